@@ -1,0 +1,3 @@
+from plainsvm.cli import main
+
+main()

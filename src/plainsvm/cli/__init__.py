@@ -1,0 +1,72 @@
+"""The command line. Each command is the function `command` of its module, a thin layer over the Python API.
+
+Those modules import the library inside the function, so that `--help` loads nothing heavy.
+"""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from plainsvm.cli.console import listen
+from plainsvm.errors import PlainsvmError
+from plainsvm.version import __version__
+
+COMMANDS = {
+    "demo": "demo",
+    "init": "init",
+    "build": "build",
+    "train": "train",
+    "import": "import_model",
+    "predict": "predict",
+    "evaluate": "evaluate",
+    "compare": "compare",
+    "plot": "plot",
+    "compact": "compact",
+    "generate": "generate",
+    "verify": "verify",
+    "audit": "audit",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"plainsvm {__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train a kernel SVM, turn it into dependency-free C and Python, and show that the code does what the model does.
+
+    Exit status: 0 success, 1 a check or criterion failed, 2 bad input or usage.
+    """
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        callback=_overview,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    for name, module in COMMANDS.items():
+        if find_spec(f"plainsvm.cli.{module}"):
+            app.command(name)(import_module(f"plainsvm.cli.{module}").command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with listen():
+            application()(arguments, prog_name="plainsvm")
+    except PlainsvmError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,31 @@
+"""The Model: one immutable value that says how measurements become a class."""
+
+from plainsvm.model.arrays import Floats, Ints, Matrix, Sparse, Value, Vector, require
+from plainsvm.model.core import Model, load
+from plainsvm.model.decision import Novelty, Probabilities, Status
+from plainsvm.model.expansion import Expansion, Kernel, Projection
+from plainsvm.model.features import Feature, Scaling, describe_features
+from plainsvm.model.labels import Label, sorted_labels
+
+__all__ = [
+    "Expansion",
+    "Feature",
+    "Floats",
+    "Ints",
+    "Kernel",
+    "Label",
+    "Matrix",
+    "Model",
+    "Novelty",
+    "Probabilities",
+    "Projection",
+    "Scaling",
+    "Sparse",
+    "Status",
+    "Value",
+    "Vector",
+    "describe_features",
+    "load",
+    "require",
+    "sorted_labels",
+]

@@ -1,0 +1,1 @@
+"""The project file, and the build and the audit of a pack."""

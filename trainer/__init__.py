@@ -1,0 +1,1 @@
+"""Data in, Model out: solvers, tuning, compaction, run calibration and importers."""

@@ -1,0 +1,1 @@
+"""A Model with few learned centres that behaves like a larger one."""

@@ -1,0 +1,1 @@
+"""Calibration of the alarm and the alignment of whole runs."""

@@ -1,0 +1,1 @@
+"""Builds and runs generated code, compares it with the oracle, and reports the evidence."""

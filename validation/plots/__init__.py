@@ -1,0 +1,1 @@
+"""Figures, for the plot command and the report."""

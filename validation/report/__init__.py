@@ -1,0 +1,1 @@
+"""The audit report, laid out from the evidence."""

@@ -1,0 +1,1 @@
+"""Compilers and machines that build and run the generated C."""
