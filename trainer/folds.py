@@ -1,0 +1,66 @@
+"""Splits for cross-validation: whole runs where there are runs, otherwise rows, in the proportions of the classes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Ints
+
+Split = Literal["runs", "rows"]
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Row indexes, in rising order."""
+
+    training: Ints
+    held_out: Ints
+
+
+def default_split(data: Dataset) -> Split:
+    return "runs" if data.runs and np.ptp(data.runs.codes) > 0 else "rows"
+
+
+def make_folds(data: Dataset, n_folds: int = 5, seed: int = 0, split: Split | None = None) -> list[Fold]:
+    """At most `n_folds` folds, each of which trains on every class. No row is held out twice.
+
+    A class that lies wholly in one fold, such as a class of one row or of one run, is never held out.
+    """
+    codes, n_classes = data.truth.codes, len(data.truth.values)
+    rng = np.random.default_rng(seed)
+    by_run = (split or default_split(data)) == "runs"
+    counted = np.ones(len(data), dtype=bool) if data.weights is None else data.weights > 0
+    fold_of = _deal_runs(data, n_folds, rng) if by_run else _deal_rows(2 * codes + counted, n_folds, rng)
+    present = np.zeros((n_classes, n_folds), dtype=bool)
+    present[codes[counted], fold_of[counted]] = True
+    fold_of[(present.sum(axis=1) < 2)[codes]] = -1
+    folds = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in np.unique(fold_of) if k >= 0]
+    if not folds:
+        remedy = "in two runs; split by rows instead (--split rows)" if by_run else "in two rows"
+        raise InputError(f"cross-validation needs a class that occurs {remedy}")
+    return folds
+
+
+def _deal_rows(strata: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
+    fold_of = np.empty(len(strata), dtype=np.int64)
+    fold_of[np.lexsort((rng.random(len(strata)), strata))] = np.arange(len(strata)) % n_folds
+    return fold_of
+
+
+def _deal_runs(data: Dataset, n_folds: int, rng: np.random.Generator) -> Ints:
+    """Heaviest run first, each to the fold that so far has the least of that run's classes."""
+    if data.runs is None:
+        raise InputError("a split by runs needs a run column (--run)")
+    shares = np.zeros((len(data.runs.values), len(data.truth.values)))
+    np.add.at(shares, (data.runs.codes, data.truth.codes), 1)
+    shares /= np.maximum(shares.sum(axis=0), 1)
+    shuffled = rng.permutation(len(shares))
+    loads = np.zeros((n_folds, shares.shape[1]))
+    fold_of_run = np.empty(len(shares), dtype=np.int64)
+    for run in shuffled[np.argsort(-shares.sum(axis=1)[shuffled], kind="stable")]:
+        fold_of_run[run] = np.lexsort((loads.sum(axis=1), loads @ shares[run]))[0]
+        loads[fold_of_run[run]] += shares[run]
+    return fold_of_run[data.runs.codes]
