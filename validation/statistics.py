@@ -1,0 +1,127 @@
+"""Intervals for proportions that respect runs, and the agreement of two ways to measure one quantity."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from scipy.special import betaincinv, ndtri, stdtrit
+
+from plainsvm.model import Floats, Value
+
+TAIL = 0.025
+"""Every interval is two-sided, at 95%."""
+LEAST_CORRELATION = 0.01
+"""Rows of one run are taken to be at least this alike. Few errors, or none, cannot show that they are less so."""
+MOST_POINTS_IN_A_FIT = 3000
+"""Passing–Bablok sorts a slope for every two points."""
+
+Bounds = Annotated[tuple[float, float], Field(description="a 95% interval")]
+
+
+class Proportion(Value):
+    count: int
+    total: int
+    value: float
+    interval: Bounds
+    runs: int
+    """How many runs have a row in `total`. With one, the interval leaves out the variation between runs."""
+
+
+def proportion(counts: ArrayLike, totals: ArrayLike) -> Proportion | None:
+    """Σ counts / Σ totals, from an entry for each run. None if there are no rows.
+
+    The interval is Korn and Graubard's: Clopper–Pearson's, for the number of independent rows that would vary as much
+    as these runs do.
+    """
+    sizes = np.asarray(totals, dtype=np.float64)
+    hits, sizes = np.asarray(counts, dtype=np.float64)[sizes > 0], sizes[sizes > 0]
+    if not len(sizes):
+        return None
+    share = float(hits.sum() / sizes.sum())
+    rows = _effective_rows(hits, sizes)
+    low = betaincinv(rows * share, rows * (1 - share) + 1, TAIL) if share > 0 else 0.0
+    high = betaincinv(rows * share + 1, rows * (1 - share), 1 - TAIL) if share < 1 else 1.0
+    return Proportion(count=int(hits.sum()), total=int(sizes.sum()), value=share, interval=(low, high), runs=len(sizes))
+
+
+def _effective_rows(hits: Floats, sizes: Floats) -> float:
+    n_runs, n_rows = len(sizes), float(sizes.sum())
+    if n_runs == 1:
+        return n_rows
+    share = hits.sum() / n_rows
+    without_each = (hits.sum() - hits) / (n_rows - sizes)
+    jackknife_variance = (n_runs - 1) * without_each.var()
+    design_effect = 1 + ((sizes**2).sum() / n_rows - 1) * LEAST_CORRELATION
+    if 0 < share < 1:
+        design_effect = max(design_effect, n_rows * jackknife_variance / (share * (1 - share)))
+    # A variance from few runs is itself uncertain, as in Student's t.
+    return float(n_rows / design_effect * (stdtrit(n_rows - 1, TAIL) / stdtrit(n_runs - 1, TAIL)) ** 2)
+
+
+class Line(Value):
+    """y = intercept + slope · x. Few points give no intervals."""
+
+    slope: float
+    intercept: float
+    slope_interval: Bounds | None
+    intercept_interval: Bounds | None
+
+
+def passing_bablok(x: Floats, y: Floats) -> Line | None:
+    """Passing and Bablok's regression (1983), which allows for error in both x and y. None where it is undefined."""
+    if len(x) > MOST_POINTS_IN_A_FIT:
+        return None
+    first, second = np.triu_indices(len(x), 1)
+    run, rise = x[second] - x[first], y[second] - y[first]
+    # Equal points have no slope, and a slope of -1 is left out. Fractions reach it only within rounding.
+    kept = np.abs(run + rise) > 1e-12 * np.maximum(np.abs(run), np.abs(rise))
+    with np.errstate(divide="ignore"):
+        slopes = np.sort(rise[kept] / run[kept])
+    shift = int((slopes < -1).sum())
+
+    def ranked(rank: float) -> float:
+        """The slope of this rank, counted from 1 after the shift; half a rank lies between two slopes."""
+        below, above = math.floor(rank) + shift, math.ceil(rank) + shift
+        inside = rank >= 1 and above <= len(slopes)
+        return float(slopes[below - 1] + slopes[above - 1]) / 2 if inside else math.nan
+
+    def intercept(slope: float) -> float:
+        return float(np.median(y - slope * x))
+
+    slope = ranked((len(slopes) + 1) / 2)
+    if not math.isfinite(slope):
+        return None
+    width = -ndtri(TAIL) * math.sqrt(len(x) * (len(x) - 1) * (2 * len(x) + 5) / 18)
+    lower_rank = round((len(slopes) - width) / 2)
+    low, high = ranked(lower_rank), ranked(len(slopes) - lower_rank + 1)
+    bounded = math.isfinite(low + high)
+    return Line(
+        slope=slope,
+        intercept=intercept(slope),
+        slope_interval=(low, high) if bounded else None,
+        intercept_interval=(intercept(high), intercept(low)) if bounded else None,
+    )
+
+
+class Differences(Value):
+    bias: float
+    bias_interval: Bounds
+    deviation: float
+    limits: tuple[float, float]
+    """bias ± 1.96 deviations: the limits of agreement."""
+
+
+def bland_altman(x: Floats, y: Floats) -> Differences | None:
+    """Bland and Altman's summary of y - x (1986). None for fewer than two points."""
+    if len(x) < 2:
+        return None
+    bias, deviation = float(np.mean(y - x)), float(np.std(y - x, ddof=1))
+    error = -stdtrit(len(x) - 1, TAIL) * deviation / math.sqrt(len(x))
+    return Differences(
+        bias=bias,
+        bias_interval=(bias - error, bias + error),
+        deviation=deviation,
+        limits=(bias - 1.96 * deviation, bias + 1.96 * deviation),
+    )
