@@ -1,0 +1,169 @@
+"""Decision regions over two features, under binned counts or under the rows themselves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+from scipy.ndimage import distance_transform_edt, gaussian_filter
+
+from plainsvm.dataset import Dataset
+from plainsvm.model import Floats, Model
+from plainsvm.prediction import predict_rows
+from plainsvm.validation.plots.binning import (
+    Binned,
+    bin_regions,
+    has_margin,
+    inside_margin,
+    plane,
+    true_classes,
+    unpack,
+)
+from plainsvm.validation.plots.style import INK, class_style, label, new_figure, styled
+
+MAX_POINTS = 2500
+MAX_CLASSES_IN_LEGEND = 30
+SHADE = LinearSegmentedColormap.from_list("shade", [(0, 0, 0, 0.08), (0, 0, 0, 0.55)])
+ERROR = "#b00020"
+
+
+@styled
+def regions_figure(binned: Binned) -> Figure:
+    """From `bin_regions` alone, so it shows no single row."""
+    figure = new_figure(7, 5.2)
+    axes = figure.add_subplot()
+    key = draw_regions(axes, binned)
+    if "rows" in binned and (rows := unpack(binned["rows"])).any():
+        image = draw_grid(axes, binned, np.ma.masked_equal(rows, 0), cmap=SHADE, norm=LogNorm(1, max(rows.max(), 10)))
+        figure.colorbar(image, label="rows in a bin", format="%g", shrink=0.6, aspect=25).minorticks_off()
+    if "errors" in binned and (errors := unpack(binned["errors"])).any():
+        across, up = cell_centres(binned, len(errors))
+        i, j = np.nonzero(errors)
+        sizes = 3 + 30 * errors[i, j] / max(errors.max(), 4)
+        marks = axes.scatter(across[j], up[i], sizes, marker="x", color=ERROR, linewidths=0.7, zorder=3)
+        marks.set_label(f"errors in a bin (at most {errors.max():,})")
+        key.append(marks)
+    figure.legend(handles=key, loc="outside lower center", ncols=4)
+    return figure
+
+
+@styled
+def rows_figure(model: Model, data: Dataset | None = None, features: Sequence[str] | None = None) -> Figure:
+    """The regions with margins, support vectors, and the rows and errors of `data`."""
+    figure = new_figure(8.5, 5.8)
+    add_key(figure, draw_rows(figure.add_subplot(), model, data, features))
+    return figure
+
+
+def add_key(figure: Figure, key: list[Artist]) -> None:
+    figure.legend(key, [artist.get_label() for artist in key], loc="outside right upper", labelspacing=0.35)
+
+
+def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence[str] | None) -> list[Artist]:
+    """Returns the entries of the legend."""
+    model = model.classifier
+    binned = bin_regions(model, data, features=features, side=400 if model.n_vectors < 1500 else 200)
+    shown = [model.feature_names.index(name) for name in binned["features"]]
+    key = draw_regions(axes, binned)
+    rng = np.random.default_rng(0)
+
+    def scatter(x: Floats, name: str, **style: Any) -> Artist:
+        points = plane(x, shown)
+        if len(shown) == 1:  # spread out, so that rows do not hide each other; a row always lands at the same height
+            points[:, 1] = binned["limits"][1][1] * 0.8 * np.sin(points[:, 0] * 1e4 / np.ptp(binned["limits"][0]))
+        return axes.scatter(points[:, 0], points[:, 1], label=name, zorder=3, **style)
+
+    vectors, vectors_name = _centres(model), "support vector" if has_margin(model) else "centre"
+    if data is not None:
+        if len(data) > MAX_POINTS:
+            key.append(Line2D([], [], linestyle="none", label=f"{MAX_POINTS:,} of {len(data):,} rows"))
+            data = data.take(rng.choice(len(data), MAX_POINTS, replace=False))
+        size = float(np.clip(9000 / len(data), 6, 22))
+        truth = true_classes(model, data) if data.labels else np.full(len(data), -2)
+        for k, name in enumerate(model.classes):
+            style = class_style(k)
+            marks = scatter(data.x[truth == k], label(name), s=size, c=style.colour, marker=style.marker, linewidths=0)
+            key += [marks] if data.labels and len(model.classes) <= MAX_CLASSES_IN_LEGEND else []
+        if (truth < 0).any():
+            key.append(scatter(data.x[truth < 0], "other label" if data.labels else "row", s=size, c="0.4", marker="."))
+        prediction = predict_rows(model, data.x)
+        if data.labels:
+            wrong = (prediction.class_index != truth) & (prediction.class_index >= 0)
+            key.append(scatter(data.x[wrong], "error", s=2 * size, c=ERROR, marker="x", linewidths=0.7))
+            if not len(vectors) and has_margin(model):  # a linear model keeps its weights instead
+                active = (truth >= 0) & inside_margin(model, prediction.scores, truth, slack=2e-3)
+                vectors, vectors_name = data.x[active], "on or over its margin"
+    if len(vectors):
+        if len(vectors) > MAX_POINTS // 5:
+            vectors_name += f"\n({MAX_POINTS // 5} of {len(vectors):,})"
+            vectors = rng.choice(vectors, MAX_POINTS // 5, replace=False)
+        size = float(np.clip(8000 / len(vectors), 22, 80))
+        key.append(scatter(vectors, vectors_name, s=size, facecolors="none", edgecolors=INK, linewidths=0.35))
+    return key
+
+
+def _centres(model: Model) -> Floats:
+    """The kernels' centres as raw measurements, with NaN for a feature that one does not use."""
+    offsets, scales = np.array([(feature.offset, feature.scale) for feature in model.features]).T
+    parts = [np.empty((0, len(offsets)))]
+    for expansion in model.expansions:
+        if expansion.kernel.kind != "linear" and not model.projection:
+            parts.append(np.full((len(expansion.centres), len(offsets)), np.nan))
+            parts[-1][:, [factors[0] for factors in expansion.factors()]] = expansion.centres
+    return np.asarray(np.vstack(parts) / np.where(scales == 0, np.inf, scales) + offsets)
+
+
+def cell_centres(binned: Binned, side: int) -> list[Floats]:
+    return [low + (np.arange(side) + 0.5) * (high - low) / side for low, high in binned["limits"]]
+
+
+def draw_grid(axes: Axes, binned: Binned, grid: NDArray[Any], **style: Any) -> Any:
+    (left, right), (bottom, top) = binned["limits"]
+    extent = (left, right, bottom, top)
+    return axes.imshow(grid, extent=extent, origin="lower", aspect="auto", interpolation="none", **style)
+
+
+def draw_regions(axes: Axes, binned: Binned) -> list[Artist]:
+    """Each region is outlined and carries its class's name. Returns the entries of the legend."""
+    regions = unpack(binned["regions"])
+    across, up = cell_centres(binned, len(regions))
+    tints = np.array([*(class_style(k).tint for k in range(len(binned["classes"]))), (1, 1, 1)])
+    draw_grid(axes, binned, tints[regions])
+
+    def outline(inside: NDArray[np.bool_], **style: Any) -> None:
+        smooth = gaussian_filter(inside.astype(float), 1.2)
+        if smooth.min() < 0.5 < smooth.max():
+            axes.contour(across, up, smooth, [0.5], colors=INK, **style)
+
+    key: list[Artist] = [Line2D([], [], color=INK, linewidth=1, label="boundary")]
+    for k in np.unique(regions[regions >= 0]):
+        outline(regions == k, linewidths=1)
+        depth = distance_transform_edt(np.pad(regions == k, 1))[1:-1, 1:-1]
+        i, j = np.unravel_index(depth.argmax(), depth.shape)
+        if depth[i, j] >= len(regions) / 80:
+            place = (j / len(regions), i / len(regions))
+            box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": "0.6", "linewidth": 0.4}
+            side = "left" if place[0] < 0.12 else "right" if place[0] > 0.88 else "center"
+            name = label(binned["classes"][k], 16)
+            axes.text(*place, name, transform=axes.transAxes, ha=side, va="center", weight="bold", bbox=box, zorder=5)
+    if "margin" in binned:
+        outline((unpack(binned["margin"]) == 1) | (regions < 0), linewidths=0.5, linestyles="dashed")
+        key.append(Line2D([], [], color=INK, linewidth=0.5, linestyle="dashed", label="margin"))
+    if (regions < 0).any():
+        hatching = axes.contourf(across, up, (regions < 0).astype(float), [0.5, 2], colors="none", hatches=["////"])
+        hatching.set_edgecolor("0.75")
+        hatching.set_linewidth(0)
+        key.append(Patch(facecolor="white", edgecolor="0.6", hatch="////", label="no class"))
+    axes.set(xlim=binned["limits"][0], ylim=binned["limits"][1], xlabel=label(binned["features"][0], 50))
+    if len(binned["features"]) == 2:
+        axes.set_ylabel(label(binned["features"][1], 50))
+    else:
+        axes.set_yticks([])
+    axes.set_title(binned["note"], loc="left", fontsize=8)
+    return key

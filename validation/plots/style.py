@@ -1,0 +1,84 @@
+"""The look that all figures share. Nothing is told by colour alone, and users' text is never read as mathematics."""
+
+import functools
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, ParamSpec, TypeVar
+
+import matplotlib.style
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+
+Format = Literal["png", "svg", "pdf"]
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+INK = "#1a1a1a"
+FONT = "DejaVu Sans"  # it comes with matplotlib, so a figure is the same on every machine
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "font.family": FONT,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.linewidth": 0.6,
+    "axes.formatter.limits": (-4, 7),
+    "figure.titlesize": 10,
+    "figure.labelsize": 9,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "savefig.dpi": 160,
+    "svg.hashsalt": "plainsvm",
+}
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6a00")  # after Okabe and Ito
+MARKERS = ("o", "s", "^", "D", "v", "P", "<", "*", ">", "p")  # with seven colours, seventy classes differ
+
+
+@dataclass(frozen=True)
+class ClassStyle:
+    colour: str
+    marker: str
+    tint: tuple[float, ...]
+
+
+def class_style(index: int) -> ClassStyle:
+    colour = COLOURS[index % len(COLOURS)]
+    return ClassStyle(colour, MARKERS[index % len(MARKERS)], tuple(0.84 + 0.16 * part for part in to_rgb(colour)))
+
+
+def styled(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Draw in this style whatever the user's own matplotlib settings are, and leave those untouched."""
+
+    @functools.wraps(function)
+    def in_style(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        with matplotlib.style.context(["default", STYLE]):
+            return function(*arguments, **options)
+
+    return in_style
+
+
+def new_figure(width: float = 7.0, height: float = 4.5) -> Figure:
+    """The size is in inches."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def label(text: object, limit: int = 24) -> str:
+    """A user's name on one line of at most `limit` characters. One that the font lacks is shown by its code."""
+    font = get_font(findfont(FONT))
+    shown = "".join(c if c.isprintable() and font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in str(text))
+    if len(shown) <= limit:
+        return shown
+    tail = (limit - 1) // 2  # long names often differ only at their ends
+    return f"{shown[: limit - 1 - tail]}…{shown[len(shown) - tail :]}"
+
+
+@styled
+def render(figure: Figure, file_format: Format) -> bytes:
+    """The same figure always gives the same bytes."""
+    undated: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=file_format, metadata=undated[file_format])
+    return buffer.getvalue()
