@@ -1,1 +1,5 @@
 """Files of data in, Dataset out."""
+
+from plainsvm.reading.datasets import read_data
+
+__all__ = ["read_data"]

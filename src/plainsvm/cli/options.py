@@ -1,0 +1,86 @@
+"""The arguments and options of every command that reads data, declared once."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from plainsvm.errors import InputError
+
+if TYPE_CHECKING:
+    from plainsvm.dataset import Dataset
+    from plainsvm.model import Model
+
+Command = Callable[..., None]
+
+
+def _text(flag: str, metavar: str, help: str) -> Any:
+    return Annotated[str | None, typer.Option(flag, metavar=metavar, help=help)], None
+
+
+def _switch(flag: str, help: str) -> Any:
+    return Annotated[bool, typer.Option(flag, help=help)], False
+
+
+_OPTIONS = {
+    "label": _text("--label", "COLUMN", "The column of classes, by name or number. Default: the model's, or class."),
+    "features": _text("--features", "A,B,...", "The columns of measurements. Default: the model's, or all others."),
+    "ignore": _text("--ignore", "A,B,...", "Columns that are no features."),
+    "run": _text("--run", "COLUMN", "The column that names each row's run or specimen."),
+    "weights": _text("--weights", "COLUMN", "The column of row weights."),
+    "table": _text("--table", "NAME", "The sheet or data frame, where a file holds several."),
+    "decimal": _text("--decimal", "MARK", "The decimal mark, . or , where a file leaves it open."),
+    "pool": _switch("--pool", "Join several files without making each a run."),
+    "drop_incomplete": _switch("--drop-incomplete", "Leave out the rows that have an empty cell."),
+}
+_HELP = "Tables: CSV, TSV, xlsx, Parquet, LIBSVM, .rda, .rds or FCS, gzipped or not."
+
+
+@dataclass(frozen=True)
+class DataFiles:
+    """The files that the user named, and the options that say how to read them."""
+
+    paths: Sequence[Path]
+    options: dict[str, Any]
+
+    def read(self, model: "Model | None" = None, labelled: bool | None = True) -> "Dataset":
+        from plainsvm.reading import read_data
+
+        return read_data(self.paths, model, labelled=labelled, **self.options)
+
+
+def reads_data(training: bool = False, flag: str | None = None) -> Callable[[Command], Command]:
+    """Shows a command's parameter `data: DataFiles` as DATA... (or as the option `flag`) and the options above.
+
+    Where the parameter has a default, the files are optional.
+    """
+    options = {name: option for name, option in _OPTIONS.items() if training or name != "weights"}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_data(data: list[Path] | None, **arguments: Any) -> None:
+            chosen = {name: arguments.pop(name) for name in options}
+            command(data=DataFiles(data, chosen) if data else None, **arguments)
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = {name: p.replace(kind=keyword) for name, p in inspect.signature(command).parameters.items()}
+        files = typer.Option(flag, metavar="FILE", help=_HELP) if flag else typer.Argument(help=_HELP)
+        parameters["data"] = parameters["data"].replace(annotation=Annotated[list[Path] | None, files])
+        for name, (annotation, default) in options.items():
+            parameters[name] = inspect.Parameter(name, keyword, default=default, annotation=annotation)
+        with_data.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+        with_data.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
+        return with_data
+
+    return decorate
+
+
+def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:
+    """A command's output never replaces a file that it reads, under whatever name."""
+    for path in inputs:
+        if output and path and output.is_file() and path.exists() and output.samefile(path):
+            raise InputError(f"the output {output} would overwrite the input {path}; choose another name")

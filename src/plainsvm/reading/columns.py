@@ -1,0 +1,172 @@
+"""Which column of a table plays which part."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from plainsvm.errors import InputError
+from plainsvm.model import Floats, Model
+from plainsvm.progress import notice
+from plainsvm.reading.table import Table, listing
+
+Names = str | Sequence[str]
+
+_RUN = r"run|expt?|experiment|batch|specimen|sample|patient|subject|donor|session|plate|site|lab|fold|group"
+_RUN_NAME = re.compile(rf"(?:{_RUN}) ?(?:id|no|nr|num|number|name|code|code number)?")
+_IDENTIFIER_NAME = re.compile(
+    r"(?:.* )?(?:id|uuid)|id .*|index|idx|no|nr|(?:row|record|event) ?(?:id|no|nr|num|number|names?)?"
+)
+_ROW_NAMES = re.compile(r"|Unnamed: 0|__index_level_0__")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said about the columns."""
+
+    label: str | None
+    features: Names | None
+    ignore: Names | None
+    run: str | None
+    weights: str | None
+    labelled: bool | None
+
+    def expected_names(self, model: Model | None) -> list[str]:
+        label = self.label or (model.label_column if model else "class")
+        said = [label, self.run, self.weights, *_split(self.features or ())]
+        names = [name for name in said if name and not name.isdecimal()]
+        return [*names, *model.feature_names] if model else names
+
+
+@dataclass(frozen=True)
+class Roles:
+    features: list[int]
+    label: int | None
+    run: int | None
+    weights: int | None
+
+
+def _split(names: Names) -> list[str]:
+    if isinstance(names, str):
+        return [name.strip() for name in next(csv.reader([names.replace("\n", " ")], skipinitialspace=True), [])]
+    return list(names)
+
+
+def _several(table: Table, names: Names, option: str) -> list[int]:
+    if isinstance(names, str) and (index := table.find(names)) is not None:
+        return [index]
+    return [table.column(name, option) for name in _split(names)]
+
+
+def assign_roles(table: Table, request: Request, model: Model | None, names: Sequence[str] | None) -> Roles:
+    """`names` are the features of the model, or of an earlier file."""
+    label_name = model.label_column if model else "class"
+    label = table.column(request.label, "--label") if request.label else table.find(label_name)
+    if table.layout == "sparse" and not request.label:
+        label = 0
+    run = table.column(request.run, "--run") if request.run else None
+    if run is None and model and model.run_column:
+        run = table.find(model.run_column)
+    weights = table.column(request.weights, "--weights") if request.weights else None
+    taken = {label, run, weights, *_several(table, request.ignore or (), "--ignore")}
+    others = [index for index in range(len(table.names)) if index not in taken]
+
+    unnamed = model is not None and table.layout == "unnamed"
+    if unnamed and not request.label and len(table.names) == len(names or ()):
+        label, others = None, list(range(len(table.names)))
+    if label is None and request.labelled:
+        raise table.lacks(label_name, "--label")
+    if request.features is not None:
+        features = _several(table, request.features, "--features")
+    elif names is None:
+        features = _without_row_names(table, others)
+    elif table.layout == "sparse" or (unnamed and len(others) == len(names)):
+        features = others
+        if [table.names[index] for index in features] != list(names):
+            notice(f"{table.source} does not name its columns; they are taken in order for {listing(names)}")
+    else:
+        features = [_feature(table, name) for name in names]
+
+    if not features:
+        raise InputError(f"{table.source} has no column left for the features; its columns are {listing(table.names)}")
+    if names is not None and len(features) != len(names):
+        raise InputError(
+            f"{table.source} gives {len(features)} features, but {len(names)} are needed: {listing(names)}"
+        )
+    if model and request.features is not None and set(names or ()) == {table.names[index] for index in features}:
+        features = [_feature(table, name) for name in model.feature_names]
+    roles = Roles(features, label if request.labelled is not False else None, run, weights)
+    _check_distinct(table, roles, named=names is None)
+    return roles
+
+
+def _feature(table: Table, name: str) -> int:
+    if (index := table.find(name)) is None:
+        raise table.lacks(name, "--features")
+    return index
+
+
+def _without_row_names(table: Table, columns: list[int]) -> list[int]:
+    if columns and _ROW_NAMES.fullmatch(table.names[columns[0]]):
+        notice(f"{table.source}: column {columns[0] + 1} has no name, so it is taken for row names and left out")
+        return columns[1:]
+    return columns
+
+
+def _check_distinct(table: Table, roles: Roles, named: bool) -> None:
+    seen = set()
+    for index in [*roles.features, roles.label, roles.run, roles.weights]:
+        if index is not None and index in seen:
+            raise InputError(f"{table.source}: the column {table.names[index]!r} is used twice")
+        seen.add(index)
+    for index in roles.features if named else ():
+        if not table.names[index]:
+            raise InputError(f"{table.source}: column {index + 1} has no name; name it, or add --ignore {index + 1}")
+        table.find(table.names[index])
+
+
+def widened(table: Table, n_features: int) -> Table:
+    """A sparse table with its last features, which it may never mention."""
+    added = range(len(table.names), n_features + 1)
+    if table.layout != "sparse" or not added:
+        return table
+    zeros = pl.zeros(len(table), eager=True)
+    return replace(
+        table, names=[*table.names, *(f"x{j}" for j in added)], columns=[*table.columns, *[zeros] * len(added)]
+    )
+
+
+def check_measurement(table: Table, index: int, values: Floats, is_text: bool) -> None:
+    """A column that became a feature by default must look like a measurement."""
+    name = table.names[index]
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+    values = values[np.isfinite(values)]
+    whole, steps = bool((values == np.rint(values)).all()), np.diff(values)
+    leave_out = f"leave it out with --ignore {name!r}, or list the features with --features"
+    if whole and _RUN_NAME.fullmatch(words):
+        problem = f"looks like a run, not a measurement; say so with --run {name!r}, {leave_out}"
+    elif is_text:
+        problem = f"holds text, such as {table.columns[index].drop_nulls()[0]!r}; {leave_out}"
+    elif whole and (_IDENTIFIER_NAME.fullmatch(words) or name == "#" or _counts_rows(values)):
+        problem = f"looks like a row number or an identifier; {leave_out}"
+    elif words in ("time", "timestamp") and len(steps) >= 10 and (steps >= 0).all():
+        problem = f"looks like a clock, not a measurement; {leave_out}"
+    else:
+        if (
+            whole
+            and len(values) >= 100
+            and 2 <= np.count_nonzero(steps) == len(np.unique(values)) - 1 < len(values) / 20
+        ):
+            notice(f"{table.source}: the feature {name!r} changes in blocks; if it names runs, add --run {name!r}")
+        return
+    raise InputError(f"{table.source}: the column {name!r} {problem}")
+
+
+def _counts_rows(values: Floats) -> bool:
+    """Consecutive numbers in any order, or a long rising series."""
+    if len(values) >= 10 and np.ptp(values) == len(values) - 1:
+        return len(np.unique(values)) == len(values)
+    return len(values) >= 50 and bool((np.diff(values) > 0).all())

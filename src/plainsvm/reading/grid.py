@@ -1,0 +1,105 @@
+"""Finding the table in a grid of text: below any title, with or without a header."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainsvm.reading.numbers import MISSING
+from plainsvm.reading.table import Table, folded
+
+SAMPLE_ROWS = 500
+Row = Sequence[str]
+
+_NUMBER = re.compile(r"[-+−]?[.,]?\d(?:[\d.,'’\u00a0\u202f]| (?=\d{3}))*(?<![,'])(?:[eE][-+]?\d+)?")
+
+
+def is_number(cell: str) -> bool:
+    """In any country's spelling."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+@dataclass(frozen=True)
+class Start:
+    first_row: int
+    names: list[str] | None
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _header(index: int, row: Row) -> Start:
+    """numpy writes its header as a comment."""
+    return Start(index + 1, [re.sub(r"^#\s+(?=\S)", "", cell) if j == 0 else cell for j, cell in enumerate(row)])
+
+
+def find_start(rows: Sequence[Row], expected: Collection[str]) -> Start:
+    """`rows` are the first of the grid. `expected` are names that the header should have, if there is one."""
+    used = [(index, row) for index, row in enumerate(rows) if any(row)]
+    body = [row for _, row in used[len(used) // 2 :]]
+    if not body:
+        return Start(len(rows), None)
+    width = sorted(map(_filled, body))[len(body) // 2]
+
+    # A name that spells a number might be a measurement, unless all such names stand together.
+    numerals = {name for name in expected if is_number(name)}
+    words = {folded(name) for name in expected} - numerals
+    named = []
+    for index, row in used if expected else []:
+        cells = {folded(cell) for cell in _header(index, row).names or ()}
+        count = len(words & cells) + (len(numerals) if len(numerals) > 1 and numerals <= cells else 0)
+        if count and (words & cells or index == used[0][0]):
+            named.append((count, min(_filled(row), width), -index))
+    if named and max(named)[1] * 2 > width:
+        index = -max(named)[2]
+        return _header(index, rows[index])
+
+    numeric = [
+        j for j in range(max(map(len, body))) if 2 * sum(j < len(r) and is_number(r[j]) for r in body) >= len(body)
+    ]
+    header = None
+    for index, row in used:
+        cells = [row[j] for j in numeric if j < len(row) and row[j].casefold() not in MISSING]
+        numbers = sum(map(is_number, cells))
+        if numbers == 0 and (cells or not numeric):
+            if _filled(row) >= max(width - 1, min(width, 2)):
+                header = _header(index, row)
+                if not numeric:
+                    break
+        elif 2 * numbers >= len(cells) and _filled(row) * 2 > width and not row[0].startswith("#"):
+            break
+    if header:
+        return header
+    data = (index for index, row in used if any(map(is_number, row)) and not row[0].startswith("#"))
+    return Start(next(data, used[0][0]), None)
+
+
+def table_from_grid(
+    source: str, names: list[str] | None, cells: pl.DataFrame, places: NDArray[np.int64], unit: str, delimiter: str = ""
+) -> Table:
+    """`cells` is the text below the header. Comments, repeated headers and unused columns are left out."""
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    titles = [*(names or []), *[""] * cells.width][: cells.width]
+    kept = [
+        (title, column)
+        for title, column in zip(titles, cells.get_columns(), strict=True)
+        if title or column.null_count() < len(column)
+    ]
+    titles, columns = [title for title, _ in kept], [column for _, column in kept]
+    if names is None:
+        titles = [f"column{j + 1}" for j in range(len(columns))]
+    table = Table(source, titles, columns, places, unit, "named" if names else "unnamed", delimiter)
+    if not columns:
+        return table
+    first, skipped = columns[0], np.zeros(len(table), dtype=bool)
+    worded = [(title, column) for title, column in kept if title and not is_number(title)]
+    suspects = first.str.starts_with("#") | (worded[0][1] == worded[0][0] if worded else False)
+    for index in suspects.arg_true().to_list():
+        row = [column[index] or "" for column in columns]
+        comment = row[0].startswith("#") and row[0].casefold() not in MISSING and not any(map(is_number, row[1:]))
+        skipped[index] = row == titles or (comment and (row[0].startswith("# ") or not any(row[1:])))
+    return table.take(~skipped)

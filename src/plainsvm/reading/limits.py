@@ -1,0 +1,21 @@
+"""How much may be read. Each limit is checked before the memory for it is taken."""
+
+from plainsvm.errors import InputError
+
+MAX_BYTES = 2_000_000_000
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 20_000
+MAX_CELLS = 250_000_000
+MAX_CLASSES = 200
+
+
+def check_bytes(source: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{source} holds more than the limit of {MAX_BYTES:,} bytes; split it or take a sample")
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    counts = (rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns"), (rows * columns, MAX_CELLS, "cells")
+    for count, limit, what in counts:
+        if count > limit:
+            raise InputError(f"{source} has {count:,} {what}, and the limit is {limit:,}")

@@ -1,0 +1,132 @@
+"""Delimited text, as spreadsheets, instruments and scripts write it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainsvm.errors import InputError
+from plainsvm.reading.grid import SAMPLE_ROWS, find_start, is_number, table_from_grid
+from plainsvm.reading.limits import check_shape
+from plainsvm.reading.table import Table
+
+DELIMITERS = "\t;,| "
+"""In order of preference. The last stands for any run of spaces and tabs."""
+SAMPLE_CHARACTERS = 200_000
+
+
+def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
+    """`text` has Unix line ends."""
+    head = _head(text)
+    check_shape(source, text.count("\n"), 0)
+    delimiter = max(DELIMITERS, key=lambda candidate: _plausibility(head, candidate))
+    if delimiter == " ":
+        text, head, delimiter = _spaces_to_tabs(text), _spaces_to_tabs(head), "\t"
+    sample = _sample(head, delimiter)
+    rows = [row for _, row in sample]
+    start = find_start(rows, expected)
+    if start.first_row >= len(rows):
+        raise InputError(f"{source} has no rows of data")
+    names, below = start.names, [row for row in rows[start.first_row :] if any(row)]
+    if names and _lacks_row_name(names, below, head):
+        names = ["", *names]
+    width = len(names) if names else Counter(map(len, below)).most_common(1)[0][0]
+    lines_above = sample[start.first_row][0] - 1
+    body = text.split("\n", lines_above)[-1].rstrip("\n") + "\n"
+    check_shape(source, body.count("\n"), width)
+
+    split = _split_simply if _has_simple_quotes(body, delimiter) else _split_by_records
+    cells, lines = split(body, delimiter, width + 1)
+    lines += lines_above
+    surplus = (cells[:, width].str.strip_chars() != "") & ~cells[:, 0].str.starts_with("#").fill_null(False)
+    for row in surplus.arg_true().head(1):
+        raise InputError(
+            f"{source}, line {lines[row]} has more cells than the {width} columns of the table; "
+            f"a cell that contains {delimiter!r} needs quotes"
+        )
+    table = table_from_grid(source, names, cells[:, :width], lines, "line", delimiter)
+    if all(column.has_nulls() for column in table.columns):
+        written = pl.Series(body.split("\n")).str.strip_chars(" ") != ""
+        return table.take(written.to_numpy()[table.places - lines_above - 1])
+    return table
+
+
+def _head(text: str) -> str:
+    """Whole lines from the start: enough to see the layout, even where they are very long."""
+    end = 0
+    for count in range(SAMPLE_ROWS):
+        end = text.find("\n", end) + 1 or len(text)
+        if end > SAMPLE_CHARACTERS and (count >= 20 or end > 20 * SAMPLE_CHARACTERS):
+            break
+    return text[: min(end, 40 * SAMPLE_CHARACTERS)]
+
+
+def _spaces_to_tabs(text: str) -> str:
+    cells = pl.Series([text]).str.split("\n").explode().str.replace(r"^\s*# ", "#\u00a0")
+    return str(cells.str.extract_all(r'"(?:[^"]|"")*"|[^ \t]+').list.join("\t").str.join("\n").item())
+
+
+def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts."""
+    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
+    for row in reader:
+        yield line, row
+        line = reader.line_num + 1
+
+
+def _sample(head: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    return [(line, [cell.strip() for cell in row]) for line, row in islice(_records(head, delimiter), SAMPLE_ROWS)]
+
+
+def _plausibility(head: str, delimiter: str) -> tuple[bool, float]:
+    """Whether the delimiter splits most lines alike, and the share of the cells that it turns into numbers."""
+    if delimiter == " ":
+        head, delimiter = _spaces_to_tabs(head), "\t"
+    try:
+        rows = [row for _, row in _sample(head, delimiter) if any(row)]
+    except csv.Error:  # a line that this delimiter does not split can pass the module's limit for one cell
+        return False, -1.0
+    rows = rows[len(rows) // 2 :][:50]
+    cells = [cell for row in rows for cell in row[:200] if cell]
+    splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
+    return splits, sum(map(is_number, cells)) / max(len(cells), 1)
+
+
+def _lacks_row_name(names: list[str], rows: list[list[str]], head: str) -> bool:
+    """R's write.table gives the column of row names no place in the header."""
+    if not all(len(row) == len(names) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    first = [row[0] for row in rows]
+    return len(set(first)) == len(first) and (head.startswith('"') or first == [str(i + 1) for i in range(len(first))])
+
+
+def _has_simple_quotes(body: str, delimiter: str) -> bool:
+    """Quotes enclose whole cells of one line each. polars, which is the faster, is defined for no other use of them."""
+    mark = re.escape(delimiter) if delimiter == "|" else delimiter
+    cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
+    return '"' not in body or bool(pl.Series([body]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item())
+
+
+def _split_simply(body: str, delimiter: str, width: int) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    header = delimiter.join(map(str, range(width)))
+    cells = pl.read_csv(
+        f"{header}\n{body}".encode(), separator=delimiter, infer_schema=False, truncate_ragged_lines=True
+    )
+    return cells, np.arange(1, len(cells) + 1)
+
+
+def _split_by_records(body: str, delimiter: str, width: int) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    lines, columns = [], [list[str]() for _ in range(width)]
+    padding = [""] * width
+    for line, row in _records(body, delimiter):
+        lines.append(line)
+        for column, cell in zip(columns, row + padding, strict=False):
+            column.append(cell)
+    cells = pl.DataFrame([pl.Series(str(j), column, dtype=pl.String) for j, column in enumerate(columns)])
+    return cells, np.array(lines, dtype=np.int64)
