@@ -1,0 +1,94 @@
+"""Limits on accuracy, recall and pair accuracy, and the class bias that comes closest to meeting them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from plainsvm.model import Floats, Label
+from plainsvm.trainer.choices import Choices
+from plainsvm.trainer.naming import by_class, by_pair
+
+MAX_SWEEPS = 3
+Demerit = tuple[int, float, float]
+
+
+@dataclass(frozen=True)
+class Limit:
+    measure: Literal["accuracy", "recall", "pair accuracy"]
+    classes: tuple[int, ...]
+    least: float
+
+    def counts(self, confusion: Floats) -> tuple[float, float]:
+        """The rows that are right, and the rows that the measure is about."""
+        if self.measure == "recall":
+            (k,) = self.classes
+            return confusion[k, k], confusion[k].sum()
+        block = confusion[np.ix_(self.classes, self.classes)] if self.classes else confusion
+        return block.trace(), block.sum()
+
+    def value(self, confusion: Floats) -> float | None:
+        right, rows = self.counts(confusion)
+        return float(right / rows) if rows else None
+
+    def is_met(self, confusion: Floats) -> bool:
+        value = self.value(confusion)
+        return value is not None and value >= self.least
+
+    def shortfall(self, confusion: Floats) -> float:
+        """By how many standard errors the measure falls short of lying one standard error above the limit."""
+        right, rows = self.counts(confusion)
+        error = np.sqrt(self.least * (1 - self.least) * rows + 0.25)
+        return max(0.0, float((self.least * rows - right) / error) + 1) if rows else np.inf
+
+
+def read_limits(classes: Sequence[Label], choices: Choices) -> list[Limit]:
+    recalls = by_class(classes, choices.min_recall, "min_recall")
+    pairs = by_pair(classes, choices.min_pair_accuracy, "min_pair_accuracy")
+    return [
+        *([] if choices.min_accuracy is None else [Limit("accuracy", (), choices.min_accuracy)]),
+        *(Limit("recall", (k,), least) for k, least in sorted(recalls.items())),
+        *(Limit("pair accuracy", pair, least) for pair, least in sorted(pairs.items())),
+    ]
+
+
+def mean_loss(confusion: Floats, loss: Floats) -> float:
+    return float((confusion * loss).sum() / confusion.sum())
+
+
+def demerit(limits: Sequence[Limit], confusion: Floats, loss: Floats) -> Demerit:
+    """Less is better: first the limits that are missed, then how far all are from being safely met, then the loss."""
+    shortfalls = np.array([limit.shortfall(confusion) for limit in limits])
+    missed = sum(not limit.is_met(confusion) for limit in limits)
+    return missed, float(np.log1p(shortfalls[np.isfinite(shortfalls)]).sum()), mean_loss(confusion, loss)
+
+
+def search_bias(
+    limits: Sequence[Limit],
+    loss: Floats,
+    confusion_at: Callable[[Floats], Floats],
+    start: Floats,
+    steps: Floats,
+    movable: Sequence[int],
+) -> Floats:
+    """Coordinate search over `start + steps`, for those classes that a limit in need is about.
+
+    A class's bias moves only for the sake of a limit: a gain in the loss alone would be mostly noise.
+    """
+    bias, confusion = start, confusion_at(start)
+    best = demerit(limits, confusion, loss)
+    for _ in range(MAX_SWEEPS):
+        before = best
+        for k in movable:
+            if not any(limit.shortfall(confusion) > 0 for limit in limits if k in limit.classes):
+                continue
+            at_outset = best
+            for step in steps[np.argsort(np.abs(steps), kind="stable")]:
+                trial = np.where(np.arange(len(bias)) == k, start + step, bias)
+                counted = confusion_at(trial)
+                if (found := demerit(limits, counted, loss)) < best and found[:2] < at_outset[:2]:
+                    bias, confusion, best = trial, counted, found
+        if best == before:
+            break
+    return bias
