@@ -1,11 +1,9 @@
 """Intervals for proportions that respect runs, and the agreement of two ways to measure one quantity."""
 
 import math
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from plainsvm.model import Floats, Value
@@ -17,7 +15,7 @@ LEAST_CORRELATION = 0.01
 MOST_POINTS_IN_A_FIT = 3000
 """Passing–Bablok sorts a slope for every two points."""
 
-Bounds = Annotated[tuple[float, float], Field(description="a 95% interval")]
+Bounds = tuple[float, float]
 
 
 class Proportion(Value):
