@@ -45,8 +45,9 @@ class Compiler:
         bare_metal = () if self.target == HOST else SECTIONS
         # Unlike a gcc for microcontrollers, a clang comes without the C library's headers.
         freestanding = ("-ffreestanding",) if bare_metal and self.family != "gcc" else ()
+        frames = ("-fstack-usage",) if self.target.architecture == "avr" else ()
         output = source.with_name(source.name + ".o")
-        self.invoke(source.parent, *bare_metal, *freestanding, *flags, "-c", source, "-o", output)
+        self.invoke(source.parent, *bare_metal, *freestanding, *frames, *flags, "-c", source, "-o", output)
         return output
 
     def link(self, objects: Sequence[Path], entry: str | None = None, flags: Sequence[str] = ()) -> Path:
@@ -103,8 +104,8 @@ def reachable_targets(command: str) -> list[Target]:
 
 
 @cache
-def predefined_macros(words: tuple[str, ...], header: str = "") -> dict[str, str]:
-    with workspace({"probe.c": f"#include <{header}>\n" if header else ""}) as folder:
+def predefined_macros(words: tuple[str, ...]) -> dict[str, str]:
+    with workspace({"probe.c": ""}) as folder:
         finished = execute([*words, "-dM", "-E", folder / "probe.c"], BUILD_SECONDS)
         macros = dict(re.findall(r"^#define (\w+) (.*?)\r?$", finished.stdout.decode(errors="replace"), re.MULTILINE))
         if not macros.keys() & {"__GNUC__", "__clang__"}:

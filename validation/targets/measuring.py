@@ -1,5 +1,7 @@
 """What one C function costs on a microcontroller: flash, stack and time. Any C sources will do."""
 
+import re
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
+from plainsvm.templates import render
+from plainsvm.validation.targets import avr
 from plainsvm.validation.targets.catalogue import HOST, target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for
-from plainsvm.validation.targets.emulator import Emulator
+from plainsvm.validation.targets.emulator import Call, Emulator
 from plainsvm.validation.targets.images import read_image
-from plainsvm.validation.targets.processes import Files, workspace
+from plainsvm.validation.targets.processes import Files, RunFailed, workspace
 
 INSTRUCTION_LIMIT = 2_000_000_000
 
@@ -73,15 +77,44 @@ def measure_objects(
 ) -> Measurement:
     if compiler.target == HOST:
         raise InputError("flash, stack and instructions are measured on a microcontroller target, not on the host")
+    if not len(rows):
+        raise InputError("there is no row to measure on")
     image = read_image(compiler.link(objects, function, flags))
-    emulator = Emulator(compiler.target, image, rows[:1].nbytes, output_bytes)
-    calls = [emulator.call(function, row.tobytes(), output_bytes, limit) for row in rows]
+    if compiler.target.architecture == "avr":
+        calls, stack = _time_on_avr(compiler, objects, function, rows, output_bytes, flags)
+    else:
+        emulator = Emulator(compiler.target, image, rows[:1].nbytes, output_bytes)
+        calls = [emulator.call(function, row.tobytes(), output_bytes, limit) for row in rows]
+        stack = emulator.stack
     return Measurement(
         compiler,
         image.flash,
         image.ram,
-        emulator.stack,
+        stack,
         np.array([call.instructions for call in calls], dtype=np.int64),
         np.array([call.returned for call in calls], dtype=np.int64),
         np.frombuffer(b"".join(call.output for call in calls), dtype=np.uint8).reshape(len(calls), output_bytes),
     )
+
+
+def _time_on_avr(
+    compiler: Compiler,
+    objects: Sequence[Path],
+    function: str,
+    rows: NDArray[Any],
+    output_bytes: int,
+    flags: Sequence[str],
+) -> tuple[list[Call], int]:
+    def program(batch: NDArray[Any]) -> Path:
+        listed = [list(row.tobytes()) for row in batch]
+        source = render("harness/avr_measure.c.j2", function=function, rows=listed, output_bytes=output_bytes)
+        return avr.link_program(compiler, objects, source, flags)
+
+    step = 1 + avr.spare_flash(compiler, program(rows[:1])) // rows[0].nbytes
+    printed = "".join(avr.simulate(compiler, program(rows[i : i + step])) for i in range(0, len(rows), step))
+    answers = bytes.fromhex("".join(re.findall(r"^=([0-9a-f]+)$", printed, re.MULTILINE)))
+    line = struct.Struct(f"<iII{output_bytes}s")
+    if len(answers) != line.size * len(rows):
+        raise RunFailed("it stopped before it had answered for every row")
+    returned, cycles, stack, outputs = zip(*line.iter_unpack(answers), strict=True)
+    return list(map(Call, returned, outputs, cycles)), max(stack)

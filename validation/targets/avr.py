@@ -1,0 +1,80 @@
+"""8-bit AVR under simavr, which counts true clock cycles."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from plainsvm.errors import InputError
+from plainsvm.templates import render
+from plainsvm.validation.targets.compilers import Compiler, predefined_macros
+from plainsvm.validation.targets.images import read_image
+from plainsvm.validation.targets.processes import BuildFailed, RunFailed, complaint, execute, workspace
+
+NEAR_FLASH = 1 << 16
+"""Tables are read through 16-bit addresses."""
+LIBRARY_STACK = 64
+"""An allowance for the arithmetic routines, whose frames the compiler does not report."""
+SIMULATION_SECONDS = 300
+
+_LIMITS = """#include <avr/io.h>
+void limits(void) { __asm__(".set flash, %0\\n.set ram, %1" :: "n"(FLASHEND + 1L), "n"(RAMEND - RAMSTART + 1L)); }
+"""
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    flash: int
+    ram: int
+
+
+@cache
+def device_of(compiler: Compiler) -> Device:
+    if not shutil.which("simavr"):
+        raise InputError("the avr target needs simavr on the PATH, and avr-gcc with avr-libc")
+    with workspace({"limits.c": _LIMITS}) as folder:
+        limits = read_image(compiler.compile(folder / "limits.c", ["-fno-lto"])).addresses
+    return Device(predefined_macros(compiler.words)["__AVR_DEVICE_NAME__"], limits["flash"], limits["ram"])
+
+
+def link_program(compiler: Compiler, objects: Sequence[Path], source: str, flags: Sequence[str] = ()) -> Path:
+    """Link the objects with a `main`, and refuse a program that the device cannot hold."""
+    folder, device = objects[0].parent, device_of(compiler)
+    (folder / "avr_support.h").write_text(render("harness/avr_support.h.j2"))
+    (folder / "avr_main.c").write_text(source)
+    advice = 'compact the model, or name a larger device, as in --cc "avr-gcc -Os -mmcu=atmega2560"'
+    try:
+        program = compiler.link([*objects, compiler.compile(folder / "avr_main.c")], flags=flags)
+    except BuildFailed as error:
+        if re.search("will not fit|overflowed|not within region", str(error)):
+            raise InputError(f"the code does not fit the {device.name}; {advice}") from error
+        raise
+    image = read_image(program)
+    # Nothing recurses, so the stack is at most the sum of all frames.
+    frames = [line.split("\t")[1] for path in folder.glob("*.su") for line in path.read_text().splitlines()]
+    ram = image.ram + sum(map(int, frames)) + LIBRARY_STACK
+    for kind, needed, present in (("flash", image.flash, min(device.flash, NEAR_FLASH)), ("RAM", ram, device.ram)):
+        if needed > present:
+            raise InputError(
+                f"with its test the code needs {needed:,} bytes of {kind}, and the {device.name} offers {present:,}; "
+                + advice
+            )
+    return program
+
+
+def spare_flash(compiler: Compiler, program: Path) -> int:
+    """How many more bytes of test inputs the program could hold."""
+    spare = min(device_of(compiler).flash, NEAR_FLASH) - read_image(program).flash
+    return max(0, min(spare - 256, 16_384))  # longer loops need a little more code, and an array must be under 32 kB
+
+
+def simulate(compiler: Compiler, program: Path, seconds: float = SIMULATION_SECONDS) -> str:
+    """What the program printed on its serial line."""
+    finished = execute(["simavr", "-m", device_of(compiler).name, "-f", "16000000", program], seconds)
+    if finished.returncode:
+        raise RunFailed(f"simavr failed: {complaint(finished, program.parent)}")
+    # simavr colours each line, and shows its line end as dots.
+    return re.sub(r"\x1b\[\d+m|\.+$", "", finished.stderr.decode(errors="replace"), flags=re.MULTILINE)
