@@ -128,15 +128,20 @@ def _check_distinct(table: Table, roles: Roles, named: bool) -> None:
         table.find(table.names[index])
 
 
-def widened(table: Table, n_features: int) -> Table:
-    """A sparse table with its last features, which it may never mention."""
-    added = range(len(table.names), n_features + 1)
-    if table.layout != "sparse" or not added:
+def widened(table: Table, names: Sequence[str]) -> Table:
+    """A sparse table with those of the features `names` that it never mentions: the last ones, and the index 0."""
+    if table.layout != "sparse":
         return table
-    zeros = pl.zeros(len(table), eager=True)
-    return replace(
-        table, names=[*table.names, *(f"x{j}" for j in added)], columns=[*table.columns, *[zeros] * len(added)]
-    )
+    given = dict(zip(table.names, table.columns, strict=True))
+    first = 0 if "x0" in given or names[0] == "x0" else 1
+    last = max(first + len(names) - 1, int(table.names[-1][1:]))
+    titles, zeros = ["class", *(f"x{j}" for j in range(first, last + 1))], pl.zeros(len(table), eager=True)
+    return replace(table, names=titles, columns=[given.get(title, zeros) for title in titles])
+
+
+def sparse_names(tables: Sequence[Table]) -> list[str]:
+    indexes = [int(name[1:]) for table in tables if table.layout == "sparse" for name in table.names[1:]]
+    return [f"x{j}" for j in range(min(indexes), max(indexes) + 1)] if indexes else []
 
 
 def check_measurement(table: Table, index: int, values: Floats, is_text: bool) -> None:

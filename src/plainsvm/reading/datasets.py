@@ -14,7 +14,7 @@ from plainsvm.files import PathLike
 from plainsvm.model import Floats, Model
 from plainsvm.progress import advance, notice
 from plainsvm.reading import labels
-from plainsvm.reading.columns import Names, Request, Roles, assign_roles, check_measurement, widened
+from plainsvm.reading.columns import Names, Request, Roles, assign_roles, check_measurement, sparse_names, widened
 from plainsvm.reading.formats import read_table
 from plainsvm.reading.limits import check_shape
 from plainsvm.reading.numbers import read_numbers
@@ -69,10 +69,10 @@ def read_data(
         advance("reading files", len(tables), len(files))
         tables.append(read_table(file, table, request.expected_names(model)))
         check_shape("the data", sum(map(len, tables)), max(len(each.names) for each in tables))
-    n_features = len(model.features) if model else max(len(each.names) for each in tables) - 1
+    indexed = model.feature_names if model else sparse_names(tables)
     parts: list[_Part] = []
     for each in tables:
-        each = widened(each, n_features)
+        each = widened(each, indexed)
         roles = assign_roles(each, request, model, model.feature_names if model else parts[0].names if parts else None)
         if parts and not model and features is None and len(each.names) > len(tables[0].names):
             unused = [name for name in each.names if tables[0].find(name) is None]

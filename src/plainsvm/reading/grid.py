@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from plainsvm.errors import InputError
 from plainsvm.reading.numbers import MISSING
 from plainsvm.reading.table import Table, folded
 
 SAMPLE_ROWS = 500
+ONE_TABLE = "put each table in a file or sheet of its own"
 Row = Sequence[str]
 
 _NUMBER = re.compile(r"[-+−]?[.,]?\d(?:[\d.,'’\u00a0\u202f]| (?=\d{3}))*(?<![,'])(?:[eE][-+]?\d+)?")
@@ -37,8 +39,17 @@ def _header(index: int, row: Row) -> Start:
     return Start(index + 1, [re.sub(r"^#\s+(?=\S)", "", cell) if j == 0 else cell for j, cell in enumerate(row)])
 
 
-def find_start(rows: Sequence[Row], expected: Collection[str]) -> Start:
+def find_start(source: str, rows: Sequence[Row], expected: Collection[str]) -> Start:
     """`rows` are the first of the grid. `expected` are names that the header should have, if there is one."""
+    start = _likeliest_start(rows, expected)
+    numbers = [[is_number(cell) for cell in row if cell] for row in rows[: max(start.first_row - 1, 0)]]
+    like_data = [row[0] for row in numbers if sum(row) >= 2]
+    if sum(like_data) >= 2 or len(like_data) >= 10:
+        raise InputError(f"{source} holds another table above row {start.first_row}; {ONE_TABLE}")
+    return start
+
+
+def _likeliest_start(rows: Sequence[Row], expected: Collection[str]) -> Start:
     used = [(index, row) for index, row in enumerate(rows) if any(row)]
     body = [row for _, row in used[len(used) // 2 :]]
     if not body:
@@ -81,7 +92,7 @@ def find_start(rows: Sequence[Row], expected: Collection[str]) -> Start:
 def table_from_grid(
     source: str, names: list[str] | None, cells: pl.DataFrame, places: NDArray[np.int64], unit: str, delimiter: str = ""
 ) -> Table:
-    """`cells` is the text below the header. Comments, repeated headers and unused columns are left out."""
+    """`cells` is the text below the header. Comments and unused columns are left out."""
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
     titles = [*(names or []), *[""] * cells.width][: cells.width]
     kept = [
@@ -101,5 +112,7 @@ def table_from_grid(
     for index in suspects.arg_true().to_list():
         row = [column[index] or "" for column in columns]
         comment = row[0].startswith("#") and row[0].casefold() not in MISSING and not any(map(is_number, row[1:]))
-        skipped[index] = row == titles or (comment and (row[0].startswith("# ") or not any(row[1:])))
+        skipped[index] = comment and (row[0].startswith("# ") or not any(row[1:]))
+        if row == titles:
+            raise InputError(f"{source}, {unit} {places[index]} repeats the header; {ONE_TABLE}")
     return table.take(~skipped)

@@ -2,7 +2,7 @@
 
 from plainsvm.errors import InputError
 
-MAX_BYTES = 2_000_000_000
+MAX_BYTES = 1_000_000_000
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000

@@ -86,6 +86,9 @@ class Table:
 def table_of(source: str, names: Iterable[object], columns: Sequence[pl.Series]) -> Table:
     """From a format that stores its own names and types."""
     rows = len(columns[0]) if columns else 0
+    columns = [
+        column.str.strip_chars().replace("", None) if column.dtype == pl.String else column for column in columns
+    ]
     return Table(source, [str(name).strip() for name in names], columns, np.arange(1, rows + 1))
 
 

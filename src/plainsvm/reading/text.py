@@ -30,7 +30,7 @@ def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
         text, head, delimiter = _spaces_to_tabs(text), _spaces_to_tabs(head), "\t"
     sample = _sample(head, delimiter)
     rows = [row for _, row in sample]
-    start = find_start(rows, expected)
+    start = find_start(source, rows, expected)
     if start.first_row >= len(rows):
         raise InputError(f"{source} has no rows of data")
     names, below = start.names, [row for row in rows[start.first_row :] if any(row)]

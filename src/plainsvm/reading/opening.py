@@ -1,0 +1,66 @@
+"""A foreign file's bytes and text, and the faults of the libraries that parse them."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bs4.dammit import UnicodeDammit
+from polars.exceptions import PanicException
+
+from plainsvm.errors import InputError, PlainsvmError
+from plainsvm.files import PathLike
+from plainsvm.progress import notice
+from plainsvm.reading import limits
+
+_PACKERS = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ": lzma.open}
+
+
+@contextmanager
+def parsing(source: str, kind: str) -> Iterator[None]:
+    """A library may raise anything at a damaged file, and warns of things that do not concern our user."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except PlainsvmError:
+        raise
+    except (Exception, PanicException) as error:
+        reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip() or type(error).__name__
+        raise InputError(f"{source} is damaged or is no {kind}: {reason.splitlines()[0][:200]}") from error
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The content of a file or pipe, unpacked if it is compressed."""
+    source = str(path)
+    try:
+        limits.check_bytes(source, os.path.getsize(path))
+        with open(path, "rb") as file:
+            content = file.read(limits.MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror}") from error
+    for magic, unpack in _PACKERS.items():
+        if re.match(magic, content):
+            with parsing(source, "compressed file"):
+                content = unpack(io.BytesIO(content)).read(limits.MAX_BYTES + 1)  # type: ignore[operator]
+    limits.check_bytes(source, len(content))
+    if not content:
+        raise InputError(f"{source} is empty")
+    return content
+
+
+def decode(source: str, content: bytes) -> str:
+    """Text with Unix line ends, from what a byte-order mark declares, else UTF-8, else Windows-1252."""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if decoded.contains_replacement_characters or "\0" in text or not encoding.startswith(("utf", "windows-1252")):
+        raise InputError(
+            f"{source} is neither in a format that plainsvm reads nor text; if it is text, save it as UTF-8"
+        )
+    if encoding == "windows-1252":
+        notice(f"{source} is not UTF-8, and is read as Windows-1252")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
