@@ -6,15 +6,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_serializer, field_validator, model_validator
 
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Kernel, Scaling, Value, require
+from plainsvm.model import Floats, Kernel, Scaling, require
 from plainsvm.model.expansion import MAX_DEGREE
+from plainsvm.trainer.choices import Choices
+from plainsvm.trainer.runs.settings import RunSettings
 
 Positive = Annotated[float, Field(gt=0)]
 KernelFunction = Callable[[Floats, Floats], Floats]
 FeatureMap = Literal["squares", "interactions", "quadratic"]
 
 
-class Settings(Value):
+class Settings(Choices):
     kernel: Literal["rbf", "linear", "poly"] | KernelFunction = "rbf"
     """A function gives the Gram matrix of two arrays of scaled rows. It is for study, and is solved in cvxpy."""
     cost: Positive = 1.0
@@ -39,6 +41,10 @@ class Settings(Value):
     tolerance: float = Field(default=1e-3, ge=1e-10, le=0.1)
     """How far, in units of the score, a row may be from the conditions of optimality."""
 
+    runs: RunSettings = RunSettings()
+    seed: int = Field(default=0, ge=0)
+    """For folds and samples. The hinge solvers draw nothing."""
+
     def __init__(self, **fields: Any) -> None:
         try:
             super().__init__(**fields)
@@ -58,7 +64,7 @@ class Settings(Value):
         return kernel if isinstance(kernel, str) else "custom"
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_form(self) -> Self:
         require(not self.feature_map or self.kernel == "linear", "a feature map needs the linear kernel")
         require(not (self.hard_margin and self.budget), "a hard margin has no slack, so it takes no budget")
         require(

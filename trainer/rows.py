@@ -1,0 +1,140 @@
+"""Training rows as the solvers want them: checked, weighted, without duplicates, scaled and grouped by class."""
+
+import hashlib
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from pydantic import JsonValue
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Feature, Floats, Ints, Label, describe_features, sorted_labels
+from plainsvm.trainer.settings import FeatureMap, Settings
+
+MAX_CLASSES = 256
+MAX_MAPPED_INPUTS = 5000
+
+Inputs = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    features: tuple[Feature, ...]
+    classes: tuple[Label, ...]
+    inputs: Inputs | None
+    points: Floats
+    """Scaled and mapped. Those of class k are `points[starts[k] : starts[k + 1]]`."""
+    starts: Ints
+    weights: Floats
+    """The row's weight, summed over its duplicates, times its class's."""
+
+
+def check_rows(data: Dataset) -> None:
+    labels = data.truth
+    if data.x.size == 0:
+        raise InputError("the training data has no rows, or no features")
+    if not np.isfinite(data.x).all():
+        row, column = np.argwhere(~np.isfinite(data.x))[0]
+        raise InputError(f"row {row + 1} has no finite number for {data.feature_names[column]!r}")
+    if data.weights is not None:
+        for row in np.flatnonzero(~(np.isfinite(data.weights) & (data.weights >= 0)))[:1]:
+            raise InputError(f"the weight of row {row + 1} is {data.weights[row]}, and must be finite and not negative")
+    present = np.flatnonzero(np.bincount(labels.codes, data.weights))
+    if len(present) == 0:
+        raise InputError("every row's weight is zero")
+    if len(present) == 1:
+        weighted = "" if data.weights is None else " with a weight above zero"
+        raise InputError(
+            f"training needs two classes, but the column {labels.column!r} has only one class{weighted}: "
+            f"{labels.values[present[0]]!r}"
+        )
+    if len(present) > MAX_CLASSES:
+        raise InputError(
+            f"the column {labels.column!r} has {len(present):,} different values, and a model takes at most "
+            f"{MAX_CLASSES} classes; is it really the label?"
+        )
+
+
+def fingerprint(data: Dataset) -> dict[str, JsonValue]:
+    """Tells whether two data sets have the same measurements and labels in the same order."""
+    digest = hashlib.sha256(np.ascontiguousarray(data.x, dtype="<f8").data)
+    digest.update(np.ascontiguousarray(data.truth.codes, dtype="<i8").data)
+    return {"rows": len(data), "sha256": digest.hexdigest()}
+
+
+def class_weights(data: Dataset, settings: Settings) -> Floats:
+    """The factor on the cost for each of `data.truth.values`."""
+    labels = data.truth
+    if settings.class_weights == "balanced":
+        totals = np.bincount(labels.codes, data.weights, len(labels.values))
+        return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
+    given, names = settings.class_weights or {}, [str(label) for label in labels.values]
+    for name in sorted(given.keys() - set(names)):
+        raise InputError(f"a weight is given for {name!r}, which is none of the classes: {', '.join(names)}")
+    return np.array([given.get(name, 1.0) for name in names])
+
+
+def training_rows(data: Dataset, settings: Settings, features: tuple[Feature, ...] | None = None) -> TrainingRows:
+    """The result does not depend on the order of the rows, and a weight of 2 is the same as a row given twice."""
+    check_rows(data)
+    factors, values = class_weights(data, settings), data.truth.values
+    if data.weights is not None:
+        data = data.take(data.weights > 0)
+    present = {values[code]: code for code in np.flatnonzero(np.bincount(data.truth.codes))}
+    classes = sorted_labels(present)
+    old_codes = [present[label] for label in classes]
+    new_codes = np.zeros(len(values), dtype=np.int64)
+    new_codes[old_codes] = np.arange(len(classes))
+    x, codes, weights = _distinct(data.x, new_codes[data.truth.codes], data.weights)
+
+    features = features or _features(data.feature_names, x, weights, settings)
+    x -= [feature.offset for feature in features]
+    x *= [feature.scale for feature in features]
+    inputs = _mapped_inputs(len(features), settings.feature_map) if settings.feature_map else None
+    points = np.stack([x[:, product].prod(axis=1) for product in inputs], axis=1) if inputs else x
+    starts = np.searchsorted(codes, np.arange(len(classes) + 1))
+    return TrainingRows(features, classes, inputs, points, starts, weights * factors[old_codes][codes])
+
+
+def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Ints, Floats]:
+    """Sorts by class and then by a hash, which brings equal rows together and makes any stretch a random sample."""
+    x = np.ascontiguousarray(x, dtype=np.float64)
+    bits = x.view(np.uint64)
+    multipliers = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)
+    hashes = np.einsum("nk,k->n", bits ^ (bits >> np.uint64(32)), multipliers)
+    keys = (codes.astype(np.uint64) << np.uint64(56)) | (hashes >> np.uint64(8))
+    order = keys.argsort()
+    x, keys = x.take(order, axis=0), keys[order]
+    weights = np.ones(len(x)) if weights is None else weights[order].astype(np.float64)
+    suspects = np.flatnonzero(keys[1:] == keys[:-1]) + 1
+    is_first = np.ones(len(x), dtype=bool)
+    is_first[suspects] = (x[suspects] != x[suspects - 1]).any(axis=1)
+    firsts = np.flatnonzero(is_first)
+    return x.take(firsts, axis=0), codes[order[firsts]], np.add.reduceat(weights, firsts)
+
+
+def _features(names: tuple[str, ...], x: Floats, weights: Floats, settings: Settings) -> tuple[Feature, ...]:
+    features = describe_features(names, x, settings.scale, settings.ranges)
+    if settings.scale != "standard" or weights.min() == weights.max():
+        return features
+    shares = weights / weights.sum()
+    means = np.einsum("n,nk->k", shares, x)
+    deviations = np.sqrt(np.einsum("n,nk->k", shares, np.square(x - means)))
+    varies = (x != x[0]).any(axis=0) & (deviations > 0)
+    return tuple(
+        feature.replace(offset=mean, scale=1 / deviation) if scaled else feature
+        for feature, mean, deviation, scaled in zip(features, means, deviations, varies, strict=True)
+    )
+
+
+def _mapped_inputs(n_features: int, feature_map: FeatureMap) -> Inputs:
+    n_squares = n_features * (feature_map != "interactions")
+    n_inputs = n_features + n_squares + n_features * (n_features - 1) // 2 * (feature_map != "squares")
+    if n_inputs > MAX_MAPPED_INPUTS:
+        raise InputError(
+            f"the feature map would give {n_inputs:,} inputs, and at most {MAX_MAPPED_INPUTS:,} are allowed; "
+            "the polynomial kernel of degree 2 has the same products"
+        )
+    interactions = () if feature_map == "squares" else combinations(range(n_features), 2)
+    return (*((j,) for j in range(n_features)), *((j, j) for j in range(n_squares)), *interactions)

@@ -1,0 +1,127 @@
+"""The default solver: decomposition with SMO, and an interior-point method where SMO would crawl."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from plainsvm.model import Floats, Kernel
+from plainsvm.parallel import Workers
+from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.solvers import linear
+from plainsvm.trainer.solvers.decomposition import Dual, Effort, optimise, subtract_expansion
+from plainsvm.trainer.solvers.interior import balanced, interior_point
+from plainsvm.trainer.solvers.problem import EPSILON, NotConverged, Problem, Solution, certified, dot
+
+MAX_RANK = 1200
+MAX_FACTOR_ENTRIES = 1 << 24
+
+
+def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers: Workers) -> Iterator[Solution]:
+    """A solution for each of the rising costs. Each starts from the last, and kernel rows are kept between them."""
+    origin = problem.points.mean(axis=0) if problem.kernel.kind == "linear" else None
+    if origin is not None:  # the intercept absorbs a shift, which would otherwise cancel in every sum
+        problem = replace(problem, points=problem.points - origin)
+    dual = _dual_at_zero(problem)
+    for cost in costs:
+        solution = _solve(problem, dual, cost, settings.tolerance, workers)
+        if origin is not None and solution.weights is not None:
+            solution = replace(solution, intercept=solution.intercept - dot(solution.weights, origin))
+        yield solution
+
+
+def _dual_at_zero(problem: Problem) -> Dual:
+    (n, n_inputs), kernel = problem.points.shape, problem.kernel
+    points = np.zeros((n, -(-n_inputs // 4) * 4))
+    points[:, :n_inputs] = problem.points
+    gamma, coef0, degree = terms = _terms(kernel)
+    with np.errstate(over="ignore"):
+        diagonal = (gamma * np.einsum("nk,nk->n", points, points) + coef0) ** degree if degree else np.ones(n)
+    return Dual(terms, points, diagonal, np.zeros(n), np.zeros(n), np.zeros(n), problem.signs.copy())
+
+
+def _terms(kernel: Kernel) -> tuple[float, float, int]:
+    if kernel.kind == "linear":
+        return 1.0, 0.0, 1
+    return kernel.gamma, kernel.coef0, 0 if kernel.kind == "rbf" else kernel.degree
+
+
+def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> Solution:
+    (n, n_inputs), signs, limits = problem.points.shape, problem.signs, cost * problem.weights
+    if not dual.diagonal.max() < 1e100:
+        raise NotConverged("the kernel's values are too large for float64")
+    is_linear = problem.kernel.kind == "linear"
+    narrow = is_linear and n_inputs <= min(MAX_RANK, n)
+    _warm_start(dual, signs, limits)
+    if narrow:
+        converged = n <= linear.DIRECT_ROWS // 2 and optimise(dual, tolerance, Effort(workers, 20 * n))
+        if not converged:
+            solution = linear.solve_linear(problem, cost, tolerance, workers)
+            if not solution.relative_gap <= tolerance:
+                raise NotConverged(f"rounding stopped the solver at a duality gap of {solution.relative_gap:.1g}")
+            return solution
+    elif not optimise(dual, tolerance, Effort(workers, 200_000 + 50 * n)):
+        _restart_from_interior(dual, signs, limits, tolerance, workers)
+        _require_precision(dual, tolerance)
+        if not optimise(dual, tolerance, Effort(workers, steps := 3_000_000 + 200 * n)):
+            raise NotConverged(f"the solver did not converge in {steps:,} steps")
+    if _require_precision(dual, tolerance) > 1e-6 * tolerance:  # the running residuals may have drifted
+        _refresh(dual, signs, workers)
+        if not optimise(dual, tolerance, Effort(workers, 200_000)):
+            raise NotConverged("rounding keeps the solver from converging")
+    solution = certified(problem, cost, dual.coefficients.copy(), signs - dual.residuals, dual.intercept(), tolerance)
+    return replace(solution, weights=solution.coefficients @ problem.points) if is_linear else solution
+
+
+def _warm_start(dual: Dual, signs: Floats, limits: Floats) -> None:
+    """Move the bounds out to the new limits. The last solution moves with them if that is the better start."""
+    earlier, coefficients = dual.upper - dual.lower, dual.coefficients
+    dual.lower, dual.upper = np.minimum(signs * limits, 0), np.maximum(signs * limits, 0)
+    if earlier[0] > 0:
+        ratio, sums = limits[0] / earlier[0], signs - dual.residuals
+        if (ratio + 1) * dot(coefficients, sums) / 2 < dot(signs, coefficients):
+            dual.coefficients = coefficients / earlier * limits
+            dual.residuals = signs - ratio * sums
+
+
+def _require_precision(dual: Dual, tolerance: float) -> float:
+    """The rounding error to expect in a score, which must be within the tolerance."""
+    lengths = np.sqrt(np.abs(dual.diagonal))
+    terms = dual.coefficients * lengths
+    rounding = EPSILON * float(np.sqrt(dot(terms, terms)) * lengths.max())
+    if not rounding <= tolerance:
+        raise NotConverged(f"the scores would be sums of terms so large that float64 rounds them by {rounding:.1g}")
+    return rounding
+
+
+def _refresh(dual: Dual, signs: Floats, workers: Workers) -> None:
+    support = np.flatnonzero(dual.coefficients)
+    dual.residuals = signs.copy()
+    subtract_expansion(dual, dual.points[support], dual.coefficients[support], workers)
+
+
+def _restart_from_interior(dual: Dual, signs: Floats, limits: Floats, tolerance: float, workers: Workers) -> None:
+    factor = _low_rank_factor(dual, 0.1 * tolerance / limits.max(), workers)
+    if factor is not None:
+        point = interior_point(factor, signs, limits, workers)
+        dual.coefficients = signs * balanced(point.rounded, signs, limits)
+        _refresh(dual, signs, workers)
+
+
+def _low_rank_factor(dual: Dual, precision: float, workers: Workers) -> Floats | None:
+    """G with K ≈ GGᵀ, by Cholesky's method with pivoting. None if the rank is too high to be of use."""
+    n = len(dual.points)
+    factor = np.empty((min(n, MAX_RANK, MAX_FACTOR_ENTRIES // n), n))
+    remainder = dual.diagonal.copy()
+    noise = 16 * EPSILON * dual.diagonal
+    for rank in range(len(factor) + 1):
+        pivot = int((remainder - noise).argmax())
+        if remainder[pivot] <= precision + noise[pivot]:
+            return factor[:rank].T
+        if rank < len(factor):
+            column = replace(dual, residuals=-factor[:rank, pivot] @ factor[:rank])
+            subtract_expansion(column, dual.points[pivot : pivot + 1], np.array([-1.0]), workers)
+            factor[rank] = column.residuals / np.sqrt(remainder[pivot])
+            remainder -= factor[rank] ** 2
+            remainder[pivot] = 0.0
+    return None
