@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -42,6 +42,19 @@ class Limit:
         error = np.sqrt(self.least * (1 - self.least) * rows + 0.25)
         return max(0.0, float((self.least * rows - right) / error) + 1) if rows else np.inf
 
+    def name(self, labels: Sequence[Label]) -> str:
+        return " of ".join(filter(None, (self.measure, " and ".join(str(labels[k]) for k in self.classes))))
+
+    def describe(self, labels: Sequence[Label], confusion: Floats) -> dict[str, Any]:
+        return {
+            "name": self.name(labels),
+            "measure": self.measure,
+            "classes": [str(labels[k]) for k in self.classes],
+            "limit": self.least,
+            "value": self.value(confusion),
+            "met": self.is_met(confusion),
+        }
+
 
 def read_limits(classes: Sequence[Label], choices: Choices) -> list[Limit]:
     recalls = by_class(classes, choices.min_recall, "min_recall")
@@ -70,7 +83,6 @@ def search_bias(
     confusion_at: Callable[[Floats], Floats],
     start: Floats,
     steps: Floats,
-    movable: Sequence[int],
 ) -> Floats:
     """Coordinate search over `start + steps`, for those classes that a limit in need is about.
 
@@ -80,7 +92,7 @@ def search_bias(
     best = demerit(limits, confusion, loss)
     for _ in range(MAX_SWEEPS):
         before = best
-        for k in movable:
+        for k in range(len(start)):
             if not any(limit.shortfall(confusion) > 0 for limit in limits if k in limit.classes):
                 continue
             at_outset = best
