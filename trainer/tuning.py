@@ -111,7 +111,7 @@ def _tune_specialists(data: Dataset, settings: Settings, best: Trial | None = No
 
 
 def _finalists(best: Trial, trials: list[Trial], limits: list[Limit], stakes: Stakes) -> list[Trial]:
-    """The best trial, the nearest to the specification, and the best by each limit that the best does not meet safely."""
+    """The best trial, the nearest to the specification, and the best by each limit that is in doubt."""
     needy = sorted(
         (limit for limit in limits if limit.shortfall(best.confusion)),
         key=lambda limit: limit.shortfall(best.confusion),

@@ -10,6 +10,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model
 from plainsvm.prediction import predict_rows
+from plainsvm.validation.evaluation import true_classes
 
 Binned = dict[str, Any]
 
@@ -38,7 +39,7 @@ def choose_axes(names: Sequence[str], data: Dataset | None, features: Sequence[s
             if name not in names:
                 raise InputError(f"{name!r} is none of the features: {', '.join(names)}")
         if len(set(features)) != min(2, len(names)) or len(features) > 2:
-            raise InputError("a plot takes two different features, such as --features " + ",".join(names[:2]))
+            raise InputError("a plot takes two different features, such as --axes " + ",".join(names[:2]))
         return [names.index(name) for name in features]
     if len(names) <= 2 or data is None or data.labels is None:
         return list(range(min(2, len(names))))
@@ -94,7 +95,7 @@ def _local_means(x: Floats, axes: list[int], limits: list[list[float]], side: in
 def has_margin(model: Model) -> bool:
     """Only under the hinge loss does a score of 1 mean anything."""
     settings = model.provenance.get("settings")
-    logistic = isinstance(settings, dict) and settings.get("loss") == "logistic"
+    logistic = isinstance(settings, dict) and settings.get("objective") == "logistic"
     return model.rule == "votes" and model.members == 1 and not logistic and "compaction" not in model.provenance
 
 
@@ -104,12 +105,6 @@ def inside_margin(model: Model, scores: Floats, class_index: Ints, slack: float 
     for score, (first, second) in zip(scores.T, model.pairs, strict=True):
         lead[first], lead[second] = np.minimum(lead[first], score), np.minimum(lead[second], -score)
     return np.asarray(lead[class_index, np.arange(len(scores))] < 1 + slack)
-
-
-def true_classes(model: Model, data: Dataset) -> Ints:
-    """Each row's index among the model's classes, or -2 for a label that the model does not have."""
-    index = {str(label): k for k, label in enumerate(model.classes)}
-    return np.array([index.get(str(label), -2) for label in data.truth.values], dtype=np.int64)[data.truth.codes]
 
 
 def bin_regions(
@@ -154,7 +149,7 @@ def bin_regions(
         binned["rows"] = pack(_count(points, limits, BINS))
         if data.labels:
             predicted = predict_rows(model, data.x).class_index if predicted is None else predicted
-            wrong = (predicted != true_classes(model, data)) & (predicted >= 0)
+            wrong = (predicted != true_classes(model, data.labels)[1]) & (predicted >= 0)
             binned["errors"] = pack(_count(points[wrong], limits, BINS))
     return binned
 
@@ -162,8 +157,8 @@ def bin_regions(
 def bin_runs(
     data: Dataset,
     features: Sequence[str] | None = None,
-    notes: Mapping[Label, str] | None = None,
-    flagged: Sequence[Label] = (),
+    notes: Mapping[Label | None, str] | None = None,
+    flagged: Sequence[Label | None] = (),
 ) -> Binned:
     """Each run's counts over two features. `notes` stand under the runs' names.
 

@@ -13,8 +13,9 @@ MAX_CLASSES_WITH_COUNTS = 40
 
 @styled
 def confusion_figure(classes: Sequence[object], counts: ArrayLike) -> Figure:
-    """counts[true, predicted]. A further column counts the rows that got no class, and a further row other labels."""
+    """counts[true, predicted]. A further column counts the rows that got no class, and further rows other labels."""
     matrix, n = np.asarray(counts), len(classes)
+    matrix = np.vstack([matrix[:n], matrix[n:].sum(axis=0)])
     matrix = matrix[: n + matrix[n:].any(), : n + matrix[:, n:].any()]
     names = [label(name, 18) for name in classes]
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)

@@ -16,13 +16,13 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Model
 from plainsvm.prediction import predict_rows
+from plainsvm.validation.evaluation import true_classes
 from plainsvm.validation.plots.binning import (
     Binned,
     bin_regions,
     has_margin,
     inside_margin,
     plane,
-    true_classes,
     unpack,
 )
 from plainsvm.validation.plots.style import INK, class_style, label, new_figure, styled
@@ -81,11 +81,13 @@ def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence
 
     vectors, vectors_name = _centres(model), "support vector" if has_margin(model) else "centre"
     if data is not None:
+        truth = true_classes(model, data.labels)[1] if data.labels else np.full(len(data), -2)
         if len(data) > MAX_POINTS:
             key.append(Line2D([], [], linestyle="none", label=f"{MAX_POINTS:,} of {len(data):,} rows"))
-            data = data.take(rng.choice(len(data), MAX_POINTS, replace=False))
+            sample = rng.choice(len(data), MAX_POINTS, replace=False)
+            data, truth = data.take(sample), truth[sample]
         size = float(np.clip(9000 / len(data), 6, 22))
-        truth = true_classes(model, data) if data.labels else np.full(len(data), -2)
+        truth = np.where(truth < len(model.classes), truth, -2)
         for k, name in enumerate(model.classes):
             style = class_style(k)
             marks = scatter(data.x[truth == k], label(name), s=size, c=style.colour, marker=style.marker, linewidths=0)

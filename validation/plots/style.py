@@ -4,17 +4,18 @@ import functools
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import matplotlib.style
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
-Format = Literal["png", "svg", "pdf"]
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
+FORMATS: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+"""With the metadata that leaves the date out."""
 INK = "#1a1a1a"
 FONT = "DejaVu Sans"  # it comes with matplotlib, so a figure is the same on every machine
 STYLE: dict[Any, Any] = {
@@ -76,9 +77,8 @@ def label(text: object, limit: int = 24) -> str:
 
 
 @styled
-def render(figure: Figure, file_format: Format) -> bytes:
+def render(figure: Figure, file_format: str) -> bytes:
     """The same figure always gives the same bytes."""
-    undated: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=file_format, metadata=undated[file_format])
+    figure.savefig(buffer, format=file_format, metadata=FORMATS[file_format])
     return buffer.getvalue()

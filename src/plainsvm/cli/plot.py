@@ -1,0 +1,55 @@
+"""`plainsvm plot`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.errors import InputError
+
+
+class Kind(StrEnum):
+    regions = "regions"
+    confusion = "confusion"
+    tuning = "tuning"
+    losses = "losses"
+    runs = "runs"
+
+
+@reads_data()
+def command(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="The model file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")],
+    data: DataFiles | None = None,
+    kind: Annotated[Kind, typer.Option(help="What to draw.")] = Kind.regions,
+    axes: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y", help="The two features to draw. Default: those that best part the classes."),
+    ] = None,
+) -> None:
+    """Draw a model's regions, confusion matrix, tuning surface or runs.
+
+    \b
+    regions    decision regions, margins and support vectors; with DATA, its rows and errors
+    confusion  the confusion matrix on DATA
+    tuning     cross-validated accuracy over the grid, for a model that was tuned
+    losses     the hinge and the logistic loss; with DATA, a model trained under each
+    runs       the runs of DATA side by side, with the unreliable ones framed
+    """
+    from plainsvm.figures import plot
+    from plainsvm.files import write_file
+    from plainsvm.model import load
+    from plainsvm.progress import say
+    from plainsvm.validation.plots.style import FORMATS, render
+
+    file_format = output.suffix.lower().removeprefix(".")
+    if file_format not in FORMATS:
+        raise InputError(f"the output {output} must end in .png, .svg or .pdf")
+    refuse_overwriting(output, model_file, *(data.paths if data else ()))
+    model = load(model_file)
+    rows = data.read(model, labelled=True if kind in ("confusion", "losses") else None) if data else None
+    features = [name.strip() for name in axes.split(",")] if axes else None
+    write_file(output, render(plot(model, rows, kind.value, features), file_format))
+    say(f"Wrote {output}")
