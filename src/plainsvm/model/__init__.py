@@ -6,8 +6,11 @@ from plainsvm.model.decision import Novelty, Probabilities, Status
 from plainsvm.model.expansion import Expansion, Kernel, Projection
 from plainsvm.model.features import Feature, Scaling, describe_features
 from plainsvm.model.labels import Label, sorted_labels
+from plainsvm.model.runs import Alarm, Alignment, Step, Verdict
 
 __all__ = [
+    "Alarm",
+    "Alignment",
     "Expansion",
     "Feature",
     "Floats",
@@ -22,8 +25,10 @@ __all__ = [
     "Scaling",
     "Sparse",
     "Status",
+    "Step",
     "Value",
     "Vector",
+    "Verdict",
     "describe_features",
     "load",
     "require",

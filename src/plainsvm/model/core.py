@@ -15,6 +15,7 @@ from plainsvm.model.decision import Novelty, Probabilities
 from plainsvm.model.expansion import Expansion, Projection
 from plainsvm.model.features import Feature
 from plainsvm.model.labels import Label, sorted_labels
+from plainsvm.model.runs import Alarm, Alignment
 
 FORMAT = "plainsvm-model"
 FORMAT_VERSION = 1
@@ -38,6 +39,9 @@ class Model(Value):
     """An imported ensemble holds the scores of its members one after another; its probabilities decide."""
     probabilities: Probabilities | None = None
     novelty: Novelty | None = None
+    alarm: Alarm | None = None
+    alignment: Alignment | None = None
+    """With an alignment, the rest of the model describes corrected rows, and must not be given any others."""
     label_column: str = "class"
     run_column: str | None = None
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
@@ -74,6 +78,11 @@ class Model(Value):
         """Sixteen hexadecimal digits that change with anything but the provenance."""
         return hashlib.sha256(json.dumps(self.model_dump(exclude={"provenance"})).encode()).hexdigest()[:16]
 
+    @property
+    def classifier(self) -> Self:
+        """The part that classifies one row, which must be corrected already if the model aligns."""
+        return self.model_copy(update={"alarm": None, "alignment": None})
+
     def scaled(self, x: Floats) -> Floats:
         offsets, scales = np.array([(feature.offset, feature.scale) for feature in self.features]).T
         scaled: Floats = (x - offsets) * scales
@@ -100,7 +109,17 @@ class Model(Value):
         if self.novelty:
             require(self.novelty.centres.shape[1] == n_features, "a novelty centre needs a value for each feature")
         self._check_probabilities()
+        self._check_runs()
         return self
+
+    def _check_runs(self) -> None:
+        if self.alignment:
+            require(len(self.alignment.scales) == len(self.features), "the alignment needs a scale for each feature")
+        if self.alarm:
+            shape = (len(self.classes), len(self.features))
+            require(self.alarm.centres.shape == shape, "the alarm needs a centre for each class and feature")
+            limited = self.alarm.correction_limits is not None
+            require(limited == bool(self.alignment), "an alarm has correction limits exactly if the model aligns")
 
     def _check_probabilities(self) -> None:
         n_classes, given = len(self.classes), self.probabilities

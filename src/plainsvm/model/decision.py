@@ -18,6 +18,8 @@ class Status(IntEnum):
     """The probability of the class is below the model's limit."""
     NOVEL = 3
     """The row is far from all training data. This is tested before doubt."""
+    NOT_ALIGNED = 4
+    """The model aligns runs, and the row's run has no correction: it has too few rows, or too many."""
 
 
 class Probabilities(Value):
