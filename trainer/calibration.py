@@ -1,7 +1,5 @@
 """Probabilities from scores, fitted to rows that the scores' model has not seen."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
@@ -13,36 +11,37 @@ SLOPE_RANGE = (1e-3, 1e3)
 """In units of the scores' size. A slope stays positive, so that a higher score never means a lower probability."""
 
 
-def calibrate(model: Model, scores: Floats, targets: Floats, weights: Floats | None = None) -> Probabilities:
-    """The probabilities of least log loss. `targets` is (rows, classes): one-hot classes, or probabilities."""
-    weights = np.ones(len(scores)) if weights is None else weights / weights[weights > 0].mean()
+def calibrate(model: Model, scores: Floats, codes: Ints, weights: Floats, priors: Floats) -> Probabilities:
+    """The probabilities of least log loss, for classes that are as common as `priors`. `weights` have a mean of 1."""
+    n_classes = len(model.classes)
     if model.rule == "highest":
-        slope, offsets = _fit_softmax(scores.T, _smoothed(targets.T, weights), weights)
-        return Probabilities(slopes=np.full(len(offsets), slope), offsets=offsets)
+        slope, offsets = _fit_softmax(scores.T, _targets(codes, n_classes, weights), weights)
+        slopes = np.full(n_classes, slope)
+    else:
+        slopes, offsets = _fit_pairs(model, scores, codes, weights)
+    by_bayes_rule = np.log(priors / class_shares(codes, n_classes, weights))
+    return Probabilities(slopes=slopes, offsets=offsets + score_shifts(model, by_bayes_rule))
+
+
+def _fit_pairs(model: Model, scores: Floats, codes: Ints, weights: Floats) -> tuple[Floats, Floats]:
+    """Platt's sigmoid for each pair, on the rows of that pair; then one factor sets how sure they are together."""
     slopes, offsets = np.ones(model.n_scores), np.zeros(model.n_scores)
-    mass = np.ascontiguousarray(targets.T * weights)
-    for index, pair in enumerate(model.pairs):  # Platt's sigmoid, on the rows of the pair
-        rows = np.flatnonzero(mass[pair[0]] + mass[pair[1]] > 1e-9)
-        if len(rows):
-            both = mass[np.ix_(pair, rows)]
-            total, halves = both.sum(axis=0), np.outer([0.5, -0.5], scores[rows, index])
-            slopes[index], (first, second) = _fit_softmax(halves, _smoothed(both / total, total), total)
-            offsets[index] = first - second
-    if len(model.classes) > 2:  # the sigmoids were fitted apart; one factor sets how sure they are together
-        joined, smoothed = logits(model, scores * slopes + offsets).T, _smoothed(targets.T, weights)
-        factor = _best_factor(lambda factor: cross_entropy(factor * joined, smoothed, weights)[0])
-        slopes, offsets = factor * slopes, factor * offsets
-    return Probabilities(slopes=slopes, offsets=offsets)
+    for index, (first, second) in enumerate(model.pairs):
+        rows = np.flatnonzero((codes == first) | (codes == second))
+        targets = _targets((codes[rows] == second).astype(np.int64), 2, weights[rows])
+        slopes[index], both = _fit_softmax(np.outer([0.5, -0.5], scores[rows, index]), targets, weights[rows])
+        offsets[index] = both[0] - both[1]
+    if len(model.classes) == 2:
+        return slopes, offsets
+    joined, targets = logits(model, scores * slopes + offsets).T, _targets(codes, len(model.classes), weights)
+    best = minimize_scalar(lambda factor: cross_entropy(factor * joined, targets, weights)[0], bounds=(0.5, 2.0))
+    return best.x * slopes, best.x * offsets
 
 
-def _best_factor(loss: Callable[[float], float]) -> float:
-    return float(minimize_scalar(loss, bounds=(0.5, 2.0), options={"xatol": 1e-3}).x)
-
-
-def _smoothed(targets: Floats, weights: Floats) -> Floats:
-    """Platt's targets: n rows of a class claim (n + 1) / (n + 2), so that separable rows give finite slopes."""
-    doubt = (1 / (targets @ weights + 2)) @ targets * (targets.max(axis=0) == 1)
-    return np.asarray(targets * (1 - doubt) + (1 - targets) * doubt / (len(targets) - 1))
+def _targets(codes: Ints, n_classes: int, weights: Floats) -> Floats:
+    """Platt's (classes, rows): n rows of a class claim (n + 1) / (n + 2), so that separable rows give finite slopes."""
+    doubt = 1 / (np.bincount(codes, weights) + 2)[codes]
+    return np.where(np.arange(n_classes)[:, None] == codes, 1 - doubt, doubt / (n_classes - 1))
 
 
 def _fit_softmax(scores: Floats, targets: Floats, weights: Floats) -> tuple[float, Floats]:
@@ -69,46 +68,6 @@ def score_shifts(model: Model, by_class: Floats) -> Floats:
     return np.asarray(by_class[first] - by_class[second])
 
 
-def class_shares(codes: Ints, n_classes: int, weights: Floats | None = None) -> Floats:
+def class_shares(codes: Ints, n_classes: int, weights: Floats) -> Floats:
     totals = np.bincount(codes, weights, n_classes)
     return np.asarray(totals / totals.sum(), dtype=np.float64)
-
-
-def calibrate_to_priors(
-    model: Model, scores: Floats, codes: Ints, weights: Floats | None, priors: Floats | None
-) -> Probabilities:
-    """By Bayes' rule, other priors add log(prior / share among these rows) to each class's log-odds."""
-    n_classes = len(model.classes)
-    fitted = calibrate(model, scores, np.eye(n_classes)[codes], weights)
-    if priors is None:
-        return fitted
-    shares = class_shares(codes, n_classes, weights)
-    ratios = np.divide(priors, shares, out=np.ones(n_classes), where=(shares > 0) & (priors > 0))
-    return fitted.replace(offsets=fitted.offsets + score_shifts(model, np.log(ratios)))
-
-
-def inherit_decisions(
-    small: Model,
-    parent: Model,
-    scores: Floats,
-    codes: Ints | None = None,
-    weights: Floats | None = None,
-    targets: Floats | None = None,
-) -> Model:
-    """`small` with its parent's rejection and loss, and with probabilities if the parent has them.
-
-    `scores` are those of `small` on some rows. They are fitted to the parent's probabilities there, `targets`, or
-    else to the true classes, `codes`, under the parent's priors.
-    """
-    small = small.replace(novelty=parent.novelty)
-    if not parent.probabilities:
-        return small
-    if targets is not None:
-        fitted = calibrate(small, scores, targets, weights)
-    else:
-        assert codes is not None
-        record = parent.provenance.get("calibration")
-        priors = np.array(record["priors"]) if isinstance(record, dict) else None
-        fitted = calibrate_to_priors(small, scores, codes, weights, priors)
-    given = parent.probabilities
-    return small.replace(probabilities=fitted.replace(loss=given.loss, doubt_below=given.doubt_below))

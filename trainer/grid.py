@@ -10,10 +10,10 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, describe_features
 from plainsvm.prediction import decide
-from plainsvm.scoring import scores_of
 from plainsvm.trainer.fitting import fit_costs
 from plainsvm.trainer.folds import Fold
 from plainsvm.trainer.jobs import run_all
+from plainsvm.trainer.joining import scores_along_path
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.specification import mean_loss
 from plainsvm.trainer.stakes import Stakes
@@ -150,5 +150,5 @@ def _follow_path(data: Dataset, settings: Settings, fold: Fold, path: list[Point
     """For each point, the classes of the held-out rows and the number of vectors, or why there is no model."""
     costs = [point.cost for point in path]
     fits = fit_costs(data.take(fold.training), path[0].applied_to(settings), costs, threads=1)
-    x = data.x[fold.held_out]
-    return [(decide(fit, scores_of(fit, x))[0], fit.n_vectors) if isinstance(fit, Model) else str(fit) for fit in fits]
+    scores = iter(scores_along_path([fit for fit in fits if isinstance(fit, Model)], data.x[fold.held_out]))
+    return [(decide(fit, next(scores))[0], fit.n_vectors) if isinstance(fit, Model) else str(fit) for fit in fits]

@@ -9,7 +9,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction import decide
 from plainsvm.scoring import scores_of
-from plainsvm.trainer.calibration import calibrate_to_priors, score_shifts
+from plainsvm.trainer.calibration import calibrate, score_shifts
 from plainsvm.trainer.fitting import fit
 from plainsvm.trainer.folds import Fold, default_split, make_folds
 from plainsvm.trainer.jobs import run_all
@@ -76,7 +76,7 @@ def _score_fold(data: Dataset, settings: Settings, fold: Fold) -> tuple[Model, F
 
 
 def calibrated(model: Model, scores: Floats, stakes: Stakes, settings: Settings) -> Model:
-    fitted = calibrate_to_priors(model, scores, stakes.codes, stakes.weights, stakes.priors)
+    fitted = calibrate(model, scores, stakes.codes, stakes.weights, stakes.priors)
     loss = None if np.array_equal(stakes.loss, 1 - np.eye(len(stakes.loss))) else stakes.loss
     return model.replace(probabilities=fitted.replace(loss=loss, doubt_below=settings.doubt_below))
 

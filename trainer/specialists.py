@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array, vstack
+from scipy.sparse import coo_array
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Expansion, Model
+from plainsvm.model import Model
 from plainsvm.trainer.choices import Specialist
 from plainsvm.trainer.fitting import fit
+from plainsvm.trainer.joining import summed
 from plainsvm.trainer.naming import find_class
 from plainsvm.trainer.rows import class_weights
 from plainsvm.trainer.settings import Settings
@@ -68,25 +69,6 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
             ),
         ]
         model = model.replace(
-            intercepts=np.where(others, model.intercepts, sign * own.intercepts[0]), expansions=_merged(expansions)
+            intercepts=np.where(others, model.intercepts, sign * own.intercepts[0]), expansions=summed(expansions)
         )
     return model
-
-
-def _merged(expansions: list[Expansion]) -> tuple[Expansion, ...]:
-    """One expansion for each kernel and inputs, with each centre once and none that is unused."""
-    alike: dict[object, list[Expansion]] = {}
-    for expansion in expansions:
-        alike.setdefault((expansion.kernel, expansion.inputs), []).append(expansion)
-    return tuple(
-        join_expansions(group[0], np.vstack([e.centres for e in group]), vstack([e.coefficients for e in group]))
-        for group in alike.values()
-        if any(expansion.coefficients.nnz for expansion in group)
-    ) or (expansions[-1],)
-
-
-def join_expansions(like: Expansion, centres: np.ndarray, coefficients: coo_array) -> Expansion:
-    entries = coo_array(coefficients)
-    distinct, row = np.unique(centres[entries.row], axis=0, return_inverse=True)
-    joined = coo_array((entries.data, (row.ravel(), entries.col)), shape=(len(distinct), entries.shape[1]))
-    return like.replace(centres=distinct, coefficients=joined)

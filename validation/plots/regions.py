@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
-from scipy.ndimage import distance_transform_edt, gaussian_filter
+from scipy import ndimage
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Model
@@ -62,7 +63,11 @@ def rows_figure(model: Model, data: Dataset | None = None, features: Sequence[st
 
 
 def add_key(figure: Figure, key: list[Artist]) -> None:
-    figure.legend(key, [artist.get_label() for artist in key], loc="outside right upper", labelspacing=0.35)
+    names = [str(artist.get_label()) for artist in key]
+    legend = figure.legend(key, names, loc="outside right upper", labelspacing=0.35)
+    for handle in legend.legend_handles:
+        if isinstance(handle, PathCollection):
+            handle.set_sizes([30])
 
 
 def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence[str] | None) -> list[Artist]:
@@ -73,10 +78,17 @@ def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence
     key = draw_regions(axes, binned)
     rng = np.random.default_rng(0)
 
+    # Rows that would hide each other are spread: up a figure of one feature, and around small whole numbers.
+    spreads = [
+        0.3 * (model.features[j].whole and high - low < 40)
+        for j, (low, high) in zip(shown, binned["limits"], strict=False)
+    ]
+    spreads = [*spreads, 0.8 * binned["limits"][1][1]][:2]
+    mixing = rng.uniform(1e3, 1e4, (len(model.features), 2))
+
     def scatter(x: Floats, name: str, **style: Any) -> Artist:
-        points = plane(x, shown)
-        if len(shown) == 1:  # spread out, so that rows do not hide each other; a row always lands at the same height
-            points[:, 1] = binned["limits"][1][1] * 0.8 * np.sin(points[:, 0] * 1e4 / np.ptp(binned["limits"][0]))
+        noise = np.nan_to_num(model.scaled(x), posinf=0, neginf=0) @ mixing % 2 - 1  # the same for a row and its ring
+        points = plane(x, shown) + noise * spreads
         return axes.scatter(points[:, 0], points[:, 1], label=name, zorder=3, **style)
 
     vectors, vectors_name = _centres(model), "support vector" if has_margin(model) else "centre"
@@ -131,6 +143,22 @@ def draw_grid(axes: Axes, binned: Binned, grid: NDArray[Any], **style: Any) -> A
     return axes.imshow(grid, extent=extent, origin="lower", aspect="auto", interpolation="none", **style)
 
 
+def _name_islands(axes: Axes, inside: NDArray[np.bool_], name: str) -> None:
+    """The name stands at the deepest point of the region, and of each other part of it that has room."""
+    depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1] / len(inside)
+    islands, count = ndimage.label(inside)
+    box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": "0.6", "linewidth": 0.4}
+    for i, j in ndimage.maximum_position(depth, islands, range(1, count + 1)):
+        if depth[i, j] >= (0.012 if depth[i, j] == depth.max() else 0.02 + 0.002 * len(name)):
+            across, up = j / len(inside), i / len(inside)
+            side = (
+                "center" if 0.008 * len(name) < across < 1 - 0.008 * len(name) else "left" if across < 0.5 else "right"
+            )
+            axes.text(
+                across, up, name, transform=axes.transAxes, ha=side, va="center", weight="bold", bbox=box, zorder=5
+            )
+
+
 def draw_regions(axes: Axes, binned: Binned) -> list[Artist]:
     """Each region is outlined and carries its class's name. Returns the entries of the legend."""
     regions = unpack(binned["regions"])
@@ -139,21 +167,14 @@ def draw_regions(axes: Axes, binned: Binned) -> list[Artist]:
     draw_grid(axes, binned, tints[regions])
 
     def outline(inside: NDArray[np.bool_], **style: Any) -> None:
-        smooth = gaussian_filter(inside.astype(float), 1.2)
+        smooth = ndimage.gaussian_filter(inside.astype(float), 1.2)
         if smooth.min() < 0.5 < smooth.max():
             axes.contour(across, up, smooth, [0.5], colors=INK, **style)
 
     key: list[Artist] = [Line2D([], [], color=INK, linewidth=1, label="boundary")]
     for k in np.unique(regions[regions >= 0]):
         outline(regions == k, linewidths=1)
-        depth = distance_transform_edt(np.pad(regions == k, 1))[1:-1, 1:-1]
-        i, j = np.unravel_index(depth.argmax(), depth.shape)
-        if depth[i, j] >= len(regions) / 80:
-            place = (j / len(regions), i / len(regions))
-            box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": "0.6", "linewidth": 0.4}
-            side = "left" if place[0] < 0.12 else "right" if place[0] > 0.88 else "center"
-            name = label(binned["classes"][k], 16)
-            axes.text(*place, name, transform=axes.transAxes, ha=side, va="center", weight="bold", bbox=box, zorder=5)
+        _name_islands(axes, regions == k, label(binned["classes"][k], 16))
     if "margin" in binned:
         outline((unpack(binned["margin"]) == 1) | (regions < 0), linewidths=0.5, linestyles="dashed")
         key.append(Line2D([], [], color=INK, linewidth=0.5, linestyle="dashed", label="margin"))
