@@ -1,6 +1,6 @@
 """One fit with fixed settings: a problem for each pair of classes, and the Model that their solutions make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, count
 from typing import Any
@@ -12,9 +12,10 @@ from plainsvm.dataset import Dataset
 from plainsvm.model import Expansion, Feature, Floats, Ints, Kernel, Model
 from plainsvm.parallel import Workers, serial_blas
 from plainsvm.progress import advance
+from plainsvm.trainer.advice import slack_record
 from plainsvm.trainer.rows import TrainingRows, training_rows
 from plainsvm.trainer.settings import Settings
-from plainsvm.trainer.solvers.problem import NotConverged, Problem, Solution
+from plainsvm.trainer.solvers.problem import Infeasible, NotConverged, Problem, Solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,29 +66,53 @@ def fit_costs(
     ]
 
 
+def solver_for(settings: Settings) -> Callable[[Problem, Sequence[float], Settings, Workers], Iterator[Solution]]:
+    """numba and cvxpy each take a second to load, so only the one that is needed is imported."""
+    if settings.uses_cvxpy:
+        from plainsvm.trainer.solvers import convex
+
+        return convex.solve
+    from plainsvm.trainer.solvers import fast
+
+    return fast.solve
+
+
+def pair_problem(rows: TrainingRows, kernel: Kernel, pair: tuple[int, int]) -> tuple[Ints, Problem]:
+    """The problem of two classes, of which the first is +1, and the places of its rows."""
+    first, second = (np.arange(rows.starts[k], rows.starts[k + 1]) for k in pair)
+    members, signs = np.concatenate([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)])
+    return members, Problem(kernel, rows.points.take(members, axis=0), signs, rows.weights[members])
+
+
+def _remedy(settings: Settings) -> str:
+    if settings.scale == "none":
+        return "scale the features (standard or minmax), or lower the cost"
+    if settings.hard_margin or settings.budget:
+        return "the classes can hardly be separated, so allow more slack with a larger budget or with a cost"
+    return "lower the cost" + (" or the degree" if settings.kernel == "poly" else "")
+
+
 def _fit_pairs(
     rows: TrainingRows, kernel: Kernel, settings: Settings, costs: Sequence[float], threads: int | None
 ) -> list[list[_PairFit] | NotConverged]:
     """For each cost, the fits of all pairs."""
-    if settings.uses_cvxpy:
-        from plainsvm.trainer.solvers.convex import solve
-    else:
-        from plainsvm.trainer.solvers.fast import solve
+    solve = solver_for(settings)
     pairs, sizes = list(combinations(range(len(rows.classes)), 2)), np.diff(rows.starts)
     failures: dict[int, NotConverged] = {}
     finished = count(1)
 
     def fit_pair(pair: tuple[int, int]) -> list[_PairFit]:
-        members = np.concatenate([np.arange(rows.starts[k], rows.starts[k + 1]) for k in pair])
-        signs = np.repeat([1.0, -1.0], sizes[list(pair)])
-        problem = Problem(kernel, rows.points.take(members, axis=0), signs, rows.weights[members])
+        members, problem = pair_problem(rows, kernel, pair)
         fits: list[_PairFit] = []
         try:
             for solution in solve(problem, costs[: min(failures.copy(), default=len(costs))], settings, workers):
-                fits.append(_pair_fit(solution, members, problem.weights, settings.tolerance))
-        except NotConverged as error:  # the larger costs are harder still
+                fits.append(_pair_fit(solution, members, problem.weights))
+        except (NotConverged, Infeasible) as error:
             first, second = (rows.classes[k] for k in pair)
-            failures[len(fits)] = NotConverged(f"no model for {first!r} against {second!r}: {error}")
+            message = f"no model for {first!r} against {second!r}: {error}"
+            if isinstance(error, Infeasible):
+                raise Infeasible(message) from None
+            failures[len(fits)] = NotConverged(f"{message}; {_remedy(settings)}")  # larger costs are harder still
         advance("Training pairs of classes", next(finished), len(pairs))
         return fits
 
@@ -98,20 +123,8 @@ def _fit_pairs(
     return [[fits[pair][c] for pair in pairs] if c < solved else failures[solved] for c in range(len(costs))]
 
 
-def _pair_fit(solution: Solution, members: Ints, weights: Floats, tolerance: float) -> _PairFit:
-    support = np.flatnonzero(solution.coefficients)
-    margins, weights = solution.margins[support], weights[support] / weights.sum()
-    record = {
-        "objective": solution.objective,
-        "duality_gap": solution.duality_gap,
-        "relative_gap": solution.relative_gap,
-        "cost": solution.cost,
-        "margin": solution.margin,
-        "on_margin": int(np.count_nonzero(np.abs(margins - 1) <= tolerance)),
-        "violators": int(np.count_nonzero(margins < 1 - tolerance)),
-        "share_inside": float(weights[margins < 1 - tolerance].sum()),
-        "share_wrong": float(weights[margins <= 0].sum()),
-    }
+def _pair_fit(solution: Solution, members: Ints, weights: Floats) -> _PairFit:
+    support, record = solution.support, slack_record(solution, weights)
     return _PairFit(members[support], solution.coefficients[support], solution.weights, solution.intercept, record)
 
 
@@ -127,6 +140,8 @@ def _hinge_parts(
         support, used = np.unique(np.concatenate([fit.support for fit in fits]), return_inverse=True)
         centres, values = rows.points[support], np.concatenate([fit.coefficients for fit in fits])
         counts = [len(fit.support) for fit in fits]
+        if len(support) == 0:  # a budget so large that every score is constant
+            centres = np.zeros((1, rows.points.shape[1]))
     coefficients = csc_array((values, used, np.cumsum([0, *counts])), shape=(len(centres), len(fits)))
     record = {
         "name": "cvxpy" if settings.uses_cvxpy else "smo",

@@ -28,6 +28,8 @@ class TrainingRows:
     starts: Ints
     weights: Floats
     """The row's weight, summed over its duplicates, times its class's."""
+    places: Ints
+    """For each row of the data, its place among the points, or −1 if it has no weight."""
 
 
 def check_rows(data: Dataset) -> None:
@@ -79,14 +81,16 @@ def training_rows(data: Dataset, settings: Settings, features: tuple[Feature, ..
     """The result does not depend on the order of the rows, and a weight of 2 is the same as a row given twice."""
     check_rows(data)
     factors, values = class_weights(data, settings), data.truth.values
-    if data.weights is not None:
-        data = data.take(data.weights > 0)
+    places = np.full(len(data), -1)
+    weighted = slice(None) if data.weights is None else data.weights > 0
+    if isinstance(weighted, np.ndarray):
+        data = data.take(weighted)
     present = {values[code]: code for code in np.flatnonzero(np.bincount(data.truth.codes))}
     classes = sorted_labels(present)
     old_codes = [present[label] for label in classes]
     new_codes = np.zeros(len(values), dtype=np.int64)
     new_codes[old_codes] = np.arange(len(classes))
-    x, codes, weights = _distinct(data.x, new_codes[data.truth.codes], data.weights)
+    x, codes, weights, places[weighted] = _distinct(data.x, new_codes[data.truth.codes], data.weights)
 
     features = features or _features(data.feature_names, x, weights, settings)
     x -= [feature.offset for feature in features]
@@ -94,10 +98,10 @@ def training_rows(data: Dataset, settings: Settings, features: tuple[Feature, ..
     inputs = _mapped_inputs(len(features), settings.feature_map) if settings.feature_map else None
     points = np.stack([x[:, product].prod(axis=1) for product in inputs], axis=1) if inputs else x
     starts = np.searchsorted(codes, np.arange(len(classes) + 1))
-    return TrainingRows(features, classes, inputs, points, starts, weights * factors[old_codes][codes])
+    return TrainingRows(features, classes, inputs, points, starts, weights * factors[old_codes][codes], places)
 
 
-def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Ints, Floats]:
+def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Ints, Floats, Ints]:
     """Sorts by class and then by a hash, which brings equal rows together and makes any stretch a random sample."""
     x = np.ascontiguousarray(x, dtype=np.float64)
     bits = x.view(np.uint64)
@@ -111,7 +115,9 @@ def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, I
     is_first = np.ones(len(x), dtype=bool)
     is_first[suspects] = (x[suspects] != x[suspects - 1]).any(axis=1)
     firsts = np.flatnonzero(is_first)
-    return x.take(firsts, axis=0), codes[order[firsts]], np.add.reduceat(weights, firsts)
+    places = np.empty(len(x), dtype=np.int64)
+    places[order] = is_first.cumsum() - 1
+    return x.take(firsts, axis=0), codes[order[firsts]], np.add.reduceat(weights, firsts), places
 
 
 def _features(names: tuple[str, ...], x: Floats, weights: Floats, settings: Settings) -> tuple[Feature, ...]:

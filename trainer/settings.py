@@ -71,6 +71,10 @@ class Settings(Choices):
             self.objective == "hinge" or not self.uses_cvxpy,
             "cvxpy, the hard margin, the budget and kernel functions are for the hinge loss, not the logistic",
         )
+        require(
+            self.kernel != "poly" or self.coef0 >= 0,
+            "coef0 cannot be negative: the polynomial kernel would not be positive semidefinite, and has no margin then",
+        )
         return self
 
     @property

@@ -10,8 +10,8 @@ from plainsvm.parallel import Workers
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers import linear
 from plainsvm.trainer.solvers.decomposition import Dual, Effort, optimise, subtract_expansion
-from plainsvm.trainer.solvers.interior import balanced, interior_point
-from plainsvm.trainer.solvers.problem import EPSILON, NotConverged, Problem, Solution, certified, dot
+from plainsvm.trainer.solvers.interior import interior_point
+from plainsvm.trainer.solvers.problem import EPSILON, NotConverged, Problem, Solution, balanced, certified, dot
 
 MAX_RANK = 1200
 MAX_FACTOR_ENTRIES = 1 << 24
@@ -56,7 +56,7 @@ def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers:
     if narrow:
         converged = n <= linear.DIRECT_ROWS // 2 and optimise(dual, tolerance, Effort(workers, 20 * n))
         if not converged:
-            solution = linear.solve_linear(problem, cost, tolerance, workers)
+            solution = linear.solve_linear(problem, cost, workers)
             if not solution.relative_gap <= tolerance:
                 raise NotConverged(f"rounding stopped the solver at a duality gap of {solution.relative_gap:.1g}")
             return solution
@@ -69,7 +69,7 @@ def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers:
         _refresh(dual, signs, workers)
         if not optimise(dual, tolerance, Effort(workers, 200_000)):
             raise NotConverged("rounding keeps the solver from converging")
-    solution = certified(problem, cost, dual.coefficients.copy(), signs - dual.residuals, dual.intercept(), tolerance)
+    solution = certified(problem, cost, dual.coefficients.copy(), signs - dual.residuals, dual.intercept())
     return replace(solution, weights=solution.coefficients @ problem.points) if is_linear else solution
 
 

@@ -21,8 +21,6 @@ PATIENCE = 12
 class InteriorPoint:
     weights: Floats
     intercept: float
-    duals: Floats
-    """Strictly between 0 and the limits."""
     rounded: Floats
     """The duals, with those that are on their way to a bound put there."""
 
@@ -39,7 +37,7 @@ def interior_point(rows: Floats, signs: Floats, limits: Floats, workers: Workers
 
     model = np.zeros(rank + 1)
     positive = np.stack([limits / 2, limits / 2, np.ones(n), np.ones(n)])
-    duals, room, surplus, slacks = positive  # duals · surplus and room · slacks go to 0, where room = limits − duals
+    duals, _, surplus, slacks = positive  # duals · surplus and (limits − duals) · slacks go to 0
     best, least_error, stale = (model.copy(), positive.copy()), np.inf, 0
     for _ in range(MAX_NEWTON_STEPS):
         workers.check()
@@ -85,13 +83,4 @@ def _point(model: Floats, positive: Floats, limits: Floats) -> InteriorPoint:
     duals, room, surplus, slacks = positive
     size = duals.max()  # a dual is compared with a margin, so it needs a unit
     rounded = np.where(duals < size * surplus * 1e-3, 0.0, np.where(room < size * slacks * 1e-3, limits, duals))
-    return InteriorPoint(model[:-1], float(model[-1]), np.minimum(duals, limits), np.minimum(rounded, limits))
-
-
-def balanced(duals: Floats, signs: Floats, limits: Floats) -> Floats:
-    """Duals that satisfy d·u = 0, by shrinking the heavier class: its free rows if they suffice, otherwise all."""
-    excess = dot(signs, duals)
-    heavier = signs * excess > 0
-    free = heavier & (duals < limits)
-    giving = free if duals[free].sum() > abs(excess) else heavier
-    return np.where(giving, duals * (1 - abs(excess) / max(duals[giving].sum(), 1e-300)), duals)
+    return InteriorPoint(model[:-1], float(model[-1]), np.minimum(rounded, limits))

@@ -4,22 +4,17 @@ import numpy as np
 
 from plainsvm.model import Floats
 from plainsvm.parallel import Workers
-from plainsvm.trainer.solvers.interior import balanced, interior_point
-from plainsvm.trainer.solvers.problem import Problem, Solution, dot, primal_bound
+from plainsvm.trainer.solvers.interior import interior_point
+from plainsvm.trainer.solvers.problem import Problem, Solution, balanced, certified_linear
 
 DIRECT_ROWS = 4000
 MAX_ROUNDS = 8
 
 
-def solve_linear(problem: Problem, cost: float, tolerance: float, workers: Workers) -> Solution:
-    points, signs, limits = problem.points, problem.signs, cost * problem.weights
-    weights, intercept, duals = _solve(points, signs, limits, workers)
-    coefficients = signs * balanced(duals, signs, limits)
-    pull = coefficients @ points
-    objective = dot(pull, pull) / 2 - dot(signs, coefficients)
-    margins = signs * (points @ weights + intercept)
-    gap = primal_bound(dot(weights, weights), margins, limits, tolerance) + objective
-    return Solution(coefficients, intercept, margins, objective, max(gap, 0.0), dot(weights, weights), cost, weights)
+def solve_linear(problem: Problem, cost: float, workers: Workers) -> Solution:
+    signs, limits = problem.signs, cost * problem.weights
+    weights, intercept, duals = _solve(problem.points, signs, limits, workers)
+    return certified_linear(problem, cost, signs * balanced(duals, signs, limits), weights, intercept)
 
 
 def _solve(points: Floats, signs: Floats, limits: Floats, workers: Workers) -> tuple[Floats, float, Floats]:
@@ -41,7 +36,7 @@ def _solve(points: Floats, signs: Floats, limits: Floats, workers: Workers) -> t
                 return weights, intercept, duals
             near[misjudged[np.argsort(distances[misjudged])[: n // 10]]] = True
     point = interior_point(points, signs, limits, workers)
-    return point.weights, point.intercept, point.duals
+    return point.weights, point.intercept, point.rounded
 
 
 def _from_sample(points: Floats, signs: Floats, limits: Floats, workers: Workers) -> tuple[Floats, float]:
@@ -58,7 +53,7 @@ def _from_sample(points: Floats, signs: Floats, limits: Floats, workers: Workers
 def _solve_near(
     points: Floats, signs: Floats, limits: Floats, near: np.ndarray, inside: np.ndarray, workers: Workers
 ) -> tuple[Floats, float, Floats]:
-    """The far rows of one class on one side of the margin act as one row at their mean, while they stay on that side."""
+    """The far rows of one class on one side of the margin act as one row at their mean, while they stay there."""
     groups = [limits * (~near & (inside == side) & (signs == sign)) for side in (True, False) for sign in (1, -1)]
     groups = [group for group in groups if group.any()]
     totals = np.array([group.sum() for group in groups])
@@ -68,6 +63,6 @@ def _solve_near(
         np.append(limits[near], totals),
         workers,
     )
-    duals = (point.duals[-len(groups) :] / totals) @ np.array(groups)
-    duals[near] = point.duals[: -len(groups)]
+    duals = (point.rounded[-len(groups) :] / totals) @ np.array(groups)
+    duals[near] = point.rounded[: -len(groups)]
     return point.weights, point.intercept, duals

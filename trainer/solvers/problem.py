@@ -5,17 +5,24 @@ The dual is written in the coefficients a = d·u: minimise ½ aᵀKa − d·a, w
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Kernel
+from plainsvm.model import Floats, Ints, Kernel
 
 EPSILON = float(np.finfo(np.float64).eps)
+ON_MARGIN = 1e-3
+"""A support vector whose d·f is this close to 1 counts as on the margin."""
 
 
 class NotConverged(InputError):
     """No solution within the tolerance was found in the allowed work, or float64 cannot hold one."""
+
+
+class Infeasible(InputError):
+    """The classes overlap by more than the hard margin or the budget allows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,32 @@ class Solution:
     """w, under the linear kernel."""
 
     @property
+    def offset(self) -> float:
+        """g in f(v) = w·v − g."""
+        return -self.intercept
+
+    @property
+    def duals(self) -> Floats:
+        return np.abs(self.coefficients)
+
+    @property
+    def slacks(self) -> Floats:
+        return np.maximum(1 - self.margins, 0)
+
+    @cached_property
+    def support(self) -> Ints:
+        return np.flatnonzero(self.coefficients != 0)
+
+    @property
+    def on_margin(self) -> Ints:
+        return self.support[self.margins[self.support] >= 1 - ON_MARGIN]
+
+    @property
+    def violators(self) -> Ints:
+        """The rows inside the margin or on the wrong side. Their dual values are at their limits."""
+        return np.flatnonzero(self.margins < 1 - ON_MARGIN)
+
+    @property
     def margin(self) -> float | None:
         """1 / ‖w‖, from the boundary to either edge. None where w = 0."""
         return self.squared_norm**-0.5 if self.squared_norm > 0 else None
@@ -60,21 +93,46 @@ def dot(first: Floats, second: Floats) -> float:
     return float((first * second).sum())
 
 
-def primal_bound(squared_norm: float, margins: Floats, limits: Floats, tolerance: float) -> float:
+def balanced(duals: Floats, signs: Floats, limits: Floats) -> Floats:
+    """Duals that satisfy d·u = 0, by shrinking the heavier class: its free rows if they suffice, otherwise all."""
+    excess = dot(signs, duals)
+    heavier = signs * excess > 0
+    free = heavier & (duals < limits)
+    giving = free if duals[free].sum() > abs(excess) else heavier
+    return np.where(giving, duals * (1 - abs(excess) / max(duals[giving].sum(), 1e-300)), duals)
+
+
+def certified(problem: Problem, cost: float | None, coefficients: Floats, sums: Floats, intercept: float) -> Solution:
+    """Feasible dual coefficients with their duality gap. `sums` is K @ coefficients."""
+    squared_norm = dot(coefficients, sums)
+    objective = squared_norm / 2 - dot(problem.signs, coefficients)
+    margins = problem.signs * (sums + intercept)
+    gap = _primal_bound(problem, cost, squared_norm, margins) + objective
+    return Solution(coefficients, intercept, margins, objective, max(gap, 0.0), squared_norm, cost)
+
+
+def certified_linear(
+    problem: Problem, cost: float | None, coefficients: Floats, weights: Floats, intercept: float
+) -> Solution:
+    """The same where the solver has w itself, which is more exact than the sum of its support vectors."""
+    pull, squared_norm = coefficients @ problem.points, dot(weights, weights)
+    objective = dot(pull, pull) / 2 - dot(problem.signs, coefficients)
+    margins = problem.signs * (problem.points @ weights + intercept)
+    gap = _primal_bound(problem, cost, squared_norm, margins) + objective
+    return Solution(coefficients, intercept, margins, objective, max(gap, 0.0), squared_norm, cost, weights)
+
+
+def _primal_bound(problem: Problem, cost: float | None, squared_norm: float, margins: Floats) -> float:
     """The primal objective at a feasible point, which bounds the optimum from above.
 
-    A large cost magnifies the tiny slacks that the tolerance leaves, so the model stretched to clear them is tried too.
+    A large cost magnifies the tiny slacks that a tolerance leaves, so the model stretched to clear them is tried too.
     """
-    stretches = (1.0, 1 / margins[margins > 1 - 2 * tolerance].min(initial=1.0) * (1 + 4 * EPSILON))
-    return min(s * s * squared_norm / 2 + dot(limits, np.maximum(1 - s * margins, 0)) for s in stretches)
+    inside = np.flatnonzero(margins < 1)
+    short, weights = margins[inside], problem.weights[inside]
 
+    def objective(stretch: float) -> float:
+        slack = dot(weights, np.maximum(1 - stretch * short, 0))
+        return stretch**2 * squared_norm / 2 + (slack and slack * (np.inf if cost is None else cost))
 
-def certified(
-    problem: Problem, cost: float, coefficients: Floats, sums: Floats, intercept: float, tolerance: float
-) -> Solution:
-    """Feasible dual coefficients with their duality gap. `sums` is K @ coefficients."""
-    signs, limits, squared_norm = problem.signs, cost * problem.weights, dot(coefficients, sums)
-    objective = squared_norm / 2 - dot(signs, coefficients)
-    margins = signs * (sums + intercept)
-    gap = primal_bound(squared_norm, margins, limits, tolerance) + objective
-    return Solution(coefficients, intercept, margins, objective, max(gap, 0.0), squared_norm, cost)
+    nearest = (float(short[short > 1 - reach].min(initial=1.0)) for reach in (2 * ON_MARGIN, 0.2))
+    return min(objective(1.0), *(objective((1 + 4 * EPSILON) / margin) for margin in nearest))

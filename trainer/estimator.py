@@ -1,0 +1,266 @@
+"""plainsvm as a scikit-learn classifier."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from plainsvm.dataset import Categories, Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Floats, Ints, Model, Status, describe_features
+from plainsvm.prediction import Prediction, predict_rows
+from plainsvm.probabilities import against_rest
+from plainsvm.trainer.runs.settings import RunSettings
+from plainsvm.trainer.settings import KernelFunction, Settings
+from plainsvm.trainer.training import train
+
+_SETTING_OF = {
+    "C": "cost",
+    "class_weight": "class_weights",
+    "tol": "tolerance",
+    "probability": "probabilities",
+    "random_state": "seed",
+}
+_NOT_SETTINGS = ("decision_function_shape", "rejected_label")
+_LARGEST_INPUT = 1e150
+
+
+class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A support vector classifier with its scaling inside. After `fit`, `model_` is the Model to save or generate from.
+
+    The parameters are those of `plainsvm.Settings` and its `runs`, under scikit-learn's names where it has one: `C`,
+    `class_weight`, `tol`, `probability` and `random_state`. None leaves a setting at its default.
+
+    `predict` gives `rejected_label` to a row that is doubtful, novel or outside a range in `ranges`; without that label
+    such a row is an error. Unlike the generated code, it classifies rows outside a range that nobody declared.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1.0,
+        scale: str = "standard",
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        feature_map: str | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        objective: str = "hinge",
+        solver: str = "smo",
+        hard_margin: bool = False,
+        budget: float | None = None,
+        tol: float = 1e-3,
+        tune: bool = False,
+        costs: Sequence[float] | None = None,
+        gammas: Sequence[float] | None = None,
+        degrees: Sequence[int] | None = None,
+        folds: int | None = None,
+        split: str | None = None,
+        min_accuracy: float | None = None,
+        min_recall: Mapping[Any, float] | None = None,
+        min_pair_accuracy: Mapping[str, float] | None = None,
+        class_bias: Mapping[Any, float] | None = None,
+        probability: bool = False,
+        priors: Mapping[Any, float] | None = None,
+        loss_matrix: Mapping[Any, Mapping[Any, float]] | None = None,
+        doubt_below: float | None = None,
+        reject_novel: bool = False,
+        novelty_balls: int | None = None,
+        specialists: Sequence[Any] | None = None,
+        align: bool = False,
+        alarm: bool = True,
+        bad_below: float | None = None,
+        bad_runs: Sequence[Any] | None = None,
+        good_runs: Sequence[Any] | None = None,
+        min_rows: int | None = None,
+        random_state: int | None = None,
+        decision_function_shape: str = "ovr",
+        rejected_label: Any = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.scale = scale
+        self.ranges = ranges
+        self.feature_map = feature_map
+        self.class_weight = class_weight
+        self.objective = objective
+        self.solver = solver
+        self.hard_margin = hard_margin
+        self.budget = budget
+        self.tol = tol
+        self.tune = tune
+        self.costs = costs
+        self.gammas = gammas
+        self.degrees = degrees
+        self.folds = folds
+        self.split = split
+        self.min_accuracy = min_accuracy
+        self.min_recall = min_recall
+        self.min_pair_accuracy = min_pair_accuracy
+        self.class_bias = class_bias
+        self.probability = probability
+        self.priors = priors
+        self.loss_matrix = loss_matrix
+        self.doubt_below = doubt_below
+        self.reject_novel = reject_novel
+        self.novelty_balls = novelty_balls
+        self.specialists = specialists
+        self.align = align
+        self.alarm = alarm
+        self.bad_below = bad_below
+        self.bad_runs = bad_runs
+        self.good_runs = good_runs
+        self.min_rows = min_rows
+        self.random_state = random_state
+        self.decision_function_shape = decision_function_shape
+        self.rejected_label = rejected_label
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, runs: ArrayLike | None = None
+    ) -> Self:
+        """`runs` names each row's run: tuning then holds out whole runs, and the model gets the run alarm."""
+        label_column = _name_of(y, "class")
+        x, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(labels)
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise InputError(f"decision_function_shape must be 'ovr' or 'ovo', not {self.decision_function_shape!r}")
+        classes, codes = np.unique(labels, return_inverse=True)
+        truth = Categories.of(label_column, classes).take(codes)
+        names = tuple(getattr(self, "feature_names_in_", (f"x{j + 1}" for j in range(x.shape[1]))))
+        data = Dataset(names, x, truth, _runs(runs, len(x)), _weights(sample_weight, len(x)))
+
+        self.model_: Model = train(data, self._settings(data), advise=False)
+        index = {label: k for k, label in enumerate(self.model_.classes)}
+        self.classes_ = classes[[label in index for label in classes.tolist()]]
+        self._model_index = np.array([index[label] for label in self.classes_.tolist()])
+        features = (
+            f if f.name in (self.ranges or {}) else f.with_range(-_LARGEST_INPUT, _LARGEST_INPUT)
+            for f in self.model_.features
+        )
+        self._lenient = self.model_.replace(features=tuple(features))
+        return self
+
+    def _settings(self, data: Dataset) -> Settings:
+        given = {
+            _SETTING_OF.get(name, name): value
+            for name, value in self.get_params(deep=False).items()
+            if value is not None and name not in _NOT_SETTINGS
+        }
+        runs = RunSettings(**{f.name: given.pop(f.name) for f in fields(RunSettings) if f.name in given})
+        named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
+        settings = Settings(**given, runs=runs)
+        if named_gamma == "scale":
+            offsets, scales = np.array(
+                [(f.offset, f.scale) for f in describe_features(data.feature_names, data.x, settings.scale)]
+            ).T
+            return settings.replace(gamma=1 / (len(scales) * (((data.x - offsets) * scales).var() or 1)))
+        return settings
+
+    def _predict(self, X: ArrayLike, runs: ArrayLike | None) -> Prediction:
+        check_is_fitted(self, "model_")
+        x = validate_data(self, X, dtype=np.float64, reset=False)
+        return predict_rows(self._lenient, x)
+
+    def predict(self, X: ArrayLike, runs: ArrayLike | None = None) -> NDArray[Any]:
+        """A model that aligns takes all rows as one run, unless `runs` names them."""
+        prediction = self._predict(X, runs)
+        labels: NDArray[Any] = self.classes_[np.argsort(self._model_index)][prediction.class_index]
+        rejected = np.flatnonzero(prediction.status)
+        if len(rejected) == 0:
+            return labels
+        if self.rejected_label is None:
+            why = Status(prediction.status[rejected[0]]).name.lower().replace("_", " ")
+            raise InputError(f"row {rejected[0] + 1} gets no class ({why}); set rejected_label to mark such rows")
+        marker = np.asarray(self.rejected_label)
+        alike = (marker.dtype.kind in "biuf") == (labels.dtype.kind in "biuf")
+        labels = labels.astype(np.result_type(labels, marker) if alike else object)
+        labels[rejected] = self.rejected_label
+        return labels
+
+    def decision_function(self, X: ArrayLike, runs: ArrayLike | None = None) -> Floats:
+        """As in scikit-learn: with two classes positive for the second, and otherwise a column for each class or pair."""
+        scores = self._predict(X, runs).scores
+        if self.model_.rule == "highest":
+            return scores[:, self._model_index]
+        if len(self.classes_) > 2 and self.decision_function_shape == "ovr":
+            return against_rest(self.model_, scores)[:, self._model_index]
+        ordered = self._in_sklearn_order(scores.T).T
+        return ordered[:, 0] if len(self.classes_) == 2 else ordered
+
+    def _pair_columns(self) -> tuple[Ints, Floats]:
+        """Where scikit-learn's pairs lie among the model's scores. It sorts "10" before "2", and the model does not."""
+        first, second = self._model_index[np.array(self.model_.pairs).T]
+        low, high, k = np.minimum(first, second), np.maximum(first, second), len(self.classes_)
+        signs = np.where((first < second) == (k > 2), 1.0, -1.0)
+        return low * (2 * k - low - 3) // 2 + high - 1, signs
+
+    def _has_probabilities(self) -> bool:
+        return self.objective == "logistic" or bool(
+            self.probability or self.priors or self.loss_matrix or self.doubt_below
+        )
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: ArrayLike, runs: ArrayLike | None = None) -> Floats:
+        probabilities = self._predict(X, runs).probabilities
+        if probabilities is None:
+            raise InputError("the model was fitted without probabilities; fit it again")
+        return probabilities[:, self._model_index]
+
+    def _in_sklearn_order(self, by_score: Floats) -> Floats:
+        if self.model_.rule == "highest":
+            return by_score[self._model_index]
+        columns, signs = self._pair_columns()
+        return np.asarray((by_score[columns].T * signs).T)
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._in_sklearn_order(self.model_.intercepts)
+
+    @property
+    def coef_(self) -> Floats:
+        """The weights of a linear model on the scaled (and mapped) features, a row for each pair."""
+        expansion, *specialists = self.model_.expansions
+        if expansion.kernel.kind != "linear" or specialists:
+            raise AttributeError("only a linear model without specialists has coef_")
+        return self._in_sklearn_order(expansion.coefficients.T @ expansion.centres)
+
+    @property
+    def support_vectors_(self) -> Floats:
+        """Scaled, as the kernel sees them."""
+        expansion, *specialists = self.model_.expansions
+        if expansion.kernel.kind == "linear" or specialists:
+            raise AttributeError("a linear model keeps only coef_, and specialists are in model_.expansions")
+        return expansion.centres
+
+
+def _name_of(column: Any, default: str) -> str:
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
+def _runs(runs: ArrayLike | None, n_rows: int) -> Categories | None:
+    if runs is None:
+        return None
+    if len(cells := column_or_1d(runs)) != n_rows:
+        raise InputError(f"there are {n_rows} rows, but runs names {len(cells)}")
+    return Categories.of(_name_of(runs, "run"), cells)
+
+
+def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights: Floats = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, but there are {n_rows} rows")
+    return weights

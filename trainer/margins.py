@@ -1,0 +1,44 @@
+"""The dual value and slack of every training row, for each pair of classes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Ints, Label
+from plainsvm.parallel import Workers, serial_blas
+from plainsvm.trainer.fitting import pair_problem, solver_for
+from plainsvm.trainer.rows import training_rows
+from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.solvers.problem import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class PairMargins:
+    classes: tuple[Label, Label]
+    """The first is +1."""
+    rows: Ints
+    """The pair's rows in the data. The solution's arrays follow them, and its indexes point into them."""
+    solution: Solution
+
+
+def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
+    """The plain fit of `train` again, before specialists and bias. Equal rows share their dual value by weight."""
+    if settings.objective != "hinge":
+        raise InputError("only the hinge loss has a margin, slacks and dual values")
+    rows = training_rows(data, settings)
+    kernel, solve = settings.kernel_for(len(rows.features)), solver_for(settings)
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    totals = np.bincount(rows.places + 1, weights)[1:]
+    for first, second in combinations(range(len(rows.classes)), 2):
+        members, problem = pair_problem(rows, kernel, (first, second))
+        with serial_blas(), Workers() as workers:
+            (solution,) = solve(problem, [settings.cost], settings, workers)
+        own = np.flatnonzero(np.isin(rows.places, members))
+        places = np.searchsorted(members, rows.places[own])
+        coefficients = solution.coefficients[places] * (weights[own] / totals[rows.places[own]])
+        solution = replace(solution, coefficients=coefficients, margins=solution.margins[places])
+        yield PairMargins((rows.classes[first], rows.classes[second]), own, solution)
