@@ -1,0 +1,286 @@
+"""The typed representation in which a Program is written: expressions, statements and functions.
+
+No conversion is implicit: both sides of an operator have one type. That keeps the C free of promotions that depend
+on the width of `int`, and tells the Python exactly where to round.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Type(Enum):
+    """The value is the name in C."""
+
+    F32 = "float"
+    F64 = "double"
+    I8 = "int8_t"
+    I16 = "int16_t"
+    I32 = "int32_t"
+    I64 = "int64_t"
+    U8 = "uint8_t"
+    U16 = "uint16_t"
+    U32 = "uint32_t"
+    U64 = "uint64_t"
+    INDEX = "size_t"
+    BOOL = "bool"
+    STATUS = "status_t"
+    VERDICT = "verdict_t"
+    VOID = "void"
+
+    @property
+    def kind(self) -> str:
+        """As in numpy: f, i or u; otherwise a letter that no other type has."""
+        return "u" if self is Type.INDEX else self.name[0].lower()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """For the types of a fixed width."""
+        return np.dtype(f"{self.kind}{int(self.name[1:]) // 8}")
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        limits = np.iinfo(np.uint32 if self is Type.INDEX else self.dtype)
+        return int(limits.min), int(limits.max)
+
+
+class Expr:
+    """Python's operators build the nodes; a plain number takes the type of the other side."""
+
+    type: Type
+
+    def _with(self, op: str, other: Operand, result: Type | None = None) -> Binary:
+        return Binary(op, self, typed(other, self.type), result or self.type)
+
+    def __add__(self, other: Operand) -> Expr:
+        if isinstance(self, Const) and self.type is Type.INDEX and isinstance(other, int):
+            return Const(self.value + other, Type.INDEX)
+        return self._with("+", other)
+
+    def __sub__(self, other: Operand) -> Expr:
+        return self._with("-", other)
+
+    def __rsub__(self, other: float) -> Expr:
+        return typed(other, self.type) - self
+
+    def __mul__(self, other: Operand) -> Expr:
+        return self._with("*", other)
+
+    def __rshift__(self, bits: Operand) -> Expr:
+        assert self.type.kind == "u", "shifting a negative number is implementation-defined"
+        return Binary(">>", self, typed(bits, Type.U32), self.type)
+
+    def __and__(self, other: Operand) -> Expr:
+        return self._with("and" if self.type is Type.BOOL else "&", other)
+
+    def __or__(self, other: Expr) -> Expr:
+        return self._with("or", other)
+
+    def __lt__(self, other: Operand) -> Expr:
+        return self._with("<", other, Type.BOOL)
+
+    def __le__(self, other: Operand) -> Expr:
+        return self._with("<=", other, Type.BOOL)
+
+    def __gt__(self, other: Operand) -> Expr:
+        return self._with(">", other, Type.BOOL)
+
+    def __ge__(self, other: Operand) -> Expr:
+        return self._with(">=", other, Type.BOOL)
+
+    def equals(self, other: Operand) -> Expr:
+        return self._with("==", other, Type.BOOL)
+
+    def differs(self, other: Operand) -> Expr:
+        return self._with("!=", other, Type.BOOL)
+
+    def __getitem__(self, index: Expr | int) -> Element:
+        return Element(self, index.to(Type.INDEX) if isinstance(index, Expr) else Const(index, Type.INDEX), self.type)
+
+    def to(self, target: Type) -> Expr:
+        if target is self.type:
+            return self
+        if isinstance(self, Const) and not self.name:
+            return typed(self.value, target)
+        assert not isinstance(self, Binary | Select), "MISRA rule 10.8: name a composite value before converting it"
+        return Convert(self, target)
+
+
+Operand = Expr | float
+
+
+@dataclass(frozen=True, eq=False)
+class Const(Expr):
+    value: float
+    type: Type
+    name: str = ""
+    doc: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Expr):
+    name: str
+    doc: str
+    values: NDArray[Any]
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Variable(Expr):
+    """A local, a parameter or a field. With a `shape` it is an array, where 0 is a length that the caller sets."""
+
+    name: str
+    type: Type
+    shape: tuple[Const, ...] = ()
+    writable: bool = False
+    record: Record | None = None
+    alias: str = ""
+    """The public name of the type, such as input_t."""
+    doc: str = ""
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return tuple(int(side.value) for side in self.shape)
+
+    def member(self, name: str) -> Member:
+        assert self.record
+        found = next(member for member in self.record.members if member.name == name)
+        return Member(self, found, found.type)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    name: str
+    doc: str
+    members: tuple[Variable, ...]
+
+    def parameter(self, writable: bool = False) -> Variable:
+        return Variable(self.name, Type.VOID, writable=writable, record=self, alias=f"{self.name}_t")
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Expr):
+    owner: Variable
+    field: Variable
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Element(Expr):
+    array: Expr
+    index: Expr
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Binary(Expr):
+    op: str
+    left: Expr
+    right: Expr
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Convert(Expr):
+    """Between integers the value is unchanged; from a float it is truncated."""
+
+    value: Expr
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Select(Expr):
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expr):
+    """Also a statement. Arrays and records are passed by reference."""
+
+    function: Function
+    arguments: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
+class Declare:
+    variable: Variable
+    value: Expr | None
+
+
+@dataclass(frozen=True, eq=False)
+class Assign:
+    target: Expr
+    value: Expr
+    adds: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class For:
+    counter: Variable
+    start: Expr
+    stop: Expr
+    trips: float
+    """The mean number of rounds, for the count of operations."""
+    body: list[Statement] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class If:
+    condition: Expr
+    then: list[Statement] = field(default_factory=list)
+    otherwise: list[Statement] = field(default_factory=list)
+
+
+Statement = Declare | Assign | For | If | Call
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """It has one exit, at its end, which gives `result`."""
+
+    name: str
+    doc: str
+    formula: str
+    parameters: tuple[Variable, ...]
+    body: list[Statement]
+    result: Expr | None
+    public: bool = False
+
+    def __call__(self, *arguments: Operand) -> Call:
+        given = zip(arguments, self.parameters, strict=True)
+        returns = self.result.type if self.result else Type.VOID
+        return Call(self, tuple(typed(argument, parameter.type) for argument, parameter in given), returns)
+
+
+def typed(value: Operand, target: Type) -> Expr:
+    if isinstance(value, Expr):
+        assert value.type is target, f"{value.type} where {target} is needed"
+        return value
+    return Const(float(target.dtype.type(value)) if target.kind == "f" else int(value), target)
+
+
+def select(condition: Expr, then: Expr, otherwise: Operand) -> Expr:
+    return Select(condition, then, typed(otherwise, then.type), then.type)
+
+
+def walk(node: object) -> Iterator[object]:
+    """The node and all within it, without following calls into other functions."""
+    if isinstance(node, list | tuple):
+        for item in node:
+            yield from walk(item)
+    elif isinstance(node, Const | Table | Variable):
+        yield node
+    elif isinstance(node, Member | Element | Binary | Convert | Select | Statement):
+        yield node
+        for part in fields(node):
+            yield from walk(getattr(node, part.name))

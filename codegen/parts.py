@@ -1,0 +1,22 @@
+"""What the score function asks of the code for one expansion."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from plainsvm.codegen.draft import Body
+from plainsvm.codegen.enclosure import Enclosure
+from plainsvm.codegen.nodes import Variable
+from plainsvm.model import Ints
+
+
+@dataclass(frozen=True)
+class Part:
+    """The format of the scores follows from the magnitudes of all parts, so a part is finished in a second step."""
+
+    body: Body
+    magnitude: Enclosure
+    """(range, score): no exact contribution is greater."""
+    finish: Callable[[Variable, int], tuple[Enclosure, Ints]]
+    """Given the scores and their fraction bits, writes the additions. Returns their error, and how many each score gets."""
+    doc: str
+    formula: str

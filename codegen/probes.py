@@ -1,0 +1,85 @@
+"""Made-up rows where the model is active: they test its conditioning, and become the self test's known answers."""
+
+import random
+import zlib
+
+import numpy as np
+
+from plainsvm.codegen.arithmetic import ARITHMETICS
+from plainsvm.codegen.counting import count_operations
+from plainsvm.codegen.execution import classify, load
+from plainsvm.codegen.nodes import Table
+from plainsvm.codegen.program import KnownAnswers, Program
+from plainsvm.model import Floats, Model
+from plainsvm.scoring import scores_of
+
+MAX_ERROR = 0.05
+"""A twentieth of the margin. Of a score above 1, a twentieth of the score."""
+_OPERATIONS = 600_000
+"""About so many are spent on probes, which takes a tenth of a second."""
+
+
+def probe_rows(model: Model, count: int) -> Floats:
+    """Each lies a little off a centre or, under linear kernels, anywhere in the middle of the usual range."""
+    draw = random.Random(0).random  # its sequence is the same in every version of Python
+    low, high = np.array([feature.usual for feature in model.features]).T
+    offsets, scales = np.array([(feature.offset, feature.scale) for feature in model.features]).T
+    varies = (high > low) & (scales != 0)
+    span = np.where(varies, high - low, 1.0)
+    with_centres = [expansion for expansion in model.expansions if expansion.kernel.kind != "linear"]
+    shares = np.array([[0.25 + draw() / 2 for _ in low] for _ in range(count)])
+    for number, share in enumerate(shares if with_centres else ()):
+        expansion = with_centres[number % len(with_centres)]
+        columns = [factors[0] for factors in expansion.factors()]
+        centre = expansion.centres[int(draw() * len(expansion.centres))]
+        z = (low + share * span * varies - offsets) * scales
+        if model.projection:
+            matrix = model.projection.matrix[columns]
+            z += np.linalg.lstsq(matrix, centre - model.projection.offset[columns] - matrix @ z)[0]
+        else:
+            z[columns] = centre
+        share[:] = (z / np.where(varies, scales, 1) + offsets - low) / span + (share - 0.5) / 64
+    # The coarse grid makes the rows the same on every machine; its odd size gives them many significant bits.
+    rows = low + np.rint(np.clip(shares, 0, 1) * 4093) / 4093 * span * varies
+    rows = np.where([feature.whole for feature in model.features], np.rint(rows), rows)
+    return np.clip(rows, low, high)
+
+
+def run_probes(program: Program) -> KnownAnswers:
+    """Refuses a model that is too ill-conditioned for the arithmetic."""
+    cost = sum(count_operations(program.entry_points[0]).values())
+    suspect = program.usual_bound.max() > MAX_ERROR
+    # Few operations could by chance round alike when fused, so a small model gets more known answers.
+    n_known = min(max(2000 // cost, 4 if cost < _OPERATIONS else 2), 64)
+    rows = probe_rows(program.model, max(n_known, min(_OPERATIONS // cost, 64) * suspect))
+    names, encoded = load(program), program.encode(rows)
+    results = [classify(program, names, row) for row in encoded.tolist()]
+    if suspect:
+        _check_conditioning(program, rows, np.ldexp([result.scores for result in results], -program.score_bits))
+
+    inputs = Table("known_inputs", "Made-up rows for the self test.", encoded[:n_known], program.arithmetic.real)
+    arrays = [table.values for table in (*program.tables, inputs)]
+    for result in results[:n_known]:
+        arrays += [np.array(getattr(result, m.name), m.type.dtype) for m in program.records[0].members]
+    data = b"".join(array.astype(array.dtype.newbyteorder("<")).tobytes() for array in arrays)
+    return KnownAnswers(inputs, zlib.crc32(data))
+
+
+def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:
+    model, arithmetic = program.model, program.arithmetic
+    exact = scores_of(model, rows)
+    worst = float((np.abs(scores - exact) / np.maximum(np.abs(exact), 1)).max())
+    if worst <= MAX_ERROR:
+        return
+    reason = f"it is too ill-conditioned, with scores that err by {worst:.2g} where the margin is 1"
+    steps = np.abs(program.decode(program.encode(rows)) - rows).max(axis=0) * [abs(f.scale) for f in model.features]
+    if np.abs(scores_of(model, program.decode(program.encode(rows))) - exact).max() > worst / 4:
+        name = model.features[int(steps.argmax())].name
+        raise arithmetic.refusal(
+            f"{reason}, because an input of that type cannot resolve the variation of {name!r}",
+            f"subtract the typical value of {name!r} before training and before predicting",
+        )
+    remedy = "train with a lower cost or a higher gamma, or compact the model"
+    if arithmetic is ARITHMETICS["fixed"] and any(expansion.kernel.kind != "rbf" for expansion in model.expansions):
+        remedy = "declare narrower ranges (--range), lower the cost or the degree, use --arithmetic float32"
+    raise arithmetic.refusal(reason, remedy)

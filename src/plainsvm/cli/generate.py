@@ -1,0 +1,37 @@
+"""plainsvm generate"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plainsvm.errors import CheckFailed
+from plainsvm.progress import say
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from train, import or compact.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
+    name: Annotated[str, typer.Option(help="Names the files, and starts every C identifier.")] = "model",
+    arithmetic: Annotated[
+        str, typer.Option(metavar="float32|float64|fixed", help="fixed uses integers only, for chips without an FPU.")
+    ] = "float32",
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; exit with 1 if a file is stale.")] = False,
+) -> None:
+    """Turn a model into a C module and a Python predictor."""
+    from plainsvm.codegen.generation import generate, stale_files
+    from plainsvm.codegen.sources import rounded_up
+    from plainsvm.model import load
+
+    if check:
+        if stale := stale_files(load(model), output, name, arithmetic):
+            raise CheckFailed(f"stale or missing in {output}: {', '.join(stale)}; generate them again")
+        say(f"The files of {name} in {output} are up to date.")
+        return
+    program = generate(load(model), output, name, arithmetic)
+    for suffix in ("h", "c", "py"):
+        print(output / f"{name}.{suffix}")
+    say(
+        f"{arithmetic}: {sum(table.values.nbytes for table in program.tables):,} bytes of tables; no score can err by "
+        f"more than {rounded_up(program.bound.max())}. Check it with: plainsvm verify {output}"
+    )
