@@ -1,6 +1,7 @@
 """Pairs of classes whose score comes from a machine with its own cost, gamma or features."""
 
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -69,6 +70,20 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
             ),
         ]
         model = model.replace(
-            intercepts=np.where(others, model.intercepts, sign * own.intercepts[0]), expansions=summed(expansions)
+            intercepts=np.where(others, model.intercepts, sign * own.intercepts[0]),
+            expansions=summed(expansions),
+            provenance={**model.provenance, "solver": _solver_record(model, own, score)},
         )
     return model
+
+
+def _solver_record(model: Model, own: Model, score: int) -> dict[str, Any]:
+    """The duality gaps and margins, with the specialist's in place of those of the machine that it replaces."""
+    record, own_record = cast(Any, model.provenance["solver"]), cast(Any, own.provenance["solver"])
+    pairs = {key: [*old[:score], *own_record["pairs"][key], *old[score + 1 :]] for key, old in record["pairs"].items()}
+    return {
+        **record,
+        "duality_gap": sum(pairs["duality_gap"]),
+        "relative_gap": max(pairs["relative_gap"]),
+        "pairs": pairs,
+    }

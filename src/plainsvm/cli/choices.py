@@ -39,7 +39,9 @@ def _numbers(text: str) -> list[float]:
     return [_number(part) for part in text.split(",")]
 
 
-def _named(entries: Sequence[str], read: Callable[[str], float] = _number, bare: str | None = None) -> dict[str, float]:
+def named_numbers(
+    entries: Sequence[str], read: Callable[[str], float] = _number, bare: str | None = None
+) -> dict[str, float]:
     """NAME=VALUE entries. A value alone is for the name `bare`."""
     values = {}
     for entry in entries:
@@ -51,7 +53,7 @@ def _named(entries: Sequence[str], read: Callable[[str], float] = _number, bare:
 
 
 def _limits(entries: Sequence[str]) -> dict[str, float]:
-    return _named(entries, _share, bare="*")
+    return named_numbers(entries, _share, bare="*")
 
 
 def _listed(text: str) -> list[str]:
@@ -66,7 +68,7 @@ def _two_classes(text: str) -> list[str]:
 
 def _loss_matrix(entries: Sequence[str]) -> dict[str, dict[str, float]]:
     matrix: dict[str, dict[str, float]] = {}
-    for pair, value in _named(entries).items():
+    for pair, value in named_numbers(entries).items():
         true, predicted = _two_classes(pair)
         matrix.setdefault(true, {})[predicted] = value
     return matrix
@@ -98,9 +100,9 @@ _OPTIONS: dict[str, tuple[str, Any, str | None, Callable[[Any], Any], str]] = {
     "min_pair_accuracy": (
         "--min-pair-accuracy", MANY, "[A,B=]SHARE", _limits, "Tune to reach this accuracy within a pair. Repeatable."
     ),
-    "class_bias": ("--class-bias", MANY, "CLASS=B", _named, "Shift the decision towards a class. Repeatable."),
+    "class_bias": ("--class-bias", MANY, "CLASS=B", named_numbers, "Shift the decision towards a class. Repeatable."),
     "probabilities": ("--probabilities", bool, None, bool, "Add calibrated probabilities, which then decide."),
-    "priors": ("--prior", MANY, "CLASS=SHARE", _named, "A class's share in deployment. Give one for each class."),
+    "priors": ("--prior", MANY, "CLASS=SHARE", named_numbers, "A class's share in deployment. Give one for each class."),
     "loss_matrix": ("--loss", MANY, "TRUE,GIVEN=LOSS", _loss_matrix, "What an error costs, if not 1. Repeatable."),
     "doubt_below": ("--doubt-below", ONE, "SHARE", _share, "Give no class where its probability is lower."),
     "reject_novel": ("--reject-novel", bool, None, bool, "Give no class to a row far from all training rows."),
