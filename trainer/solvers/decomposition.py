@@ -12,13 +12,14 @@ import numpy as np
 from plainsvm.model import Floats, Ints
 from plainsvm.parallel import Workers
 from plainsvm.trainer.solvers import loops
+from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
 
 DIRECT_ROWS = 2048
 """So many rows go to SMO as they are. Their kernel matrix takes at most 32 MB."""
 WORKING_ROWS = 512
 SHRINK = 4
 LOOSE = 0.1
-TILE_ENTRIES = 4096
+TASK_OPERATIONS = 1 << 25
 CALL_ENTRIES = 1 << 28
 """The most work in one compiled call, so that an interrupt is heard."""
 
@@ -48,12 +49,13 @@ class Dual:
         return type(self)(self.kernel, self.points.take(rows, axis=0), *(vector[rows] for vector in vectors))
 
     @cached_property
-    def kernel_rows(self) -> tuple[Floats, Floats, Floats, Ints]:
-        """The columns, diagonal, cache and slots of `loops.smo`."""
-        n = len(self.points)
+    def kernel_rows(self) -> tuple[Floats, Floats, Ints]:
+        """The tiles, cache and slots of `loops.smo`."""
+        n, n_inputs = self.points.shape
+        n_tiles = -(-n // LANES)
         slots = np.full(n + 1, -1, dtype=np.int64)
         slots[-1] = 0
-        return np.ascontiguousarray(self.points.T), self.diagonal, np.empty((n, n)), slots
+        return aligned_empty(n_tiles, n_inputs, LANES), aligned_empty(n, n_tiles * LANES), slots
 
     def extremes(self) -> tuple[Floats, Floats]:
         """The residuals of the coefficients that can rise, and of those that can fall."""
@@ -103,28 +105,27 @@ def _working_set(dual: Dual, rising: Floats, falling: Floats) -> Ints:
 
 
 def _smo(dual: Dual, tolerance: float, effort: Effort) -> bool:
-    n = len(dual.points)
-    state = (dual.lower, dual.upper, dual.coefficients, dual.residuals, np.empty((2, n)))
-    while effort.steps_left > 0:
+    n, converged = len(dual.points), False
+    state = aligned_empty(7, -(-n // LANES) * LANES)
+    state[:5, :n] = dual.diagonal, dual.lower, dual.upper, dual.coefficients, dual.residuals
+    state[:5, n:] = 0.0
+    while effort.steps_left > 0 and not converged:
         effort.workers.check()
         allowed = min(effort.steps_left, CALL_ENTRIES // n)
-        steps = loops.smo(dual.kernel, dual.points, *dual.kernel_rows, *state, tolerance, allowed)
+        steps = loops.smo(dual.kernel, dual.points, *dual.kernel_rows, state, tolerance, allowed)
         effort.steps_left -= steps
-        if steps < allowed:
-            return True
-    return False
+        converged = steps < allowed
+    dual.coefficients[:], dual.residuals[:] = state[3:5, :n]
+    return converged
 
 
 def subtract_expansion(dual: Dual, centres: Floats, amounts: Floats, workers: Workers) -> None:
     """residuals −= K(points, centres) @ amounts"""
     n, n_inputs = dual.points.shape
-    width = max(64, min(TILE_ENTRIES // n_inputs // 32 * 32, 256))
-    cost_of_tile = width * len(centres) * (n_inputs + 16)
-    step = width * max(1, (1 << 24) // max(cost_of_tile, 1))
+    step = LANES * max(1, TASK_OPERATIONS // (LANES * (len(centres) + 1) * (n_inputs + 16)))
 
     def update(start: int) -> None:
-        rows = slice(start, start + step)
-        scratch = np.zeros((n_inputs, width)), np.empty(width)
-        loops.subtract_expansion(dual.kernel, centres, amounts, dual.points[rows], dual.residuals[rows], *scratch)
+        rows, tile = slice(start, start + step), aligned_empty(1, n_inputs, LANES)
+        loops.subtract_expansion(dual.kernel, centres, amounts, dual.points[rows], dual.residuals[rows], tile)
 
     workers.map(update, range(0, n, step))

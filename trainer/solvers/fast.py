@@ -32,7 +32,7 @@ def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers:
 
 def _dual_at_zero(problem: Problem) -> Dual:
     (n, n_inputs), kernel = problem.points.shape, problem.kernel
-    points = np.zeros((n, -(-n_inputs // 4) * 4))
+    points = np.zeros((n, n_inputs + n_inputs % 2))
     points[:, :n_inputs] = problem.points
     gamma, coef0, degree = terms = _terms(kernel)
     with np.errstate(over="ignore"):

@@ -1,7 +1,7 @@
-"""The compiled loops of the fast solver. Each is written so that LLVM turns it into vector instructions.
+"""The compiled loops of the fast solver.
 
-Points come as `columns`, (inputs, rows), with the inputs padded by zeros to a multiple of four.
-`kernel` is (gamma, coef0, degree), where degree 0 stands for the Gaussian kernel.
+`kernel` is (gamma, coef0, degree), where degree 0 stands for the Gaussian kernel. A tile is the transpose of LANES
+points. Points have an even number of inputs, the last of them 0 if need be.
 """
 
 import math
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from plainsvm.model import Floats
 from plainsvm.progress import say
+from plainsvm.trainer.solvers.lanes import LANES, add_to_exponent, at_least, load, spread, store
 
 KernelTerms = tuple[float, float, int]
 
@@ -28,7 +29,7 @@ _ROUNDER = 1.5 * 2.0**52
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705878e-10  # ln 2 − _LN2_HIGH
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_TAYLOR = tuple((1 / math.factorial(power), 1 / math.factorial(power + 1)) for power in range(10, 0, -2))
 _EXCLUDED = 1e300
 
 
@@ -48,7 +49,7 @@ _notice = _CompileNotice()
 
 
 def _inner(function: Callable[..., Any]) -> Any:
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def _entry(signature: str) -> Callable[[Callable[..., Any]], Any]:
@@ -65,64 +66,60 @@ def _entry(signature: str) -> Callable[[Callable[..., Any]], Any]:
 
 
 @_inner
-def _exp(x: float) -> float:
+def _exp(x: Any) -> Any:
     """exp(x) for x ≤ 0, as 2ᵏ exp(r) with |r| ≤ ½ ln 2. It stops at exp(−600), to keep subnormal numbers away."""
-    x = x if x > -600.0 else -600.0
+    x = at_least(x, -600.0)
     rounded = x * _LOG2_E + _ROUNDER  # its lowest bits are k
     k = rounded - _ROUNDER
     r = (x - k * _LN2_HIGH) - k * _LN2_LOW
-    series = 0.0
-    for term in _TAYLOR:
-        series = series * r + term
-    bits = np.float64(series).view(np.int64) + (np.float64(rounded).view(np.int64) << 52)
-    return float(np.int64(bits).view(np.float64))
+    square = r * r
+    series = spread(1 / 479001600)  # Taylor's to r¹²/12!, two terms at a time
+    for even, odd in _TAYLOR:
+        series = series * square + (r * odd + even)
+    return add_to_exponent(series * square + r + 1.0, rounded)
 
 
 @_inner
-def _kernel_row(kernel: KernelTerms, centre: Floats, columns: Floats, out: Floats) -> None:
+def _kernel_values(kernel: KernelTerms, centres: Floats, c: int, tiles: Floats, start: int) -> Any:
+    """The kernel of centre c with the tile at tiles.flat[start]. Two running sums keep the processor busy."""
     gamma, coef0, degree = kernel
-    n = columns.shape[1]
-    for t in range(n):
-        out[t] = 0.0
-    for k in range(0, len(columns), 4):
-        p, q, r, s = centre[k], centre[k + 1], centre[k + 2], centre[k + 3]
-        ps, qs, rs, ss = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
-        if degree == 0:
-            for t in range(n):
-                dp, dq, dr, ds = ps[t] - p, qs[t] - q, rs[t] - r, ss[t] - s
-                out[t] = out[t] + dp * dp + dq * dq + dr * dr + ds * ds
-        else:
-            for t in range(n):
-                out[t] = out[t] + ps[t] * p + qs[t] * q + rs[t] * r + ss[t] * s
+    even = odd = spread(0.0)
     if degree == 0:
-        for t in range(n):
-            out[t] = _exp(-gamma * out[t])
-    else:
-        for t in range(n):
-            base = gamma * out[t] + coef0
-            square = base * base  # by squaring, for a degree below 32
-            fourth = square * square
-            eighth = fourth * fourth
-            power = (base if degree & 1 else 1.0) * (square if degree & 2 else 1.0) * (fourth if degree & 4 else 1.0)
-            out[t] = power * (eighth if degree & 8 else 1.0) * (eighth * eighth if degree & 16 else 1.0)
+        for pair in range(centres.shape[1] >> 1):
+            first = load(tiles, start + 2 * pair * LANES) - centres[c, 2 * pair]
+            second = load(tiles, start + (2 * pair + 1) * LANES) - centres[c, 2 * pair + 1]
+            even, odd = even + first * first, odd + second * second
+        return _exp((even + odd) * -gamma)
+    for pair in range(centres.shape[1] >> 1):
+        even = even + load(tiles, start + 2 * pair * LANES) * centres[c, 2 * pair]
+        odd = odd + load(tiles, start + (2 * pair + 1) * LANES) * centres[c, 2 * pair + 1]
+    power = base = (even + odd) * gamma + coef0
+    for _ in range(degree - 1):
+        power = power * base
+    return power
 
 
-@_entry("void(Tuple((f8, f8, i8)), f8[:, ::1], f8[::1], f8[:, ::1], f8[::1], f8[:, ::1], f8[::1])")
+@_inner
+def _fill_tile(points: Floats, first: int, tiles: Floats, tile: int) -> None:
+    """Past the last point, that point is repeated."""
+    for t in range(LANES):
+        for k in range(points.shape[1]):
+            tiles[tile, k, t] = points[min(first + t, len(points) - 1), k]
+
+
+@_entry("void(Tuple((f8, f8, i8)), f8[:, ::1], f8[::1], f8[:, ::1], f8[::1], f8[:, :, ::1])")
 def subtract_expansion(
-    kernel: KernelTerms, centres: Floats, amounts: Floats, points: Floats, residuals: Floats, tile: Floats, row: Floats
+    kernel: KernelTerms, centres: Floats, amounts: Floats, points: Floats, residuals: Floats, tile: Floats
 ) -> None:
-    """residuals −= K(points, centres) @ amounts. `tile` takes the columns of as many points as fit the CPU's cache."""
-    width = len(row)
-    for start in range(0, len(points), width):
-        part = residuals[start : start + width]
-        for t in range(len(part)):
-            for k in range(len(tile)):
-                tile[k, t] = points[start + t, k]
+    """residuals −= K(points, centres) @ amounts. `tile` is room for one tile."""
+    for first in range(0, len(points), LANES):
+        _fill_tile(points, first, tile, 0)
+        total = spread(0.0)
         for c in range(len(centres)):
-            _kernel_row(kernel, centres[c], tile, row)
-            amount = amounts[c]
-            for t in range(len(part)):
-                part[t] -= amount * row[t]
+            total = total + _kernel_values(kernel, centres, c, tile, 0) * amounts[c]
+        store(tile, 0, total)
+        for t in range(min(LANES, len(points) - first)):
+            residuals[first + t] -= tile[0, 0, t]
 
 
 @_inner
@@ -134,41 +131,39 @@ def _key(value: float, index: int) -> Any:
 
 @_inner
 def _cached_row(
-    kernel: KernelTerms, points: Floats, columns: Floats, cache: Floats, slots: NDArray[np.int64], index: int
+    kernel: KernelTerms, points: Floats, tiles: Floats, cache: Floats, slots: NDArray[np.int64], index: int
 ) -> Any:
-    """slots[index] is the row's place in the cache, or −1. The last slot counts the places in use."""
+    """The place of a kernel row in the cache. slots[index] holds it, or −1; the last slot counts the places in use."""
     if slots[index] < 0:
         slots[index] = slots[-1]
         slots[-1] += 1
-        _kernel_row(kernel, points[index], columns, cache[slots[index]])
-    return cache[slots[index]]
+        for tile in range(len(tiles)):
+            values = _kernel_values(kernel, points, index, tiles, tile * points.shape[1] * LANES)
+            store(cache, slots[index] * cache.shape[1] + tile * LANES, values)
+    return slots[index]
 
 
-@_entry(
-    "i8(Tuple((f8, f8, i8)), f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1], i8[::1],"
-    " f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, i8)"
-)
+@_entry("i8(Tuple((f8, f8, i8)), f8[:, ::1], f8[:, :, ::1], f8[:, ::1], i8[::1], f8[:, ::1], f8, i8)")
 def smo(
     kernel: KernelTerms,
     points: Floats,
-    columns: Floats,
-    diagonal: Floats,
+    tiles: Floats,
     cache: Floats,
     slots: NDArray[np.int64],
-    lower: Floats,
-    upper: Floats,
-    coefficients: Floats,
-    residuals: Floats,
-    scratch: Floats,
+    state: Floats,
     tolerance: float,
     max_steps: int,
 ) -> int:
     """Sequential minimal optimisation with second-order choice of the pair (Fan, Chen and Lin 2005). Counts its steps.
 
     The residuals are d − Ka. At the optimum, none whose coefficient can rise exceeds one whose coefficient can fall.
+    `state` has the rows that are named below, padded to whole tiles by coefficients that cannot move.
     """
-    n = len(points)
-    at_upper, at_lower = scratch[0], scratch[1]
+    diagonal, lower, upper, coefficients, residuals = state[0], state[1], state[2], state[3], state[4]
+    at_upper, at_lower, n = state[5], state[6], state.shape[1]
+    if slots[-1] == 0:
+        for tile in range(len(tiles)):
+            _fill_tile(points, tile * LANES, tiles, tile)
     highest = np.int64(-0x7FFFFFFFFFFFFFFF)
     for t in range(n):
         at_upper[t] = 0.0 if coefficients[t] < upper[t] else _EXCLUDED
@@ -176,7 +171,7 @@ def smo(
         highest = max(highest, _key(residuals[t] - at_upper[t], t))
     for steps in range(max_steps):
         i = highest & _INDEX_MASK
-        row_i = _cached_row(kernel, points, columns, cache, slots, i)
+        row_i = cache[_cached_row(kernel, points, tiles, cache, slots, min(i, len(points) - 1))]
         top, own = residuals[i] - at_upper[i], diagonal[i]
         least_curvature = 1e-14 * own + 1e-200
         best, violated = np.int64(0), False
@@ -190,7 +185,7 @@ def smo(
         if not violated:
             return steps
         j = best & _INDEX_MASK
-        row_j = _cached_row(kernel, points, columns, cache, slots, j)
+        row_j = cache[_cached_row(kernel, points, tiles, cache, slots, j)]
         rise, fall = upper[i] - coefficients[i], coefficients[j] - lower[j]
         step = min((top - residuals[j]) / max(own + diagonal[j] - 2.0 * row_i[j], least_curvature), min(rise, fall))
         coefficients[i] = upper[i] if step == rise else min(coefficients[i] + step, upper[i])

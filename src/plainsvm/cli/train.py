@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from plainsvm.cli.choices import _named, print_choices, with_choices
+from plainsvm.cli.choices import named_numbers, print_choices, with_choices
 from plainsvm.cli.console import print_table
 from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
 from plainsvm.errors import InputError
@@ -90,7 +90,7 @@ def command(
         coef0=coef0,
         scale=scale,
         ranges=dict(map(_range, ranges or [])),
-        class_weights="balanced" if class_weights == ["balanced"] else _named(class_weights or []) or None,
+        class_weights="balanced" if class_weights == ["balanced"] else named_numbers(class_weights or []) or None,
         feature_map=feature_map,
         objective=objective,
         solver=solver,

@@ -1,0 +1,116 @@
+"""A numba type for LANES numbers that stay in vector registers, on whatever processor LLVM compiles for.
+
+LLVM vectorises only innermost loops by itself, which would send a kernel's running sum through memory for each feature.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from plainsvm.model import Floats
+
+LANES = 32
+_CACHE_LINE = 8
+_DOUBLES, _INTEGERS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = LanesType("lanes")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _DOUBLES)
+
+
+def aligned_empty(*shape: int) -> Floats:
+    """An array that starts on a cache line. A vector that straddles two lines takes twice as long to load."""
+    size = math.prod(shape)
+    memory = np.empty(size + _CACHE_LINE)
+    skip = -(memory.ctypes.data // 8) % _CACHE_LINE
+    return memory[skip : skip + size].reshape(shape)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == _DOUBLES:
+        return value
+    first = builder.insert_element(ir.Constant(_DOUBLES, None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+
+def _address(context: Any, builder: Any, signature: Any, array: Any, start: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), _DOUBLES.as_pointer())
+
+
+def _operator(function: Callable[..., Any], instruction: str) -> None:
+    """The right side may be a single number."""
+
+    def typer(left: Any, right: Any) -> Any:
+        return _lanes if left == _lanes and right in (_lanes, types.float64) else None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(arguments[0], _spread(builder, arguments[1]), flags=["contract"])
+
+    type_callable(function)(lambda context: typer)
+    for right in (LanesType, types.float64):
+        lower_builtin(function, LanesType, right)(lower)
+
+
+_operator(operator.add, "fadd")
+_operator(operator.sub, "fsub")
+_operator(operator.mul, "fmul")
+
+
+@intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """The value in every lane."""
+    return _lanes(types.float64), lambda context, builder, signature, arguments: _spread(builder, arguments[0])
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """array.flat[start : start + LANES], of a contiguous array. Nothing checks the bounds."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, *arguments), align=8)
+
+    return _lanes(array, types.intp), lower
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, *arguments[:2]), align=8)
+
+    return types.void(array, types.intp, _lanes), lower
+
+
+@intrinsic
+def at_least(typing: Any, values: Any, floor: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = arguments[0], _spread(builder, arguments[1])
+        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+    return _lanes(_lanes, types.float64), lower
+
+
+@intrinsic
+def add_to_exponent(typing: Any, values: Any, powers: Any) -> Any:
+    """values · 2ᵏ, where k is the lowest twelve bits of `powers`."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits, k = (builder.bitcast(argument, _INTEGERS) for argument in arguments)
+        return builder.bitcast(builder.add(bits, builder.shl(k, ir.Constant(_INTEGERS, [52] * LANES))), _DOUBLES)
+
+    return _lanes(_lanes, _lanes), lower
