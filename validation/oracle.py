@@ -204,7 +204,7 @@ def _sigmoids(model: Model, s: Floats, slopes: Floats, offsets: Floats) -> Float
         return _logistic(np.hstack([t, -t]))
     if model.rule == "votes":
         confidence = _against(model, s, -s, 0.0).sum(axis=2)
-        s = _votes(model, s >= 0, s < 0) + confidence / (3 * (np.abs(confidence) + 1))
+        s = _votes(model, s > 0, s <= 0) + confidence / (3 * (np.abs(confidence) + 1))
     p = _logistic(slopes * s + offsets)
     total = p.sum(axis=1, keepdims=True)
     return np.asarray(np.divide(p, total, out=np.full_like(p, 1 / p.shape[1]), where=total > 0))
@@ -223,7 +223,7 @@ def _coupled(model: Model, s: Floats, slopes: Floats, offsets: Floats) -> Floats
         moving = np.abs(qp - (p * qp).sum(axis=1, keepdims=True)).max(axis=1) >= 0.005 / k
         if not moving.any():
             break
-        for t in range(k):
+        for t in model.precedence or range(k):
             qp = np.einsum("nij,nj->ni", q, p)
             p[:, t] += moving * ((p * qp).sum(axis=1) - qp[:, t]) / q[:, t, t]
             p /= p.sum(axis=1, keepdims=True)

@@ -12,6 +12,8 @@ from plainsvm.errors import CheckFailed, InputError
 
 Files = Mapping[str, str | bytes]
 """The contents of source files by their names."""
+CRASH_STATUS = 128
+"""A test program that gets a signal ends with this status plus the signal's number, as a shell reports it."""
 
 
 class BuildFailed(CheckFailed):
@@ -54,6 +56,7 @@ def complaint(finished: subprocess.CompletedProcess[bytes], folder: Path | None 
     telling = [line for line in lines if any(mark in line.lower() for mark in marks)] or [*filter(None, lines)][-1:]
     if telling:
         return telling[0][:300]
-    if finished.returncode < 0:
-        return f"it crashed: {signal.strsignal(-finished.returncode)}"
+    number = -finished.returncode if finished.returncode < 0 else finished.returncode - CRASH_STATUS
+    if number in signal.valid_signals():
+        return f"it crashed: {signal.strsignal(number)}"
     return f"it ended with status {finished.returncode}"
