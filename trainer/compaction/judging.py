@@ -1,0 +1,85 @@
+"""A paired comparison of small and full models on held-out rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainsvm.model import Floats, Ints, Label, Model
+from plainsvm.prediction import decide
+from plainsvm.probabilities import softmax
+from plainsvm.scoring import scores_of
+from plainsvm.trainer.compaction.frame import best_slope, class_scores
+from plainsvm.trainer.compaction.record import Size
+from plainsvm.trainer.compaction.trials import Trial
+
+RECALL_POINTS = 3.0
+"""The recall that a class may lose, unless the limit on the loss is larger."""
+SURE = 1.645
+"""Standard errors for 95% confidence on one side."""
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """The held-out rows of all trials, one after another."""
+
+    classes: tuple[Label, ...]
+    labelled: bool
+    truth: Ints
+    full: Ints
+    """The full models' answers."""
+    beliefs: Floats
+    """(rows, classes): how likely each class is to be the true one, by the full models' calibrated scores."""
+
+    def size(self, vectors: int, numbers: int, answers: Ints, max_loss: float | None = None) -> Size:
+        right, n_rows = answers == self.truth, len(answers)
+        lost = (self.full == self.truth).astype(int) - right
+        hits, totals = np.bincount(self.truth, right), np.bincount(self.truth)
+        return Size(
+            vectors=vectors,
+            numbers=numbers,
+            accuracy=float(right.mean()) if self.labelled else None,
+            loss=100 * float(lost.mean()),
+            standard_error=100 * float(lost.std()) / n_rows**0.5,
+            agreement=float(np.mean(answers == self.full)),
+            recall={str(self.classes[k]): hits[k] / totals[k] for k in np.flatnonzero(totals)},
+            within_limits=None if max_loss is None else self._within(answers, max_loss),
+        )
+
+    def _within(self, answers: Ints, max_loss: float) -> bool:
+        """The rows on which the models differ are few, and who is right on them is largely luck.
+
+        So beside the count of lost rows stands the number expected from the beliefs, which is much steadier. Accuracy
+        passes if the count is within the limit, and either surely so or as expected. A recall fails if its count is
+        beyond the limit, and either surely so or as expected.
+        """
+        one_hot = np.eye(len(self.classes))
+        differing = answers != self.full
+        change = one_hot[self.full[differing]] - one_hot[answers[differing]]
+        lost = change * one_hot[self.truth[differing]]
+        counted, variance = lost.sum(axis=0), np.abs(lost).sum(axis=0)
+        expected = (change * self.beliefs[differing]).sum(axis=0)
+        limit = max_loss / 100 * len(answers)
+        total, error = counted.sum(), variance.sum() ** 0.5
+        accurate = total <= limit and min(expected.sum(), total + SURE * error) <= limit
+        sizes = np.bincount(self.truth, minlength=len(self.classes))
+        limits = max(RECALL_POINTS, max_loss) / 100 * sizes
+        harmed = (counted > limits) & (np.maximum(expected, counted - SURE * variance**0.5) > limits)
+        return bool(accurate and not harmed.any())
+
+
+def classify(model: Model, x: Floats) -> Ints:
+    """Each row's class before any rejection."""
+    return decide(model, scores_of(model, x))[0]
+
+
+def judge_for(trials: list[Trial], labelled: bool) -> Judge:
+    answers, by_class = [], []
+    for trial in trials:
+        scores = scores_of(trial.teacher, trial.held_out.x)
+        answers.append(decide(trial.teacher, scores)[0])
+        by_class.append(class_scores(trial.teacher, scores))
+    classes, truth = trials[0].teacher.classes, np.concatenate([trial.held_out.truth.codes for trial in trials])
+    beliefs = np.eye(len(classes))[truth]
+    if labelled:
+        beliefs = softmax(best_slope(np.vstack(by_class), beliefs) * np.vstack(by_class))
+    return Judge(classes, labelled, truth, np.concatenate(answers), beliefs)

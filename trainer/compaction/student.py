@@ -1,0 +1,156 @@
+"""The small model while it is being learned: free centres, a learned metric, and a logit for each class."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from plainsvm.model import Ints
+from plainsvm.trainer.logistic import LOWEST_EXPONENT, Reals, cross_entropy
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What is settled before learning, apart from the number of centres."""
+
+    kind: Literal["rbf", "poly", "linear"] = "rbf"
+    degree: int = 1
+    stretches: bool = True
+    """Each feature gets a scale of its own. This is free, since the generated code scales its inputs anyway."""
+    narrowed: int | None = None
+    """The features are projected to this many values."""
+    dedicated: bool = False
+    """Each centre serves one class, and so needs one coefficient."""
+    snapped: bool = False
+    """The centres lie on a grid of 256 steps a side, so that integer code stores a coordinate in one byte."""
+
+    def projected(self, n_centres: int, n_features: int) -> int:
+        """The rows of the projection, or 0. A square one is learned where it adds at most a sixteenth."""
+        return self.narrowed or (n_features if n_centres >= 16 * n_features > 16 else 0)
+
+    def numbers(self, n_centres: int, n_features: int, n_classes: int) -> int:
+        """How many are stored for the centres, the coefficients and the projection."""
+        each = (self.narrowed or n_features) + (1 if self.dedicated else n_classes - 1)
+        return n_centres * each + self.projected(n_centres, n_features) * n_features
+
+    def describe(self, n_centres: int, n_features: int) -> str:
+        width = self.projected(n_centres, n_features)
+        metric = "a scale for each feature" if self.stretches else "one scale"
+        parts = [
+            f"The vectors were replaced by learned centres of the {self.kind} kernel",
+            f"with a learned projection from {n_features} to {width} values" if width else f"with {metric}",
+            *["each centre serving one class"] * self.dedicated,
+            *["on a grid of 256 steps"] * self.snapped,
+        ]
+        return ", ".join(parts) + "."
+
+
+@dataclass(frozen=True, eq=False)
+class Student:
+    """logits = intercepts + coefficients · k(M centres, M z), where k is exp(−‖s − t‖²), (s·t + 1)^degree or s·t.
+
+    The centres are held in scaled features, so that they stay where they are when the metric M changes.
+    """
+
+    shape: Shape
+    centres: Reals
+    """(centres, features)"""
+    coefficients: Reals
+    """(classes, centres)"""
+    intercepts: Reals
+    log_scales: Reals
+    """M = rotation · diag(exp(log_scales)). Unless the shape stretches, there is a single entry."""
+    rotation: Reals
+    """(width, features), or empty without a projection."""
+    owners: Ints
+    """The class for which each centre was placed."""
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    @property
+    def parameters(self) -> list[Reals]:
+        return [self.centres, self.coefficients, self.intercepts, self.log_scales, self.rotation]
+
+    def with_parameters(self, parameters: list[Reals]) -> Self:
+        names = ("centres", "coefficients", "intercepts", "log_scales", "rotation")
+        return replace(self, **dict(zip(names, parameters, strict=True)))  # type: ignore[arg-type]
+
+    def take(self, centres: Ints) -> Self:
+        return replace(
+            self, centres=self.centres[centres], coefficients=self.coefficients[:, centres], owners=self.owners[centres]
+        )
+
+    def mapped(self, points: Reals) -> Reals:
+        """M · point, for each row."""
+        stretched: Reals = points * np.exp(self.log_scales)
+        return stretched @ self.rotation.T if self.rotation.size else stretched
+
+    def mapped_centres(self) -> Reals:
+        centres = self.mapped(self.centres)
+        if not self.shape.snapped:
+            return centres
+        least, step = centres.min(axis=0), np.maximum(np.ptp(centres, axis=0), 1e-30) / 255
+        return np.asarray(least + step * np.rint((centres - least) / step))
+
+    def kernels(self, z: Reals) -> Reals:
+        """(centres, rows)"""
+        return _Pass(self, z).kernels
+
+    def logits(self, z: Reals) -> Reals:
+        """(classes, rows)"""
+        blocks = np.array_split(z, 1 + len(z) * len(self) // 200_000)
+        return np.hstack([self.coefficients @ self.kernels(block) for block in blocks]) + self.intercepts[:, None]
+
+
+class _Pass:
+    """The kernel's argument as one matrix product, `left @ right.T`, and what the gradient needs of it."""
+
+    def __init__(self, student: Student, z: Reals) -> None:
+        self.shape = student.shape
+        self.c, self.u = student.mapped(student.centres), student.mapped(z)
+        c_ones, u_ones = np.ones_like(self.c[:, :1]), np.ones_like(self.u[:, :1])
+        if self.shape.kind == "rbf":  # −‖c − u‖² = 2 c·u − ‖c‖² − ‖u‖²
+            self.left = np.column_stack([2 * self.c, -np.einsum("ij,ij->i", self.c, self.c), -c_ones])
+            self.right = np.column_stack([self.u, u_ones, np.einsum("ij,ij->i", self.u, self.u)])
+            argument = self.left @ self.right.T
+            self.kernels: Reals = np.exp(np.maximum(argument, LOWEST_EXPONENT, out=argument), out=argument)
+            self.slopes = self.kernels
+        else:
+            argument = self.c @ self.u.T + (self.shape.kind == "poly")
+            power = np.ones_like(argument)
+            for _ in range(self.shape.degree - 1):
+                power *= argument
+            self.kernels, self.slopes = power * argument, power * self.shape.degree
+
+    def backward(self, by_kernel: Reals) -> tuple[Reals, Reals]:
+        """From the gradient by the kernels to those by the mapped centres and rows."""
+        by_kernel *= self.slopes
+        if self.shape.kind != "rbf":
+            return by_kernel @ self.u, by_kernel.T @ self.c
+        by_left, by_right = by_kernel @ self.right, by_kernel.T @ self.left
+        by_c = 2 * (by_left[:, :-2] - by_left[:, -2:-1] * self.c)
+        return by_c, by_right[:, :-2] + 2 * by_right[:, -1:] * self.u
+
+
+def loss_and_gradient(
+    student: Student, z: Reals, targets: Reals, weights: Reals, ridge: float
+) -> tuple[float, list[Reals]]:
+    """Cross-entropy plus ½ ridge ‖coefficients‖², and its gradient in the order of `parameters`."""
+    forward, coefficients = _Pass(student, z), student.coefficients
+    loss, by_logit = cross_entropy(coefficients @ forward.kernels + student.intercepts[:, None], targets, weights)
+    by_coefficient = by_logit @ forward.kernels.T + ridge * coefficients
+    if student.shape.dedicated:
+        by_coefficient *= np.arange(len(targets))[:, None] == student.owners
+    by_c, by_u = forward.backward(coefficients.T @ by_logit)
+    scales, rotation = np.exp(student.log_scales), student.rotation
+    if rotation.size:
+        by_rotation = (by_u.T @ z + by_c.T @ student.centres) * scales
+        by_scale, by_c = (by_rotation * rotation).sum(axis=0), by_c @ rotation
+    else:
+        by_rotation = rotation
+        by_scale = np.einsum("ij,ij->j", by_u, forward.u) + np.einsum("ij,ij->j", by_c, forward.c)
+    if len(scales) == 1:
+        by_scale = by_scale.sum(keepdims=True)
+    loss += ridge * float(np.sum(coefficients**2, dtype=np.float64)) / 2
+    return loss, [by_c * scales, by_coefficient, by_logit.sum(axis=1), by_scale, by_rotation]
