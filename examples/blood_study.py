@@ -11,6 +11,7 @@ import numpy as np
 
 import plainsvm
 from plainsvm.cli.console import print_table
+from plainsvm.figures import plot
 from plainsvm.trainer.folds import make_folds
 from plainsvm.trainer.refining import fit_scorer
 from plainsvm.trainer.specification import read_limits
@@ -56,4 +57,4 @@ print_table(
 if arguments.output:
     model.save(arguments.output / "blood.json")
     for kind, data in {"regions": cells, "tuning": None, "confusion": later_cells, "runs": later_cells}.items():
-        plainsvm.plot(model, data, kind).savefig(arguments.output / f"{kind}.png", dpi=160)
+        plot(model, data, kind).savefig(arguments.output / f"{kind}.png", dpi=160)

@@ -20,7 +20,7 @@ result = primal(points, signs, COST)
 at_cost = np.isclose(result.duals, COST, rtol=1e-4)
 print(f"{len(result.on_margin)} points lie on the margin, with dual values between 0 and the cost")
 print(
-    f"{len(result.violators)} points violate it, and {at_cost[result.violators].sum()} of them have a dual value at the cost"
+    f"{len(result.violators)} points violate it; {at_cost[result.violators].sum()} of their dual values equal the cost"
 )
 
 active = primal(points[result.support], signs[result.support], COST)

@@ -15,13 +15,13 @@ Result = TypeVar("Result")
 def run_all(task: str, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]) -> list[Result]:
     """`function(*call)` for each call, in order."""
     from joblib import Parallel, delayed
-    from joblib.parallel import get_active_backend
+    from joblib.parallel import ThreadingBackend, get_active_backend
 
     def is_not_inner_progress(record: logging.LogRecord) -> bool:
         return getattr(record, "progress", [task])[0] == task
 
     n_jobs = get_active_backend()[1]
-    if n_jobs is None and get_active_backend(prefer="threads")[0].uses_threads:
+    if n_jobs is None and isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
         n_jobs = available_threads()
     parallel = Parallel(n_jobs, prefer="threads", return_as="generator", batch_size=1)
     results = []

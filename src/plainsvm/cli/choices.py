@@ -102,7 +102,7 @@ _OPTIONS: dict[str, tuple[str, Any, str | None, Callable[[Any], Any], str]] = {
     ),
     "class_bias": ("--class-bias", MANY, "CLASS=B", named_numbers, "Shift the decision towards a class. Repeatable."),
     "probabilities": ("--probabilities", bool, None, bool, "Add calibrated probabilities, which then decide."),
-    "priors": ("--prior", MANY, "CLASS=SHARE", named_numbers, "A class's share in deployment. Give one for each class."),
+    "priors": ("--prior", MANY, "CLASS=SHARE", named_numbers, "A share in deployment. Repeat for each class."),
     "loss_matrix": ("--loss", MANY, "TRUE,GIVEN=LOSS", _loss_matrix, "What an error costs, if not 1. Repeatable."),
     "doubt_below": ("--doubt-below", ONE, "SHARE", _share, "Give no class where its probability is lower."),
     "reject_novel": ("--reject-novel", bool, None, bool, "Give no class to a row far from all training rows."),
