@@ -59,6 +59,12 @@ def test_the_loss_matrix_gives_nearly_the_bayes_decision():
     assert np.mean(prediction.class_index == (posterior(TEST) @ loss).argmin(axis=1)) > 0.95
 
 
+def test_a_rare_class_that_matters_is_not_lost_to_level_scores():
+    data, even = gaussians(3000, shares=[0.9, 0.08, 0.02]), gaussians(3000, seed=1, shares=np.ones(3) / 3)
+    best = np.mean(posterior(even, np.ones(3)).argmax(axis=1) == even.truth.codes)
+    assert plainsvm.evaluate(train(data, Settings(priors={"*": 1})), even).accuracy > best - 0.04
+
+
 def test_class_weights_keep_their_effect_under_probabilities():
     settings = Settings(kernel="linear", class_weights="balanced")
     voting, calibrated = (train(TRAINING, settings.replace(probabilities=flag)) for flag in (False, True))

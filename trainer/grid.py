@@ -16,7 +16,7 @@ from plainsvm.trainer.jobs import run_all
 from plainsvm.trainer.joining import scores_along_path
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.specification import mean_loss
-from plainsvm.trainer.stakes import Stakes
+from plainsvm.trainer.stakes import Stakes, weighted_for_stakes
 
 COST_STEP, GAMMA_STEP = 10, 4
 MAX_EXTENSIONS = 3
@@ -149,6 +149,7 @@ def _try_points(
 def _follow_path(data: Dataset, settings: Settings, fold: Fold, path: list[Point]) -> list[tuple[Ints, int] | str]:
     """For each point, the classes of the held-out rows and the number of vectors, or why there is no model."""
     costs = [point.cost for point in path]
-    fits = fit_costs(data.take(fold.training), path[0].applied_to(settings), costs, threads=1)
+    training = data.take(fold.training)
+    fits = fit_costs(training, weighted_for_stakes(training, path[0].applied_to(settings)), costs, threads=1)
     scores = iter(scores_along_path([fit for fit in fits if isinstance(fit, Model)], data.x[fold.held_out]))
     return [(decide(fit, next(scores))[0], fit.n_vectors) if isinstance(fit, Model) else str(fit) for fit in fits]

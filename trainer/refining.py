@@ -16,7 +16,7 @@ from plainsvm.trainer.jobs import run_all
 from plainsvm.trainer.rejection import fit_novelty
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.specialists import add_specialists
-from plainsvm.trainer.stakes import Stakes, read_stakes
+from plainsvm.trainer.stakes import Stakes, read_stakes, weighted_for_stakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,7 @@ def fit_scorer(data: Dataset, settings: Settings) -> Model:
 
 
 def _fit_unbiased(data: Dataset, settings: Settings) -> Model:
+    settings = weighted_for_stakes(data, settings)
     return add_specialists(fit(data, settings), data, settings)
 
 

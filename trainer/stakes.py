@@ -78,3 +78,21 @@ def read_stakes(data: Dataset, settings: Settings) -> Stakes:
         loss=loss[np.ix_(present, present)],
         bias=np.array([bias.get(k, 0.0) for k in present]),
     )
+
+
+def weighted_for_stakes(data: Dataset, settings: Settings) -> Settings:
+    """The settings of the plain fit: a class that priors or losses make more important gets more weight.
+
+    A kernel machine's scores level off at ±1 outside its margin, so calibration alone cannot move a boundary far.
+    The weights go most of the way: a full weight makes a rare class's boundary noisy, and needs more vectors.
+    """
+    levels_off = settings.objective == "hinge" and settings.kernel != "linear" and settings.budget is None
+    if not (levels_off and (settings.priors or settings.loss_matrix)):
+        return settings
+    stakes = read_stakes(data, settings.replace(class_weights=None))
+    shares = class_shares(stakes.codes, len(stakes.classes), stakes.weights)
+    importance = stakes.priors / shares * stakes.loss.max(axis=1)
+    factors = np.clip(importance / (importance @ shares or 1), 1e-3, 1e3) ** 0.75
+    given = dict(zip(data.truth.values, class_weights(data, settings), strict=True))
+    weights = {str(label): float(given[label] * factor) for label, factor in zip(stakes.classes, factors, strict=True)}
+    return settings.replace(class_weights=weights)
