@@ -53,10 +53,10 @@ class DataFiles:
         return read_data(self.paths, model, labelled=labelled, **self.options)
 
 
-def reads_data(training: bool = False, flag: str | None = None) -> Callable[[Command], Command]:
+def reads_data(training: bool = False, flag: str | None = None, always: bool = False) -> Callable[[Command], Command]:
     """Shows a command's parameter `data: DataFiles` as DATA... (or as the option `flag`) and the options above.
 
-    Where the parameter has a default, the files are optional.
+    Where the parameter has a default, the files are optional. Without any it is None, unless `always`.
     """
     options = {name: option for name, option in _OPTIONS.items() if training or name != "weights"}
 
@@ -64,12 +64,14 @@ def reads_data(training: bool = False, flag: str | None = None) -> Callable[[Com
         @wraps(command)
         def with_data(data: list[Path] | None, **arguments: Any) -> None:
             chosen = {name: arguments.pop(name) for name in options}
-            command(data=DataFiles(data, chosen) if data else None, **arguments)
+            command(data=DataFiles(data or (), chosen) if data or always else None, **arguments)
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = {name: p.replace(kind=keyword) for name, p in inspect.signature(command).parameters.items()}
         files = typer.Option(flag, metavar="FILE", help=_HELP) if flag else typer.Argument(help=_HELP)
         parameters["data"] = parameters["data"].replace(annotation=Annotated[list[Path] | None, files])
+        if always:
+            parameters["data"] = parameters["data"].replace(default=None)
         for name, (annotation, default) in options.items():
             parameters[name] = inspect.Parameter(name, keyword, default=default, annotation=annotation)
         with_data.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
@@ -77,6 +79,24 @@ def reads_data(training: bool = False, flag: str | None = None) -> Callable[[Com
         return with_data
 
     return decorate
+
+
+RangeOption = Annotated[
+    list[str] | None,
+    typer.Option("--range", metavar="NAME=LOW:HIGH", help="The values that a feature may take. Repeat for each."),
+]
+
+
+def parse_ranges(texts: Sequence[str] | None) -> dict[str, tuple[float, float]]:
+    ranges = {}
+    for text in texts or ():
+        name, _, ends = text.rpartition("=")
+        try:
+            low, high = map(float, ends.split(":"))
+        except ValueError as error:
+            raise InputError(f"--range takes NAME=LOW:HIGH, such as x1=0:65535, and not {text!r}") from error
+        ranges[name] = low, high
+    return ranges
 
 
 def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:

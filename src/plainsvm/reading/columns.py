@@ -36,7 +36,7 @@ class Request:
 
     def expected_names(self, model: Model | None) -> list[str]:
         label = self.label or (model.label_column if model else "class")
-        said = [label, self.run, self.weights, *_split(self.features or ())]
+        said = [label, self.run, self.weights, *split_names(self.features or ())]
         names = [name for name in said if name and not name.isdecimal()]
         return [*names, *model.feature_names] if model else names
 
@@ -49,7 +49,7 @@ class Roles:
     weights: int | None
 
 
-def _split(names: Names) -> list[str]:
+def split_names(names: Names) -> list[str]:
     if isinstance(names, str):
         return [name.strip() for name in next(csv.reader([names.replace("\n", " ")], skipinitialspace=True), [])]
     return list(names)
@@ -58,7 +58,7 @@ def _split(names: Names) -> list[str]:
 def _several(table: Table, names: Names, option: str) -> list[int]:
     if isinstance(names, str) and (index := table.find(names)) is not None:
         return [index]
-    return [table.column(name, option) for name in _split(names)]
+    return [table.column(name, option) for name in split_names(names)]
 
 
 def assign_roles(table: Table, request: Request, model: Model | None, names: Sequence[str] | None) -> Roles:
@@ -104,9 +104,13 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
 
 
 def _feature(table: Table, name: str) -> int:
-    if (index := table.find(name)) is None:
+    if (index := table.find(name)) is not None:
+        return index
+    as_in_r = [index for index, title in enumerate(table.names) if re.sub(r"\W", ".", title) == name]
+    if len(as_in_r) != 1:
         raise table.lacks(name, "--features")
-    return index
+    notice(f"{table.source}: the column {table.names[as_in_r[0]]!r} is taken for {name!r}, which is how R spells it")
+    return as_in_r[0]
 
 
 def _without_row_names(table: Table, columns: list[int]) -> list[int]:

@@ -88,7 +88,7 @@ def _is_sparse(text: str) -> bool:
     return False
 
 
-def read_sparse_rows(source: str, text: str) -> tuple[np.ndarray, np.ndarray]:
+def _sparse_rows(source: str, text: str) -> tuple[np.ndarray, np.ndarray]:
     """Lines of LIBSVM's format: the first number of each, and a dense matrix whose column j has the index j."""
     from sklearn.datasets import load_svmlight_file
 
@@ -100,7 +100,7 @@ def read_sparse_rows(source: str, text: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_sparse(source: str, text: str) -> Table:
-    labels, x = read_sparse_rows(source, text)
+    labels, x = _sparse_rows(source, text)
     indexes = range(0 if re.search(r"[ \t]0:", text) else 1, x.shape[1])
     names, columns = [f"x{j}" for j in indexes], [pl.Series(x[:, j]) for j in indexes]
     return Table(source, ["class", *names], [pl.Series(labels), *columns], np.arange(1, len(x) + 1), layout="sparse")

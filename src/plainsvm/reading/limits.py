@@ -1,5 +1,8 @@
 """How much may be read. Each limit is checked before the memory for it is taken."""
 
+import io
+import zipfile
+
 from plainsvm.errors import InputError
 
 MAX_BYTES = 1_000_000_000
@@ -12,6 +15,10 @@ MAX_CLASSES = 200
 def check_bytes(source: str, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"{source} holds more than the limit of {MAX_BYTES:,} bytes; split it or take a sample")
+
+
+def check_unpacked_size(source: str, archive: bytes) -> None:
+    check_bytes(source, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(archive)).infolist()))
 
 
 def check_shape(source: str, rows: int, columns: int) -> None:

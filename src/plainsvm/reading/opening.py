@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 from bs4.dammit import UnicodeDammit
 from polars.exceptions import PanicException
+from pydantic import ValidationError
 
 from plainsvm.errors import InputError, PlainsvmError
 from plainsvm.files import PathLike
@@ -30,8 +31,15 @@ def parsing(source: str, kind: str) -> Iterator[None]:
     except PlainsvmError:
         raise
     except (Exception, PanicException) as error:
-        reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip() or type(error).__name__
-        raise InputError(f"{source} is damaged or is no {kind}: {reason.splitlines()[0][:200]}") from error
+        raise InputError(f"{source} is damaged or is no {kind}: {_reason(error)}") from error
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return " ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
+    reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip() or type(error).__name__
+    return reason.splitlines()[0][:200]
 
 
 def read_bytes(path: PathLike) -> bytes:

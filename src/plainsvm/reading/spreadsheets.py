@@ -11,7 +11,7 @@ import polars as pl
 
 from plainsvm.errors import InputError
 from plainsvm.reading.grid import SAMPLE_ROWS, find_start, is_number, table_from_grid
-from plainsvm.reading.limits import check_bytes, check_shape
+from plainsvm.reading.limits import check_shape, check_unpacked_size
 from plainsvm.reading.table import Table, choose_table
 
 ZIP = b"PK\x03\x04"
@@ -44,7 +44,7 @@ def read_sheet(source: str, content: bytes, name: str | None, expected: Collecti
 
 def _check_size(source: str, content: bytes) -> None:
     archive = zipfile.ZipFile(io.BytesIO(content))
-    check_bytes(source, sum(member.file_size for member in archive.infolist()))
+    check_unpacked_size(source, content)
     if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
         raise InputError(f"{source} is a zip archive and no workbook; unpack it")
     for member in archive.namelist():

@@ -92,13 +92,13 @@ def table_of(source: str, names: Iterable[object], columns: Sequence[pl.Series])
     return Table(source, [str(name).strip() for name in names], columns, np.arange(1, rows + 1))
 
 
-def choose_table(source: str, names: Sequence[str], wanted: str | None, kind: str) -> str:
+def choose_table(source: str, names: Sequence[str], wanted: str | None, kind: str, option: str = "--table") -> str:
     """Several tables are never merged or guessed at."""
     if not names:
         raise InputError(f"{source} holds no {kind} of data")
     if wanted is None:
         if len(names) > 1:
-            raise InputError(f"{source} holds several {kind}s: {listing(names)}; choose one with --table")
+            raise InputError(f"{source} holds several {kind}s: {listing(names)}; choose one with {option}")
         return names[0]
     found = [name for name in names if name == wanted] or [name for name in names if folded(name) == folded(wanted)]
     if len(found) != 1:

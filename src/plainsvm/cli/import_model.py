@@ -1,0 +1,52 @@
+"""plainsvm import"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plainsvm.cli.options import DataFiles, RangeOption, parse_ranges, reads_data, refuse_overwriting
+from plainsvm.progress import say
+
+
+@reads_data(flag="--data", always=True)
+def command(
+    file: Annotated[Path, typer.Argument(help="A skops, pickle, LIBSVM, e1071 (.rds, .rda) or ONNX model.")],
+    data: DataFiles,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    ranges: RangeOption = None,
+    scale_file: Annotated[Path | None, typer.Option(help="The range file that svm-scale -s wrote.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--object", metavar="NAME", help="The model, where an .rda file holds several.")
+    ] = None,
+    allow_pickle: Annotated[
+        bool, typer.Option("--allow-pickle", help="Load a pickle, which runs whatever code it holds.")
+    ] = False,
+) -> None:
+    """Convert another tool's trained model into one that predicts the same.
+
+    --data gives raw rows like the training rows, from which the input range and any missing names are taken.
+    Without it, --features and --label name the columns that the model will read.
+    """
+    from plainsvm.reading import read_data
+    from plainsvm.reading.columns import split_names
+    from plainsvm.reading.table import listing
+    from plainsvm.trainer.importers.importing import finish, read_source
+
+    refuse_overwriting(output, file, scale_file, *data.paths)
+    declared, options = parse_ranges(ranges), data.options
+    source = read_source(file, scale_file, name, allow_pickle)
+    names = split_names(options["features"]) if options["features"] else None
+    dataset = None
+    if data.paths:
+        chosen = {"features": names or source.feature_names, "drop_incomplete": True, "pool": True}
+        dataset = read_data(data.paths, **options | chosen, labelled=bool(options["label"]))
+        names = names and list(dataset.feature_names)
+    model = finish(str(file), source, dataset, declared, names)
+    if not data.paths:
+        model = model.replace(label_column=options["label"] or model.label_column, run_column=options["run"])
+    model.save(output)
+    say(f"features: {listing(model.feature_names)}")
+    say(f"classes: {listing(model.classes)}")
+    kernel, has = model.expansions[0].kernel.kind, "with" if model.probabilities else "without"
+    say(f"wrote {output}: {kernel} kernel, {model.n_vectors:,} vectors, {has} probabilities")

@@ -1,0 +1,50 @@
+"""plainsvm predict"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.errors import InputError
+from plainsvm.files import write_file
+from plainsvm.progress import notice
+
+
+@reads_data()
+def command(
+    model: Annotated[Path, typer.Argument(help="The model file.")],
+    data: DataFiles,
+    scores: Annotated[bool, typer.Option("--scores", help="Add a column for each decision value.")] = False,
+    arithmetic: Annotated[
+        Literal["float32", "float64", "fixed"] | None,
+        typer.Option(help="Give exactly what the generated code gives in this arithmetic."),
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the CSV to this file.")] = None,
+) -> None:
+    """Classify rows and print CSV, with a row for each row of the data.
+
+    The columns are prediction and status; then run and verdict where there are runs, and any probabilities.
+    """
+    from plainsvm.inference import predict
+    from plainsvm.model import load
+    from plainsvm.reading.results import prediction_csv, unclassified
+
+    refuse_overwriting(output, model, *data.paths)
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".json"):
+        raise InputError(f"predict writes CSV, so {output} would not open; end its name in .csv")
+    loaded = load(model)
+    dataset = data.read(loaded, labelled=False)
+    prediction, runs = predict(loaded, dataset, arithmetic), []
+    content = prediction_csv(loaded, prediction, runs, scores)
+    if output:
+        write_file(output, content)
+    else:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    for message in unclassified(loaded, dataset.x, prediction):
+        notice(message)
+    for run in runs:
+        if run.reliable is False:
+            notice(f"{'the run' if run.run is None else f'run {run.run!r}'} is unreliable: {run.reason}")

@@ -1,0 +1,70 @@
+"""From a source's machines to one Model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import block_diag, csr_array, vstack
+
+from plainsvm.model import Expansion, Feature, Kernel, Model, Projection, require
+from plainsvm.trainer.importers.machines import Machine, in_sorted_order
+
+
+def assemble(machines: Sequence[Machine], features: Sequence[Feature]) -> Model:
+    """`features` give the names and ranges. Their scaling becomes that of the first machine."""
+    members = [in_sorted_order(machine) for machine in machines]
+    first = members[0]
+    for member in members:
+        width = max(map(max, member.expansion.factors())) + 1
+        fits = width <= member.affine.width if member.expansion.inputs else width == member.affine.width
+        require(fits, "the classifier does not take as many features as it is given")
+    expansions, projection = _side_by_side(members)
+    probabilities = first.probabilities
+    if probabilities:
+        each = [member.probabilities for member in members if member.probabilities]
+        slopes, offsets = np.hstack([p.slopes for p in each]), np.hstack([p.offsets for p in each])
+        probabilities = probabilities.replace(slopes=slopes, offsets=offsets)
+    reordered = first.rule == "votes" and machines[0].classes != first.classes
+    scalings = zip(features, first.affine.offset, first.affine.scale, strict=True)
+    return Model(
+        features=tuple(feature.replace(offset=offset, scale=scale) for feature, offset, scale in scalings),
+        classes=first.classes,
+        rule=first.rule,
+        intercepts=np.hstack([member.intercepts for member in members]),
+        expansions=expansions,
+        projection=projection,
+        precedence=tuple(first.classes.index(label) for label in machines[0].classes) if reordered else None,
+        members=len(members),
+        probabilities=probabilities,
+    )
+
+
+def _side_by_side(members: Sequence[Machine]) -> tuple[tuple[Expansion, ...], Projection | None]:
+    """Each member adds to its own scores. Members with scalers of their own read their own rows of one projection."""
+    first = members[0]
+    if len(members) == 1:
+        return (first.expansion,), first.affine.projection
+    shared = all(member.affine.same_as(first.affine) for member in members)
+    coefficients = csr_array(block_diag([member.expansion.coefficients for member in members]))
+    alike: dict[tuple[Kernel, object], list[Expansion]] = defaultdict(list)
+    row = column = 0
+    for member in members:
+        n, width = member.expansion.centres.shape
+        inputs = None if shared else tuple((column + j,) for j in range(width))
+        own = member.expansion.replace(coefficients=coefficients[row : row + n], inputs=inputs)
+        alike[own.kernel, inputs].append(own)
+        row, column = row + n, column + width
+    expansions = tuple(_merged(group) for group in alike.values())
+    if shared:
+        return expansions, first.affine.projection
+    maps = [member.affine.after(first.affine) for member in members]
+    return expansions, Projection(
+        matrix=np.vstack([m.matrix for m in maps]), offset=np.hstack([m.offset for m in maps])
+    )
+
+
+def _merged(expansions: Sequence[Expansion]) -> Expansion:
+    """Members that were trained on overlapping folds share most support vectors, and each is kept once."""
+    centres, place = np.unique(np.vstack([e.centres for e in expansions]), axis=0, return_inverse=True)
+    gather = csr_array((np.ones(place.size), (place.ravel(), np.arange(place.size))))
+    return expansions[0].replace(centres=centres, coefficients=gather @ vstack([e.coefficients for e in expansions]))

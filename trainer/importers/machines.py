@@ -1,0 +1,162 @@
+"""A classifier as its source holds it: classes in the source's order, behind the source's own scalers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+
+from plainsvm.errors import InputError
+from plainsvm.model import Expansion, Floats, Kernel, Label, Model, Probabilities, require, sorted_labels
+from plainsvm.model.expansion import MAX_DEGREE
+from plainsvm.reading.limits import MAX_CLASSES
+from plainsvm.trainer.importers.affine import Affine
+
+KERNELS = ("linear", "poly", "rbf", "sigmoid")
+"""In the order of LIBSVM's numbers for them."""
+
+
+class Unsupported(InputError):
+    """A sound model that no Model equals. The message is the reason."""
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """The fields mean what they mean in a Model."""
+
+    affine: Affine
+    classes: tuple[Label, ...]
+    rule: Literal["votes", "highest"]
+    expansion: Expansion
+    intercepts: Floats
+    probabilities: Probabilities | None = None
+    has_support_vectors: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What an importer has found."""
+
+    members: Sequence[Machine]
+    provenance: dict[str, Any] = field(default_factory=dict)
+    feature_names: tuple[str, ...] | None = None
+    label_column: str | None = None
+    first_index: int | None = None
+    """A sparse model numbers its features from here, and does not say how many there are."""
+    check: Callable[[Model], None] | None = None
+    """Compares a finished Model with the source itself, where that can be run."""
+
+    @property
+    def n_features(self) -> int:
+        return len(self.members[0].affine.offset)
+
+
+def kernel_of(kind: str, gamma: float, degree: float, coef0: float) -> Kernel:
+    if kind not in KERNELS:
+        raise Unsupported(f"its kernel is {kind}, and only linear, polynomial, RBF and sigmoid kernels can be stored")
+    if kind == "linear":
+        return Kernel(kind="linear")
+    if not gamma > 0:
+        raise Unsupported(f"its gamma is {gamma}, and must be positive")
+    if kind == "rbf":
+        return Kernel(kind="rbf", gamma=gamma)
+    if kind == "sigmoid":
+        return Kernel(kind="sigmoid", gamma=gamma, coef0=coef0)
+    if degree not in range(1, MAX_DEGREE + 1):
+        raise Unsupported(f"its degree is {degree}, and must be a whole number from 1 to {MAX_DEGREE}")
+    return Kernel(kind="poly", gamma=gamma, degree=int(degree), coef0=coef0)
+
+
+def _checked(classes: Sequence[Label]) -> tuple[Label, ...]:
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise Unsupported(f"it must have from 2 to {MAX_CLASSES} classes, and has {len(classes)}")
+    if not all(isinstance(label, Label) for label in classes):
+        raise Unsupported("its labels are neither text nor numbers")
+    require(len(set(classes)) == len(classes), "two classes are the same")
+    return tuple(classes)
+
+
+def pairwise_machine(
+    affine: Affine,
+    classes: Sequence[Label],
+    kernel: Kernel,
+    vectors: ArrayLike,
+    counts: Sequence[int],
+    duals: ArrayLike,
+    intercepts: ArrayLike,
+) -> Machine:
+    """LIBSVM's layout, which the other tools took over.
+
+    The vectors are grouped by class, with `counts` of each. duals[:, i] holds the coefficients of vector i
+    against each class but its own. The intercepts are minus LIBSVM's rho.
+    """
+    classes, centres, weights = _checked(classes), np.asarray(vectors, np.float64), np.asarray(duals, np.float64)
+    k, n = len(classes), len(centres)
+    require(len(counts) == k and min(counts) >= 0 and sum(counts) == n, "the counts of support vectors do not add up")
+    require(weights.shape == (k - 1, n), "the coefficients do not match the support vectors")
+    pair = np.zeros((k, k), dtype=np.int64)
+    pair[np.triu_indices(k, 1)] = np.arange(k * (k - 1) // 2)
+    own, (slot, vector) = np.repeat(np.arange(k), counts), np.indices(weights.shape)
+    scores = (pair + pair.T)[own, slot + (slot >= own)]
+    coefficients = coo_array((weights.ravel(), (vector.ravel(), scores.ravel())), shape=(n, k * (k - 1) // 2))
+    expansion = Expansion(kernel=kernel, centres=centres, coefficients=coefficients)
+    offsets = np.asarray(intercepts, np.float64).ravel()
+    require(len(offsets) == k * (k - 1) // 2, "there must be an intercept for each pair of classes")
+    return Machine(affine, classes, "votes", expansion, offsets, has_support_vectors=True)
+
+
+def with_platt_scaling(machine: Machine, a: ArrayLike, b: ArrayLike, couples_two: bool) -> Machine:
+    """LIBSVM's probA and probB, by which a pair's first class has 1 / (1 + exp(a s + b)).
+
+    Older copies of LIBSVM run the coupling iteration even on two classes, which moves the third decimal.
+    """
+    slopes, offsets = (-np.asarray(values, np.float64).ravel() for values in (a, b))
+    require(len(slopes) == len(machine.intercepts), "there must be a probA and a probB for each pair of classes")
+    coupled = couples_two or len(machine.classes) > 2
+    probabilities = Probabilities(
+        method="coupled" if coupled else "sigmoids", slopes=slopes, offsets=offsets, decides=False
+    )
+    return replace(machine, probabilities=probabilities)
+
+
+def linear_machine(affine: Affine, classes: Sequence[Label], weights: ArrayLike, intercepts: ArrayLike) -> Machine:
+    """A row of weights for each class or, for two classes, one row that is positive for the second."""
+    classes, rows = _checked(classes), np.asarray(weights, np.float64)
+    offsets = np.zeros(len(rows)) + intercepts
+    single = len(rows) == 1 and len(classes) == 2
+    require(single or len(rows) == len(classes), "there must be a row of weights for each class")
+    sign = -1 if single else 1
+    expansion = Expansion(kernel=Kernel(kind="linear"), centres=sign * rows, coefficients=np.eye(len(rows)))
+    return Machine(affine, classes, "votes" if single else "highest", expansion, sign * offsets)
+
+
+def with_link(machine: Machine, method: Literal["softmax", "sigmoids"], slope: float = 1.0) -> Machine:
+    """Probabilities that rise with the scores, as in logistic regression."""
+    n = len(machine.intercepts)
+    given = Probabilities(method=method, slopes=np.full(n, slope), offsets=np.zeros(n), decides=False)
+    return replace(machine, probabilities=given)
+
+
+def in_sorted_order(machine: Machine) -> Machine:
+    """The same classifier with its classes sorted. A pair whose classes change places changes its sign."""
+    classes = sorted_labels(machine.classes)
+    if classes == machine.classes:
+        return machine
+    by_class = np.array([machine.classes.index(label) for label in classes])
+    order, signs = by_class, np.ones(len(classes))
+    if machine.rule == "votes":
+        place = {pair: index for index, pair in enumerate(combinations(range(len(classes)), 2))}
+        pairs = list(combinations(by_class.tolist(), 2))
+        order = np.array([place[min(pair), max(pair)] for pair in pairs])
+        signs = np.array([1.0 if first < second else -1.0 for first, second in pairs])
+    given = machine.probabilities
+    if given and given.method == "sigmoids" and len(classes) > 2:
+        given = given.replace(slopes=given.slopes[by_class], offsets=given.offsets[by_class])
+    elif given:
+        given = given.replace(slopes=given.slopes[order], offsets=given.offsets[order] * signs)
+    expansion = machine.expansion.replace(coefficients=machine.expansion.coefficients[:, order] * signs)
+    intercepts = machine.intercepts[order] * signs
+    return replace(machine, classes=classes, expansion=expansion, intercepts=intercepts, probabilities=given)

@@ -1,0 +1,58 @@
+"""The input range of an imported model: from the user, from data, or from what the source betrays of its own data."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from plainsvm.errors import InputError
+from plainsvm.model import Feature, Floats, describe_features
+from plainsvm.progress import notice
+from plainsvm.reading.table import listing
+from plainsvm.trainer.importers.affine import Extent
+from plainsvm.trainer.importers.machines import Machine
+
+Ranges = Mapping[str, tuple[float, float]]
+
+UNKNOWN_REACH = 1e9
+
+
+def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges) -> list[Feature]:
+    if x is not None:
+        complete = x[np.isfinite(x).all(axis=1)]
+        if not len(complete):
+            raise InputError("the data has no complete row to take the input range from")
+        return list(describe_features(names, complete, "none", declared))
+    for name in declared.keys() - set(names):
+        raise InputError(f"a range is given for {name!r}, which is none of the features: {listing(names)}")
+
+    found = {"scaler": machine.affine.extent, "support vectors": _of_vectors(machine)}
+    extents = {origin: extent for origin, extent in found.items() if extent}
+    if extents:
+        least = np.min([extent.low for extent in extents.values()], axis=0)
+        most = np.max([extent.high for extent in extents.values()], axis=0)
+        margin = next(iter(extents.values())).margin
+        margin = np.where(margin > 0, np.maximum(margin, 3 * (most - least)), 100 * np.maximum(np.abs(most), 1))
+        how = f"is a generous guess from its {' and '.join(extents)}"
+    else:
+        most, margin = np.full(len(names), UNKNOWN_REACH), np.zeros(len(names))
+        least, how = (
+            -most,
+            f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}, too wide for fixed arithmetic or compaction",
+        )
+    if declared.keys() != set(names):
+        notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")
+    features = (
+        Feature(name=name, low=low - beyond, high=high + beyond, usual=(low, high))
+        for name, low, high, beyond in zip(names, least, most, margin, strict=True)
+    )
+    return [f.with_range(*declared[f.name]) if f.name in declared else f for f in features]
+
+
+def _of_vectors(machine: Machine) -> Extent | None:
+    """An RBF model keeps the outliers of its data. Other kernels keep only rows near the boundary."""
+    centres, kind = machine.expansion.centres, machine.expansion.kernel.kind
+    if not machine.has_support_vectors or machine.affine.projection or machine.expansion.inputs:
+        return None
+    low, high = centres.min(axis=0), centres.max(axis=0)
+    reach = 10 * (high - low).max() if kind == "rbf" else 100 * max((high - low).max(), np.abs(centres).max())
+    return machine.affine.raw_extent(Extent(low, high, np.full(len(low), reach)))
