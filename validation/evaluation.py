@@ -9,6 +9,7 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Label, Model, Status, Value
 from plainsvm.prediction import Prediction
+from plainsvm.runs import RunResult
 from plainsvm.validation.statistics import Proportion, proportion
 
 MOST_NAMED = 10
@@ -32,7 +33,7 @@ class PairResult(Value):
         return " and ".join(self.labels)
 
 
-class RunResult(Value):
+class RunScore(Value):
     run: Label
     rows: int
     accuracy: float
@@ -61,7 +62,7 @@ class Evaluation(Value):
     unclassified: dict[str, int]
     """The rows that were given no class, by status."""
     pairs: list[PairResult]
-    runs: list[RunResult] | None
+    runs: list[RunScore] | None
     correct_in_reliable_runs: Proportion | None
     correct_in_flagged_runs: Proportion | None
 
@@ -70,11 +71,15 @@ class Evaluation(Value):
         return [result.label for result in self.classes[: len(self.confusion[0]) - 1]]
 
     @property
+    def unclassified_share(self) -> float:
+        return sum(self.unclassified.values()) / self.n_rows
+
+    @property
     def worst_pairs(self) -> list[PairResult]:
         return sorted(self.pairs, key=lambda pair: pair.accuracy.value if pair.accuracy else 2)
 
     @property
-    def flagged_runs(self) -> list[RunResult]:
+    def flagged_runs(self) -> list[RunScore]:
         return [run for run in self.runs or [] if run.reliable is False]
 
 
@@ -94,10 +99,9 @@ def assess(
     model: Model,
     data: Dataset,
     prediction: Prediction,
-    verdicts: Sequence[tuple[bool | None, str | None]] | None = None,
+    results: Sequence[RunResult] = (),
     arithmetic: str | None = None,
 ) -> Evaluation:
-    """`verdicts` has, for each value of the run column, whether the run is reliable and why not."""
     if not len(data):
         raise InputError("the data has no rows")
     names, truth = true_classes(model, data.truth)
@@ -119,9 +123,10 @@ def assess(
         )
         for k, name in enumerate(names)
     ]
-    verdicts = verdicts or [(None, None)] * n_runs
+    judged = {result.run: (result.reliable, result.reason) for result in results}
+    verdicts = [judged.get(name, (None, None)) for name in data.runs.values] if data.runs else [(None, None)]
     runs = data.runs and [
-        RunResult(
+        RunScore(
             run=data.runs.values[r],
             rows=run_rows[r],
             accuracy=run_hits[r] / run_rows[r],

@@ -1,5 +1,7 @@
 """How figures are written for a reader, alike in the terminal and in the report."""
 
+import math
+
 from plainsvm.validation.statistics import Bounds, Proportion
 
 NOTHING = "-"
@@ -21,7 +23,8 @@ def points(difference: float) -> str:
 
 
 def interval(bounds: Bounds) -> str:
-    return f"{percent(bounds[0], 1)[:-1]} to {percent(bounds[1], 1)}"
+    """Rounded outwards."""
+    return f"{math.floor(1000 * bounds[0]) / 10:.1f} to {math.ceil(1000 * bounds[1]) / 10:.1f}%"
 
 
 def proportion_cells(proportion: Proportion | None) -> tuple[str, str, str]:

@@ -1,33 +1,91 @@
-"""Predicting and evaluating, through the Model itself or through the code that is generated from it."""
+"""Predicting, evaluating and comparing, through the Model itself or through the code that is generated from it."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from plainsvm import runs
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Model
-from plainsvm.prediction import Prediction, as_rows, predict_rows
+from plainsvm.prediction import Prediction, as_rows
+from plainsvm.progress import notice
 
 if TYPE_CHECKING:
+    from plainsvm.validation.comparison import Comparison
     from plainsvm.validation.evaluation import Evaluation
 
 
 def predict(model: Model, data: Dataset | ArrayLike, arithmetic: str | None = None) -> Prediction:
-    """Classify each row. With an arithmetic the result is exactly that of the generated code."""
-    return predict_rows(model, _as_dataset(model, data).x)
+    """Classify each row. With an arithmetic, the result is exactly that of the generated code.
+
+    An array has a column for each of the model's features. Data without runs is one run.
+    """
+    return predict_runs(model, data, arithmetic)[0]
+
+
+def predict_runs(
+    model: Model, data: Dataset | ArrayLike, arithmetic: str | None = None
+) -> tuple[Prediction, list[runs.RunResult]]:
+    """As `predict`, and for each run its counts and its verdict."""
+    rows = _in_model_order(model, data)
+    if model.alignment and rows.runs is None:
+        notice("the data names no runs, so all of its rows are aligned as one run")
+    if arithmetic is None:
+        return runs.predict_runs(model, rows.x, rows.runs)
+    from plainsvm.validation import deployed
+
+    return deployed.predict(model, rows.x, arithmetic), []
 
 
 def evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> "Evaluation":
-    """Compare the predictions with the labels."""
+    """Compare the predictions with the labels: over all rows, and by class, pair of classes and run."""
+    return predict_and_evaluate(model, data, arithmetic)[1]
+
+
+def predict_and_evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> tuple[Prediction, "Evaluation"]:
     from plainsvm.validation.evaluation import assess
 
-    return assess(model, data, predict(model, data, arithmetic), None, arithmetic)
+    if not isinstance(data, Dataset) or data.labels is None:
+        raise InputError("an evaluation needs a Dataset with labels, as `plainsvm.read_data` gives it")
+    prediction, results = predict_runs(model, data, arithmetic)
+    return prediction, assess(model, data, prediction, results, arithmetic)
 
 
-def _as_dataset(model: Model, data: Dataset | ArrayLike) -> Dataset:
+def compare(
+    before: Model, after: Model, data: Dataset, arithmetic: str | None = None, *, data_before: Dataset | None = None
+) -> "Comparison":
+    """What differs between two models, and which rows change class.
+
+    `data_before` holds the same rows as read for the earlier model, if that takes features which `data` lacks.
+    """
+    from plainsvm.validation.comparison import compare_outcomes
+
+    data_before = data if data_before is None else data_before
+    if len(data_before) != len(data):
+        raise InputError(f"the two models are left with different rows ({len(data_before):,} and {len(data):,})")
+    old = predict_and_evaluate(before, replace(data_before, runs=data.runs or data_before.runs), arithmetic)
+    new = predict_and_evaluate(after, replace(data, runs=data.runs or data_before.runs), arithmetic)
+    return compare_outcomes((before, after), data, (old[0], new[0]), (old[1], new[1]))
+
+
+def _in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
+    """Columns that have names, as in a Dataset or a data frame, are matched by them."""
+    wanted = model.feature_names
     if not isinstance(data, Dataset):
-        return Dataset(model.feature_names, as_rows(model, data))
-    if data.feature_names != model.feature_names:
-        raise InputError("the data has other features than the model")
-    return data
+        columns = list(getattr(data, "columns", ()))
+        if not (columns and all(isinstance(name, str) for name in columns)):
+            return Dataset(wanted, as_rows(model, data))
+        _require_features(wanted, columns)
+        return Dataset(wanted, as_rows(model, data[list(wanted)]))  # type: ignore[index,call-overload,arg-type]
+    if data.feature_names == wanted:
+        return data
+    _require_features(wanted, list(data.feature_names))
+    return replace(data, feature_names=wanted, x=data.x[:, [data.feature_names.index(name) for name in wanted]])
+
+
+def _require_features(wanted: tuple[str, ...], present: list[str]) -> None:
+    for name in wanted:
+        if name not in present:
+            raise InputError(f"the model takes the feature {name!r}, and the data has only {', '.join(present)}")

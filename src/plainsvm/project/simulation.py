@@ -36,7 +36,7 @@ MIX_CONCENTRATION = 60
 GAIN_DEVIATION = (0.04, 0.012)
 CENTRE_DEVIATION = 0.15
 """How far a class moves from run to run, in its own deviations."""
-MISALIGNED_GAIN = (0.8, 0.8)
+MISALIGNED_GAIN = (0.85, 0.87)
 MISALIGNED_BLUR = 2_000
 
 
