@@ -198,7 +198,7 @@ def _write_scaling(
 
     rounding = arithmetic.growth(1 + bias.raw.any())
     known = np.abs(factor.middle) > 2 * factor.radius
-    inverse = Enclosure.near(known / np.where(known, np.abs(factor.middle) - 2 * factor.radius, 1)) * (1 + 2.0**-50)
+    inverse = (abs(factor) + ~known).reciprocal() * known
     relative = (1 + v.relative) * (1 + float((factors.error * inverse).upper.max())) * (1 + rounding) - 1
     error = (v.error[:, columns] * np.abs(factors.value) + bias.error) * (1 + rounding)
     error += (relative + rounding) * abs(exact.bias) + factors.error * v.size[:, columns] * ~known * 2

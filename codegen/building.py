@@ -9,8 +9,10 @@ from plainsvm.codegen.arithmetic import arithmetic_named
 from plainsvm.codegen.classifier import write_certainty, write_classifier
 from plainsvm.codegen.draft import Draft
 from plainsvm.codegen.elementary import UNIT_BITS
+from plainsvm.codegen.overflow import prove_no_overflow
 from plainsvm.codegen.probes import run_probes
 from plainsvm.codegen.program import Program
+from plainsvm.codegen.runs import write_runs
 from plainsvm.errors import InputError
 from plainsvm.model import Model
 
@@ -25,14 +27,15 @@ def build(model: Model, arithmetic: str = "float32") -> Program:
     draft = Draft(model, arithmetic_named(arithmetic))
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused by its size
         inputs = describe_inputs(draft)
-        classifier = write_classifier(draft, inputs, "predict")
-        entry_points = [classifier.predict, write_certainty(draft, inputs, classifier)]
+        classifier = write_classifier(draft, inputs)
+        is_certain, runs = write_certainty(draft, inputs, classifier), write_runs(draft, inputs, classifier)
+    entry_points = (classifier.predict, is_certain, runs.begin, runs.add, runs.finish, runs.correct)
     scores, probabilities = classifier.scores, classifier.probabilities
     program = Program(
         model=model,
         arithmetic=draft.arithmetic,
-        entry_points=tuple(entry_points),
-        records=(classifier.result,),
+        entry_points=tuple(filter(None, entry_points)),
+        records=(classifier.result, runs.record),
         input_bits=inputs.centred.bits,
         input_limits=inputs.limits[WHOLE],
         score_type=scores.type,
@@ -43,4 +46,6 @@ def build(model: Model, arithmetic: str = "float32") -> Program:
         probability_bound=float(probabilities.error.upper[WHOLE]) if probabilities and probabilities.error else None,
         probability_needs_signs=bool(probabilities and probabilities.needs_signs),
     )
+    if draft.arithmetic.fixed:
+        prove_no_overflow(program, classifier, is_certain, runs)
     return replace(program, known_answers=run_probes(program))

@@ -9,7 +9,7 @@ from plainsvm.codegen.affine import USUAL, WHOLE, Inputs
 from plainsvm.codegen.draft import Body, Draft, index, table
 from plainsvm.codegen.elementary import ARGUMENT_BITS, UNIT_BITS
 from plainsvm.codegen.enclosure import Enclosure
-from plainsvm.codegen.nodes import Const, Expr, Function, Record, Type, Variable, select
+from plainsvm.codegen.nodes import Const, Expr, Function, Record, Table, Type, Variable, select
 from plainsvm.codegen.novelty import NoveltyCode, write_novelty
 from plainsvm.codegen.probabilities import ProbabilityCode, probabilities_parameter, write_probabilities
 from plainsvm.codegen.scores import Scores, write_scores
@@ -31,7 +31,7 @@ class Classifier:
     novelty: NoveltyCode | None
 
 
-def write_classifier(draft: Draft, inputs: Inputs, name: str) -> Classifier:
+def write_classifier(draft: Draft, inputs: Inputs) -> Classifier:
     model, given = draft.model, draft.model.probabilities
     in_range = _range_test(draft, inputs, WHOLE)
     scores = write_scores(draft, inputs)
@@ -69,7 +69,10 @@ def write_classifier(draft: Draft, inputs: Inputs, name: str) -> Classifier:
         body.set(chosen, best.to(Type.I32))
         body.set(outcome, status(Status.OK))
     body.set(result.member("class_index"), chosen)
-    doc = "Classifies one row. It cannot fail except by its status, and its time has a limit that no input exceeds."
+    name, doc = "predict", "Classifies one row. It fails only by its status, and no loop's length depends on the input."
+    if model.alignment:
+        name = "predict_corrected"
+        doc = "Classifies one row that run_correct has given. Raw rows would get wrong classes: give them to run_add."
     predict = draft.define(name, (draft.x, result), body, outcome, doc=doc, public=True)
     return Classifier(record, predict, in_range, scores, probabilities, novelty)
 
@@ -80,9 +83,16 @@ def _doubt_limit(draft: Draft) -> Const:
     return Const(limit, draft.arithmetic.real, "DOUBT_BELOW", "A class that is less probable is not given.")
 
 
+_RANGES = [("range", "declared range"), ("usual_range", "range of the training data")]
+
+
+def range_table(inputs: Inputs, which: int) -> Table:
+    name, doc = _RANGES[which]
+    return table(name, f"The least and the greatest value of each input in the {doc}.", inputs.limits[which].T)
+
+
 def _range_test(draft: Draft, inputs: Inputs, which: int) -> Function:
-    name, doc = [("range", "declared range"), ("usual_range", "range of the training data")][which]
-    limits = table(name, f"The least and the greatest value of each input in the {doc}.", inputs.limits[which].T)
+    (name, doc), limits = _RANGES[which], range_table(inputs, which)
     body, x = Body(), draft.x
 
     def inside(j: Expr | int) -> Expr:
@@ -144,9 +154,11 @@ def write_certainty(draft: Draft, inputs: Inputs, classifier: Classifier) -> Fun
         whole = table(name, doc, np.atleast_1d(stored[WHOLE]))
         return whole if stored.ndim > 1 else whole[0]
 
-    certain = body.variable("certain", Type.BOOL, result.member("class_index") >= 0)
-    with body.when(certain):
-        chosen = body.let("chosen", result.member("class_index").to(Type.INDEX))
+    class_index = body.let("class_index", result.member("class_index"))
+    certain = body.variable("certain", Type.BOOL, False)
+    with body.when(class_index >= 0):
+        body.set(certain, True)
+        chosen = body.let("chosen", class_index.to(Type.INDEX))
         span = body.let("span", select(_range_test(draft, inputs, USUAL)(draft.x), index(1), 0)) if two_ranges else 0
         score_bounds = bounds("score_bounds", "No score errs by more.", scores.error, scores.bits)
         s = result.member("scores")

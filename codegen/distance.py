@@ -6,16 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainsvm.codegen.affine import AffineMap, Inputs, write_map
-from plainsvm.codegen.draft import Body, Draft, table
+from plainsvm.codegen.draft import BLOCK, Body, Draft, table
 from plainsvm.codegen.elementary import ARGUMENT_BITS
 from plainsvm.codegen.enclosure import Enclosure
 from plainsvm.codegen.nodes import Expr, Function, Type, Variable, select
 from plainsvm.model import Floats
 
-COORDINATE_BITS = 14
 REACH = 4
-"""In `fixed`, a coordinate that differs by this much makes the squared distance at least REACH², and no more is known."""
-_FAR = REACH**2 << ARGUMENT_BITS
+"""In `fixed`, distances are known up to this. A greater one gives at least FAR."""
+FAR = REACH**2 << ARGUMENT_BITS
+
+_GAP_LIMIT = 1 << 16
+"""The square of a smaller gap fits 32 bits."""
+_FINEST, _COARSEST = 8, 4
+"""Bits that a square drops to have ARGUMENT_BITS. A length of 1 is then 2^(10 + dropped / 2) units: 16,384 to 4,096."""
+
+Coordinate = Callable[[Expr, Expr | int], Expr]
 
 
 @dataclass(frozen=True)
@@ -34,28 +40,36 @@ def distance_to(
     draft: Draft, body: Body, inputs: Inputs, names: tuple[str, str], exact: AffineMap, centres: Enclosure
 ) -> Distance:
     """Scale the inputs in `body`. `names` are those of the scaling function and of the table."""
-    arithmetic, (n_centres, width) = draft.arithmetic, centres.middle.shape
+    arithmetic, width = draft.arithmetic, centres.middle.shape[1]
     # Distances do not change when both ends move: floats need no bias then, and integer centres no sign.
     moved = centres.middle.min(axis=0) if arithmetic.fixed else exact.bias
     centres = centres - moved
     exact = AffineMap(exact.matrix, exact.bias - moved if arithmetic.fixed else Enclosure.of(np.zeros(width)))
-    u, signal = write_map(draft, body, inputs, names[0], exact, np.full(width, arithmetic.shift(COORDINATE_BITS)))
+    dropped, boxed = _integer_format(float(centres.middle.max())) if arithmetic.fixed else (0, False)
+    unit = Enclosure.of(2.0 ** (ARGUMENT_BITS + dropped)).sqrt() if arithmetic.fixed else Enclosure.of(1.0)
+    centres = centres * unit
+
+    u, signal = write_map(draft, body, inputs, names[0], exact.times(unit), np.zeros(width, dtype=np.int64))
     stored, coordinate = (_integer_centres if arithmetic.fixed else _float_centres)(draft, names[1], centres.middle)
     arithmetic.check_size(signal.size.upper.max() + np.abs(stored).max(), 2.0**50)
-    squared_gap = _squared_gap(draft)
+    if boxed:
+        _clamp_to_box(draft, body, names[1], u, int(stored.max()), int(np.ceil(REACH * unit.middle)))
+    squared_gap = _squared_gap(draft, dropped, boxed)
+    could_overflow = arithmetic.fixed and width >= 1 << dropped
 
     def write(body: Body, i: Expr) -> Variable:
-        t = body.variable("t", squared_gap(u[0], u[0]).type, squared_gap(u[0], coordinate(body, i, 0)))
-        for j in body.blocks("j", width, start=1):
-            body.add(t, squared_gap(u[j], coordinate(body, i, j)))
-            if arithmetic.fixed and width > 255:
-                body.set(t, select(t < _FAR, t, _FAR))
+        first = squared_gap(u[0], coordinate(i, 0))
+        t = body.variable("t", first.type, first)
+        for count, j in enumerate(body.blocks("j", width, start=1), start=1):
+            body.add(t, squared_gap(u[j], coordinate(i, j)))
+            if could_overflow and count % BLOCK == 0:
+                body.set(t, select(t < FAR, t, FAR))
         return t
 
     # An input's error is at most error + relative·|u|, and |u| ≤ |centre| + |u - centre|.
     shared = abs(centres - stored) + abs(centres) * signal.relative
-    slips = [_norm(shared + signal.error[row]) for row in range(2)]
-    slip = Enclosure.of(np.array([s.upper for s in slips]).reshape(2, n_centres)) * (1 + signal.relative * 2)
+    slip = Enclosure.of([_norm(shared + error).upper for error in (signal.error[0], signal.error[1])])
+    slip *= (1 + signal.relative * 2) * unit.reciprocal()
     stretch = (1 + signal.relative) * (1 + arithmetic.growth(2 + width / 2)) - 1
     truncation = Enclosure.of(width * 2.0**-ARGUMENT_BITS) if arithmetic.fixed else arithmetic.quantum(0, width)
     return Distance(u, write, slip, stretch, truncation)
@@ -65,34 +79,49 @@ def _norm(rows: Enclosure) -> Enclosure:
     return Enclosure.of((rows * rows).sum().upper).sqrt()
 
 
-Coordinate = Callable[[Body, Expr, Expr | int], Expr]
+def _integer_format(extent: float) -> tuple[int, bool]:
+    """The finest unit in which no gap is too large once the inputs are clamped to within REACH of the centres.
+
+    Centres that lie too far apart for that get the finest unit, and each gap is tested instead.
+    """
+    for dropped in range(_FINEST, _COARSEST - 1, -1):
+        if (extent + REACH) * np.sqrt(2.0 ** (ARGUMENT_BITS + dropped)) < _GAP_LIMIT - 4:
+            return dropped, True
+    return _FINEST, False
+
+
+def _clamp_to_box(draft: Draft, outer: Body, name: str, u: Variable, last: int, reach: int) -> None:
+    body, value = Body(), Variable("value", u.type)
+    raised = body.let("raised", select(value > -reach, value, -reach))
+    doc = "From so far beyond the centres on, every distance counts as far. Within these limits, no square overflows."
+    near = draft.define(f"near_{name}", (value,), body, select(raised < last + reach, raised, last + reach), doc=doc)
+    for j in outer.each("j", u.lengths[0], unrolled=1):
+        outer.set(u[j], near(u[j]))
+
+
 _DOC = "One row for each centre, scaled as the inputs are."
 
 
 def _float_centres(draft: Draft, name: str, centres: Floats) -> tuple[Floats, Coordinate]:
     stored = draft.arithmetic.round(np.where(np.abs(centres) < draft.arithmetic.tiny**0.25, 0.0, centres))
     rows = table(name, _DOC, stored)
-    return stored.astype(np.float64), lambda _, i, j: rows[i][j]
+    return stored.astype(np.float64), lambda i, j: rows[i][j]
 
 
 def _integer_centres(draft: Draft, name: str, centres: Floats) -> tuple[Floats, Coordinate]:
-    """8 bits where the centres lie on a grid, 16 where that loses at most two bits, and otherwise 32."""
-    units = np.ldexp(centres, COORDINATE_BITS)
-    draft.arithmetic.check_size(units, 2.0**29)
-    if units.size > 512 and (spacing := _grid_spacing(units)) is not None:
-        levels, steps = np.rint(units / spacing).astype(np.int64), np.rint(spacing * 256).astype(np.int64)
-        grid = table(name, "One row for each centre, in steps of its grid.", levels)
-        step_table = table(f"{name}_step", "The step of the grid, scaled as the inputs are, times 256.", steps)
-        body, level, j = Body(), Variable("level", Type.U32), Variable("j", Type.INDEX)
-        scaled = body.let("scaled", (level * step_table[j].to(Type.U32)) >> 8)
-        place = draft.define(f"{name}_place", (level, j), body, scaled.to(Type.I32), doc="A coordinate of the grid.")
-        return np.ldexp((levels * steps) >> 8, -COORDINATE_BITS), lambda _, i, j: place(grid[i][j].to(Type.U32), j)
-    step = max(1, int(np.ceil(units.max() / 65535)))
-    step = step if step <= 4 and units.size > 64 else 1
-    counts = np.rint(units / step).astype(np.int64)
-    rows = table(name, _DOC if step == 1 else f"{_DOC[:-1]}, in steps of {step}.", counts)
-    stored = np.ldexp(counts * step, -COORDINATE_BITS)
-    return stored, lambda _, i, j: rows[i][j].to(Type.I32) * step if step > 1 else rows[i][j].to(Type.I32)
+    """Many centres that lie on a grid take a byte for each coordinate."""
+    draft.arithmetic.check_size(centres, 2.0**29)
+    spacing = _grid_spacing(centres) if centres.size > 512 else None
+    if spacing is None:
+        rows = table(name, _DOC, draft.arithmetic.round(centres))
+        return rows.values.astype(np.float64), lambda i, j: rows[i][j].to(Type.I32)
+    levels, steps = np.rint(centres / spacing).astype(np.int64), np.rint(spacing * 256).astype(np.int64)
+    grid = table(name, "One row for each centre, in steps of its grid.", levels)
+    step_table = table(f"{name}_step", "The step of the grid, scaled as the inputs are, times 256.", steps)
+    body, i, j = Body(), Variable("i", Type.INDEX), Variable("j", Type.INDEX)
+    scaled = body.let("scaled", (grid[i][j].to(Type.U32) * step_table[j].to(Type.U32)) >> 8)
+    place = draft.define(f"{name}_at", (i, j), body, scaled.to(Type.I32), doc="Coordinate j of centre i.")
+    return ((levels * steps) >> 8).astype(np.float64), place
 
 
 def _grid_spacing(units: Floats) -> Floats | None:
@@ -105,19 +134,16 @@ def _grid_spacing(units: Floats) -> Floats | None:
     return np.where(fits[0], *spacings) if fits.any(axis=0).all() and widths.max() < 2**23 else None
 
 
-def _squared_gap(draft: Draft) -> Function:
+def _squared_gap(draft: Draft, dropped: int, boxed: bool) -> Function:
     real, body = draft.arithmetic.real, Body()
     a, b = Variable("a", real), Variable("b", real)
     gap = body.let("gap", a - b)
     if not draft.arithmetic.fixed:
         return draft.define("squared_gap", (a, b), body, gap * gap, doc="One term of a distance.", formula="(a - b)^2")
     size = body.let("size", body.let("absolute", select(gap < 0, 0 - gap, gap)).to(Type.U32))
-    dropped = 2 * COORDINATE_BITS - ARGUMENT_BITS
-    return draft.define(
-        "squared_gap",
-        (a, b),
-        body,
-        select(size < (REACH << COORDINATE_BITS), (size * size) >> dropped, _FAR),
-        doc=f"One term of a distance, from {COORDINATE_BITS} fraction bits to {ARGUMENT_BITS}.",
-        formula=f"min((a - b)^2, {REACH**2})",
-    )
+    square, formula = (size * size) >> dropped, f"(a - b)^2 * 2^-{dropped}"
+    doc = f"One term of a distance, with {ARGUMENT_BITS} fraction bits."
+    if boxed:
+        return draft.define(f"squared_gap_{dropped}", (a, b), body, square, doc=doc, formula=formula)
+    limited = select(size < _GAP_LIMIT, square, FAR)
+    return draft.define("squared_gap", (a, b), body, limited, doc=doc, formula=f"min({formula}, {FAR})")

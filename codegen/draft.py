@@ -1,7 +1,7 @@
 """The means to write a Program: a Draft collects functions, and a Body the statements of one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,15 @@ class Body:
 
     def add(self, target: Expr, value: Operand) -> None:
         self._scopes[-1].append(Assign(target, typed(value, target.type), adds=True))
+
+    def clear(self, record: Variable) -> None:
+        assert record.record
+        for member in record.record.members:
+            target: Expr = record.member(member.name)
+            with ExitStack() as loops:
+                for name, side in zip("kj", member.shape, strict=False):
+                    target = target[loops.enter_context(self.loop(name, side))]
+                self.set(target, 0)
 
     def do(self, call: Call) -> None:
         self._scopes[-1].append(call)

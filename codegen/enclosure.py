@@ -95,6 +95,12 @@ class Enclosure:
         spread = self.radius / np.maximum(middle, np.sqrt(self.radius) + 2.0**-500)
         return Enclosure(middle, _outward(spread + middle * ULP))
 
+    def reciprocal(self) -> Enclosure:
+        """Of a number that is surely not 0."""
+        middle = 1 / self.middle
+        spread = np.abs(middle) * self.radius / (np.abs(self.middle) - self.radius)
+        return Enclosure(middle, _outward(spread + np.abs(middle) * ULP))
+
     def sum(self) -> Enclosure:
         """Along the last axis."""
         terms = self.middle.shape[-1]

@@ -16,7 +16,7 @@ def load(program: Program) -> dict[str, Any]:
     printer = PythonPrinter()
     names: dict[str, Any] = {"struct": struct} | {printer.table_name(t): t.values.tolist() for t in program.tables}
     names |= {node.name: node.value for node in program.nodes if isinstance(node, Const) and node.name}
-    parts = [*map(printer.record, program.records), *map(printer.function, program.functions)]
+    parts = [*map(printer.record, program.records + program.private_records), *map(printer.function, program.functions)]
     exec("\n".join([render("python/float32.py.j2"), *parts]), names)
     return names
 

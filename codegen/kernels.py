@@ -62,7 +62,7 @@ def _gaussian(
     result = select(t < decay.cutoff, decay.function(t), 0)
     function = _define(draft, suffix, distance.u, i, body, result, "exp(-gamma * |z - centre[i]|^2)")
 
-    per_unit = Enclosure.near(1 / decay.rate.middle).sqrt() * (1 + 2.0**-40)
+    per_unit = decay.rate.reciprocal().sqrt()
     moved = distance.slip * per_unit * _STEEPEST + distance.stretch * (1 + distance.stretch * 2) * _STEEPEST_RELATIVE
     error = moved + distance.truncation + decay.error
     return KernelCode(distance.u, function, draft.arithmetic.shift(UNIT_BITS), error * 0 + 1, error)

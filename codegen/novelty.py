@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from plainsvm.codegen.affine import Inputs, feature_map
-from plainsvm.codegen.distance import REACH, distance_to
+from plainsvm.codegen.distance import FAR, REACH, distance_to
 from plainsvm.codegen.draft import Body, Draft, table
 from plainsvm.codegen.elementary import ARGUMENT_BITS
 from plainsvm.codegen.enclosure import Enclosure
@@ -30,11 +30,7 @@ def write_novelty(draft: Draft, inputs: Inputs) -> NoveltyCode:
     least = body.variable("least", arithmetic.real, draft.number(1, ARGUMENT_BITS))
     with body.loop("i", len(balls.radii)) as i:
         t = distance.write(body, i)
-        near = (
-            body.let("near", select(t < REACH**2 << ARGUMENT_BITS, t, REACH**2 << ARGUMENT_BITS))
-            if arithmetic.fixed
-            else t
-        )
+        near = body.let("near", select(t < FAR, t, FAR)) if arithmetic.fixed else t
         excess = body.let("excess", near.to(arithmetic.real) - square_table[i].to(arithmetic.real))
         body.set(least, select(excess < least, excess, least))
     function = draft.define(

@@ -122,7 +122,7 @@ def _log_odds(draft: Draft, scores: Scores, size: Enclosure, error: Enclosure) -
     )
     moved = error * np.abs(slopes.value) + size * slopes.error + offsets.error
     moved += (reach + moved) * arithmetic.growth(2) + arithmetic.quantum(ARGUMENT_BITS)
-    return function, Enclosure.of(moved.upper.max(axis=1)) * Enclosure.near(1 / rate.middle) * (1 + 2.0**-40)
+    return function, Enclosure.of(moved.upper.max(axis=1)) * rate.reciprocal()
 
 
 def _shares(draft: Draft, squashed: bool) -> tuple[Function, Enclosure]:

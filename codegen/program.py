@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from plainsvm.codegen.arithmetic import Arithmetic
 from plainsvm.codegen.nodes import Call, Const, Function, Record, Table, Type, Variable, walk
-from plainsvm.model import Floats, Ints, Model
+from plainsvm.model import Floats, Ints, Model, Status
 
-SELF_TEST_FAILED = 4
+SELF_TEST_FAILED = len(Status)
 """The status that follows those of `model.Status`."""
 
 
@@ -70,6 +70,11 @@ class Program:
     @cached_property
     def tables(self) -> tuple[Table, ...]:
         return tuple({node.name: node for node in self.nodes if isinstance(node, Table)}.values())
+
+    @cached_property
+    def private_records(self) -> tuple[Record, ...]:
+        used = {node.record.name: node.record for node in self.nodes if isinstance(node, Variable) and node.record}
+        return tuple(record for record in used.values() if record not in self.records)
 
     @cached_property
     def constants(self) -> tuple[Const, ...]:

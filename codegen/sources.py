@@ -8,7 +8,8 @@ from plainsvm.codegen.c_printer import CPrinter, comment, literal
 from plainsvm.codegen.counting import count_operations
 from plainsvm.codegen.program import SELF_TEST_FAILED, Program
 from plainsvm.codegen.python_printer import PythonPrinter
-from plainsvm.model import Status
+from plainsvm.model import Status, Verdict
+from plainsvm.runs import MAX_ROWS, REASONS
 from plainsvm.templates import render
 from plainsvm.version import __version__
 
@@ -17,6 +18,7 @@ _STATUS_MEANINGS = {
     Status.INVALID_INPUT: "An input is NaN, infinite or outside its range.",
     Status.DOUBTFUL: "No class is probable enough.",
     Status.NOVEL: "The row is far from all training data.",
+    Status.NOT_ALIGNED: "The row belongs to a run that could not be aligned.",
 }
 
 
@@ -37,6 +39,8 @@ def _values(program: Program, name: str) -> dict[str, Any]:
         "arithmetic": program.arithmetic,
         "kernels": " and ".join(dict.fromkeys(expansion.kernel.kind for expansion in model.expansions)),
         "statuses": [*statuses, ("SELF_TEST_FAILED", SELF_TEST_FAILED, "This build must not be used.")],
+        "verdicts": [(verdict.name, int(verdict), REASONS[verdict].capitalize()) for verdict in Verdict],
+        "max_rows": MAX_ROWS,
         "bound": rounded_up(program.bound.max()),
         "usual_bound": rounded_up(program.usual_bound.max()),
         "operations": count_operations(program.entry_points[0]),
