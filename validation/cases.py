@@ -131,6 +131,10 @@ class Cases:
         parts = [[Request.BASICS] * self.basics, tagged.ravel(), [Request.END]]
         return b"".join(np.asarray(part, dtype="<u4").tobytes() for part in parts)
 
+    @property
+    def request_lengths(self) -> Ints:
+        return np.repeat([1, 1 + self.rows.shape[1] * self.rows.itemsize // 4], [self.basics, len(self.rows)])
+
     @cached_property
     def reply_lengths(self) -> Ints:
         lengths = [len(self.module.basics_reply), self.module.row_reply.itemsize // 4]
@@ -140,11 +144,6 @@ class Cases:
         if len(output) != 4 * self.reply_lengths.sum():
             raise RunFailed(f"it answered with {len(output):,} bytes in place of {4 * self.reply_lengths.sum():,}")
         return Replies(self, np.frombuffer(output, dtype="<u4"))
-
-    def describe(self, index: int) -> str:
-        if index < self.basics:
-            return "the self test and the class names"
-        return f"the input {self.rows[index - self.basics].tolist()}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,3 +168,15 @@ class Replies:
         """The cases in which any bit differs."""
         ends = np.cumsum(self.cases.reply_lengths)
         return np.unique(np.searchsorted(ends, np.flatnonzero(self.words != other.words), side="right"))
+
+    def contrast(self, other: "Replies", case: int, other_name: str) -> str:
+        """The case, and the first field in which the two replies to it differ."""
+        mine, theirs = self.take(np.array([case])), other.take(np.array([case]))
+        if mine.cases.basics:
+            return "the self test" if mine.words[0] != theirs.words[0] else "the class names"
+        for field in mine.rows.dtype.names or ():
+            for position, (a, b) in enumerate(zip(mine.rows[field].flat, theirs.rows[field].flat, strict=True)):
+                if a.tobytes() != b.tobytes():
+                    place = f"{field}[{position}]" if mine.rows[field].ndim > 1 else field
+                    return f"{mine.cases.rows[0].tolist()}: {place} is {a!s}, and {b!s} in {other_name}"
+        raise AssertionError("the replies do not differ")

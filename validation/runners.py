@@ -33,10 +33,15 @@ def in_parts(cases: Cases, part_operations: float, task: str, answer: Callable[[
     return cases.replies(b"".join(outputs))
 
 
+def time_limit(cases: Cases, seconds_an_operation: float) -> float:
+    return PATIENCE + 100 * seconds_an_operation * cases.operations
+
+
 def _output(command: Sequence[str | Path], cases: Cases, seconds_an_operation: float, folder: Path) -> bytes:
-    seconds = PATIENCE + 100 * seconds_an_operation * cases.operations
     # Nothing here allocates, and the leak checker cannot start in many containers.
-    finished = execute(command, seconds, cases.request, {"ASAN_OPTIONS": "detect_leaks=0"})
+    finished = execute(
+        command, time_limit(cases, seconds_an_operation), cases.request, {"ASAN_OPTIONS": "detect_leaks=0"}
+    )
     if finished.returncode:
         raise RunFailed(complaint(finished, folder))
     return finished.stdout

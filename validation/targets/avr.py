@@ -15,6 +15,7 @@ from plainsvm.validation.targets.processes import BuildFailed, RunFailed, compla
 
 NEAR_FLASH = 1 << 16
 """Tables are read through 16-bit addresses."""
+LARGEST_ARRAY = (1 << 15) - 1
 LIBRARY_STACK = 64
 """An allowance for the arithmetic routines, whose frames the compiler does not report."""
 SIMULATION_SECONDS = 300
@@ -68,7 +69,7 @@ def link_program(compiler: Compiler, objects: Sequence[Path], source: str, flags
 def spare_flash(compiler: Compiler, program: Path) -> int:
     """How many more bytes of test inputs the program could hold."""
     spare = min(device_of(compiler).flash, NEAR_FLASH) - read_image(program).flash
-    return max(0, min(spare - 256, 16_384))  # longer loops need a little more code, and an array must be under 32 kB
+    return max(0, min(spare - 256, LARGEST_ARRAY // 2))  # longer loops need a little more code
 
 
 def simulate(compiler: Compiler, program: Path, seconds: float = SIMULATION_SECONDS) -> str:

@@ -1,0 +1,93 @@
+"""plainsvm verify"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from plainsvm.cli.console import print_table
+from plainsvm.cli.options import DataFiles, reads_data
+from plainsvm.errors import CheckFailed
+from plainsvm.progress import say
+
+if TYPE_CHECKING:
+    from plainsvm.validation.findings import Verification
+
+_TARGETS = "host, cortex-m4f, cortex-m0plus, rv32imac or avr; repeat it for several. Default: host and cortex-m4f."
+_COMPILER = 'Your gcc or clang with its flags, as in "arm-none-eabi-gcc -O2". Default: the bundled compiler.'
+
+
+@reads_data()
+def command(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `generate` wrote.")],
+    data: DataFiles | None = None,
+    target: Annotated[list[str] | None, typer.Option("--target", metavar="TARGET", help=_TARGETS)] = None,
+    cc: Annotated[str | None, typer.Option("--cc", metavar="COMMAND", help=_COMPILER)] = None,
+    all_rows: Annotated[
+        bool, typer.Option("--all", help="Give every row to the Python and the emulators too.")
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="The module, where the folder holds several.")] = None,
+    board_test: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write a test program for real hardware there.")
+    ] = None,
+    board_output: Annotated[Path | None, typer.Option(metavar="FILE", help="Check what that program printed.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything that was found, as JSON.")] = False,
+) -> None:
+    """Compile and run generated code, and check it against the model.
+
+    The C must give the bits of the Python on every target, and both must lie within the proven bound of the exact
+    model: on the rows of DATA, and on inputs made at decision boundaries, ties, range ends, NaN and infinity.
+    """
+    from plainsvm.codegen.generation import find_module
+    from plainsvm.validation.verification import verify
+
+    rows = data and data.read(find_module(directory, name).model(directory), labelled=False)
+    result = verify(
+        directory,
+        rows,
+        name=name,
+        targets=target or (),
+        cc=cc,
+        all_rows=all_rows,
+        board_test=board_test,
+        board_output=board_output,
+    )
+    if as_json:
+        print(result.model_dump_json(indent=1))
+    else:
+        print_verification(result)
+    if not result.passed:
+        failed = [check.name for check in result.checks if check.outcome == "failed"]
+        raise CheckFailed(f"{result.name} is not verified; these checks failed: {', '.join(failed)}")
+    if board_test:
+        say(f"wrote {result.name}_board_test.c and {result.name}_vectors.h to {board_test}")
+
+
+def print_verification(result: "Verification") -> None:
+    outcomes = [(c.name, "FAILED" if c.outcome == "failed" else c.outcome, c.detail) for c in result.checks]
+    print_table(("check", "result", "detail"), outcomes, text_columns=3)
+    for missed in result.coverage.missed if result.coverage else ():
+        print(f"  not covered: {missed}")
+    costs = [(build, build.cost) for build in result.builds if build.cost]
+    if costs:
+        print()
+        print_table(
+            ("target", "compiler", "counted in", "mean", "worst", "flash bytes", "stack bytes"),
+            [
+                (b.target, b.compiler, c.unit, f"{c.mean:,.0f}", f"{c.worst:,}", f"{c.flash:,}", c.stack)
+                for b, c in costs
+            ],
+            text_columns=3,
+        )
+        for build, cost in costs:
+            print(
+                f"On {build.target} the mean is over {cost.mean_over}; "
+                f"worst and stack are the most seen on {cost.measured_inputs:,} inputs."
+            )
+    inputs, fidelity = result.inputs, result.fidelity
+    if fidelity and inputs.rows:
+        print(f"\nThe C got {inputs.made:,} made inputs and all {inputs.rows:,} of your rows.", end=" ")
+        print(f"The Python got the made inputs and {inputs.rows_in_python:,} rows.")
+        print(f"Of your rows {fidelity.rows_certain:,} are certain, and", end=" ")
+        print(f"{fidelity.rows_relabelled:,} differ in class from the exact model.")
+    print(f"\n{result.name} in {result.arithmetic}: {'verified' if result.passed else 'NOT VERIFIED'}")

@@ -1,0 +1,208 @@
+"""The checks of one verification, in the order in which each needs the one before."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import CheckFailed, InputError
+from plainsvm.model import Ints, Status
+from plainsvm.validation import board, census
+from plainsvm.validation.cases import Cases, Module, Replies
+from plainsvm.validation.chips import Chip
+from plainsvm.validation.fidelity import compare_with_oracle
+from plainsvm.validation.findings import Build, Check, Coverage, Faults, Fidelity, Inputs, Outcome
+from plainsvm.validation.inspection import edited_files, object_symbols
+from plainsvm.validation.planning import Plan, choose_made, make_plan
+from plainsvm.validation.probing import ProbedProgram
+from plainsvm.validation.runners import HostProgram, answer_in_python
+from plainsvm.validation.searching import search, starting_cases
+from plainsvm.validation.seeding import Seeding, seed_faults
+from plainsvm.validation.syntax import Syntax, parse_module
+from plainsvm.validation.targets.catalogue import HOST
+from plainsvm.validation.targets.compilers import Compiler, compiler_for
+from plainsvm.validation.targets.processes import workspace
+
+SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-g")
+SANITIZED_OPERATIONS = 2e7
+LEAST_ON_A_CHIP = 16
+
+
+class Checks:
+    """Collects the outcomes. A check that nothing has recorded was not run."""
+
+    def __init__(self, module: Module, folders: ExitStack, background: Executor) -> None:
+        self.module, self.folders, self.background = module, folders, background
+        self.recorded: dict[str, Check] = {}
+        self.builds: dict[str, Build] = {}
+        self.inputs = Inputs(made=0, rows=0, rows_in_python=0)
+        self.fidelity: Fidelity | None = None
+        self.faults: Faults | None = None
+        self.coverage: Coverage | None = None
+        self.operations: dict[str, int] | None = None
+        self.symbol_findings: dict[str, list[str]] = {}
+
+    def record(self, name: str, outcome: Outcome, detail: str) -> None:
+        self.recorded[name] = Check(name=name, outcome=outcome, detail=detail)
+
+    def judge(self, name: str, fault: str | None, otherwise: str) -> None:
+        self.record(name, "failed" if fault else "passed", fault or otherwise)
+
+    @contextmanager
+    def attempt(self, name: str, subject: str = "") -> Iterator[None]:
+        """Code that does not build, crashes or hangs fails this check and ends the block."""
+        try:
+            yield
+        except CheckFailed as error:
+            self.record(name, "failed", f"{subject}{error}")
+
+    def folder(self) -> Path:
+        return self.folders.enter_context(workspace(self.module.c_files))
+
+    def note_build(self, compiler: Compiler, **found: object) -> None:
+        blank = Build(target=compiler.target.name, compiler=compiler.version, command=compiler.command)
+        self.builds[blank.target] = self.builds.get(blank.target, blank).replace(**found)
+
+    def run(
+        self, host: Compiler, others: Sequence[Compiler], data: Dataset, all_rows: bool
+    ) -> tuple[Plan, Replies] | None:
+        """The cases and the host's replies, unless the C could not be run."""
+        for compiler in (host, *others):
+            self.note_build(compiler)
+        chips = []
+        for compiler in others:  # first, so that a target that is too small is refused at once
+            with self.attempt(f"C on {compiler.target.name}"):
+                chips.append(Chip.build(self.module, compiler, self.folder()))
+                self.read_symbols(compiler, chips[-1].code.parent)
+        with self.attempt("C on host"):
+            building = self.background.submit(HostProgram.build, self.module, host, self.folder())
+            sanitized = self.background.submit(self.build_sanitized, host, self.folder())
+            syntax = self.read_source()
+            program, starting = building.result(), starting_cases(self.module)
+            self.read_symbols(host, program.path.parent)
+            self.check_basics(program.answer(starting))
+            plan = make_plan(*self.explore(syntax, starting), data)
+            chosen = np.arange(len(plan.cases)) if all_rows else plan.for_python()
+            in_python = self.background.submit(answer_in_python, plan.cases.take(chosen), self.folder())
+            replies = program.answer(plan.cases)
+            self.record("C on host", "passed", f"ran {len(plan.cases):,} inputs")
+            self.note_build(host, inputs=len(plan.cases))
+            self.inputs = Inputs(made=len(plan.made), rows=len(data), rows_in_python=plan.given_rows(chosen))
+            self.ask_oracle(plan, replies)
+            self.run_sanitized(sanitized.result(), plan, replies)
+            for chip in chips:
+                self.run_on_chip(chip, plan, replies, all_rows)
+            with self.attempt("C against Python", "the Python failed: "):
+                mismatches = self.compare("C against Python", in_python.result(), replies.take(chosen), "the C")
+                self.note_build(host, mismatches=mismatches)
+            return plan, replies
+        return None
+
+    def compare(self, name: str, replies: Replies, expected: Replies, other: str) -> int:
+        differing, count = replies.differences(expected), len(replies.cases)
+        fault = None
+        if len(differing):
+            fault = f"{len(differing):,} of {count:,} inputs differ, first {replies.contrast(expected, differing[0], other)}"
+        self.judge(name, fault, f"the same bits as {other} on {count:,} inputs")
+        return len(differing)
+
+    def check_basics(self, replies: Replies) -> None:
+        expected = self.module.basics_reply
+        fault = f"{self.module.name}_self_test fails" if replies.basics[0] != Status.OK else None
+        fault = fault or (None if (replies.basics == expected).all() else "a class name is not the model's")
+        self.judge("self test", fault, "the tables, the known answers and the class names are right")
+
+    def read_source(self) -> Syntax | None:
+        edited = " and ".join(edited_files(self.module))
+        fault = edited and f"{edited} would be generated otherwise, and the bound is proven only for generated code"
+        self.judge("files as generated", fault, "the C and the Python are what the model generates")
+        with self.attempt("operations"):
+            syntax = parse_module(self.module.c_files, f"{self.module.name}.c")
+            self.operations = census.count_operations(syntax)
+            findings = census.source_findings(syntax, self.module.program.arithmetic.fixed)
+            self.judge("operations", "; ".join(findings[:5]), "no division, outside call, recursion or mutable global")
+            return syntax
+        return None
+
+    def read_symbols(self, compiler: Compiler, folder: Path) -> None:
+        if found := object_symbols(self.module, compiler, folder):
+            self.note_build(compiler, undefined_symbols=found[0].undefined)
+            self.symbol_findings[compiler.target.name] = found[1]
+            faults = [f"on {target} {finding}" for target, each in self.symbol_findings.items() for finding in each]
+            fine = "every export is prefixed, and nothing but the compiler's own routines is needed"
+            self.judge("symbols", "; ".join(faults[:5]), fine)
+
+    def explore(self, syntax: Syntax | None, starting: Cases) -> tuple[Cases, Ints]:
+        """Search with the instrumented build. Gives the cases that it tried, and which of them to keep."""
+        if syntax:
+            with self.attempt("undefined behaviour", "with checks for it built in, "):
+                probed = ProbedProgram.build(self.module, syntax, self.folder())
+                pool = search(probed)
+                self.record("undefined behaviour", "passed", f"none on {len(pool.trace.cases):,} made inputs")
+                seeding = seed_faults(probed, pool.trace)
+                self.note_seeding(seeding)
+                return pool.trace.cases, choose_made(pool, len(starting), seeding.witnesses)
+        return starting, np.arange(len(starting))
+
+    def note_seeding(self, seeding: Seeding) -> None:
+        self.faults, self.coverage = faults, coverage = seeding.faults, seeding.coverage
+        unnoticed = seeding.unnoticed_tables and f"the self test misses a flipped bit in {seeding.unnoticed_tables[0]}"
+        silent = f"; the other {len(faults.silent)} changed no result" if faults.silent else ""
+        caught = f"caught {sum(faults.caught.values())} of {sum(faults.seeded.values())}{silent}"
+        self.judge("seeded faults", unnoticed or None, caught)
+        outcome: Outcome = "incomplete" if coverage.missed else "passed"
+        self.record("branch coverage", outcome, f"{coverage.covered} of {coverage.branches} branches")
+
+    def ask_oracle(self, plan: Plan, replies: Replies) -> None:
+        found = compare_with_oracle(self.module, plan.x, replies.rows, len(plan.x) - plan.n_rows)
+        self.fidelity = fidelity = found.fidelity
+        within = f"largest error {fidelity.largest_error:.2g} on {fidelity.inputs:,} inputs; bound {fidelity.bound:.2g}"
+        self.judge("scores against the oracle", found.score_fault, within)
+        same = "the same wherever the code is certain or the margins exceed the bound"
+        self.judge("classes against the oracle", found.label_fault, same)
+
+    def build_sanitized(self, host: Compiler, folder: Path) -> tuple[Compiler, HostProgram] | None:
+        """The bundled compiler has no address sanitizer, so on Linux the system's compiler stands in for it."""
+        try:
+            if host.family == "bundled":
+                if sys.platform != "linux" or not shutil.which("cc"):
+                    return None
+                host = compiler_for(HOST, "cc")
+            program = HostProgram.build(self.module, host, folder, SANITIZERS)
+            program.answer(Cases.only_basics(self.module).take(np.arange(0)))  # its runtime does not start everywhere
+        except (CheckFailed, InputError):
+            return None
+        return host, program
+
+    def run_sanitized(self, built: tuple[Compiler, HostProgram] | None, plan: Plan, replies: Replies) -> None:
+        if not built:
+            self.record("address sanitizer", "not run", "it needs a gcc or clang that has it; name one with --cc")
+            return
+        chosen = plan.within(plan.cases.predictions[plan.made].sum() + SANITIZED_OPERATIONS / self.module.operations)
+        with self.attempt("address sanitizer"):
+            built[1].answer(replies.cases.take(chosen))
+            self.record("address sanitizer", "passed", f"no finding on {len(chosen):,} inputs, with {built[0].version}")
+
+    def run_on_chip(self, chip: Chip, plan: Plan, replies: Replies, all_rows: bool) -> None:
+        name, valid = (
+            f"C on {chip.compiler.target.name}",
+            np.flatnonzero(replies.rows["status"] != Status.INVALID_INPUT) + 1,
+        )
+        given, made = (plan.rows_among(cases[np.isin(cases, valid)][:1000]) for cases in (plan.given, plan.made))
+        with self.attempt(name):
+            cost = chip.cost(given, "of your rows", made) if len(given) else chip.cost(plan.ordinary, "made rows", made)
+            predictions = max(chip.budget / cost.mean, LEAST_ON_A_CHIP)
+            expected = replies if all_rows else replies.take(plan.within(predictions, share_for_made=0.75))
+            mismatches = self.compare(name, chip.answer(expected.cases), expected, "the host")
+            self.note_build(chip.compiler, inputs=len(expected.cases), mismatches=mismatches, cost=cost)
+
+    def check_board(self, expected: Replies, log: str) -> None:
+        with self.attempt("board output"):
+            outputs = board.read_output(expected.cases, log)
+            worst = max(outputs, key=lambda replies: len(replies.differences(expected)))
+            self.compare("board output", worst, expected, "the host")

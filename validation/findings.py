@@ -1,0 +1,105 @@
+"""What a verification found. It is made of JSON types, and holds no row of the user's unless one failed."""
+
+from typing import Literal
+
+from plainsvm.model import Value
+
+Outcome = Literal["passed", "failed", "incomplete", "not run"]
+"""incomplete: it found nothing wrong, but did not reach everything."""
+
+
+class Check(Value):
+    name: str
+    outcome: Outcome
+    detail: str
+
+
+class Cost(Value):
+    """Of one prediction, from linking and running the classifying function alone."""
+
+    flash: int
+    ram: int
+    stack: int
+    unit: Literal["instructions", "cycles"]
+    mean: float
+    mean_over: str
+    worst: int
+    """Like the stack, the most that was seen on the measured inputs; it is no proof."""
+    measured_inputs: int
+
+
+class Build(Value):
+    """One compiler, with its flags, for one target."""
+
+    target: str
+    compiler: str
+    command: str
+    inputs: int = 0
+    mismatches: int | None = None
+    """None if it was not compared."""
+    undefined_symbols: tuple[str, ...] | None = None
+    cost: Cost | None = None
+
+
+class Inputs(Value):
+    made: int
+    rows: int
+    """The user's. The C on the host gets them all."""
+    rows_in_python: int
+
+
+class Fidelity(Value):
+    """The code against the oracle, over the inputs that it accepts."""
+
+    inputs: int
+    bound: float
+    largest_error: float
+    largest_share_of_bound: float
+    largest_probability_error: float | None
+    rows: int
+    rows_certain: int
+    rows_relabelled: int
+    """Of the user's rows, those whose class or status is not the exact model's. None of them may be certain."""
+
+
+class SilentFault(Value):
+    place: str
+    change: str
+    tried: int
+    """The inputs on which the fault was active and yet changed no result. 0: the search found none that activates it."""
+
+
+class Faults(Value):
+    seeded: dict[str, int]
+    """By kind: table, operator, comparison."""
+    caught: dict[str, int]
+    searched_inputs: int
+    silent: tuple[SilentFault, ...]
+
+
+class Coverage(Value):
+    branches: int
+    covered: int
+    only_under_faults: int
+    """Of those covered, the branches by which the self test fails."""
+    missed: tuple[str, ...]
+
+
+class Verification(Value):
+    name: str
+    arithmetic: str
+    model: str
+    sha256: dict[str, str]
+    passed: bool
+    """No check failed, and those that compare the C, the Python and the oracle all ran."""
+    checks: tuple[Check, ...]
+    inputs: Inputs
+    builds: tuple[Build, ...]
+    fidelity: Fidelity | None
+    faults: Faults | None
+    coverage: Coverage | None
+    operations: dict[str, int] | None
+    """How often each kind is written in the C."""
+
+    def __bool__(self) -> bool:
+        return self.passed

@@ -1,0 +1,75 @@
+"""The instrumented build: it tells which branches each case took, and runs with any one seeded fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.model import Ints
+from plainsvm.validation.cases import Cases, Module, Replies
+from plainsvm.validation.instrumenting import Instrumented, instrument
+from plainsvm.validation.runners import compile_text, link_on_host, time_limit
+from plainsvm.validation.syntax import Syntax
+from plainsvm.validation.targets.catalogue import HOST
+from plainsvm.validation.targets.compilers import compiler_for
+from plainsvm.validation.targets.processes import RunFailed, complaint, execute
+
+FALSE, TRUE, EQUAL = range(3)
+TRAPS = ("-fsanitize=undefined", "-fsanitize-trap=undefined")
+"""Undefined behaviour stops the program, which takes no runtime library."""
+UNLIMITED = 1 << 62
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    replies: Replies
+    counts: NDArray[np.uint32]
+    """(cases, conditions, 3): how often each condition was FALSE, was TRUE, and had EQUAL operands."""
+
+    @property
+    def cases(self) -> Cases:
+        return self.replies.cases
+
+    def take(self, chosen: Ints) -> "Trace":
+        return Trace(self.replies.take(chosen), self.counts[chosen])
+
+    @property
+    def fuel(self) -> int:
+        """A faulty build that tests more conditions than this on the same cases is taken to loop for ever."""
+        return 10_000 + 4 * int(self.counts[:, :, :EQUAL].sum(dtype=np.int64))
+
+
+def joined(traces: Sequence[Trace]) -> Trace:
+    """Of traces that follow each other in the order of `Cases`."""
+    first = traces[0].cases
+    cases = Cases(first.module, np.concatenate([trace.cases.rows for trace in traces]), first.basics)
+    words = np.concatenate([trace.replies.words for trace in traces])
+    return Trace(Replies(cases, words), np.concatenate([trace.counts for trace in traces]))
+
+
+@dataclass(frozen=True)
+class ProbedProgram:
+    module: Module
+    code: Instrumented
+    path: Path
+
+    @classmethod
+    def build(cls, module: Module, syntax: Syntax, folder: Path) -> "ProbedProgram":
+        code, compiler = instrument(syntax), compiler_for(HOST)
+        text = module.render("probed.c", text=code.text, conditions=len(code.conditions), tables=code.tables)
+        flags = ("-O1", "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", *TRAPS)
+        return cls(
+            module, code, link_on_host(module, compiler, [compile_text(compiler, folder, "probed.c", text, flags)])
+        )
+
+    def trace(self, cases: Cases, fuel: int = UNLIMITED, fault: int = 0, flip: Sequence[int] = ()) -> Trace:
+        """`flip` is a table and one of its bits."""
+        command = [str(word) for word in (self.path, fuel, fault, *flip)]
+        finished = execute(command, time_limit(cases, 1e-8), cases.request)
+        shape = (len(cases), len(self.code.conditions), 3)
+        if finished.returncode or len(finished.stderr) != 4 * np.prod(shape):
+            finished.stderr = b""  # it holds counts, not words
+            raise RunFailed(complaint(finished))
+        return Trace(cases.replies(finished.stdout), np.frombuffer(finished.stderr, dtype=np.uint32).reshape(shape))

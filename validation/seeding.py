@@ -1,0 +1,123 @@
+"""Shows that the verification can fail: seeds faults into the C, and finds the inputs that expose each."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainsvm.model import Ints
+from plainsvm.validation.findings import Coverage, Faults, SilentFault
+from plainsvm.validation.probing import EQUAL, FALSE, TRUE, ProbedProgram, Trace
+from plainsvm.validation.runners import CORES
+from plainsvm.validation.targets.processes import RunFailed
+
+HUNT_OPERATIONS = 3e7
+"""Spent on each fault that the first few inputs do not expose."""
+
+
+@dataclass(frozen=True, eq=False)
+class Seeding:
+    faults: Faults
+    coverage: Coverage
+    witnesses: Ints
+    """The few cases of the pool that take every covered branch and expose every caught fault."""
+    unnoticed_tables: list[str]
+
+
+def branch_witnesses(trace: Trace) -> Ints:
+    """For each branch, and each comparison of equal operands, the first case that has it."""
+    taken = (trace.counts > 0).reshape(len(trace.counts), -1)
+    return np.unique(taken.argmax(axis=0))
+
+
+def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
+    """The pool's first case is the basics."""
+    code, first = probed.code, branch_witnesses(pool)
+    rng = np.random.default_rng(3)
+    # The lowest bit of a table, the sign and the highest other bit of its last entry, and two anywhere.
+    flips = [
+        (table, int(bit)) for table in range(len(code.tables)) for bit in (0, -1, -2, *rng.integers(1 << 40, size=2))
+    ]
+    basics, hunter = pool.take(np.array([0])), _Hunter(probed, pool, first)
+    with ThreadPoolExecutor(CORES) as threads:
+        flipped = list(threads.map(lambda flip: _flipped(probed, basics, flip), flips))
+        hunts = list(threads.map(hunter.hunt, range(len(code.faults))))
+    noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
+    caught = Counter(fault.kind for fault, hunt in zip(code.faults, hunts, strict=True) if len(hunt.witnesses))
+    faults = Faults(
+        seeded={"table": len(flips), **Counter(fault.kind for fault in code.faults)},
+        caught={"table": sum(noticed), **caught},
+        searched_inputs=len(pool.cases),
+        silent=tuple(
+            SilentFault(place=fault.place, change=fault.change, tried=hunt.tried)
+            for fault, hunt in zip(code.faults, hunts, strict=True)
+            if not len(hunt.witnesses)
+        ),
+    )
+    witnesses = np.unique(np.concatenate([first, *(hunt.witnesses for hunt in hunts)]))
+    unnoticed = [code.tables[table] for (table, _), seen in zip(flips, noticed, strict=True) if not seen]
+    return Seeding(faults, _coverage(probed, pool, [trace for trace in flipped if trace]), witnesses, unnoticed)
+
+
+def _flipped(probed: ProbedProgram, basics: Trace, flip: tuple[int, int]) -> Trace | None:
+    try:
+        return probed.trace(basics.cases, basics.fuel, flip=flip)
+    except RunFailed:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class _Hunt:
+    witnesses: Ints
+    tried: int
+
+
+class _Hunter:
+    def __init__(self, probed: ProbedProgram, pool: Trace, first: Ints) -> None:
+        self.probed, self.pool = probed, pool
+        self.first = first, pool.take(first)
+        self.work = pool.cases.predictions * probed.module.operations
+
+    def hunt(self, index: int) -> _Hunt:
+        """A case on which the faulty code gives other bits, crashes or does not end."""
+        if len(self.exposing(index, *self.first, narrow=False)):
+            return _Hunt(self.first[0], 0)
+        condition = self.probed.code.faults[index].equality_at
+        active = (
+            np.arange(len(self.work)) if condition is None else np.flatnonzero(self.pool.counts[:, condition, EQUAL])
+        )
+        active = np.random.default_rng(index).permutation(active)
+        chosen = np.sort(active[: max(256, int(np.searchsorted(np.cumsum(self.work[active]), HUNT_OPERATIONS)))])
+        return _Hunt(self.exposing(index, chosen, self.pool.take(chosen), narrow=True), len(chosen))
+
+    def exposing(self, index: int, chosen: Ints, sound: Trace, narrow: bool) -> Ints:
+        try:
+            faulty = self.probed.trace(sound.cases, sound.fuel, index + 1)
+        except RunFailed:
+            if not narrow or len(chosen) == 1:
+                return chosen
+            halves = np.array_split(np.arange(len(chosen)), 2)
+            found = (self.exposing(index, chosen[half], sound.take(half), narrow) for half in halves)
+            return next((witnesses for witnesses in found if len(witnesses)), chosen)
+        return np.asarray(chosen[faulty.replies.differences(sound.replies)[:1]])
+
+
+def _coverage(probed: ProbedProgram, pool: Trace, with_faults: list[Trace]) -> Coverage:
+    conditions, module = probed.code.conditions, probed.module
+    taken = pool.counts[:, :, :EQUAL].any(axis=0)
+    # Only a fault can make the self test fail, so there, and only there, the runs with a flipped bit count too.
+    in_self_test = np.array([[condition.function == f"{module.name}_self_test"] for condition in conditions])
+    covered = taken | (in_self_test & np.any([trace.counts[0, :, :EQUAL] for trace in with_faults], axis=0))
+    missed = [
+        f"{condition.place}: {condition.text} was never {word}"
+        for condition, sides in zip(conditions, covered, strict=True)
+        for side, word in ((FALSE, "false"), (TRUE, "true"))
+        if not sides[side]
+    ]
+    return Coverage(
+        branches=covered.size,
+        covered=int(covered.sum()),
+        only_under_faults=int(covered.sum() - taken.sum()),
+        missed=tuple(missed),
+    )

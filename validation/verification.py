@@ -1,0 +1,118 @@
+"""`verify`: shows that generated files, as they lie on disk, do what their model does."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plainsvm.codegen.building import build
+from plainsvm.codegen.generation import find_module
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.files import PathLike, read_file, write_files
+from plainsvm.model import Model
+from plainsvm.prediction import as_rows
+from plainsvm.progress import notice
+from plainsvm.validation.board import board_files
+from plainsvm.validation.cases import Module
+from plainsvm.validation.checking import Checks
+from plainsvm.validation.findings import Check, Verification
+from plainsvm.validation.targets.catalogue import HOST, TARGETS, target_named
+from plainsvm.validation.targets.compilers import Compiler, compiler_for, reachable_targets
+from plainsvm.version import __version__
+
+ESSENTIAL = (
+    "files as generated",
+    "self test",
+    "C against Python",
+    "scores against the oracle",
+    "classes against the oracle",
+)
+FURTHER = ("seeded faults", "branch coverage", "undefined behaviour", "address sanitizer", "operations", "symbols")
+
+
+def verify(
+    directory: PathLike,
+    data: Dataset | ArrayLike | None = None,
+    *,
+    name: str | None = None,
+    targets: Sequence[str] = (),
+    cc: str | None = None,
+    all_rows: bool = False,
+    board_test: PathLike | None = None,
+    board_output: PathLike | None = None,
+) -> Verification:
+    """Compile and run the module in `directory`, on made-up inputs and on the rows of `data`.
+
+    The host is always among the targets. A failed check does not raise: the result is then false.
+    `board_test` is a folder for the test program for real hardware, and `board_output` a file of what that printed.
+    """
+    manifest = find_module(directory, name)
+    host, *chips = choose_compilers([targets] if isinstance(targets, str) else targets, cc)
+    log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
+    model = manifest.model(directory)
+    rows = _dataset(model, data)
+    paths = [manifest.name + suffix for suffix in (".h", ".c", ".py", ".model.json")]
+    files = {path: read_file(Path(directory, path)) for path in paths}
+    if manifest.generator != __version__:
+        notice(f"plainsvm {manifest.generator} generated these files, and this is {__version__}; generate them again")
+    module = Module(build(model, manifest.arithmetic), manifest.name, files)
+    with ExitStack() as folders, ThreadPoolExecutor() as background:
+        checks = Checks(module, folders, background)
+        ran = checks.run(host, chips, rows, all_rows)
+    for_board = ran and ran[1].take(ran[0].for_board())
+    if for_board and log is not None:
+        checks.check_board(for_board, log)
+    result = _summary(checks, with_board=log is not None)
+    if for_board and result.passed and board_test is not None:
+        write_files({Path(board_test, path): text for path, text in board_files(for_board.cases).items()})
+    return result
+
+
+def _dataset(model: Model, data: Dataset | ArrayLike | None) -> Dataset:
+    if not isinstance(data, Dataset):
+        return Dataset(
+            model.feature_names, np.zeros((0, len(model.features))) if data is None else as_rows(model, data)
+        )
+    if data.feature_names != model.feature_names:
+        raise InputError("the data has other features than the model")
+    return data
+
+
+def _summary(checks: Checks, with_board: bool) -> Verification:
+    module, on_targets = checks.module, [f"C on {target}" for target in checks.builds]
+    essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
+    failed = any(check.outcome == "failed" for check in checks.recorded.values())
+    reason = "another check failed" if failed else "the host's object files are not in ELF format"
+    listed = [
+        checks.recorded.get(name, Check(name=name, outcome="not run", detail=reason)) for name in (*essential, *FURTHER)
+    ]
+    return Verification(
+        name=module.name,
+        arithmetic=module.program.arithmetic.name,
+        model=module.program.model.identifier,
+        sha256={path: hashlib.sha256(content).hexdigest() for path, content in module.files.items()},
+        passed=not failed and all(check.outcome == "passed" for check in listed[: len(essential)]),
+        checks=tuple(listed),
+        inputs=checks.inputs,
+        builds=tuple(checks.builds.values()),
+        fidelity=checks.fidelity,
+        faults=checks.faults,
+        coverage=checks.coverage,
+        operations=checks.operations,
+    )
+
+
+def choose_compilers(names: Sequence[str], cc: str | None) -> list[Compiler]:
+    """The host's first. `cc` serves each named target that it can, or else the one that it is made for."""
+    named = [target_named(name) for name in names]
+    reached = reachable_targets(cc) if cc is not None else []
+    served = [target for target in named if target in reached] if named else reached[:1]
+    if reached and not served:
+        raise InputError(f"`{cc}` does not compile for {' or '.join(names)}")
+    wanted = named or [target for target in served if target != HOST] or [TARGETS["cortex-m4f"]]
+    return [compiler_for(target, cc if target in served else None) for target in dict.fromkeys([HOST, *wanted])]
