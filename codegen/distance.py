@@ -9,7 +9,7 @@ from plainsvm.codegen.affine import AffineMap, Inputs, write_map
 from plainsvm.codegen.draft import BLOCK, Body, Draft, table
 from plainsvm.codegen.elementary import ARGUMENT_BITS
 from plainsvm.codegen.enclosure import Enclosure
-from plainsvm.codegen.nodes import Expr, Function, Type, Variable, select
+from plainsvm.codegen.nodes import Expr, Function, Square, Type, Variable, select
 from plainsvm.model import Floats
 
 REACH = 4
@@ -140,10 +140,9 @@ def _squared_gap(draft: Draft, dropped: int, boxed: bool) -> Function:
     gap = body.let("gap", a - b)
     if not draft.arithmetic.fixed:
         return draft.define("squared_gap", (a, b), body, gap * gap, doc="One term of a distance.", formula="(a - b)^2")
-    size = body.let("size", body.let("absolute", select(gap < 0, 0 - gap, gap)).to(Type.U32))
-    square, formula = (size * size) >> dropped, f"(a - b)^2 * 2^-{dropped}"
+    square, formula = Square.of(gap) >> dropped, f"(a - b)^2 * 2^-{dropped}"
     doc = f"One term of a distance, with {ARGUMENT_BITS} fraction bits."
     if boxed:
         return draft.define(f"squared_gap_{dropped}", (a, b), body, square, doc=doc, formula=formula)
-    limited = select(size < _GAP_LIMIT, square, FAR)
+    limited = select((gap > -_GAP_LIMIT) & (gap < _GAP_LIMIT), square, FAR)
     return draft.define("squared_gap", (a, b), body, limited, doc=doc, formula=f"min({formula}, {FAR})")

@@ -118,7 +118,7 @@ INTEGER_ERROR = 2.5
 def _integer_exponential(draft: Draft) -> Exponential:
     table_bits = 6
     rest_bits, one = ARGUMENT_BITS - table_bits, 1 << UNIT_BITS
-    # Between entries the curve follows its chord. The chord and the truncated fall both err upward, by up to one
+    # Between entries the curve follows its chord. The chord and the truncated drop both err upward, by up to one
     # part in 2^16 each, so the entries are lowered by as much as their mean.
     entries = [round((one - 1) * _power_of_half(Fraction(n, 1 << table_bits))) for n in range(1 << table_bits)]
     powers = table("powers", f"2^(-n/{1 << table_bits}), times 2^{UNIT_BITS} - 1.", np.array(entries))
@@ -127,8 +127,8 @@ def _integer_exponential(draft: Draft) -> Exponential:
     body, t = Body(), Variable("t", Type.U32)
     halvings = body.let("halvings", t >> ARGUMENT_BITS)
     entry = body.let("entry", (t >> rest_bits) & ((1 << table_bits) - 1))
-    fall = body.let("fall", ((t & ((1 << rest_bits) - 1)) * slope) >> UNIT_BITS)
-    scaled = body.let("scaled", powers[entry].to(Type.U32) * (one - fall))
+    drop = body.let("drop", ((t & ((1 << rest_bits) - 1)) * slope) >> UNIT_BITS)
+    scaled = body.let("scaled", powers[entry].to(Type.U32) * (one - drop))
     rounded = body.let("rounded", ((scaled >> (halvings + (UNIT_BITS - 1))) + 1) >> 1)
     function = draft.define(
         "decay",

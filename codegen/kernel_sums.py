@@ -15,14 +15,15 @@ from plainsvm.codegen.affine import Inputs
 from plainsvm.codegen.draft import UNROLLED, Body, Draft, table
 from plainsvm.codegen.enclosure import Enclosure
 from plainsvm.codegen.kernels import POWER_WIDTH, KernelCode, write_kernel
-from plainsvm.codegen.nodes import Expr, Variable
+from plainsvm.codegen.nodes import Expr, Type, Variable
 from plainsvm.codegen.parts import Part
-from plainsvm.model import Expansion, Ints
+from plainsvm.model import Expansion, Floats, Ints
 
 GROUP = 64
 """Longer sums are taken in groups of this many terms, which keeps their rounding error low."""
 DENSE_SHARE = 0.6
 REGISTER_SUMS = 10
+FEW_CENTRES = 12
 
 
 def kernel_part(draft: Draft, inputs: Inputs, expansion: Expansion, suffix: str) -> Part:
@@ -39,17 +40,16 @@ def kernel_part(draft: Draft, inputs: Inputs, expansion: Expansion, suffix: str)
 
     body = Body()
     kernel = write_kernel(draft, body, inputs, expansion, expansion.centres[order], suffix)
-    if expansion.kernel.kind == "poly":
-        bits = int(arithmetic.bits(np.bincount(score, np.abs(terms.data)).max(), 61 - POWER_WIDTH))
-    else:  # 15 bits and a sign, so that a product with the kernel fits 32 bits
-        bits = int(arithmetic.bits(np.abs(terms.data).max(), 15))
+    bits, total_type = _coefficient_format(draft, expansion, score, terms.data)
     stored = arithmetic.store(np.where(np.abs(terms.data) < _negligible(draft), 0.0, terms.data), bits)
     exact_size, error = kernel.magnitude[:, centre], kernel.error[:, centre]
     size = (exact_size + error) * np.abs(stored.value)
     error = error * np.abs(stored.value) + exact_size * abs(Enclosure.of(terms.data) - stored.value)
 
     def finish(scores: Variable, score_bits: int) -> tuple[Enclosure, Ints]:
-        loops = _Loops(draft, body, kernel, scores, kernel.bits + bits - score_bits, centre, score, stored.raw, suffix)
+        loops = _Loops(
+            draft, body, kernel, scores, total_type, kernel.bits + bits - score_bits, centre, score, stored.raw, suffix
+        )
         roundings, additions = loops.dense(served) if dense else loops.sparse(expansion.kernel.kind == "rbf")
         per_term = error + size * arithmetic.growth(roundings) + arithmetic.quantum(0) * (not arithmetic.fixed)
         return per_term.sum_by(score, n_scores) + arithmetic.quantum(score_bits) * additions, additions
@@ -57,6 +57,17 @@ def kernel_part(draft: Draft, inputs: Inputs, expansion: Expansion, suffix: str)
     magnitude = (exact_size * np.abs(terms.data)).sum_by(score, n_scores)
     doc = f"Adds the kernels of {len(order)} centres to the scores that they serve."
     return Part(body, magnitude, finish, doc, "scores[s] += sum over i of coefficient[i][s] * kernel(u, i)")
+
+
+def _coefficient_format(draft: Draft, expansion: Expansion, score: Ints, values: Floats) -> tuple[int, Type]:
+    """The fraction bits of the coefficients, and the type of their sums."""
+    arithmetic, summed = draft.arithmetic, np.bincount(score, np.abs(values)).max()
+    if expansion.kernel.kind == "poly":
+        return int(arithmetic.bits(summed, 61 - POWER_WIDTH)), arithmetic.wide
+    # 15 bits and a sign, times a kernel's 16, fit 32 bits. With few centres, so can a whole sum, at the cost of a bit or two.
+    if expansion.kernel.kind == "rbf" and len(expansion.centres) <= FEW_CENTRES:
+        return int(arithmetic.bits(summed, 15)), arithmetic.real
+    return int(arithmetic.bits(np.abs(values).max(), 15)), arithmetic.wide
 
 
 def _negligible(draft: Draft) -> float:
@@ -80,6 +91,7 @@ class _Loops:
     body: Body
     kernel: KernelCode
     scores: Variable
+    total_type: Type
     shift: int
     centre: Ints
     score: Ints
@@ -87,18 +99,18 @@ class _Loops:
     suffix: str
 
     def _term(self, coefficient: Expr, k: Expr, name: str = "term") -> Expr:
-        return self.draft.converted(self.body, name, coefficient.to(k.type) * k, self.draft.arithmetic.wide)
+        return self.draft.converted(self.body, name, coefficient.to(k.type) * k, self.total_type)
 
     def _add_to_score(self, which: Expr | int, total: Expr, name: str = "total") -> None:
         self.body.add(self.scores[which], self.draft.rescaled(self.body, name, total, self.shift, self.scores.type))
 
     def dense(self, served: Ints) -> tuple[Ints, Ints]:
-        body, wide, n_centres = self.body, self.draft.arithmetic.wide, int(self.centre.max()) + 1
+        body, n_centres = self.body, int(self.centre.max()) + 1
         matrix = np.zeros((n_centres, len(served)), dtype=self.coefficient.dtype)
         matrix[self.centre, np.searchsorted(served, self.score)] = self.coefficient
         coefficients = table(f"coefficients{self.suffix}", "For each centre, its weight in each sum.", matrix)
         targets = table(f"served{self.suffix}", "The score that each sum goes to.", served)
-        sums = body.array("sums", wide, len(served))
+        sums = body.array("sums", self.total_type, len(served))
         for s in body.each("s", len(served), unrolled=REGISTER_SUMS):
             body.set(sums[s], 0)
         with body.loop("i", n_centres) as i:
@@ -131,7 +143,7 @@ class _Loops:
         first = table(f"group_start{suffix}", "The first centre of each group, and the end of the last.", limits)
         targets = table(f"group_score{suffix}", "The score that each group serves.", group_scores)
         with body.loop("group", len(group_scores)) as group:
-            total = body.variable("total", self.draft.arithmetic.wide, 0)
+            total = body.variable("total", self.total_type, 0)
             start, stop = (first[at].to(group.type) for at in (group, group + 1))
             with body.loop("i", body.let("stop", stop), start, trips=n_single / len(group_scores)) as i:
                 body.add(total, self._term(coefficients[i], self.kernel.function(self.kernel.u, i)))

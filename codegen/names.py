@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from plainsvm.errors import InputError
 
-MAX_NAME = 32
+MAX_NAME = 24
+"""C99 promises to tell external names apart by their first 31 characters only."""
 _MAX_MACRO = 63
 """C99 promises to tell macros apart by so many characters."""
 

@@ -186,6 +186,14 @@ class Binary(Expr):
     type: Type
 
 
+class Square(Binary):
+    """A signed number times itself, in unsigned 32 bits. C computes it modulo 2^32, which is exact below that."""
+
+    @classmethod
+    def of(cls, value: Expr) -> Square:
+        return cls("*", value.to(Type.U32), value.to(Type.U32), Type.U32)
+
+
 @dataclass(frozen=True, eq=False)
 class Convert(Expr):
     """Between integers the value is unchanged; from a float it is truncated."""

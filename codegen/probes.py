@@ -2,8 +2,10 @@
 
 import random
 import zlib
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainsvm.codegen.arithmetic import ARITHMETICS
 from plainsvm.codegen.counting import count_operations
@@ -58,11 +60,14 @@ def run_probes(program: Program) -> KnownAnswers:
         _check_conditioning(program, rows, np.ldexp([result.scores for result in results], -program.score_bits))
 
     inputs = Table("known_inputs", "Made-up rows for the self test.", encoded[:n_known], program.arithmetic.real)
-    arrays = [table.values for table in (*program.tables, inputs)]
-    for result in results[:n_known]:
-        arrays += [np.array(getattr(result, m.name), m.type.dtype) for m in program.records[0].members]
-    data = b"".join(array.astype(array.dtype.newbyteorder("<")).tobytes() for array in arrays)
-    return KnownAnswers(inputs, zlib.crc32(data))
+    tables = [table.values for table in (*program.tables, inputs)]
+    members = program.records[0].members
+    answers = [np.array(getattr(result, m.name), m.type.dtype) for result in results[:n_known] for m in members]
+    return KnownAnswers(inputs, _checksum(tables), _checksum(tables + answers))
+
+
+def _checksum(arrays: list[NDArray[Any]]) -> int:
+    return zlib.crc32(b"".join(array.astype(array.dtype.newbyteorder("<")).tobytes() for array in arrays))
 
 
 def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:

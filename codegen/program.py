@@ -20,6 +20,8 @@ class KnownAnswers:
     """The self test folds every table, these made-up inputs and the results for them into one CRC-32."""
 
     inputs: Table
+    table_checksum: int
+    """The CRC before the results. No prediction is tried with a damaged table, since an index in it could be wild."""
     checksum: int
 
 

@@ -26,6 +26,7 @@ from plainsvm.codegen.nodes import (
     If,
     Member,
     Select,
+    Square,
     Statement,
     Table,
     Type,
@@ -148,6 +149,9 @@ class Analysis:
             if node.op == ">>" and right[1] >= 8 * node.type.dtype.itemsize:
                 raise Overflow(f"in {self._where}, a shift could be by {right[1]} bits")
             return self._fits(_OPERATIONS[node.op](left, right), node.type)
+        if type(node) is Square:
+            assert isinstance(node.left, Convert)
+            return self._fits((0, max(map(abs, self._value(node.left.value, scope))) ** 2), node.type)
         if type(node) is Convert:
             return self._fits(self._value(node.value, scope), node.type)
         if type(node) is Const:
@@ -192,16 +196,23 @@ class Analysis:
         return self._results[key]
 
     def _branches(self, condition: Expr, scope: Scope) -> Iterator[tuple[bool, Scope]]:
-        """Each way that the condition can go, with the variable that it narrows."""
+        """Each way that the condition can go, with the variables that it narrows."""
         for taken in sorted(set(map(bool, self._value(condition, scope)))):
-            narrowed = {}
-            if isinstance(condition, Binary) and condition.op in _OPPOSITE and isinstance(condition.left, Variable):
-                (low, high), limit = scope[condition.left.name], self._value(condition.right, scope)
-                op = condition.op if taken else _OPPOSITE[condition.op]
-                strict = len(op) == 1
-                ends = (low, min(high, limit[1] - strict)) if op[0] == "<" else (max(low, limit[0] + strict), high)
-                narrowed[condition.left.name] = ends
-            yield taken, narrowed
+            yield taken, self._narrowed(condition, taken, scope)
+
+    def _narrowed(self, condition: Expr, taken: bool, scope: Scope) -> Scope:
+        if not isinstance(condition, Binary):
+            return {}
+        if condition.op == "and" and taken:
+            first = self._narrowed(condition.left, taken, scope)
+            return first | self._narrowed(condition.right, taken, scope | first)
+        if condition.op not in _OPPOSITE or not isinstance(condition.left, Variable):
+            return {}
+        (low, high), limit = scope[condition.left.name], self._value(condition.right, scope)
+        op = condition.op if taken else _OPPOSITE[condition.op]
+        strict = len(op) == 1
+        ends = (low, min(high, limit[1] - strict)) if op[0] == "<" else (max(low, limit[0] + strict), high)
+        return {condition.left.name: ends}
 
     def _block(self, statements: list[Statement], scope: Scope) -> None:
         for node in statements:

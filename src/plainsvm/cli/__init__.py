@@ -27,6 +27,7 @@ COMMANDS = {
     "compact": "compact",
     "generate": "generate",
     "verify": "verify",
+    "misra": "misra",
     "audit": "audit",
 }
 
