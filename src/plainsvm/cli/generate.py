@@ -1,5 +1,6 @@
 """plainsvm generate"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -16,22 +17,34 @@ def command(
     arithmetic: Annotated[
         str, typer.Option(metavar="float32|float64|fixed", help="fixed uses integers only, for chips without an FPU.")
     ] = "float32",
+    firmware: Annotated[
+        bool,
+        typer.Option(
+            "--firmware", help="Also write NAME_firmware: Arduino, PlatformIO and Zephyr libraries, and build examples."
+        ),
+    ] = False,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit with 1 if a file is stale.")] = False,
 ) -> None:
     """Turn a model into a C module and a Python predictor."""
+    from plainsvm.codegen.firmware import firmware_folder
     from plainsvm.codegen.generation import generate, stale_files
     from plainsvm.codegen.sources import rounded_up
     from plainsvm.model import load
 
     if check:
-        if stale := stale_files(load(model), output, name, arithmetic):
-            raise CheckFailed(f"stale or missing in {output}: {', '.join(stale)}; generate them again")
+        if stale := stale_files(load(model), output, name, arithmetic, firmware):
+            raise CheckFailed(
+                f"stale or missing in {output}, for {arithmetic}: {', '.join(stale)}; generate them again"
+            )
         say(f"The files of {name} in {output} are up to date.")
         return
-    program = generate(load(model), output, name, arithmetic)
+    program = generate(load(model), output, name, arithmetic, firmware)
     for suffix in ("h", "c", "py"):
         print(output / f"{name}.{suffix}")
+    if firmware:
+        print(output / firmware_folder(name))
+    next_step = shlex.join(["plainsvm", "verify", str(output), "--name", name])
     say(
         f"{arithmetic}: {sum(table.values.nbytes for table in program.tables):,} bytes of tables; no score can err by "
-        f"more than {rounded_up(program.bound.max())}. Check it with: plainsvm verify {output}"
+        f"more than {rounded_up(program.bound.max())}. Check it with: {next_step}"
     )
