@@ -114,7 +114,7 @@ def _recognise(title: str, content: bytes, name: str | None, allow_pickle: bool)
             return scikit.read_estimator(estimator)
     if b"svm_type" in content[:20]:
         with _importing(title, "LIBSVM model"):
-            return libsvm.read_libsvm(decode(title, content))
+            return libsvm.read_libsvm(title, decode(title, content))
     if b'"plainsvm-model"' in content[:100]:
         raise InputError(f"{title} is a plainsvm model already, and needs no import")
     raise InputError(f"{title} is no skops, pickle, LIBSVM, e1071 or ONNX model")

@@ -12,7 +12,7 @@ from plainsvm.trainer.importers.affine import Affine, between
 from plainsvm.trainer.importers.machines import Source, Unsupported, kernel_of, pairwise_machine, with_platt_scaling
 
 
-def read_libsvm(text: str) -> Source:
+def read_libsvm(title: str, text: str) -> Source:
     head, found, body = text.partition("\nSV\n")
     require(found, "the line SV is missing")
     fields = {words[0]: words[1:] for line in head.split("\n") if (words := line.split())}
@@ -29,7 +29,7 @@ def read_libsvm(text: str) -> Source:
     lines = body.rstrip().split("\n")
     require(len(lines) == int(fields["total_sv"][0]), f"it has {len(lines)} support vectors, unlike its total_sv")
     require(body.endswith("\n"), "its last line is cut short")
-    duals, vectors, first_index = _support_vectors(lines, len(classes) - 1, first_line=head.count("\n") + 3)
+    duals, vectors, first_index = _support_vectors(title, lines, len(classes) - 1, first_line=head.count("\n") + 3)
     rho = np.array(fields["rho"], dtype=np.float64)
     machine = pairwise_machine(Affine.identity(vectors.shape[1]), classes, kernel, vectors, counts, duals, -rho)
     if "probA" in fields:
@@ -37,7 +37,7 @@ def read_libsvm(text: str) -> Source:
     return Source([machine], {"source": "LIBSVM", "estimator": kind}, first_index=first_index)
 
 
-def _support_vectors(lines: list[str], n_duals: int, first_line: int) -> tuple[Floats, Floats, int]:
+def _support_vectors(title: str, lines: list[str], n_duals: int, first_line: int) -> tuple[Floats, Floats, int]:
     duals, rows, indexes, values = [], [], [], []
     for row, line in enumerate(lines):
         words = line.split()
@@ -52,9 +52,9 @@ def _support_vectors(lines: list[str], n_duals: int, first_line: int) -> tuple[F
             raise ValueError(f"line {first_line + row} is no support vector") from error
         rows += [row] * len(own)
         indexes += own
-    first_index = min(1, *indexes, 1)
+    first_index = 0 if 0 in indexes else 1
     width = max(indexes, default=1) + 1 - first_index
-    check_shape("the model", len(lines), width)
+    check_shape(title, len(lines), width)
     vectors = np.zeros((len(lines), width))
     vectors[rows, np.array(indexes, dtype=np.int64) - first_index] = values
     return np.array(duals).T, vectors, first_index

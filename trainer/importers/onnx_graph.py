@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from plainsvm.model import Floats, Label, require
 from plainsvm.progress import notice
-from plainsvm.reading.limits import check_shape
+from plainsvm.reading.limits import MAX_COLUMNS
 from plainsvm.trainer.importers.affine import Affine, around
 from plainsvm.trainer.importers.machines import (
     Machine,
@@ -84,9 +84,8 @@ def _preprocessing(graph: Any, tensor: str) -> tuple[Affine, tuple[str, ...] | N
         steps.append(node)
         tensor = variables[0]
     width = len(names) if names else widths[tensor]
-    if width < 1:
-        raise Unsupported("the graph does not state its number of features")
-    check_shape("the model", 0, width)
+    if not 1 <= width <= MAX_COLUMNS:
+        raise Unsupported(f"the graph must state its number of features, which may be up to {MAX_COLUMNS:,}")
     affine = Affine.identity(width)
     for node in reversed(steps):
         affine = _followed_by(affine, node, constants)

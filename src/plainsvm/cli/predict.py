@@ -27,7 +27,7 @@ def command(
 
     The columns are prediction and status; then run and verdict where there are runs, and any probabilities.
     """
-    from plainsvm.inference import predict
+    from plainsvm.inference import predict_runs
     from plainsvm.model import load
     from plainsvm.reading.results import prediction_csv, unclassified
 
@@ -36,7 +36,7 @@ def command(
         raise InputError(f"predict writes CSV, so {output} would not open; end its name in .csv")
     loaded = load(model)
     dataset = data.read(loaded, labelled=False)
-    prediction, runs = predict(loaded, dataset, arithmetic), []
+    prediction, runs = predict_runs(loaded, dataset, arithmetic)
     content = prediction_csv(loaded, prediction, runs, scores)
     if output:
         write_file(output, content)

@@ -14,18 +14,21 @@ from numpy.typing import NDArray
 from plainsvm.errors import InputError
 from plainsvm.reading.grid import SAMPLE_ROWS, find_start, is_number, table_from_grid
 from plainsvm.reading.limits import check_shape
-from plainsvm.reading.table import Table
+from plainsvm.reading.table import Table, folded
 
 DELIMITERS = "\t;,| "
 """In order of preference. The last stands for any run of spaces and tabs."""
 SAMPLE_CHARACTERS = 200_000
+
+Cells = tuple[pl.DataFrame, NDArray[np.int64]]
+"""The table's columns and one more for whatever stands beyond them, and the line of each row."""
 
 
 def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
     """`text` has Unix line ends."""
     head = _head(text)
     check_shape(source, text.count("\n"), 0)
-    delimiter = max(DELIMITERS, key=lambda candidate: _plausibility(head, candidate))
+    delimiter = max(DELIMITERS, key=lambda candidate: _plausibility(head, candidate, expected))
     if delimiter == " ":
         text, head, delimiter = _spaces_to_tabs(text), _spaces_to_tabs(head), "\t"
     sample = _sample(head, delimiter)
@@ -37,13 +40,13 @@ def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
     if names and _lacks_row_name(names, below, head):
         names = ["", *names]
     width = len(names) if names else Counter(map(len, below)).most_common(1)[0][0]
-    lines_above = sample[start.first_row][0] - 1
-    body = text.split("\n", lines_above)[-1].rstrip("\n") + "\n"
+    first_line = sample[start.first_row][0]
+    body = text.split("\n", first_line - 1)[-1].rstrip("\n") + "\n"
     check_shape(source, body.count("\n"), width)
 
-    split = _split_simply if _has_simple_quotes(body, delimiter) else _split_by_records
-    cells, lines = split(body, delimiter, width + 1)
-    lines += lines_above
+    cells, lines = _split_simply(body, delimiter, width, first_line) or _split_by_records(
+        source, body, delimiter, width, first_line
+    )
     surplus = (cells[:, width].str.strip_chars() != "") & ~cells[:, 0].str.starts_with("#").fill_null(False)
     for row in surplus.arg_true().head(1):
         raise InputError(
@@ -53,7 +56,7 @@ def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
     table = table_from_grid(source, names, cells[:, :width], lines, "line", delimiter)
     if all(column.has_nulls() for column in table.columns):
         written = pl.Series(body.split("\n")).str.strip_chars(" ") != ""
-        return table.take(written.to_numpy()[table.places - lines_above - 1])
+        return table.take(written.to_numpy()[table.places - first_line])
     return table
 
 
@@ -84,18 +87,21 @@ def _sample(head: str, delimiter: str) -> list[tuple[int, list[str]]]:
     return [(line, [cell.strip() for cell in row]) for line, row in islice(_records(head, delimiter), SAMPLE_ROWS)]
 
 
-def _plausibility(head: str, delimiter: str) -> tuple[bool, float]:
-    """Whether the delimiter splits most lines alike, and the share of the cells that it turns into numbers."""
-    if delimiter == " ":
-        head, delimiter = _spaces_to_tabs(head), "\t"
+def _plausibility(head: str, delimiter: str, expected: Collection[str]) -> tuple[bool, bool, float]:
+    """Whether the delimiter splits most lines, whether it lays bare an expected name, and its yield of numbers."""
+    handicap = 1.0
+    if delimiter == " ":  # spaces also stand inside labels, so they must do clearly better
+        head, delimiter, handicap = _spaces_to_tabs(head), "\t", 0.6
     try:
         rows = [row for _, row in _sample(head, delimiter) if any(row)]
     except csv.Error:  # a line that this delimiter does not split can pass the module's limit for one cell
-        return False, -1.0
+        return False, False, -1.0
+    words = {folded(name) for name in expected if not is_number(name)}
+    named = any(folded(cell) in words for row in rows[:50] for cell in (*row[:100], *row[100:][-100:]))
     rows = rows[len(rows) // 2 :][:50]
     cells = [cell for row in rows for cell in row[:200] if cell]
     splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
-    return splits, sum(map(is_number, cells)) / max(len(cells), 1)
+    return splits, named, handicap * sum(map(is_number, cells)) / max(len(cells), 1)
 
 
 def _lacks_row_name(names: list[str], rows: list[list[str]], head: str) -> bool:
@@ -113,20 +119,29 @@ def _has_simple_quotes(body: str, delimiter: str) -> bool:
     return '"' not in body or bool(pl.Series([body]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item())
 
 
-def _split_simply(body: str, delimiter: str, width: int) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-    header = delimiter.join(map(str, range(width)))
-    cells = pl.read_csv(
-        f"{header}\n{body}".encode(), separator=delimiter, infer_schema=False, truncate_ragged_lines=True
-    )
-    return cells, np.arange(1, len(cells) + 1)
+def _split_simply(body: str, delimiter: str, width: int, first_line: int) -> Cells | None:
+    """None where a quote or an overlong line needs the csv module."""
+    if not _has_simple_quotes(body, delimiter):
+        return None
+    header = delimiter.join(map(str, range(width + 1)))
+    try:
+        cells = pl.read_csv(f"{header}\n{body}".encode(), separator=delimiter, infer_schema=False)
+    except pl.exceptions.ComputeError:
+        return None
+    return cells, np.arange(len(cells)) + first_line
 
 
-def _split_by_records(body: str, delimiter: str, width: int) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-    lines, columns = [], [list[str]() for _ in range(width)]
+def _split_by_records(source: str, body: str, delimiter: str, width: int, first_line: int) -> Cells:
+    lines, columns, row = [], [list[str]() for _ in range(width + 1)], [""]
     padding = [""] * width
-    for line, row in _records(body, delimiter):
-        lines.append(line)
-        for column, cell in zip(columns, row + padding, strict=False):
-            column.append(cell)
+    try:
+        for line, row in _records(body, delimiter):
+            lines.append(line + first_line - 1)
+            for column, cell in zip(columns, [*(row + padding)[:width], "".join(row[width:])], strict=True):
+                column.append(cell)
+    except csv.Error as error:
+        raise InputError(f"{source}, after line {max(lines, default=0)}: a quote is opened and not closed") from error
+    if row and row[-1].endswith("\n"):
+        raise InputError(f"{source}, line {lines[-1]}: a quote is opened and not closed")
     cells = pl.DataFrame([pl.Series(str(j), column, dtype=pl.String) for j, column in enumerate(columns)])
     return cells, np.array(lines, dtype=np.int64)
