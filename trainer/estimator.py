@@ -189,7 +189,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return labels
 
     def decision_function(self, X: ArrayLike, runs: ArrayLike | None = None) -> Floats:
-        """As in scikit-learn: with two classes positive for the second, and otherwise a column for each class or pair."""
+        """As in scikit-learn: positive for the second of two classes, or a column for each class or pair."""
         scores = self._predict(X, runs).scores
         if self.model_.rule == "highest":
             return scores[:, self._model_index]

@@ -14,6 +14,7 @@ from plainsvm.trainer.fitting import pair_problem, solver_for
 from plainsvm.trainer.rows import training_rows
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers.problem import Solution
+from plainsvm.trainer.stakes import weighted_for_stakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     """The plain fit of `train` again, before specialists and bias. Equal rows share their dual value by weight."""
     if settings.objective != "hinge":
         raise InputError("only the hinge loss has a margin, slacks and dual values")
+    settings = weighted_for_stakes(data, settings)
     rows = training_rows(data, settings)
     kernel, solve = settings.kernel_for(len(rows.features)), solver_for(settings)
     weights = np.ones(len(data)) if data.weights is None else data.weights

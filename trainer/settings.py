@@ -73,7 +73,7 @@ class Settings(Choices):
         )
         require(
             self.kernel != "poly" or self.coef0 >= 0,
-            "coef0 cannot be negative: the polynomial kernel would not be positive semidefinite, and has no margin then",
+            "coef0 cannot be negative: the polynomial kernel would not be positive semidefinite",
         )
         return self
 

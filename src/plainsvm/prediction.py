@@ -1,6 +1,9 @@
 """What the Model itself predicts, in float64."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +11,26 @@ from numpy.typing import ArrayLike
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model, Status
 from plainsvm.probabilities import class_probabilities
-from plainsvm.scoring import scores_of, squared_distances
+from plainsvm.scoring import Scorer, squared_distances
+
+MOST_SCORES_KEPT = 1 << 25
+
+
+class _Deferred:
+    """A field that may be given as a function, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, instance: object, value: Floats | Callable[[], Floats]) -> None:
+        vars(instance)[self.name] = value
+
+    def __get__(self, instance: object, owner: Any = None) -> Floats:
+        if instance is None:
+            raise AttributeError(self.name)  # which tells `dataclass` that there is no default
+        if callable(value := vars(instance)[self.name]):
+            value = vars(instance)[self.name] = value()
+        return np.asarray(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +40,8 @@ class Prediction:
     classes: tuple[Label, ...]
     status: Ints
     class_index: Ints
-    scores: Floats
+    scores: _Deferred = _Deferred()
+    """(rows, scores). A million rows of 26 classes have gigabytes of them, which are made only if they are read."""
     probabilities: Floats | None = None
 
     @property
@@ -28,7 +51,10 @@ class Prediction:
 
 
 def as_rows(model: Model, x: ArrayLike) -> Floats:
-    rows = np.asarray(x, dtype=np.float64)
+    try:
+        rows = np.asarray(x, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"expected rows of {len(model.features)} numbers: {error}") from None
     if rows.ndim != 2 or rows.shape[1] != len(model.features):
         raise InputError(f"expected rows of {len(model.features)} values, but the array has the shape {rows.shape}")
     return rows
@@ -40,11 +66,13 @@ def in_range(model: Model, x: Floats) -> np.ndarray:
 
 
 def count_votes(model: Model, scores: Floats) -> Ints:
-    votes = np.zeros((len(model.classes), len(scores)), dtype=np.int64)
-    for wins, (first, second) in zip(np.ascontiguousarray((scores > 0).T), model.pairs, strict=True):
-        votes[first] += wins
-        votes[second] += ~wins
-    return votes.T
+    k, wins = len(model.classes), np.ascontiguousarray(scores.T > 0)
+    votes = np.repeat(np.arange(k, dtype=np.int32)[:, None], len(scores), axis=1)  # as if the second always won
+    for first in range(k - 1):
+        own, wins = wins[: k - 1 - first], wins[k - 1 - first :]
+        votes[first] += own.sum(axis=0, dtype=np.int32)
+        votes[first + 1 :] -= own
+    return votes.T.astype(np.int64)
 
 
 def decide(model: Model, scores: Floats) -> tuple[Ints, Floats | None]:
@@ -63,19 +91,43 @@ def decide(model: Model, scores: Floats) -> tuple[Ints, Floats | None]:
 
 def predict_rows(model: Model, x: ArrayLike) -> Prediction:
     """Classify rows of raw measurements, each by itself."""
+    if model.alignment:
+        raise InputError("this model aligns each run before it classifies; give whole runs to plainsvm.predict")
     rows = as_rows(model, x)
-    valid = in_range(model, rows)
-    rows = np.where(valid[:, None], rows, [feature.usual[0] for feature in model.features])
-    scores = scores_of(model, rows)
-    class_index, probabilities = decide(model, scores)
-    status = np.zeros(len(rows), dtype=np.int64)
-    if model.probabilities and probabilities is not None:
-        confidence = probabilities[np.arange(len(rows)), class_index]
-        status[confidence < model.probabilities.doubt_below] = Status.DOUBTFUL
-        probabilities[~valid] = np.nan
-    if model.novelty:
-        distances = squared_distances(model.scaled(rows), model.novelty.centres)
-        status[(distances > model.novelty.radii**2).all(axis=1)] = Status.NOVEL
-    status[~valid] = Status.INVALID_INPUT
-    scores[~valid] = np.nan
-    return Prediction(model.classes, status, np.where(status == Status.OK, class_index, -1), scores, probabilities)
+    return _predict(model, rows, keep_scores=len(rows) * model.n_scores <= MOST_SCORES_KEPT)
+
+
+def _all_scores(model: Model, x: Floats) -> Floats:
+    return _predict(model, x, keep_scores=True).scores
+
+
+def _predict(model: Model, x: Floats, keep_scores: bool) -> Prediction:
+    scorer, n = Scorer(model), len(x)
+    status, class_index = np.zeros(n, dtype=np.int64), np.empty(n, dtype=np.int64)
+    all_scores = np.empty((model.n_scores, n)).T if keep_scores else None
+    all_probabilities = np.empty((len(model.classes), n)).T if model.probabilities else None
+    stand_in = np.array([[feature.usual[0]] for feature in model.features])
+
+    def classify(rows: slice, columns: Floats) -> None:
+        invalid = np.flatnonzero(~in_range(model, columns.T))
+        columns[:, invalid] = stand_in
+        scaled = scorer.scaled(columns)
+        scores = scorer.scores(scaled).T
+        index, probabilities = decide(model, scores)
+        if model.probabilities and probabilities is not None and all_probabilities is not None:
+            confidence = probabilities[np.arange(len(index)), index]
+            status[rows][confidence < model.probabilities.doubt_below] = Status.DOUBTFUL
+            probabilities[invalid] = np.nan
+            all_probabilities[rows] = probabilities
+        if model.novelty:
+            distances = squared_distances(scaled.T, model.novelty.centres)
+            status[rows][(distances > model.novelty.radii**2).all(axis=1)] = Status.NOVEL
+        status[rows][invalid] = Status.INVALID_INPUT
+        class_index[rows] = np.where(status[rows] == Status.OK, index, -1)
+        if all_scores is not None:
+            scores[invalid] = np.nan
+            all_scores[rows] = scores
+
+    scorer.for_batches(x, classify)
+    scores = partial(_all_scores, model, x.copy()) if all_scores is None else all_scores
+    return Prediction(model.classes, status, class_index, scores, all_probabilities)

@@ -1,10 +1,28 @@
-"""A Model's scores for many rows at once, in float64."""
+"""A Model's scores for many rows at once, in float64.
+
+Rows lie along the last axis here, so that numpy's inner loops are long even when a model is narrow.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from plainsvm.model import Floats, Kernel, Model
+from plainsvm.errors import InputError
+from plainsvm.model import Expansion, Floats, Ints, Kernel, Model
+from plainsvm.parallel import Workers, serial_blas
 
-BLOCK_ENTRIES = 1 << 16
+TILE_ENTRIES = 1 << 16
+"""Kernel values are made and used in tiles that stay in the processor's cache."""
+TILE_CENTRES = 256
+BATCH_ENTRIES = 1 << 18
+"""The most scores or features that a thread holds."""
+BATCH_KERNELS = 1 << 21
+LOWEST_EXPONENT = -600.0
+"""numpy's exp is ten times slower where it underflows, and so is a product of subnormal numbers."""
+LARGEST_EXPANDED_SQUARE = 1e5
+"""‖s‖² − 2s·t + ‖t‖² loses as many digits as gamma ‖t‖² has. Beyond this, differences are taken one by one."""
 
 
 def squared_distances(rows: Floats, centres: Floats) -> Floats:
@@ -14,29 +32,171 @@ def squared_distances(rows: Floats, centres: Floats) -> Floats:
     return np.maximum(distances, 0)
 
 
+class _Kernels:
+    """The kernels of some centres. One matrix product of extended centres and extended rows gives their arguments."""
+
+    def __init__(self, kernel: Kernel, centres: Floats) -> None:
+        self.kernel, self.centres = kernel, centres
+        if kernel.kind == "rbf":
+            self.origin = centres.mean(axis=0)
+            near = centres - self.origin
+            squares = kernel.gamma * np.einsum("ck,ck->c", near, near)
+            self.largest_square = float(squares.max())
+            self.extended = np.column_stack([2 * kernel.gamma * near, -squares, np.full(len(near), -1.0)])
+        elif kernel.kind in ("poly", "sigmoid"):
+            self.extended = np.column_stack([kernel.gamma * centres, np.full(len(centres), kernel.coef0)])
+        else:
+            self.extended = centres
+
+    def at(self, columns: Floats) -> Callable[[slice], Floats]:
+        """For these points, (inputs, points), the function from a slice of the centres to (centres, points)."""
+        kernel, ones = self.kernel, np.ones((1, columns.shape[1]))
+        if kernel.kind == "custom":
+            return lambda part: _call(kernel, columns.T, self.centres[part]).T
+        if kernel.kind == "linear":
+            return lambda part: self.extended[part] @ columns
+        if kernel.kind != "rbf":
+            extended = np.concatenate([columns, ones])
+            return lambda part: _bend(kernel, self.extended[part] @ extended)
+        near = columns - self.origin[:, None]
+        squares = kernel.gamma * np.einsum("kn,kn->n", near, near)
+        extended = np.concatenate([near, ones, squares[None]])
+        may_underflow = not (squares.max(initial=0) ** 0.5 + self.largest_square**0.5) ** 2 < -LOWEST_EXPONENT
+
+        def gaussian(part: slice) -> Floats:
+            if self.largest_square > LARGEST_EXPANDED_SQUARE:
+                pairs = zip(self.centres[part].T, columns, strict=True)
+                exponents = -kernel.gamma * np.asarray(sum(np.square(s[:, None] - t) for s, t in pairs))
+            else:
+                exponents = self.extended[part] @ extended
+            if may_underflow:
+                exponents.clip(LOWEST_EXPONENT, 0.0, out=exponents)
+            return np.exp(exponents, out=exponents)
+
+        return gaussian
+
+
+def _bend(kernel: Kernel, arguments: Floats) -> Floats:
+    if kernel.kind == "sigmoid":
+        return np.tanh(arguments, out=arguments)
+    power = arguments * arguments if kernel.degree > 1 else arguments
+    for _ in range(kernel.degree - 2):
+        power *= arguments
+    return power
+
+
+def _call(kernel: Kernel, rows: Floats, centres: Floats) -> Floats:
+    assert kernel.function
+    values = np.asarray(kernel.function(rows, centres), dtype=np.float64)
+    if values.shape != (len(rows), len(centres)):
+        raise InputError(
+            f"a kernel function must give a value for every two rows: expected the shape {(len(rows), len(centres))}, "
+            f"but got {values.shape}"
+        )
+    return values
+
+
 def gram(kernel: Kernel, rows: Floats, centres: Floats) -> Floats:
     """kernel(row, centre) for every row and centre."""
-    if kernel.function:
-        return np.asarray(kernel.function(rows, centres), dtype=np.float64)
-    if kernel.kind == "rbf":
-        return np.exp(-kernel.gamma * squared_distances(rows, centres))
-    products = rows @ centres.T
-    if kernel.kind == "linear":
-        return products
-    argument = kernel.gamma * products + kernel.coef0
-    return np.tanh(argument) if kernel.kind == "sigmoid" else argument**kernel.degree
+    return _Kernels(kernel, centres).at(rows.T)(slice(None)).T
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """Consecutive centres, and their coefficients in the scores that they serve. A class's vectors serve few."""
+
+    centres: slice
+    scores: Ints | slice
+    coefficients: Floats
+
+
+class _Sum:
+    """An Expansion, laid out for matrix products."""
+
+    def __init__(self, expansion: Expansion) -> None:
+        self.expansion, n = expansion, len(expansion.centres)
+        self.is_linear = expansion.kernel.kind == "linear"
+        self.block_size = -(-n // -(-n // TILE_CENTRES))
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.asarray(self.expansion.coefficients.T @ self.expansion.centres)
+
+    @cached_property
+    def kernels(self) -> _Kernels:
+        return _Kernels(self.expansion.kernel, self.expansion.centres)
+
+    @cached_property
+    def blocks(self) -> list[_Block]:
+        matrix, blocks = self.expansion.coefficients, []
+        n, n_scores = matrix.shape
+        for start in range(0, n, self.block_size):
+            starts = matrix.indptr[start : start + self.block_size + 1]
+            entries, size = slice(starts[0], starts[-1]), len(starts) - 1
+            served = np.bincount(matrix.indices[entries], minlength=n_scores) > 0
+            coefficients = np.zeros((np.count_nonzero(served), size))
+            places = (served.cumsum() - 1)[matrix.indices[entries]], np.repeat(np.arange(size), np.diff(starts))
+            coefficients[places] = matrix.data[entries]
+            scores = slice(None) if served.all() else np.flatnonzero(served)
+            blocks.append(_Block(slice(start, start + size), scores, coefficients))
+        return blocks
+
+    def add_to(self, scores: Floats, columns: Floats) -> None:
+        if self.expansion.inputs:
+            columns = np.stack([columns[list(product)].prod(axis=0) for product in self.expansion.inputs])
+        if self.is_linear:
+            scores += self.weights @ columns
+            return
+        step = TILE_ENTRIES // self.block_size
+        for start in range(0, columns.shape[1], step):
+            rows = slice(start, start + step)
+            kernels = self.kernels.at(columns[:, rows])
+            for block in self.blocks:
+                scores[block.scores, rows] += block.coefficients @ kernels(block.centres)
+
+
+class Scorer:
+    """Scores a Model's rows batch by batch, on all cores, in memory that does not grow with the rows."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.offsets, self.scales = np.array([(f.offset, f.scale) for f in model.features]).T[:, :, None]
+        self.sums = [_Sum(expansion) for expansion in model.expansions]
+
+    def scaled(self, columns: Floats) -> Floats:
+        return np.asarray((columns - self.offsets) * self.scales)
+
+    def scores(self, scaled: Floats) -> Floats:
+        """From (features, rows) to (scores, rows)."""
+        if projection := self.model.projection:
+            scaled = projection.matrix @ scaled + projection.offset[:, None]
+        scores = np.repeat(self.model.intercepts[:, None], scaled.shape[1], axis=1)
+        for expansion in self.sums:
+            expansion.add_to(scores, scaled)
+        return scores
+
+    def for_batches(self, x: Floats, work: Callable[[slice, Floats], None]) -> None:
+        """Calls `work` with each batch's place in x and a copy of its values, (features, rows)."""
+        model = self.model
+        balls = len(model.novelty.radii) if model.novelty else 0
+        width = max(model.n_scores, len(model.features), balls, *(e.centres.shape[1] for e in model.expansions))
+        kernels = sum(len(e.centres) for e in model.expansions if e.kernel.kind != "linear")
+        most = min(max(BATCH_ENTRIES // width, 32), max(BATCH_KERNELS // (kernels + 64), 256))
+        n_batches = -(-len(x) // most)
+        if len(x) * kernels > BATCH_KERNELS // 4:  # enough for two cores to share evenly
+            n_batches += n_batches % 2
+        size = -(-len(x) // max(n_batches, 1)) or 1
+        batches = [slice(start, start + size) for start in range(0, len(x), size)]
+        with serial_blas(), Workers() as workers:
+            workers.map(lambda rows: work(rows, x[rows].T.astype(np.float64, order="C")), batches)
 
 
 def scores_of(model: Model, x: Floats) -> Floats:
     """(rows, scores) for raw measurements, whatever their range."""
-    z = model.scaled(x)
-    if model.projection:
-        z = z @ model.projection.matrix.T + model.projection.offset
-    scores = np.tile(model.intercepts, (len(x), 1))
-    for expansion in model.expansions:
-        u = np.stack([z[:, factors].prod(axis=1) for factors in expansion.factors()], axis=1)
-        step = max(64, BLOCK_ENTRIES // len(expansion.centres))
-        for start in range(0, len(x), step):
-            block = slice(start, start + step)
-            scores[block] += gram(expansion.kernel, u[block], expansion.centres) @ expansion.coefficients
-    return scores
+    scorer, scores = Scorer(model), np.empty((model.n_scores, len(x)))
+
+    def score(rows: slice, columns: Floats) -> None:
+        scores[:, rows] = scorer.scores(scorer.scaled(columns))
+
+    scorer.for_batches(x, score)
+    return scores.T

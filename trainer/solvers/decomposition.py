@@ -1,8 +1,9 @@
-"""Decomposition on several levels: optimise the quarter of the rows that matters most, update the rest, repeat.
+"""Decomposition on several levels: optimise the share of the rows that matters most, update the rest, repeat.
 
 Only the smallest level keeps kernel rows, so memory grows with the rows and not with their square.
 """
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -11,14 +12,15 @@ import numpy as np
 
 from plainsvm.model import Floats, Ints
 from plainsvm.parallel import Workers
+from plainsvm.progress import advance
 from plainsvm.trainer.solvers import loops
 from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
 
-DIRECT_ROWS = 2048
-"""So many rows go to SMO as they are. Their kernel matrix takes at most 32 MB."""
-WORKING_ROWS = 512
-SHRINK = 4
-LOOSE = 0.1
+PART_ROWS = 2048
+"""A part of so many rows goes to SMO. A whole problem may be twice that, which takes at most 128 MB of kernel rows."""
+LEAST_PART_ROWS = 512
+SHRINK = 8
+SLOW_ROWS = 20_000
 TASK_OPERATIONS = 1 << 25
 CALL_ENTRIES = 1 << 28
 """The most work in one compiled call, so that an interrupt is heard."""
@@ -29,7 +31,8 @@ class Effort:
     """Work is counted and not timed, so that a fit ends alike on a busy machine and on an idle one."""
 
     workers: Workers
-    steps_left: int = 0
+    steps_left: int
+    """SMO steps. An update of the residuals counts as the steps that would take as long."""
 
 
 @dataclass(eq=False)
@@ -70,38 +73,48 @@ class Dual:
         return float(self.residuals[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
 
 
-def optimise(dual: Dual, tolerance: float, effort: Effort) -> bool:
+def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = loops.MAX_ROWS) -> bool:
     """Whether the tolerance was reached before the steps ran out."""
-    if len(dual.points) <= DIRECT_ROWS:
+    if len(dual.points) <= direct_rows:
         return _smo(dual, tolerance, effort)
     while True:
         rising, falling = dual.extremes()
-        violation = rising.max() - falling.min()
+        violation = float(rising.max() - falling.min())
         if violation <= tolerance or effort.steps_left <= 0:
-            return bool(violation <= tolerance)
-        rows = _working_set(dual, rising, falling)
+            return violation <= tolerance
+        if direct_rows > PART_ROWS and len(dual.points) > SLOW_ROWS:
+            done = math.log(min(violation, 1)) / math.log(tolerance)
+            advance(f"Solving a pair of classes with {len(dual.points):,} rows", round(100 * done), 100)
+        rows, n_violators = _working_set(dual, rising, falling)
         part = dual.take(rows)
-        optimise(part, max(tolerance * 0.9, min(LOOSE * violation, 0.5)), effort)
+        # While rows that matter are still outside the part, solving it exactly would be wasted.
+        nearly_done = violation < 1 and n_violators < len(rows) / 2
+        optimise(part, max(0.9 * tolerance, 0 if nearly_done else min(0.2 * violation, 0.5)), effort, PART_ROWS)
         changes = part.coefficients - dual.coefficients[rows]
-        changed = np.flatnonzero(changes)
+        changed = np.flatnonzero(changes != 0)
         subtract_expansion(dual, part.points[changed], changes[changed], effort.workers)
         dual.coefficients[rows] = part.coefficients
-        effort.steps_left -= 100
+        effort.steps_left -= len(dual.points) * (len(changed) + 32) // (4 * PART_ROWS)
 
 
-def _working_set(dual: Dual, rising: Floats, falling: Floats) -> Ints:
+def _working_set(dual: Dual, rising: Floats, falling: Floats) -> tuple[Ints, int]:
     """The free rows, then those that most violate the conditions of optimality or come nearest to doing so."""
     n, top, bottom = len(rising), rising.argmax(), falling.argmin()
     free = np.flatnonzero(rising == falling)
-    middle = dual.residuals[free].mean() if len(free) else (rising[top] + falling[bottom]) / 2
-    urgency = np.maximum(rising - middle, middle - falling)
-    size = min(max(n // SHRINK, 2 * len(free), WORKING_ROWS), n // 2)
+    size = min(max(n // SHRINK, 2 * len(free), LEAST_PART_ROWS), n // 2)
+    if dual.coefficients.any():
+        middle = dual.residuals[free].mean() if len(free) else (rising[top] + falling[bottom]) / 2
+        urgency = np.maximum(rising - middle, middle - falling)
+    else:  # nothing is known yet, so take as many rows of one class as of the other
+        positive = dual.upper > 0
+        urgency = 1 / np.where(positive, positive.cumsum(), (~positive).cumsum())
     if len(free) <= size * 0.75:
         urgency[free] = np.inf
     urgency[[top, bottom]] = np.inf
-    chosen: Ints = np.argpartition(urgency, n - size)[n - size :]
-    chosen.sort()
-    return chosen
+    threshold = np.partition(urgency, n - size)[n - size]
+    chosen = urgency > threshold
+    chosen[np.flatnonzero(urgency == threshold)[: size - np.count_nonzero(chosen)]] = True
+    return np.flatnonzero(chosen), int(np.count_nonzero(urgency > 0))
 
 
 def _smo(dual: Dual, tolerance: float, effort: Effort) -> bool:

@@ -13,6 +13,8 @@ from plainsvm.trainer.solvers.decomposition import Dual, Effort, optimise, subtr
 from plainsvm.trainer.solvers.interior import interior_point
 from plainsvm.trainer.solvers.problem import EPSILON, NotConverged, Problem, Solution, balanced, certified, dot
 
+GAP_PER_TOLERANCE = 10
+"""Rows within the tolerance give a relative gap of a few tolerances at most. More means that rounding spoiled it."""
 MAX_RANK = 1200
 MAX_FACTOR_ENTRIES = 1 << 24
 
@@ -47,30 +49,54 @@ def _terms(kernel: Kernel) -> tuple[float, float, int]:
 
 
 def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> Solution:
-    (n, n_inputs), signs, limits = problem.points.shape, problem.signs, cost * problem.weights
-    if not dual.diagonal.max() < 1e100:
-        raise NotConverged("the kernel's values are too large for float64")
+    n, n_inputs = problem.points.shape
+    if not (
+        dual.diagonal.max() < 1e100 and 1e-100 < cost * problem.weights.min() <= cost * problem.weights.max() < 1e100
+    ):
+        raise NotConverged("the kernel's values, or the cost times the weights, are too extreme for float64")
+    _warm_start(dual, problem.signs, cost * problem.weights)
     is_linear = problem.kernel.kind == "linear"
-    narrow = is_linear and n_inputs <= min(MAX_RANK, n)
-    _warm_start(dual, signs, limits)
-    if narrow:
-        converged = n <= linear.DIRECT_ROWS // 2 and optimise(dual, tolerance, Effort(workers, 20 * n))
-        if not converged:
-            solution = linear.solve_linear(problem, cost, workers)
-            if not solution.relative_gap <= tolerance:
-                raise NotConverged(f"rounding stopped the solver at a duality gap of {solution.relative_gap:.1g}")
-            return solution
-    elif not optimise(dual, tolerance, Effort(workers, 200_000 + 50 * n)):
-        _restart_from_interior(dual, signs, limits, tolerance, workers)
-        _require_precision(dual, tolerance)
-        if not optimise(dual, tolerance, Effort(workers, steps := 3_000_000 + 200 * n)):
-            raise NotConverged(f"the solver did not converge in {steps:,} steps")
+    if not (is_linear and n_inputs <= min(MAX_RANK, n)):
+        _converge(problem, dual, cost, tolerance, workers)
+        solution = _polished(problem, dual, cost, tolerance, workers)
+    elif n <= linear.DIRECT_ROWS // 2 and optimise(dual, tolerance, Effort(workers, 20 * n)):
+        solution = _polished(problem, dual, cost, tolerance, workers)
+    else:
+        solution = linear.solve_linear(problem, cost, workers)
+    if not solution.relative_gap <= GAP_PER_TOLERANCE * tolerance:
+        raise NotConverged(f"rounding stopped the solver at a relative duality gap of {solution.relative_gap:.1g}")
+    if is_linear and solution.weights is None:
+        return replace(solution, weights=solution.coefficients @ problem.points)
+    return solution
+
+
+def _converge(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> None:
+    """SMO; then a fresh start from the interior; then more SMO for as long as each round halves the duality gap."""
+    n = len(problem.signs)
+    steps = 100_000 + 50 * n + n * n // 10_000
+    if optimise(dual, tolerance, Effort(workers, steps)):
+        return
+    _restart_from_interior(dual, problem.signs, cost * problem.weights, tolerance, workers)
+    _require_precision(dual, tolerance)
+    last_share = 1.0
+    while not optimise(dual, tolerance, Effort(workers, 1_000_000 + 4 * steps)):
+        solution = _certified(problem, dual, cost)
+        share = solution.duality_gap / (solution.duality_gap + abs(solution.objective))
+        if not EPSILON < share < last_share / 2:
+            raise NotConverged("the solver did not converge, because the problem is too ill-conditioned")
+        last_share = share
+
+
+def _polished(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> Solution:
     if _require_precision(dual, tolerance) > 1e-6 * tolerance:  # the running residuals may have drifted
-        _refresh(dual, signs, workers)
-        if not optimise(dual, tolerance, Effort(workers, 200_000)):
+        _refresh(dual, problem.signs, workers)
+        if not optimise(dual, tolerance, Effort(workers, 200_000 + 50 * len(problem.signs))):
             raise NotConverged("rounding keeps the solver from converging")
-    solution = certified(problem, cost, dual.coefficients.copy(), signs - dual.residuals, dual.intercept())
-    return replace(solution, weights=solution.coefficients @ problem.points) if is_linear else solution
+    return _certified(problem, dual, cost)
+
+
+def _certified(problem: Problem, dual: Dual, cost: float) -> Solution:
+    return certified(problem, cost, dual.coefficients.copy(), problem.signs - dual.residuals, dual.intercept())
 
 
 def _warm_start(dual: Dual, signs: Floats, limits: Floats) -> None:

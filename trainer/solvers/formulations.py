@@ -189,7 +189,7 @@ def _kernel_matrix(problem: Problem) -> Floats:
 
 
 def _sparse_coefficients(problem: Problem, cost: float | None, u: Floats, margins: Floats, diagonal: Floats) -> Floats:
-    """An interior point has no zeros. A row is kept if its u, in units of the score, exceeds its multiplier of u ≥ 0."""
+    """An interior point has no zeros. A row stays if its u, as a score, exceeds its multiplier of u ≥ 0."""
     limits = problem.weights * (np.inf if cost is None else cost)
     kept = np.where(u * diagonal.max() > margins - 1, np.clip(u, 0, limits), 0.0)
     return problem.signs * balanced(kept, problem.signs, limits)

@@ -25,6 +25,7 @@ class InteriorPoint:
     """The duals, with those that are on their way to a bound put there."""
 
 
+@np.errstate(all="ignore")
 def interior_point(rows: Floats, signs: Floats, limits: Floats, workers: Workers) -> InteriorPoint:
     """The linear SVM on `rows`, as exactly as float64 allows. The caller judges the result by its duality gap."""
     n, rank = rows.shape

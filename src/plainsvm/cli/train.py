@@ -9,7 +9,7 @@ import typer
 
 from plainsvm.cli.choices import named_numbers, print_choices, with_choices
 from plainsvm.cli.console import print_table
-from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, RangeOption, parse_ranges, reads_data, refuse_overwriting
 from plainsvm.errors import InputError
 from plainsvm.files import write_files
 from plainsvm.progress import say
@@ -39,10 +39,7 @@ def command(
     scale: Annotated[
         Literal["standard", "minmax", "none"], typer.Option(help="To mean 0 and deviation 1, to [-1, 1], or not.")
     ] = "standard",
-    ranges: Annotated[
-        list[str] | None,
-        typer.Option("--range", metavar="FEATURE=LOW:HIGH", help="The inputs that get a class. Repeatable."),
-    ] = None,
+    ranges: RangeOption = None,
     class_weights: Annotated[
         list[str] | None,
         typer.Option("--class-weight", metavar="CLASS=W|balanced", help="A factor on a class's cost. Repeatable."),
@@ -89,7 +86,7 @@ def command(
         degree=degree,
         coef0=coef0,
         scale=scale,
-        ranges=dict(map(_range, ranges or [])),
+        ranges=parse_ranges(ranges),
         class_weights="balanced" if class_weights == ["balanced"] else named_numbers(class_weights or []) or None,
         feature_map=feature_map,
         objective=objective,
@@ -111,15 +108,6 @@ def command(
     _print_model(model, provenance["solver"])
     say(f"Wrote {' and '.join(map(str, files))}")
     print_choices(model)
-
-
-def _range(entry: str) -> tuple[str, tuple[float, float]]:
-    name, _, ends = entry.rpartition("=")
-    try:
-        low, high = map(float, ends.split(":"))
-    except ValueError:
-        raise InputError(f"--range: {entry!r} is not FEATURE=LOW:HIGH, such as x1=0:65535") from None
-    return name, (low, high)
 
 
 def _margins_table(data: "Dataset", settings: "Settings") -> str:
