@@ -22,12 +22,12 @@ def _identifier(cases: Cases) -> str:
 
 def _vectors(cases: Cases) -> str:
     words = np.frombuffer(cases.request, dtype="<u4").tolist()
-    return cases.module.render("vectors.h", words=words, n_cases=len(cases), identifier=_identifier(cases))
+    return cases.module.render("vectors.h", words=words, cases=cases, identifier=_identifier(cases))
 
 
 def board_files(cases: Cases) -> dict[str, str]:
-    name = cases.module.name
-    return {f"{name}_board_test.c": cases.module.render("board_test.c"), f"{name}_vectors.h": _vectors(cases)}
+    name, program = cases.module.name, cases.module.render("board_test.c", buffer_rows=cases.buffer_rows.max())
+    return {f"{name}_board_test.c": program, f"{name}_vectors.h": _vectors(cases)}
 
 
 def read_output(cases: Cases, log: str) -> list[Replies]:
@@ -49,12 +49,14 @@ def read_output(cases: Cases, log: str) -> list[Replies]:
 def avr_program(cases: Cases, compiler: Compiler, code: Path) -> Path:
     """Raises InputError if the device cannot hold it."""
     (code.parent / f"{cases.module.name}_vectors.h").write_text(_vectors(cases), encoding="utf-8")
-    return avr.link_program(compiler, [code], cases.module.render("avr_board.c"))
+    return avr.link_program(compiler, [code], cases.module.render("avr_board.c", buffer_rows=cases.buffer_rows.max()))
 
 
 def answer_on_avr(cases: Cases, compiler: Compiler, code: Path) -> Replies:
     """In as many programs as it takes for the cases to fit into the flash."""
-    spare = max(avr.spare_flash(compiler, avr_program(Cases.only_basics(cases.module), compiler, code)), 1)
+    spare = max(
+        avr.spare_flash(compiler, avr_program(Cases.without_rows(cases.module, basics=True), compiler, code)), 1
+    )
     batch, outputs = 4 * np.cumsum(cases.request_lengths) // spare, []
     for number in np.unique(batch):
         part = cases.take(np.flatnonzero(batch == number))

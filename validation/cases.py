@@ -5,6 +5,7 @@ builds, on whatever processor, is comparing two arrays.
 """
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -17,6 +18,7 @@ from plainsvm.codegen.counting import count_operations
 from plainsvm.codegen.nodes import Record
 from plainsvm.codegen.program import Program
 from plainsvm.model import Ints
+from plainsvm.runs import MAX_ROWS
 from plainsvm.templates import render
 from plainsvm.validation.targets.processes import RunFailed
 
@@ -24,12 +26,15 @@ Words = NDArray[np.uint32]
 Encoded = NDArray[Any]
 """(rows, features), in the type that the generated code takes."""
 
+_RUN_SUMS = ("rows", "rejected", "counts", "inside", "above", "below")
+
 
 class Request(IntEnum):
     END = 0
     BASICS = 1
     """The self test, and the name of each class."""
     ROW = 2
+    RUN = 3
 
 
 def wire_fields(record: Record) -> list[tuple[str, str, tuple[int, ...]]]:
@@ -59,6 +64,11 @@ class Module:
     def row_reply(self) -> np.dtype[np.void]:
         return np.dtype([("status", "<i4"), ("certain", "<i4"), *wire_fields(self.program.records[0])])
 
+    @cached_property
+    def run_reply(self) -> np.dtype[np.void]:
+        """It follows a `row_reply` for each row of the run."""
+        return np.dtype([("verdict", "<i4"), *wire_fields(self.program.records[1])])
+
     @property
     def classifier(self) -> str:
         """The C function that classifies one row."""
@@ -87,58 +97,117 @@ class Module:
             input_code=program.arithmetic.real.dtype.newbyteorder("<").str,
             fields=wire_fields,
             Request=Request,
+            max_rows=MAX_ROWS,
+            sums=[field for field in wire_fields(program.records[1]) if field[0] in _RUN_SUMS],
             **values,
         )
 
 
 @dataclass(frozen=True, eq=False)
+class Run:
+    """A long run can be had cheaply, by having rows count several times."""
+
+    rows: Encoded
+    surveyed: Encoded
+    """An aligning model begins with these rows, repeated to a length of `n_surveyed`. Otherwise there are none."""
+    n_surveyed: int
+    n_weighted: int = 0
+    weight: int = 1
+    """After the first `n_weighted` rows, the run's sums are multiplied by this power of two."""
+
+    @classmethod
+    def of(cls, module: Module, rows: Encoded) -> Self:
+        """As a caller would make it."""
+        surveyed = rows if module.program.model.alignment else rows[:0]
+        return cls(rows, surveyed, len(surveyed))
+
+    @property
+    def buffer_rows(self) -> int:
+        """The code must not read a buffer that is too long for it, so such a one is only claimed."""
+        return self.n_surveyed if self.n_surveyed <= MAX_ROWS else len(self.surveyed)
+
+    @property
+    def weights(self) -> Ints:
+        return np.where(np.arange(len(self.rows)) < self.n_weighted, self.weight, 1)
+
+    @cached_property
+    def request(self) -> Words:
+        counts = [Request.RUN, len(self.rows), self.n_weighted, self.weight, len(self.surveyed), self.n_surveyed]
+        return np.concatenate([np.array(counts, "<u4"), _words(self.surveyed).ravel(), _words(self.rows).ravel()])
+
+
+def _words(rows: Encoded) -> Words:
+    return np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).view("<u4")
+
+
+@dataclass(frozen=True, eq=False)
 class Cases:
-    """In this order: the basics, if asked for, and the rows."""
+    """In this order: the basics, if asked for, the rows and the runs."""
 
     module: Module
     rows: Encoded
+    runs: tuple[Run, ...] = ()
     basics: bool = False
 
     @classmethod
-    def only_basics(cls, module: Module) -> Self:
-        return cls(module, module.program.encode(np.zeros((0, len(module.program.model.features)))), basics=True)
+    def without_rows(cls, module: Module, runs: Iterable[Run] = (), basics: bool = False) -> Self:
+        program = module.program
+        return cls(module, program.encode(np.zeros((0, len(program.model.features)))), tuple(runs), basics)
 
     def __len__(self) -> int:
+        return self.first_run + len(self.runs)
+
+    @property
+    def first_run(self) -> int:
         return self.basics + len(self.rows)
 
     def take(self, chosen: Ints) -> "Cases":
         """The cases with these rising indexes."""
-        rows = chosen[chosen >= self.basics] - self.basics
-        return Cases(self.module, self.rows[rows], len(rows) < len(chosen))
+        basics, rows, runs = np.split(chosen, np.searchsorted(chosen, [self.basics, self.first_run]))
+        kept = tuple(self.runs[index] for index in runs - self.first_run)
+        return Cases(self.module, self.rows[rows - self.basics], kept, len(basics) > 0)
 
-    @property
+    def _each(self, basics: int, row: int, runs: list[int]) -> Ints:
+        return np.concatenate([np.repeat([basics, row], [self.basics, len(self.rows)]), np.array(runs, dtype=np.int64)])
+
+    @cached_property
     def predictions(self) -> Ints:
         """How many predictions' worth of work each case is. The self test reads the tables bit by bit."""
-        known = self.module.program.known_answers
-        assert known
-        table_bits = 8 * sum(table.values.nbytes for table in self.module.program.tables)
-        self_test = len(known.inputs.values) + 1 + 4 * table_bits // self.module.operations
-        return np.concatenate([[self_test] * self.basics, np.ones(len(self.rows))]).astype(np.int64)
+        program, operations = self.module.program, self.module.operations
+        assert program.known_answers
+        table_bits = 8 * sum(table.values.nbytes for table in program.tables)
+        self_test = len(program.known_answers.inputs.values) + 1 + 4 * table_bits // operations
+        alignment = program.model.alignment
+        survey = len(alignment.steps) * (4 * alignment.anchors.size + 20 * len(alignment.scales)) if alignment else 0
+        finish = 200 * len(program.model.classes) * len(program.model.features) * bool(program.model.alarm)
+        runs = [len(run.rows) + 1 + (finish + survey * (run.buffer_rows + 20)) // operations for run in self.runs]
+        return self._each(self_test, 1, runs)
 
     @property
     def operations(self) -> int:
         return int(self.predictions.sum()) * self.module.operations
 
+    @property
+    def buffer_rows(self) -> Ints:
+        return self._each(0, 0, [run.buffer_rows for run in self.runs])
+
     @cached_property
     def request(self) -> bytes:
-        rows = np.ascontiguousarray(self.rows, self.rows.dtype.newbyteorder("<")).view("<u4")
-        tagged = np.column_stack([np.full(len(rows), Request.ROW, dtype="<u4"), rows])
-        parts = [[Request.BASICS] * self.basics, tagged.ravel(), [Request.END]]
+        tagged = np.column_stack([np.full(len(self.rows), Request.ROW, dtype="<u4"), _words(self.rows)])
+        parts = [[Request.BASICS] * self.basics, tagged.ravel(), *(run.request for run in self.runs), [Request.END]]
         return b"".join(np.asarray(part, dtype="<u4").tobytes() for part in parts)
 
     @property
     def request_lengths(self) -> Ints:
-        return np.repeat([1, 1 + self.rows.shape[1] * self.rows.itemsize // 4], [self.basics, len(self.rows)])
+        return self._each(1, 1 + _words(self.rows[:0]).shape[1], [len(run.request) for run in self.runs])
 
     @cached_property
     def reply_lengths(self) -> Ints:
-        lengths = [len(self.module.basics_reply), self.module.row_reply.itemsize // 4]
-        return np.repeat(lengths, [self.basics, len(self.rows)])
+        row, ending = self.module.row_reply.itemsize // 4, self.module.run_reply.itemsize // 4
+        return self._each(len(self.module.basics_reply), row, [len(run.rows) * row + ending for run in self.runs])
+
+    def __str__(self) -> str:
+        return f"{len(self.rows):,} inputs and {len(self.runs):,} run{'s' * (len(self.runs) != 1)}"
 
     def replies(self, output: bytes) -> "Replies":
         if len(output) != 4 * self.reply_lengths.sum():
@@ -159,6 +228,21 @@ class Replies:
     def rows(self) -> NDArray[np.void]:
         return np.frombuffer(self.words, self.cases.module.row_reply, len(self.cases.rows), self.basics.nbytes)
 
+    @property
+    def runs(self) -> list[tuple[NDArray[np.void], np.void]]:
+        """For each run, the replies to its rows and its ending."""
+        module, ends = self.cases.module, 4 * np.cumsum(self.cases.reply_lengths)[self.cases.first_run :]
+        endings = ends - module.run_reply.itemsize
+        return [
+            (
+                np.frombuffer(
+                    self.words, module.row_reply, len(run.rows), at - len(run.rows) * module.row_reply.itemsize
+                ),
+                np.frombuffer(self.words, module.run_reply, 1, at)[0],
+            )
+            for run, at in zip(self.cases.runs, endings, strict=True)
+        ]
+
     def take(self, chosen: Ints) -> "Replies":
         wanted = np.zeros(len(self.cases), dtype=bool)
         wanted[chosen] = True
@@ -174,9 +258,17 @@ class Replies:
         mine, theirs = self.take(np.array([case])), other.take(np.array([case]))
         if mine.cases.basics:
             return "the self test" if mine.words[0] != theirs.words[0] else "the class names"
-        for field in mine.rows.dtype.names or ():
-            for position, (a, b) in enumerate(zip(mine.rows[field].flat, theirs.rows[field].flat, strict=True)):
+        if not mine.cases.runs:
+            return f"{mine.cases.rows[0].tolist()}: {_first_difference(mine.rows, theirs.rows)} in {other_name}"
+        (rows, ending), (their_rows, their_ending) = mine.runs[0], theirs.runs[0]
+        found = _first_difference(rows, their_rows) or _first_difference(np.array([ending]), np.array([their_ending]))
+        return f"a run: {found} in {other_name}"
+
+
+def _first_difference(mine: NDArray[np.void], theirs: NDArray[np.void]) -> str | None:
+    for one, other in zip(mine, theirs, strict=True):
+        for field in mine.dtype.names or ():
+            for position, (a, b) in enumerate(zip(one[field].flat, other[field].flat, strict=True)):
                 if a.tobytes() != b.tobytes():
-                    place = f"{field}[{position}]" if mine.rows[field].ndim > 1 else field
-                    return f"{mine.cases.rows[0].tolist()}: {place} is {a!s}, and {b!s} in {other_name}"
-        raise AssertionError("the replies do not differ")
+                    return f"{field}{f'[{position}]' * (one[field].ndim > 0)} is {a!s}, and {b!s}"
+    return None

@@ -15,7 +15,7 @@ from plainsvm.model import Ints, Status
 from plainsvm.validation import board, census
 from plainsvm.validation.cases import Cases, Module, Replies
 from plainsvm.validation.chips import Chip
-from plainsvm.validation.fidelity import compare_with_oracle
+from plainsvm.validation.fidelity import compare_runs, compare_with_oracle
 from plainsvm.validation.findings import Build, Check, Coverage, Faults, Fidelity, Inputs, Outcome
 from plainsvm.validation.inspection import edited_files, object_symbols
 from plainsvm.validation.planning import Plan, choose_made, make_plan
@@ -90,9 +90,9 @@ class Checks:
             chosen = np.arange(len(plan.cases)) if all_rows else plan.for_python()
             in_python = self.background.submit(answer_in_python, plan.cases.take(chosen), self.folder())
             replies = program.answer(plan.cases)
-            self.record("C on host", "passed", f"ran {len(plan.cases):,} inputs")
-            self.note_build(host, inputs=len(plan.cases))
-            self.inputs = Inputs(made=len(plan.made), rows=len(data), rows_in_python=plan.given_rows(chosen))
+            self.record("C on host", "passed", f"ran {plan.cases}")
+            self.note_build(host, inputs=len(plan.cases.rows), runs=len(plan.cases.runs))
+            self.inputs = Inputs(made=len(plan.x) - len(data), rows=len(data), rows_in_python=plan.given_rows(chosen))
             self.ask_oracle(plan, replies)
             self.run_sanitized(sanitized.result(), plan, replies)
             for chip in chips:
@@ -104,11 +104,12 @@ class Checks:
         return None
 
     def compare(self, name: str, replies: Replies, expected: Replies, other: str) -> int:
-        differing, count = replies.differences(expected), len(replies.cases)
-        fault = None
+        differing, fault = replies.differences(expected), None
         if len(differing):
-            fault = f"{len(differing):,} of {count:,} inputs differ, first {replies.contrast(expected, differing[0], other)}"
-        self.judge(name, fault, f"the same bits as {other} on {count:,} inputs")
+            fault = (
+                f"{len(differing):,} of {replies.cases} differ, first {replies.contrast(expected, differing[0], other)}"
+            )
+        self.judge(name, fault, f"the same bits as {other} on {replies.cases}")
         return len(differing)
 
     def check_basics(self, replies: Replies) -> None:
@@ -143,7 +144,7 @@ class Checks:
             with self.attempt("undefined behaviour", "with checks for it built in, "):
                 probed = ProbedProgram.build(self.module, syntax, self.folder())
                 pool = search(probed)
-                self.record("undefined behaviour", "passed", f"none on {len(pool.trace.cases):,} made inputs")
+                self.record("undefined behaviour", "passed", f"none on {pool.trace.cases}")
                 seeding = seed_faults(probed, pool.trace)
                 self.note_seeding(seeding)
                 return pool.trace.cases, choose_made(pool, len(starting), seeding.witnesses)
@@ -159,12 +160,13 @@ class Checks:
         self.record("branch coverage", outcome, f"{coverage.covered} of {coverage.branches} branches")
 
     def ask_oracle(self, plan: Plan, replies: Replies) -> None:
-        found = compare_with_oracle(self.module, plan.x, replies.rows, len(plan.x) - plan.n_rows)
+        found = compare_with_oracle(self.module, plan.x, replies.rows, len(plan.x) - len(plan.data))
         self.fidelity = fidelity = found.fidelity
         within = f"largest error {fidelity.largest_error:.2g} on {fidelity.inputs:,} inputs; bound {fidelity.bound:.2g}"
         self.judge("scores against the oracle", found.score_fault, within)
         same = "the same wherever the code is certain or the margins exceed the bound"
         self.judge("classes against the oracle", found.label_fault, same)
+        self.judge("runs", *compare_runs(replies, plan.data))
 
     def build_sanitized(self, host: Compiler, folder: Path) -> tuple[Compiler, HostProgram] | None:
         """The bundled compiler has no address sanitizer, so on Linux the system's compiler stands in for it."""
@@ -174,7 +176,7 @@ class Checks:
                     return None
                 host = compiler_for(HOST, "cc")
             program = HostProgram.build(self.module, host, folder, SANITIZERS)
-            program.answer(Cases.only_basics(self.module).take(np.arange(0)))  # its runtime does not start everywhere
+            program.answer(Cases.without_rows(self.module))  # its runtime does not start everywhere
         except (CheckFailed, InputError):
             return None
         return host, program
@@ -185,8 +187,8 @@ class Checks:
             return
         chosen = plan.within(plan.cases.predictions[plan.made].sum() + SANITIZED_OPERATIONS / self.module.operations)
         with self.attempt("address sanitizer"):
-            built[1].answer(replies.cases.take(chosen))
-            self.record("address sanitizer", "passed", f"no finding on {len(chosen):,} inputs, with {built[0].version}")
+            cases = built[1].answer(replies.cases.take(chosen)).cases
+            self.record("address sanitizer", "passed", f"no finding on {cases}, with {built[0].version}")
 
     def run_on_chip(self, chip: Chip, plan: Plan, replies: Replies, all_rows: bool) -> None:
         name, valid = (
@@ -197,9 +199,16 @@ class Checks:
         with self.attempt(name):
             cost = chip.cost(given, "of your rows", made) if len(given) else chip.cost(plan.ordinary, "made rows", made)
             predictions = max(chip.budget / cost.mean, LEAST_ON_A_CHIP)
-            expected = replies if all_rows else replies.take(plan.within(predictions, share_for_made=0.75))
+            chosen = np.arange(len(plan.cases)) if all_rows else plan.within(predictions, share_for_made=0.75)
+            expected = replies.take(chosen[chip.holds(plan.cases)[chosen]])
             mismatches = self.compare(name, chip.answer(expected.cases), expected, "the host")
-            self.note_build(chip.compiler, inputs=len(expected.cases), mismatches=mismatches, cost=cost)
+            self.note_build(
+                chip.compiler,
+                inputs=len(expected.cases.rows),
+                runs=len(expected.cases.runs),
+                mismatches=mismatches,
+                cost=cost,
+            )
 
     def check_board(self, expected: Replies, log: str) -> None:
         with self.attempt("board output"):

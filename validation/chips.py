@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainsvm.codegen.nodes import Type
 from plainsvm.errors import InputError
@@ -17,6 +18,7 @@ from plainsvm.validation.targets.measuring import Measurement, measure_objects
 
 INSTRUCTIONS = {"arm": 8e7, "riscv": 8e7, "avr": 4e7}
 """What a target gets to run without --all: about a second."""
+AVR_CASE_BYTES = 2_048
 MEASURED_ROWS = (4, 500)
 
 
@@ -34,12 +36,20 @@ class Chip:
             _refuse_on_avr(module, avr.device_of(compiler))
         code = compiler.compile(folder / f"{module.name}.c")
         if on_avr:
-            avr_program(Cases.only_basics(module), compiler, code)
+            avr_program(Cases.without_rows(module, basics=True), compiler, code)
         return cls(module, compiler, code)
 
     @property
     def budget(self) -> float:
         return INSTRUCTIONS[self.compiler.target.architecture]
+
+    def holds(self, cases: Cases) -> NDArray[np.bool_]:
+        """An AVR has too little memory for long runs."""
+        if self.compiler.target.architecture != "avr":
+            return np.ones(len(cases), dtype=bool)
+        row_bytes = cases.rows.shape[1] * cases.rows.itemsize
+        short = 4 * cases.request_lengths <= AVR_CASE_BYTES
+        return np.asarray(short & (cases.buffer_rows * row_bytes <= avr.device_of(self.compiler).ram // 4))
 
     def answer(self, cases: Cases) -> Replies:
         answer = answer_on_avr if self.compiler.target.architecture == "avr" else answer_in_emulator

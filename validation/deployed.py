@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from plainsvm.codegen.alignment import GAIN_BITS
 from plainsvm.codegen.building import build
+from plainsvm.codegen.elementary import UNIT_BITS
 from plainsvm.codegen.probes import probe_rows
 from plainsvm.codegen.program import Program
 from plainsvm.codegen.sources import render_sources
-from plainsvm.model import Floats, Model, Status
+from plainsvm.dataset import Categories
+from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction import Prediction, as_rows
-from plainsvm.validation.cases import Cases, Module
+from plainsvm.runs import Correction, RunResult, split_runs
+from plainsvm.validation.cases import Cases, Module, Replies, Run
 from plainsvm.validation.runners import HostProgram
 from plainsvm.validation.targets.catalogue import HOST
 from plainsvm.validation.targets.compilers import compiler_for
@@ -19,6 +23,8 @@ from plainsvm.validation.targets.processes import workspace
 
 if TYPE_CHECKING:
     from plainsvm.validation.targets.measuring import Measurement
+
+_WEIGHED = (Verdict.RELIABLE, Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
 
 
 def _module(model: Model, arithmetic: str) -> Module:
@@ -32,7 +38,7 @@ def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
 
     def numbers(field: str, bits: int) -> Floats:
         values: Floats = np.ldexp(replies[field].astype(np.float64), -bits)
-        values[status == Status.INVALID_INPUT] = np.nan
+        values[np.isin(status, (Status.INVALID_INPUT, Status.NOT_ALIGNED))] = np.nan
         return values
 
     probabilities = numbers("probabilities", program.probability_bits) if program.model.probabilities else None
@@ -40,14 +46,44 @@ def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
     return Prediction(program.model.classes, status, class_index, numbers("scores", program.score_bits), probabilities)
 
 
+def _answer(cases: Cases) -> Replies:
+    with workspace(cases.module.c_files) as folder:
+        return HostProgram.build(cases.module, compiler_for(HOST), folder).answer(cases)
+
+
 def predict(model: Model, x: ArrayLike, arithmetic: str = "float32") -> Prediction:
-    """Generate the C, compile it and run it on the rows."""
+    """Generate the C, compile it and run it on the rows. To a model that aligns, they are one run."""
+    if model.alignment:
+        return predict_runs(model, x, None, arithmetic)[0]
     rows, module = as_rows(model, x), _module(model, arithmetic)
-    with workspace(module.c_files) as folder:
-        replies = HostProgram.build(module, compiler_for(HOST), folder).answer(
-            Cases(module, module.program.encode(rows))
-        )
-    return as_prediction(module.program, replies.rows)
+    return as_prediction(module.program, _answer(Cases(module, module.program.encode(rows))).rows)
+
+
+def predict_runs(
+    model: Model, x: ArrayLike, runs: Categories | None = None, arithmetic: str = "float32"
+) -> tuple[Prediction, list[RunResult]]:
+    """As `plainsvm.runs.predict_runs`, through the generated C."""
+    rows, module = as_rows(model, x), _module(model, arithmetic)
+    program, groups = module.program, split_runs(runs, len(rows))
+    cases = Cases.without_rows(module, (Run.of(module, program.encode(rows[group])) for group in groups.values()))
+    replies, results = np.zeros(len(rows), module.row_reply), []
+    for (label, group), (answers, ending) in zip(groups.items(), _answer(cases).runs, strict=True):
+        replies[group] = answers
+        results.append(_run_result(program, label, group, ending))
+    return as_prediction(program, replies), results
+
+
+def _run_result(program: Program, label: Label | None, rows: Ints, ending: np.void) -> RunResult:
+    def number(field: str, bits: int) -> Floats:
+        return np.asarray(np.ldexp(ending[field].astype(np.float64), -program.arithmetic.shift(bits)))
+
+    verdict, alignment = Verdict(ending["verdict"]), program.model.alignment
+    risk = float(number("risk", UNIT_BITS)) if verdict in _WEIGHED else None
+    correction = None
+    if alignment and ending["aligned"]:
+        shift = number("offset", UNIT_BITS) / alignment.scales
+        correction = Correction(number("gain", GAIN_BITS), alignment.origins, shift)
+    return RunResult(label, rows, ending["counts"].astype(np.int64), int(ending["rejected"]), verdict, risk, correction)
 
 
 def measure(

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from plainsvm import runs
 from plainsvm.codegen.nodes import Type
 from plainsvm.codegen.program import Program
-from plainsvm.model import Floats, Model, Status
+from plainsvm.dataset import Dataset
+from plainsvm.model import Floats, Model, Status, Verdict
 from plainsvm.prediction import Prediction
 from plainsvm.progress import advance
 from plainsvm.validation import oracle
-from plainsvm.validation.cases import Module
+from plainsvm.validation.cases import Module, Replies
 from plainsvm.validation.deployed import as_prediction
 from plainsvm.validation.findings import Fidelity
 
@@ -143,3 +145,26 @@ def _settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Floats,
     if exact.novelty is not None:
         settled = (settled & (exact.novelty < 1 - NOVELTY_TOLERANCE)) | (exact.novelty > 1 + NOVELTY_TOLERANCE)
     return np.asarray(settled)
+
+
+def compare_runs(replies: Replies, data: Dataset) -> tuple[str | None, str]:
+    """What is wrong with the runs' counts, and what to say if nothing is. No bound is proven for a verdict."""
+    model, endings = replies.cases.module.program.model, replies.runs
+    least = model.alarm.min_rows if model.alarm else 0
+    for run, (rows, ending) in zip(replies.cases.runs, endings, strict=True):
+        counted = np.cumsum(run.weights) <= runs.MAX_ROWS + 1
+        tally = [run.weights[counted & (rows["class_index"] == k)].sum() for k in range(-1, len(model.classes))]
+        total, verdict = int(run.weights[counted].sum()), ending["verdict"]
+        if [ending["rows"], ending["rejected"], *ending["counts"]] != [total, *tally]:
+            return f"a run of {total:,} rows is miscounted", ""
+        if (verdict == Verdict.TOO_MANY_ROWS, verdict == Verdict.TOO_FEW_ROWS) != (
+            total > runs.MAX_ROWS,
+            total < least,
+        ):
+            return f"a run of {total:,} rows has the wrong verdict", ""
+    detail = f"the counts and the limits on length are right in {len(endings):,} runs"
+    if model.alarm and len(data):
+        exact = [result.verdict for result in runs.predict_runs(model, data.x, data.runs)[1]]
+        same = sum(a == b["verdict"] for a, (_, b) in zip(exact, endings[-len(exact) :], strict=True))
+        detail += f"; {same:,} of your {len(exact):,} get the exact model's verdict"
+    return None, detail

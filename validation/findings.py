@@ -35,6 +35,7 @@ class Build(Value):
     compiler: str
     command: str
     inputs: int = 0
+    runs: int = 0
     mismatches: int | None = None
     """None if it was not compared."""
     undefined_symbols: tuple[str, ...] | None = None
@@ -66,7 +67,7 @@ class SilentFault(Value):
     place: str
     change: str
     tried: int
-    """The inputs on which the fault was active and yet changed no result. 0: the search found none that activates it."""
+    """On so many cases the fault could act, and changed no result. 0: the search found no such case."""
 
 
 class Faults(Value):

@@ -46,11 +46,15 @@ class Instrumented:
     conditions: list[Condition] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
+    functions: list[str] = field(default_factory=list)
 
 
 def instrument(syntax: Syntax) -> Instrumented:
-    made = Instrumented()
-    edits = [(body, _Rewriter(syntax, made, name).rewrite(body)) for name, body in syntax.functions.items()]
+    made = Instrumented(functions=list(syntax.functions))
+    edits = [
+        (body, f"{{ probe_calls[{number}] = 1; {_Rewriter(syntax, made, name).rewrite(body)} }}")
+        for number, (name, body) in enumerate(syntax.functions.items())
+    ]
     for declaration in syntax.variables:
         kinds = declarator_kinds(declaration)
         if "array_declarator" in kinds and "pointer_declarator" not in kinds and "const" in qualifiers(declaration):

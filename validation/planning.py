@@ -6,7 +6,8 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints
-from plainsvm.validation.cases import Cases, Encoded
+from plainsvm.runs import split_runs
+from plainsvm.validation.cases import Cases, Encoded, Run
 from plainsvm.validation.probing import TRUE
 from plainsvm.validation.searching import ORDINARY, Pool
 
@@ -21,15 +22,14 @@ BOARD_BYTES = 8_192
 @dataclass(frozen=True, eq=False)
 class Plan:
     cases: Cases
-    """Its rows are the made ones, and then the user's."""
+    """Its rows, and likewise its runs, are the made ones and then the user's."""
     x: Floats
     """The measurements that those rows stand for."""
     made: Ints
     """The made cases, the most telling first."""
     given: Ints
     """The user's cases, shuffled."""
-    n_rows: int
-    """The user's."""
+    data: Dataset
 
     def within(self, predictions: float, share_for_made: float = 1.0) -> Ints:
         """The basics, and as many cases as so many predictions pay for."""
@@ -49,7 +49,7 @@ class Plan:
 
     def given_rows(self, chosen: Ints) -> int:
         """How many of the user's rows are among these cases."""
-        return int(((chosen > len(self.x) - self.n_rows) & (chosen <= len(self.x))).sum())
+        return int(((chosen > len(self.x) - len(self.data)) & (chosen <= len(self.x))).sum())
 
     @property
     def ordinary(self) -> Encoded:
@@ -58,23 +58,34 @@ class Plan:
 
 def _affordable(order: Ints, costs: Ints, budget: float) -> Ints:
     order = order[costs[order] <= budget]
-    return np.asarray(order[np.cumsum(costs[order]) <= budget])
+    first = np.cumsum(costs[order]) <= budget
+    left = budget - costs[order[first]].sum()
+    return np.concatenate([order[first], _affordable(order[~first], costs, left)]) if not first.all() else order
 
 
 def choose_made(pool: Pool, n_starting: int, witnesses: Ints) -> Ints:
     """Cases of the pool, the most telling first. Those with the most true conditions tend to take the longest."""
     cases, rng = pool.trace.cases, np.random.default_rng(4)
-    demanding = np.argsort(-pool.trace.counts[1:, :, TRUE].sum(axis=1, dtype=np.int64), kind="stable")[:DEMANDING] + 1
+    demanding = (
+        np.argsort(-pool.trace.counts[1 : cases.first_run, :, TRUE].sum(axis=1, dtype=np.int64), kind="stable")[
+            :DEMANDING
+        ]
+        + 1
+    )
     pairs = int(np.clip(BOUNDARY_OPERATIONS / cases.module.operations, *BOUNDARY_PAIRS))
-    rest = rng.permutation(np.concatenate([np.arange(n_starting), pool.boundaries[:pairs].ravel()]))
+    rest = rng.permutation(np.concatenate([np.arange(n_starting), [cases.first_run], pool.boundaries[:pairs].ravel()]))
     order = np.concatenate([[0], demanding[:2], witnesses, demanding, rest])
     return np.asarray(order[np.sort(np.unique(order, return_index=True)[1])])
 
 
 def make_plan(searched: Cases, order: Ints, data: Dataset) -> Plan:
-    program, chosen = searched.module.program, np.sort(order)
-    made = searched.take(chosen)
-    cases = Cases(searched.module, np.concatenate([made.rows, program.encode(data.x)]), basics=True)
-    given = len(made) + np.random.default_rng(5).permutation(len(data))
-    x = np.concatenate([program.decode(made.rows), data.x])
-    return Plan(cases, x, np.searchsorted(chosen, order), given, len(data))
+    module, chosen = searched.module, np.sort(order)
+    program, made = module.program, searched.take(chosen)
+    rows = program.encode(data.x)
+    by_runs = len(data) and (program.model.alarm or program.model.alignment)
+    runs = [Run.of(module, rows[group]) for group in split_runs(data.runs, len(data)).values()] if by_runs else []
+    cases = Cases(module, np.concatenate([made.rows, rows]), (*made.runs, *runs), basics=True)
+    places = np.searchsorted(chosen, order)
+    places[places >= made.first_run] += len(data)
+    given = np.random.default_rng(5).permutation(np.setdiff1d(np.arange(len(cases)), places))
+    return Plan(cases, np.concatenate([program.decode(made.rows), data.x]), places, given, data)

@@ -27,13 +27,15 @@ class Trace:
     replies: Replies
     counts: NDArray[np.uint32]
     """(cases, conditions, 3): how often each condition was FALSE, was TRUE, and had EQUAL operands."""
+    calls: NDArray[np.bool_]
+    """(cases, functions): whether each was called."""
 
     @property
     def cases(self) -> Cases:
         return self.replies.cases
 
     def take(self, chosen: Ints) -> "Trace":
-        return Trace(self.replies.take(chosen), self.counts[chosen])
+        return Trace(self.replies.take(chosen), self.counts[chosen], self.calls[chosen])
 
     @property
     def fuel(self) -> int:
@@ -43,10 +45,12 @@ class Trace:
 
 def joined(traces: Sequence[Trace]) -> Trace:
     """Of traces that follow each other in the order of `Cases`."""
-    first = traces[0].cases
-    cases = Cases(first.module, np.concatenate([trace.cases.rows for trace in traces]), first.basics)
-    words = np.concatenate([trace.replies.words for trace in traces])
-    return Trace(Replies(cases, words), np.concatenate([trace.counts for trace in traces]))
+    parts = [trace.cases for trace in traces]
+    rows, runs = np.concatenate([part.rows for part in parts]), tuple(run for part in parts for run in part.runs)
+    words, counts, calls = map(
+        np.concatenate, zip(*((t.replies.words, t.counts, t.calls) for t in traces), strict=True)
+    )
+    return Trace(Replies(Cases(parts[0].module, rows, runs, parts[0].basics), words), counts, calls)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class ProbedProgram:
     @classmethod
     def build(cls, module: Module, syntax: Syntax, folder: Path) -> "ProbedProgram":
         code, compiler = instrument(syntax), compiler_for(HOST)
-        text = module.render("probed.c", text=code.text, conditions=len(code.conditions), tables=code.tables)
+        text = module.render("probed.c", code=code)
         flags = ("-O1", "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", *TRAPS)
         return cls(
             module, code, link_on_host(module, compiler, [compile_text(compiler, folder, "probed.c", text, flags)])
@@ -68,8 +72,11 @@ class ProbedProgram:
         """`flip` is a table and one of its bits."""
         command = [str(word) for word in (self.path, fuel, fault, *flip)]
         finished = execute(command, time_limit(cases, 1e-8), cases.request)
-        shape = (len(cases), len(self.code.conditions), 3)
-        if finished.returncode or len(finished.stderr) != 4 * np.prod(shape):
+        note = np.dtype(
+            [("counts", "u4", (len(self.code.conditions), 3)), ("calls", "u4", (len(self.code.functions),))]
+        )
+        if finished.returncode or len(finished.stderr) != len(cases) * note.itemsize:
             finished.stderr = b""  # it holds counts, not words
             raise RunFailed(complaint(finished))
-        return Trace(cases.replies(finished.stdout), np.frombuffer(finished.stderr, dtype=np.uint32).reshape(shape))
+        notes = np.frombuffer(finished.stderr, dtype=note)
+        return Trace(cases.replies(finished.stdout), notes["counts"], notes["calls"] > 0)

@@ -88,7 +88,8 @@ def answer_in_emulator(cases: Cases, compiler: Compiler, code: Path) -> Replies:
     from plainsvm.validation.targets.emulator import Emulator
     from plainsvm.validation.targets.images import read_image
 
-    harness = compile_text(compiler, code.parent, "plainsvm-emulated.c", cases.module.render("emulated.c"))
+    text = cases.module.render("emulated.c", buffer_rows=cases.buffer_rows.max())
+    harness = compile_text(compiler, code.parent, "plainsvm-emulated.c", text)
     image = read_image(compiler.link([code, harness], "harness_entry"))
 
     def output(part: Cases) -> bytes:

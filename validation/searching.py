@@ -14,6 +14,7 @@ from plainsvm.codegen.probes import probe_rows
 from plainsvm.codegen.program import Program
 from plainsvm.model import Floats, Ints, Model, Status
 from plainsvm.validation.cases import Cases, Encoded, Module
+from plainsvm.validation.made_runs import try_runs
 from plainsvm.validation.probing import EQUAL, TRUE, ProbedProgram, Trace, joined
 
 SEARCH_OPERATIONS = 2e8
@@ -104,7 +105,8 @@ def search(probed: ProbedProgram) -> Pool:
     for _ in range(2):
         wanted = state.unsettled_conditions()
         state.bisect([(condition, max(pairs // 8 // len(wanted), 2)) for condition in wanted])
-    return Pool(state.trace, boundaries + 1)
+    runs = try_runs(probed, state.trace, state.trace.cases.rows[boundaries.ravel()], budget // 3)
+    return Pool(joined([state.trace, runs]), boundaries + 1)
 
 
 class _Search:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainsvm.model import Ints
 from plainsvm.validation.findings import Coverage, Faults, SilentFault
@@ -12,7 +13,8 @@ from plainsvm.validation.probing import EQUAL, FALSE, TRUE, ProbedProgram, Trace
 from plainsvm.validation.runners import CORES
 from plainsvm.validation.targets.processes import RunFailed
 
-HUNT_OPERATIONS = 3e7
+FIRST_OPERATIONS = 1e5
+HUNT_OPERATIONS = 2e7
 """Spent on each fault that the first few inputs do not expose."""
 
 
@@ -75,21 +77,27 @@ class _Hunt:
 
 class _Hunter:
     def __init__(self, probed: ProbedProgram, pool: Trace, first: Ints) -> None:
-        self.probed, self.pool = probed, pool
-        self.first = first, pool.take(first)
+        self.probed, self.pool, self.first = probed, pool, first
+        self.early = pool.take(first)
         self.work = pool.cases.predictions * probed.module.operations
 
     def hunt(self, index: int) -> _Hunt:
-        """A case on which the faulty code gives other bits, crashes or does not end."""
-        if len(self.exposing(index, *self.first, narrow=False)):
-            return _Hunt(self.first[0], 0)
-        condition = self.probed.code.faults[index].equality_at
-        active = (
-            np.arange(len(self.work)) if condition is None else np.flatnonzero(self.pool.counts[:, condition, EQUAL])
-        )
-        active = np.random.default_rng(index).permutation(active)
-        chosen = np.sort(active[: max(256, int(np.searchsorted(np.cumsum(self.work[active]), HUNT_OPERATIONS)))])
+        """A case on which the faulty code gives other bits, crashes or does not end. Cheap cases are tried first."""
+        active = np.flatnonzero(self.active(index, self.early))
+        cheap = np.cumsum(self.work[self.first[active]]) - self.work[self.first[active]] < FIRST_OPERATIONS
+        for stage in (active[cheap], active[~cheap]):
+            if len(stage) and len(self.exposing(index, stage, self.early.take(stage), narrow=False)):
+                return _Hunt(self.first[stage], 0)
+        active = np.random.default_rng(index).permutation(np.flatnonzero(self.active(index, self.pool)))
+        chosen = np.sort(active[: max(64, int(np.searchsorted(np.cumsum(self.work[active]), HUNT_OPERATIONS)))])
         return _Hunt(self.exposing(index, chosen, self.pool.take(chosen), narrow=True), len(chosen))
+
+    def active(self, index: int, trace: Trace) -> NDArray[np.bool_]:
+        """The cases that a fault could change."""
+        fault = self.probed.code.faults[index]
+        if fault.equality_at is None:
+            return trace.calls[:, self.probed.code.functions.index(fault.function)]
+        return trace.counts[:, fault.equality_at, EQUAL] > 0
 
     def exposing(self, index: int, chosen: Ints, sound: Trace, narrow: bool) -> Ints:
         try:

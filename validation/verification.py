@@ -31,6 +31,7 @@ ESSENTIAL = (
     "C against Python",
     "scores against the oracle",
     "classes against the oracle",
+    "runs",
 )
 FURTHER = ("seeded faults", "branch coverage", "undefined behaviour", "address sanitizer", "operations", "symbols")
 
