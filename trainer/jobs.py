@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 from plainsvm.errors import InputError
@@ -18,7 +19,7 @@ def run_all(task: str, function: Callable[..., Result], calls: Sequence[tuple[An
     from joblib.parallel import ThreadingBackend, get_active_backend
 
     def is_not_inner_progress(record: logging.LogRecord) -> bool:
-        return getattr(record, "progress", [task])[0] == task
+        return bool(getattr(record, "progress", [task])[0] == task)
 
     n_jobs = get_active_backend()[1]
     if n_jobs is None and isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
@@ -42,11 +43,11 @@ def dask_cluster(address: str) -> Iterator[None]:
     from joblib import parallel_config
 
     try:
-        from distributed import Client
+        distributed = import_module("distributed")
     except ImportError:
         raise InputError("a Dask cluster needs the optional extra: pip install 'plainsvm[dask]'") from None
     try:
-        client = Client(address, timeout=10)
+        client = distributed.Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:

@@ -78,29 +78,41 @@ def demerit(limits: Sequence[Limit], confusion: Floats, loss: Floats) -> Demerit
 
 
 def search_bias(
-    limits: Sequence[Limit],
-    loss: Floats,
-    confusion_at: Callable[[Floats], Floats],
-    start: Floats,
-    steps: Floats,
+    limits: Sequence[Limit], loss: Floats, confusion_at: Callable[[Floats], Floats], start: Floats, steps: Floats
 ) -> Floats:
-    """Coordinate search over `start + steps`, for those classes that a limit in need is about.
+    """The bias of least demerit that a coordinate search finds, with each class's among `start + steps`."""
 
-    A class's bias moves only for the sake of a limit: a gain in the loss alone would be mostly noise.
-    """
-    bias, confusion = start, confusion_at(start)
-    best = demerit(limits, confusion, loss)
-    for _ in range(MAX_SWEEPS):
-        before = best
-        for k in range(len(start)):
-            if not any(limit.shortfall(confusion) > 0 for limit in limits if k in limit.classes):
-                continue
-            at_outset = best
-            for step in steps[np.argsort(np.abs(steps), kind="stable")]:
-                trial = np.where(np.arange(len(bias)) == k, start + step, bias)
-                counted = confusion_at(trial)
-                if (found := demerit(limits, counted, loss)) < best and found[:2] < at_outset[:2]:
-                    bias, confusion, best = trial, counted, found
-        if best == before:
-            break
-    return bias
+    def by_demerit(confusion: Floats) -> Demerit:
+        return demerit(limits, confusion, loss)
+
+    def by_squares(confusion: Floats) -> Demerit:
+        shortfalls = np.array([limit.shortfall(confusion) for limit in limits])
+        return 0, float(np.square(shortfalls[np.isfinite(shortfalls)]).sum()), mean_loss(confusion, loss)
+
+    def descend(bias: Floats, judge: Callable[[Floats], Demerit]) -> tuple[Demerit, Floats]:
+        """A class moves only for the sake of a limit about it: a gain in the loss alone would be mostly noise."""
+        confusion = confusion_at(bias)
+        best = judge(confusion)
+        for _ in range(MAX_SWEEPS):
+            before = best
+            for k in range(len(bias)):
+                if not (
+                    bias[k] != start[k] or any(limit.shortfall(confusion) for limit in limits if k in limit.classes)
+                ):
+                    continue
+                at_outset = best
+                for step in steps[np.argsort(np.abs(steps), kind="stable")]:
+                    trial = np.where(np.arange(len(bias)) == k, start + step, bias)
+                    counted = confusion_at(trial)
+                    if (found := judge(counted)) < best and found[:2] < at_outset[:2]:
+                        bias, confusion, best = trial, counted, found
+            if best == before:
+                break
+        return best, bias
+
+    found = [descend(start, by_demerit)]
+    if (
+        found[0][0][0] and len(limits) > 1
+    ):  # meeting limits one by one can corner the last; so share out the shortfall first
+        found.append(descend(descend(start, by_squares)[1], by_demerit))
+    return min(found, key=lambda outcome: outcome[0])[1]

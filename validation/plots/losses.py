@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from plainsvm.dataset import Dataset
@@ -27,7 +28,7 @@ def losses_figure(
     curves.set(xlabel="margin m: the score, positive for the true class", ylabel="loss", xlim=(-3, 4))
     curves.legend()
     if layout:
-        key = {}
+        key: dict[object, Artist] = {}
         for column, (title, model) in enumerate(models.items()):
             axes = figure.add_subplot(layout[0, column])
             key |= {artist.get_label(): artist for artist in draw_rows(axes, model, data, features)}
