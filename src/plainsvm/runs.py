@@ -12,12 +12,14 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.model import Alarm, Alignment, Floats, Ints, Label, Model, Status, Step, Verdict
 from plainsvm.prediction import Prediction, as_rows, in_range, predict_rows
 
-MAX_ROWS = 1 << 24
+MAX_ROWS = 1 << 22
 MAX_DEVIATION = 3.0
+USUAL_DEVIATION = 0.8
+"""About the mean size of a standard normal value."""
 MAX_POSITION = 64.0
 """Of rows, anchors and offsets, in the alignment's unit."""
 GAINS = (0.25, 4.0)
-ANCHOR_DAMPING = 1 / 64
+ANCHOR_DAMPING = 1 / 128
 CLASS_DAMPING = 1 / 16
 """A group's sums are divided by its rows plus this share of all rows, so a rare or absent group reads as usual."""
 
@@ -60,21 +62,15 @@ def positions(alignment: Alignment, x: Floats) -> Floats:
     return np.clip((x - alignment.origins) * alignment.scales, -MAX_POSITION, MAX_POSITION)
 
 
-def nearest_anchor(anchors: Floats, u: Floats) -> Ints:
-    closeness = u @ anchors.T
-    closeness -= (anchors**2).sum(axis=1) / 2
-    return np.asarray(closeness.argmax(axis=1))
-
-
-def survey(anchors: Floats, widths: Floats, u: Floats) -> Floats:
+def survey(anchors: Floats, u: Floats) -> Floats:
     """One pass over a run: (features, signals), in the order that `Step` gives."""
     u = np.clip(u, -MAX_POSITION, MAX_POSITION)
-    nearest = nearest_anchor(anchors, u)
+    nearest = (u @ anchors.T - (anchors**2).sum(axis=1) / 2).argmax(axis=1)
     deviations = np.clip(u - anchors.take(nearest, axis=0), -MAX_DEVIATION, MAX_DEVIATION)
     counts = np.bincount(nearest, minlength=len(anchors))[:, None]
     reciprocals = 1 / (counts + ANCHOR_DAMPING * len(u))
     shift = _sums(nearest, deviations, len(anchors)) * reciprocals
-    spread = (_sums(nearest, np.abs(deviations), len(anchors)) - counts * widths) * reciprocals
+    spread = (_sums(nearest, np.abs(deviations), len(anchors)) - counts * USUAL_DEVIATION) * reciprocals
     presence = np.broadcast_to(counts * reciprocals, shift.shape)
     return np.vstack([np.ones(u.shape[1]), shift, spread, presence]).T
 
@@ -94,7 +90,7 @@ def estimate_correction(alignment: Alignment, x: Floats) -> Correction | None:
     u = positions(alignment, x)
     gain, offset = np.ones(x.shape[1]), np.zeros(x.shape[1])
     for step in alignment.steps:
-        gain, offset = take_step(step, survey(alignment.anchors, alignment.widths, gain * u + offset), gain, offset)
+        gain, offset = take_step(step, survey(alignment.anchors, gain * u + offset), gain, offset)
     return Correction(gain, alignment.origins, offset / alignment.scales)
 
 

@@ -41,8 +41,6 @@ class Alignment(Value):
     scales: Vector
     """The alignment sees (x - origin) * scale, a unit in which the rows lie about 1 from their anchors."""
     anchors: Matrix
-    widths: Matrix
-    """(anchors, features): the usual distance of an anchor's rows from it."""
     steps: tuple[Step, ...] = Field(min_length=1)
     min_rows: int = Field(ge=1)
     """A run of fewer valid rows cannot be aligned, and its rows get no class."""
@@ -50,7 +48,7 @@ class Alignment(Value):
     @model_validator(mode="after")
     def _check(self) -> Self:
         n_anchors, n_features = self.anchors.shape
-        require(n_anchors > 0 and self.widths.shape == self.anchors.shape, "there must be a width for each anchor")
+        require(n_anchors > 0, "an alignment needs an anchor")
         require(len(self.origins) == len(self.scales) == n_features, "each feature needs an origin and a scale")
         require((self.scales > 0).all(), "a scale must be positive")
         shapes = {(n_features, 1 + kinds * n_anchors) for kinds in (2, 3)}
