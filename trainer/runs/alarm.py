@@ -1,0 +1,182 @@
+"""Calibrating the alarm: a logistic regression, without negative weights, that tells bad trials from good ones."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from plainsvm.model import Alarm, Floats, Model
+from plainsvm.runs import MAX_DEVIATION, alarm_signals
+from plainsvm.trainer.runs.settings import RunSettings
+from plainsvm.trainer.runs.trials import Trial
+
+DEFAULT_LOSS = 0.10
+"""Unless the user says otherwise, a run is bad when it is this much less accurate than the median run."""
+INSIDE_SHARE = 0.1
+REJECTED_ALLOWANCE = 0.05
+LEAST_LIMITS = (0.15, 0.5)
+"""A gain this far from 1, and an offset of so many standard deviations, are always allowed."""
+RIDGE = 3e-3
+MISSED, FALSE_ALARMS = 0.02, 0.05
+"""The limit misses no more than this share of bad trials, unless more than that share of good ones would ring."""
+MIN_GOOD_RUNS, MIN_BAD_TRIALS = 2, 10
+
+
+class NoAlarm(Exception):
+    """The message says why the trials cannot calibrate an alarm."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Groups:
+    """A trial whose accuracy lies between bad and usual is in none of them."""
+
+    good: list[Trial]
+    """Good runs, also under other mixes, whatever the mix does to the accuracy."""
+    harmless: list[Trial]
+    spoiled: list[Trial]
+    bad: list[Trial]
+
+
+def calibrate(
+    model: Model, trials: list[Trial], settings: RunSettings, min_rows: int, deviations: Floats
+) -> tuple[Alarm, dict[str, Any]]:
+    """The alarm, and its record. A model that has an alarm keeps that one's correction limits."""
+    accuracy = {trial.run: trial.accuracy for trial in trials if trial.kind == "real"}
+    usual = float(np.median([value for run, value in accuracy.items() if run not in settings.bad_runs]))
+    bad_below = settings.bad_below or usual - DEFAULT_LOSS
+    groups = _sort(trials, accuracy, settings, bad_below, usual)
+    real = [trial for trial in groups.good if trial.kind == "real"]
+    if len(real) < MIN_GOOD_RUNS:
+        raise NoAlarm(f"fewer than {MIN_GOOD_RUNS} runs are good: the median held-out accuracy is {usual:.1%}")
+
+    blank = _describe(real, len(model.classes), deviations).replace(
+        min_rows=min_rows,
+        max_rejected=min(max(trial.rejected for trial in groups.good) + REJECTED_ALLOWANCE, 1.0),
+        correction_limits=_correction_limits(model, real, deviations),
+    )
+    good, harmless, spoiled, bad = (
+        _signals(blank, [trial for trial in group if not _breaks_limit(blank, trial)])
+        for group in (groups.good, groups.harmless, groups.spoiled, groups.bad)
+    )
+    if (len(groups.spoiled) < MIN_BAD_TRIALS and not len(bad)) or not len(spoiled) + len(bad):
+        raise NoAlarm(f"no run, and hardly a simulated fault, has an accuracy below {bad_below:.1%}")
+    weights, border = _regress([(good, -1, 0.25), (harmless, -1, 0.25), (spoiled, 1, 0.5), (bad, 1, 0.1)])
+    must_ring = [np.quantile(spoiled @ weights, MISSED)] if len(spoiled) else []
+    must_ring += [0.98 * (bad @ weights).min()] if len(bad) else []
+    limit = max(min([border, *must_ring]), np.quantile(good @ weights, 1 - FALSE_ALARMS))
+    if not limit > 1e-6:
+        raise NoAlarm("no signal tells the bad runs from the good ones")
+    weights /= limit
+
+    inside, spread, shift = np.split(weights, [len(model.classes), 2 * len(model.classes)])
+    alarm = blank.replace(
+        inside_weights=inside, spread_weights=spread, shift_weights=shift.reshape(blank.centres.shape)
+    )
+
+    def rings(group: list[Trial]) -> list[bool]:
+        risks = _signals(alarm, group) @ weights
+        return [bool(_breaks_limit(alarm, trial) or risk > 1) for trial, risk in zip(group, risks, strict=True)]
+
+    runs = [trial for trial in trials if trial.kind == "real"]
+    remixed = [trial for trial in groups.good if trial.kind == "remixed"]
+    return alarm, {
+        "bad_below": bad_below,
+        "runs": [
+            {"run": trial.run, "accuracy": trial.accuracy, "bad": trial in groups.bad, "flagged": flagged}
+            for trial, flagged in zip(runs, rings(runs), strict=True)
+        ],
+        "simulated_bad": {"runs": len(groups.spoiled), "flagged": sum(rings(groups.spoiled))},
+        "simulated_mixes": {"runs": len(remixed), "flagged": sum(rings(remixed))},
+    }
+
+
+def _sort(
+    trials: list[Trial], accuracy: dict[str, float], settings: RunSettings, bad_below: float, usual: float
+) -> _Groups:
+    gap = max(usual - bad_below, 0)
+    bad = {run for run in accuracy if accuracy[run] < bad_below} - set(settings.good_runs) | set(settings.bad_runs)
+    good = {run for run in accuracy if accuracy[run] >= bad_below + gap / 2} - bad | set(settings.good_runs)
+    faulty = [trial for trial in trials if trial.kind == "faulty" and trial.run in good]
+    return _Groups(
+        good=[trial for trial in trials if trial.kind != "faulty" and trial.run in good],
+        harmless=[trial for trial in faulty if trial.accuracy >= bad_below + 0.75 * gap],
+        spoiled=[trial for trial in faulty if trial.accuracy < min(bad_below, accuracy[trial.run] - gap / 2)],
+        bad=[trial for trial in trials if trial.kind == "real" and trial.run in bad],
+    )
+
+
+def _describe(real: list[Trial], n_classes: int, deviations: Floats) -> Alarm:
+    """What is usual for each predicted class, in an alarm that has no weights yet."""
+    x, lead = np.vstack([trial.x for trial in real]), np.concatenate([trial.lead for trial in real])
+    class_index = np.concatenate([trial.class_index for trial in real])
+    if (class_index < 0).all():
+        raise NoAlarm("the model rejects every row")
+    margin = np.quantile(lead[class_index >= 0], INSIDE_SHARE)
+    described = []
+    for index in range(n_classes):
+        member = class_index == index
+        member = member if member.sum() > 1 else class_index >= 0
+        centre = x[member].mean(axis=0)
+        # A feature that never varied in training has no scale, and so no say.
+        scale = (deviations > 0) / np.maximum(x[member].std(axis=0), np.where(deviations > 0, 0.05 * deviations, 1))
+        for _ in range(3):  # towards the point about which the clipped deviations cancel
+            clipped = np.clip((x[member] - centre) * scale, -MAX_DEVIATION, MAX_DEVIATION)
+            centre = centre + clipped.mean(axis=0) / np.where(scale > 0, scale, 1)
+        described.append((centre, scale, (lead[member] < margin).mean(), np.abs(clipped).sum(axis=1).mean()))
+    centres, scales, inside, spread = map(np.array, zip(*described, strict=True))
+    return Alarm(
+        min_rows=1,
+        max_rejected=1.0,
+        margin=margin,
+        centres=centres,
+        scales=scales,
+        usual_inside=inside,
+        usual_spread=spread,
+        inside_weights=np.zeros(n_classes),
+        shift_weights=np.zeros_like(centres),
+        spread_weights=np.zeros(n_classes),
+    )
+
+
+def _correction_limits(model: Model, real: list[Trial], deviations: Floats) -> Floats | None:
+    """Twice the largest correction of a good run."""
+    if not model.alignment:
+        return None
+    if model.alarm:
+        return model.alarm.correction_limits
+    least = np.column_stack([np.ones(len(deviations)), deviations * model.alignment.scales]) * LEAST_LIMITS
+    return np.asarray(np.max([least, *(2 * trial.correction for trial in real if trial.correction is not None)], 0))
+
+
+def _breaks_limit(alarm: Alarm, trial: Trial) -> bool:
+    too_large = trial.correction is not None and np.any(trial.correction > alarm.correction_limits)
+    return bool(too_large or trial.rejected > alarm.max_rejected)
+
+
+def _signals(alarm: Alarm, trials: list[Trial]) -> Floats:
+    signals = np.empty((len(trials), 2 * len(alarm.centres) + alarm.centres.size))
+    for row, trial in zip(signals, trials, strict=True):
+        inside, shift, spread = alarm_signals(alarm, trial.x, trial.class_index, trial.lead)
+        row[:] = np.concatenate([inside, spread, shift.ravel()])
+    return signals
+
+
+def _regress(groups: list[tuple[Floats, int, float]]) -> tuple[Floats, float]:
+    """From (signals, +1 if bad, the group's weight): the weights, and the risk at which the odds are even."""
+    signals = np.vstack([group for group, _, _ in groups])
+    signs = np.concatenate([np.full(len(group), sign) for group, sign, _ in groups])
+    shares = np.concatenate([np.full(len(group), share / max(len(group), 1)) for group, _, share in groups])
+    units = np.maximum(signals.std(axis=0), 0.02)
+    design = np.column_stack([signals / units, -np.ones(len(signals))]) * signs[:, None]
+    ridge = np.append(np.full(len(units), RIDGE), 0)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        margins = design @ parameters
+        value = shares @ np.logaddexp(0, -margins) + ridge @ parameters**2
+        return value, 2 * ridge * parameters - (shares * expit(-margins)) @ design
+
+    bounds = [(0, None)] * len(units) + [(None, None)]
+    solution = minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return solution[:-1] / units, float(solution[-1])
