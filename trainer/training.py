@@ -1,5 +1,6 @@
 """From labelled rows to a finished Model."""
 
+from functools import partial
 from typing import Any
 
 from plainsvm.dataset import Dataset
@@ -8,6 +9,7 @@ from plainsvm.progress import notice
 from plainsvm.trainer.advice import advice_for
 from plainsvm.trainer.refining import fit_refined
 from plainsvm.trainer.rows import check_rows, fingerprint
+from plainsvm.trainer.runs.training import aligned_for_training, train_with_runs
 from plainsvm.trainer.settings import Settings
 
 
@@ -22,8 +24,8 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
     if settings.wants_tuning or settings.specialists:
         from plainsvm.trainer.tuning import tune
 
-        settings, tuning = tune(data, settings)
-    model = fit_refined(data, settings)
+        settings, tuning = tune(aligned_for_training(data, settings.runs, settings.seed), settings)
+    model = train_with_runs(data, partial(fit_refined, settings=settings), settings.runs, settings.seed)
 
     record: dict[str, Any] = {"settings": settings.model_dump(mode="json"), "data": fingerprint(data)}
     record |= model.provenance
