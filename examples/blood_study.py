@@ -11,7 +11,6 @@ import numpy as np
 
 import plainsvm
 from plainsvm.cli.console import print_table
-from plainsvm.figures import plot
 from plainsvm.trainer.folds import make_folds
 from plainsvm.trainer.refining import fit_scorer
 from plainsvm.trainer.specification import read_limits
@@ -57,4 +56,4 @@ print_table(
 if arguments.output:
     model.save(arguments.output / "blood.json")
     for kind, data in {"regions": cells, "tuning": None, "confusion": later_cells, "runs": later_cells}.items():
-        plot(model, data, kind).savefig(arguments.output / f"{kind}.png", dpi=160)
+        plainsvm.plot(model, data, kind).savefig(arguments.output / f"{kind}.png", dpi=160)
