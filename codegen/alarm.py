@@ -1,4 +1,4 @@
-"""The alarm: sums over the rows of each class, and the risk that is weighed from them. `plainsvm.runs` is its reference."""
+"""The alarm: sums over the rows of each class, and the risk that follows. `plainsvm.runs` is its reference."""
 
 from dataclasses import dataclass
 
@@ -111,7 +111,7 @@ class AlarmCode:
             arithmetic.bits(2 * sum(np.abs(part).sum() for part in (by_class, *by_feature)) + 1, 61 - FRACTION_BITS)
         )
         gauge = table("gauges", "Scales each feature's greatest distance to at most 1.", gauges)
-        doc = "For each class: the weight of its share inside the margin, and the usual risk from that and from its spread."
+        doc = "For each class: the weight of its share inside the margin; the usual risk from that, and from spread."
         weights = table("class_weights", doc, arithmetic.round(by_class, bits))
         of_shift, of_spread = (
             table(f"{name}_weights", f"Of each class's {name} in each feature.", arithmetic.round(part, bits))

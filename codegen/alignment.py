@@ -12,7 +12,7 @@ from plainsvm.codegen.enclosure import Enclosure
 from plainsvm.codegen.nodes import Expr, Function, Record, Type, Variable, select
 from plainsvm.codegen.sums import FRACTION_BITS, ROW_LIMIT, GroupMeans, add_deviation, clamp
 from plainsvm.model import Alignment, Floats, Status
-from plainsvm.runs import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, MAX_POSITION
+from plainsvm.runs import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, MAX_POSITION, USUAL_DEVIATION
 
 GAIN_BITS = 24
 
@@ -111,7 +111,7 @@ class AlignmentCode:
         n_anchors, maps = len(self.alignment.anchors), np.array([getattr(step, which) for step in self.alignment.steps])
         maps = np.pad(maps, [(0, 0), (0, 0), (0, 1 + 3 * n_anchors - maps.shape[2])])
         shift, spread, presence = np.split(maps[..., 1:], 3, axis=2)
-        parts = [(spread + shift) * _SPAN, (spread - shift) * _SPAN, presence - spread * self.alignment.widths.T]
+        parts = [(spread + shift) * _SPAN, (spread - shift) * _SPAN, presence - spread * USUAL_DEVIATION]
         return maps[..., 0], np.stack(parts, axis=3).reshape(-1, 3 * n_anchors)
 
     def _take_step(self, run: Variable, record: Record) -> Function:

@@ -9,7 +9,7 @@ from plainsvm.codegen.affine import AffineMap, Inputs, write_map
 from plainsvm.codegen.draft import BLOCK, Body, Draft, table
 from plainsvm.codegen.elementary import ARGUMENT_BITS
 from plainsvm.codegen.enclosure import Enclosure
-from plainsvm.codegen.nodes import Expr, Function, Square, Type, Variable, select
+from plainsvm.codegen.nodes import Expr, Square, Type, Variable, select
 from plainsvm.model import Floats
 
 REACH = 4
@@ -54,14 +54,15 @@ def distance_to(
     arithmetic.check_size(signal.size.upper.max() + np.abs(stored).max(), 2.0**50)
     if boxed:
         _clamp_to_box(draft, body, names[1], u, int(stored.max()), int(np.ceil(REACH * unit.middle)))
-    squared_gap = _squared_gap(draft, dropped, boxed)
+    square = _integer_square(draft, dropped, boxed) if arithmetic.fixed else lambda gap: gap * gap
     could_overflow = arithmetic.fixed and width >= 1 << dropped
 
     def write(body: Body, i: Expr) -> Variable:
-        first = squared_gap(u[0], coordinate(i, 0))
-        t = body.variable("t", first.type, first)
+        gap = body.variable("gap", u.type, u[0] - coordinate(i, 0))
+        t = body.variable("t", square(gap).type, square(gap))
         for count, j in enumerate(body.blocks("j", width, start=1), start=1):
-            body.add(t, squared_gap(u[j], coordinate(i, j)))
+            body.set(gap, u[j] - coordinate(i, j))
+            body.add(t, square(gap))
             if could_overflow and count % BLOCK == 0:
                 body.set(t, select(t < FAR, t, FAR))
         return t
@@ -134,15 +135,11 @@ def _grid_spacing(units: Floats) -> Floats | None:
     return np.where(fits[0], *spacings) if fits.any(axis=0).all() and widths.max() < 2**23 else None
 
 
-def _squared_gap(draft: Draft, dropped: int, boxed: bool) -> Function:
-    real, body = draft.arithmetic.real, Body()
-    a, b = Variable("a", real), Variable("b", real)
-    gap = body.let("gap", a - b)
-    if not draft.arithmetic.fixed:
-        return draft.define("squared_gap", (a, b), body, gap * gap, doc="One term of a distance.", formula="(a - b)^2")
-    square, formula = Square.of(gap) >> dropped, f"(a - b)^2 * 2^-{dropped}"
-    doc = f"One term of a distance, with {ARGUMENT_BITS} fraction bits."
+def _integer_square(draft: Draft, dropped: int, boxed: bool) -> Callable[[Expr], Expr]:
+    """One term of a distance, with ARGUMENT_BITS."""
     if boxed:
-        return draft.define(f"squared_gap_{dropped}", (a, b), body, square, doc=doc, formula=formula)
-    limited = select((gap > -_GAP_LIMIT) & (gap < _GAP_LIMIT), square, FAR)
-    return draft.define("squared_gap", (a, b), body, limited, doc=doc, formula=f"min({formula}, {FAR})")
+        return lambda gap: Square.of(gap) >> dropped
+    gap = Variable("gap", Type.I32)
+    limited = select((gap > -_GAP_LIMIT) & (gap < _GAP_LIMIT), Square.of(gap) >> dropped, FAR)
+    formula = f"min(gap^2 * 2^-{dropped}, {FAR})"
+    return draft.define("squared", (gap,), Body(), limited, doc="One term of a distance.", formula=formula)

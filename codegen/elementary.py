@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, reduce
 from math import factorial
+from typing import cast
 
 import numpy as np
 
@@ -23,7 +24,7 @@ UNIT_BITS = 16
 RECIPROCAL_BITS = 24
 
 # Table entries for each halving, the degree of the polynomial between them, and the halvings after which 0 is given.
-_FLOAT_SHAPES = {Type.F32: (2, 4, 24), Type.F64: (4, 7, 53)}
+_FLOAT_SHAPES = {Type.F32: (2, 4, 24), Type.F64: (8, 6, 50)}
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,8 @@ def _float_exponential(draft: Draft) -> Exponential:
     rest = body.let("rest", t - whole.to(arithmetic.real))
     first, *others = (float(coefficient / leading) for coefficient in reversed(lower))
     polynomial = body.variable("p", arithmetic.real, _plus(rest, first))
-    for coefficient in others:
-        body.set(polynomial, _plus(polynomial * rest, coefficient))
+    for start in range(0, len(others), 2):  # two of Horner's steps to a line
+        body.set(polynomial, reduce(lambda p, c: _plus(p * rest, c), others[start : start + 2], cast(Expr, polynomial)))
     function = draft.define(
         "decay",
         (t,),

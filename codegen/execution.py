@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import floor
 from typing import Any
 
 from plainsvm.codegen.nodes import Const
@@ -14,7 +15,9 @@ from plainsvm.templates import render
 def load(program: Program) -> dict[str, Any]:
     """The Program's functions, as `_name`, and its records. Only text that the generator wrote is executed."""
     printer = PythonPrinter()
-    names: dict[str, Any] = {"struct": struct} | {printer.table_name(t): t.values.tolist() for t in program.tables}
+    names: dict[str, Any] = {"struct": struct, "floor": floor} | {
+        printer.table_name(t): t.values.tolist() for t in program.tables
+    }
     names |= {node.name: node.value for node in program.nodes if isinstance(node, Const) and node.name}
     parts = [*map(printer.record, program.records + program.private_records), *map(printer.function, program.functions)]
     exec("\n".join([render("python/float32.py.j2"), *parts]), names)

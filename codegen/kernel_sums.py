@@ -64,7 +64,7 @@ def _coefficient_format(draft: Draft, expansion: Expansion, score: Ints, values:
     arithmetic, summed = draft.arithmetic, np.bincount(score, np.abs(values)).max()
     if expansion.kernel.kind == "poly":
         return int(arithmetic.bits(summed, 61 - POWER_WIDTH)), arithmetic.wide
-    # 15 bits and a sign, times a kernel's 16, fit 32 bits. With few centres, so can a whole sum, at the cost of a bit or two.
+    # 15 bits and a sign, times a kernel's 16, fit 32 bits. With few centres so does their sum, for a bit or two.
     if expansion.kernel.kind == "rbf" and len(expansion.centres) <= FEW_CENTRES:
         return int(arithmetic.bits(summed, 15)), arithmetic.real
     return int(arithmetic.bits(np.abs(values).max(), 15)), arithmetic.wide

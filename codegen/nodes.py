@@ -196,7 +196,7 @@ class Square(Binary):
 
 @dataclass(frozen=True, eq=False)
 class Convert(Expr):
-    """Between integers the value is unchanged; from a float it is truncated."""
+    """The value is unchanged, except that a float, which is never negative here, loses its fraction."""
 
     value: Expr
     type: Type

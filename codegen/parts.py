@@ -17,6 +17,6 @@ class Part:
     magnitude: Enclosure
     """(range, score): no exact contribution is greater."""
     finish: Callable[[Variable, int], tuple[Enclosure, Ints]]
-    """Given the scores and their fraction bits, writes the additions. Returns their error, and how many each score gets."""
+    """Given the scores and their fraction bits, adds to them. Returns the error and the additions of each score."""
     doc: str
     formula: str

@@ -52,7 +52,8 @@ class Printer(ABC):
                 return self.member(node)
             case Element():
                 index = self.expression(node.index)
-                return f"{self.expression(node.array)}[{index.removesuffix('U') if isinstance(node.index, Const) else index}]"
+                plain = index.removesuffix("U") if isinstance(node.index, Const) else index
+                return f"{self.expression(node.array)}[{plain}]"
             case Binary(op="-", left=Const(value=0, name="")) if node.type.kind == "i":
                 return f"-{self.operand(node.right)}"
             case Binary():

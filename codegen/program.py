@@ -40,7 +40,7 @@ class Program:
     score_bits: int
     probability_bits: int
     bound: Floats
-    """For each score, a limit on |generated - exact| over the whole declared range, in the unit of the model's scores."""
+    """For each score, a limit on |generated - exact| over the whole declared range, as a decision value."""
     usual_bound: Floats
     """The same over the range of the training data."""
     probability_bound: float | None

@@ -46,8 +46,8 @@ def write_runs(draft: Draft, inputs: Inputs, classifier: Classifier) -> RunCode:
     if model.alignment and alignment:
         alignment.write_estimate(body, run)
         doc = (
-            f"Starts a run, and estimates its gain and offset in {len(model.alignment.steps)} passes over `rows`, which "
-            "holds n_rows rows of N_FEATURES inputs and is not changed. Then give each of the same rows to run_add."
+            f"Starts a run, and estimates its gain and offset in {len(model.alignment.steps)} passes over `rows`, "
+            "which holds n_rows rows of N_FEATURES inputs and is not changed. Then give each of them to run_add."
         )
     begin = draft.define("run_begin", (run, *(alignment.buffer() if alignment else ())), body, doc=doc, public=True)
     correct, count = alignment and alignment.correct(record), _count(draft, classifier, run, alarm)
@@ -87,7 +87,7 @@ def _add(draft: Draft, classifier: Classifier, run: Variable, correct: Function 
     else:
         outcome = body.let("status", classifier.predict(x, result))
     body.do(count(run, x, result))
-    doc = f"{'Corrects, classifies' if correct else 'Classifies'} and counts one row. A row without a class counts as rejected."
+    doc = f"{'Corrects, classifies' if correct else 'Classifies'} and counts one row. Without a class it is rejected."
     return draft.define("run_add", (run, draft.x, result), body, outcome, doc=doc, public=True)
 
 

@@ -41,7 +41,7 @@ def mean(draft: Draft) -> Function:
         result = total * wide_reciprocal(draft)(count.to(arithmetic.real))
         return draft.define("mean", (total, count), body, result, doc=doc, formula="total / count")
 
-    top = 28  # a count is doubled until it lies between 2^top and twice that
+    top = 30  # a count is doubled until it lies between 2^top and twice that
     lifted, surplus = body.variable("lifted", Type.U32, count), body.variable("surplus", Type.U32, top)
     with body.loop("step", top), body.when(lifted < 1 << top):
         body.set(lifted, lifted * 2)

@@ -1,0 +1,81 @@
+"""Seeded random Models that combine everything a Model can hold."""
+
+import numpy as np
+
+from plainsvm.model import Alarm, Alignment, Expansion, Kernel, Novelty, Probabilities, Projection, Step
+from support import random_model, random_rows
+
+KINDS = ("rbf", "linear", "poly", "sigmoid")
+
+
+def varied_model(seed, kind=None):
+    """A Model and rows for it. The seed picks the shape, the layout of the coefficients and the extras."""
+    rng = np.random.default_rng([seed, 2])
+    kind = kind or KINDS[seed % 4]
+    n_features, n_classes = int(rng.choice([1, 2, 3, 7, 20])), int(rng.choice([2, 3, 5, 7]))
+    rule = "votes" if rng.random() < 0.6 else "highest"
+    model = random_model(seed, kind, rule, n_features, n_classes, int(rng.choice([3, 10, 90])))
+    (expansion,) = model.expansions
+    kept = rng.random(expansion.coefficients.shape) < rng.choice([0.15, 1.0])
+    kept[0] = True
+    expansions = [expansion.replace(coefficients=expansion.coefficients.toarray() * kept)]
+    if rng.random() < 0.3:
+        expansions.append(_specialist(rng, model))
+    if rng.random() < 0.25:
+        matrix = rng.normal(size=(n_features, n_features)) / np.sqrt(n_features)
+        model = model.replace(projection=Projection(matrix=matrix, offset=rng.normal(size=n_features) / 2))
+    if rng.random() < 0.3:
+        model = model.replace(precedence=tuple(rng.permutation(n_classes).tolist()))
+    if rng.random() < 0.4:
+        model = model.replace(probabilities=_probabilities(rng, model))
+    if rng.random() < 0.3:
+        radii = rng.uniform(0.8, 1.5, 4) * np.sqrt(n_features)
+        model = model.replace(novelty=Novelty(centres=rng.normal(size=(4, n_features)) / 2, radii=radii))
+    return model.replace(expansions=tuple(expansions)), random_rows(seed, n_features)
+
+
+def _specialist(rng, model):
+    last = len(model.features) - 1
+    kind, inputs = ("rbf", ((last,),)) if rng.random() < 0.5 else ("linear", ((0,), (0, last)))
+    coefficients = np.zeros((4, model.n_scores))
+    coefficients[:, rng.integers(model.n_scores)] = rng.normal(size=4) / 2
+    centres = rng.normal(size=(4, len(inputs)))
+    return Expansion(kernel=Kernel(kind=kind, gamma=2), centres=centres, coefficients=coefficients, inputs=inputs)
+
+
+def _probabilities(rng, model):
+    n_classes = len(model.classes)
+    return Probabilities(
+        slopes=rng.uniform(0.5, 3, model.n_scores),
+        offsets=rng.normal(size=model.n_scores) / 2,
+        loss=rng.uniform(1, 5, (n_classes, n_classes)) * (1 - np.eye(n_classes)) if rng.random() < 0.5 else None,
+        doubt_below=rng.choice([0, 1.2 / n_classes]),
+    )
+
+
+def with_runs(model, seed, align):
+    """The Model with an uncalibrated alarm and, if asked, alignment."""
+    rng = np.random.default_rng([seed, 3])
+    n_classes, n_features = len(model.classes), len(model.features)
+    offsets, scales = np.array([(feature.offset, feature.scale) for feature in model.features]).T
+    alarm = Alarm(
+        min_rows=20,
+        max_rejected=0.6,
+        margin=0.3,
+        centres=offsets + rng.normal(size=(n_classes, n_features)) / scales / 3,
+        scales=scales * rng.uniform(0.7, 2, (n_classes, n_features)),
+        usual_inside=rng.uniform(0, 0.3, n_classes),
+        usual_spread=np.full(n_classes, n_features),
+        inside_weights=rng.uniform(0, 2, n_classes) / n_classes,
+        shift_weights=rng.uniform(0, 3, (n_classes, n_features)) / n_classes / n_features,
+        spread_weights=rng.uniform(0, 3, n_classes) / n_classes / n_features,
+        correction_limits=np.full((n_features, 2), 0.6) if align else None,
+    )
+    if not align:
+        return model.replace(alarm=alarm)
+    steps = [
+        Step(gain=rng.normal(size=(n_features, 10)) / 30, offset=rng.normal(size=(n_features, 10)) / 10) for _ in "12"
+    ]
+    anchors = rng.normal(size=(3, n_features))
+    alignment = Alignment(origins=offsets, scales=scales * 1.5, anchors=anchors, steps=tuple(steps), min_rows=20)
+    return model.replace(alarm=alarm, alignment=alignment)
