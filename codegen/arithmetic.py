@@ -54,7 +54,7 @@ class Arithmetic:
         if self.fixed:
             exact = np.rint(np.ldexp(exact, np.asarray(bits)))
             self.check_size(np.abs(exact), 2.0**62)
-            return exact.astype(np.int64)
+            return np.asarray(exact, dtype=np.int64)
         self.check_size(np.abs(exact))
         return np.where(np.abs(exact) < self.tiny, 0.0, exact).astype(self.real.dtype)
 

@@ -113,7 +113,9 @@ class Enclosure:
 
         def total(values: Floats) -> Floats:
             rows = values.reshape(-1, len(bins))
-            return np.array([np.bincount(bins, row, n_bins) for row in rows]).reshape(*values.shape[:-1], n_bins)
+            return np.array([np.bincount(bins, row, n_bins) for row in rows], np.float64).reshape(
+                *values.shape[:-1], n_bins
+            )
 
         spread = total(self.radius + np.abs(self.middle) * ((terms[bins] - 1) * ULP))
         return Enclosure(total(self.middle), _outward(spread, terms + 2))

@@ -90,7 +90,7 @@ class Printer(ABC):
         items = self.literals(table)
         if table.values.ndim == 1:
             return filled(items, INDENT)
-        width, (opening, closing) = table.values.shape[1], self.brackets
+        width, opening, closing = table.values.shape[1], self.brackets[0], self.brackets[1]
         rows = [items[start : start + width] for start in range(0, len(items), width)]
         joined = [opening + ", ".join(row) + closing for row in rows]
         if max(map(len, joined)) < WIDTH - 6:

@@ -44,7 +44,7 @@ def probe_rows(model: Model, count: int) -> Floats:
     # The coarse grid makes the rows the same on every machine; its odd size gives them many significant bits.
     rows = low + np.rint(np.clip(shares, 0, 1) * 4093) / 4093 * span * varies
     rows = np.where([feature.whole for feature in model.features], np.rint(rows), rows)
-    return np.clip(rows, low, high)
+    return np.asarray(np.clip(rows, low, high))
 
 
 def run_probes(program: Program) -> KnownAnswers:

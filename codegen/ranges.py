@@ -237,7 +237,8 @@ class Analysis:
 
     def _trial(self, action: Callable[[], object]) -> Changes:
         """What the action would store. Its stores are taken back."""
-        start, changes = len(self._journal), {}
+        start = len(self._journal)
+        changes: Changes = {}
         self._trials += 1
         action()
         self._trials -= 1

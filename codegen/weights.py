@@ -64,9 +64,9 @@ def weights_part(draft: Draft, inputs: Inputs, expansion: Expansion, suffix: str
 
     def weights_of(score: int) -> Enclosure:
         terms = slice(by_score.indptr[score], by_score.indptr[score + 1])
-        return (per_centre[by_score.indices[terms]].T * by_score.data[terms]).sum()[:, None]
+        return (per_centre[by_score.indices[terms]].T * Enclosure.of(by_score.data[terms])).sum()[:, None]
 
-    weights = Enclosure.join([weights_of(score) for score in served]).T.sum_by(places, len(place))
+    weights = Enclosure.join([weights_of(score) for score in served.tolist()]).T.sum_by(places, len(place))
     weights, constant = weights[:, :-1], weights[:, -1]
     features = feature_map(draft.model, inputs, columns)
     if prefixes:

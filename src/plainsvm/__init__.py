@@ -28,6 +28,8 @@ _HOMES = {
     "compact": "budget",
     "predict": "inference",
     "evaluate": "inference",
+    "predict_runs": "inference",
+    "compare": "inference",
     "generate": "codegen.generation",
     "verify": "validation.verification",
     "build": "project.building",
