@@ -54,10 +54,11 @@ def render_build_files(program: Program, name: str) -> dict[str, str]:
 def render_firmware(program: Program, name: str, sources: Mapping[str, str]) -> dict[str, str]:
     """The Arduino library, the Zephyr module, and an example for each build system."""
     model = program.model
-    (row,) = program.encode(probe_rows(model, 1)).tolist()
+    rows = program.encode(probe_rows(model, 4 if model.alignment else 1)).tolist()
     values = _values(program, name) | {
         "identifier": model.identifier,
-        "row": filled([literal(value, program.arithmetic.real) for value in row], INDENT),
+        "alignment": model.alignment,
+        "rows": ["\n".join(filled([literal(value, program.arithmetic.real) for value in row], INDENT)) for row in rows],
         # Room for printf, and for four arrays of 8-byte numbers for each of the inputs, scores and pairs of classes.
         "stack": 2048 + 32 * (len(model.features) + model.n_scores + len(model.classes) ** 2),
     }

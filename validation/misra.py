@@ -6,6 +6,7 @@ MISRA's texts are copyrighted, so the rules appear by number, and the reasons ar
 import re
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
@@ -16,11 +17,12 @@ from plainsvm.validation.targets.processes import complaint, execute, workspace
 Category = Literal["mandatory", "required", "advisory", "cppcheck"]
 """cppcheck: a finding of cppcheck itself, to which the add-on leaves rules such as 1.3, 2.2, 9.1 and 14.3."""
 
-MAX_TABLE = 4_000
-"""The add-on takes about a second for so many numbers. Longer tables are checked without their numbers."""
+MAX_TABLE = 1_500
+"""Longer tables are checked without their numbers: the add-on's time grows with the square of a table's length."""
 _SECONDS = 600
 _FLAGS = ("--quiet", "--xml", "--addon=misra", "--enable=style", "--std=c99", "--platform=unix32", "-D__GNUC__")
 _PREFIX = "misra-c2012-"
+_SYNONYMS = {"constParameter": _PREFIX + "8.13", "constParameterPointer": _PREFIX + "8.13"}
 
 _CANARY, _CANARY_RULE = "static int plainsvm_canary = 010;", "7.1"
 """cppcheck can skip a file, or the add-on, without an error. It has not if it objects to this added last line."""
@@ -36,8 +38,10 @@ REASONS = {
     "alone, so the analyser sees no caller in another file.",
     "8.9": "This table is read by one function only. It stands at file scope like all the others, where a reviewer "
     "and a map file find it by name. It is static and constant, so no code can change it.",
-    "12.1": "In the source, every operand that has a binary or conditional operator is in parentheses. cppcheck "
-    "removes some of them before its add-on looks.",
+    "8.13": "This function has one signature for all models, so that the application need not change with the model. "
+    "For other models it writes through the pointer; for this one it only reads.",
+    "12.1": "Every operand that has a binary or conditional operator is in parentheses already, as the line shows. "
+    "Older versions of cppcheck misread a subtraction from 0 inside a conditional.",
 }
 """Why each deviation is safe. An advisory finding of any other rule has no record, and so fails the check."""
 
@@ -66,7 +70,7 @@ def check_misra(sources: Mapping[str, str]) -> Misra:
     files = {path: text for path, text in sources.items() if re.fullmatch(r"\w+\.[ch]", path)}
     units = {path: _without_long_tables(text) for path, text in files.items() if path.endswith(".c")}
     with workspace(files | {path: f"{text}\n{_CANARY}\n" for path, (text, _) in units.items()}) as folder:
-        finished = execute(["cppcheck", *_FLAGS, f"--relative-paths={folder}", *map(folder.joinpath, units)], _SECONDS)
+        finished = execute(["cppcheck", *_FLAGS, *map(folder.joinpath, units)], _SECONDS)
         try:
             results = ElementTree.fromstring(finished.stderr)
         except ElementTree.ParseError:
@@ -98,16 +102,16 @@ def check_misra(sources: Mapping[str, str]) -> Misra:
 
 def _without_long_tables(text: str) -> tuple[str, int]:
     """Each keeps its declaration, and every line its number. Also gives how many were emptied."""
-    pieces = re.split(r"(?<= = \{)(\n[-+\w.,{} \n]*\n)(?=\};)", text)
+    pieces = re.split(r"( = \{\n[-+\w.,{} \n]*\n\})(?=;)", text)
     long = [index for index in range(1, len(pieces), 2) if len(re.findall(r"\w[,}]", pieces[index])) > MAX_TABLE]
     for index in long:
-        pieces[index] = "0" + "\n" * pieces[index].count("\n")
+        pieces[index] = "\n" * pieces[index].count("\n")
     return "".join(pieces), len(long)
 
 
 def _finding(error: ElementTree.Element, lines: Mapping[str, list[str]]) -> Finding:
-    name, location = error.attrib["id"], error.find("location")
-    file, line = ("", 0) if location is None else (location.attrib["file"], int(location.attrib["line"]))
+    name, location = _SYNONYMS.get(error.attrib["id"], error.attrib["id"]), error.find("location")
+    file, line = ("", 0) if location is None else (Path(location.attrib["file"]).name, int(location.attrib["line"]))
     code = [*lines[file], _CANARY][line - 1].strip() if file in lines and line else ""
     rule = name.removeprefix(_PREFIX)
     category: Category
