@@ -19,6 +19,7 @@ from plainsvm.trainer.compaction.collapse import collapse, is_linear
 from plainsvm.trainer.compaction.judging import RECALL_POINTS, classify
 from plainsvm.trainer.compaction.record import Compaction
 from plainsvm.trainer.compaction.study import stored_numbers
+from plainsvm.trainer.runs.training import carry_over
 
 MIN_ROWS = 10
 
@@ -49,6 +50,7 @@ def compact(
         raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
     if flash is not None:
         budget |= {"arithmetic": arithmetic, "target": target, "cc": cc}
+    data = _in_feature_order(model, data)
     rows, labelled = _usable_rows(model, data)
     origin = {"parent": model.identifier, "parent_vectors": model.n_vectors, "budget": budget, "seed": seed}
 
@@ -77,6 +79,8 @@ def compact(
         change = "The support vectors of the linear kernel were summed into weights."
         return _with_record(exact, model, Compaction(**origin, change=change, judged="The scores are the same."))
 
+    if not (data.runs and data.labels):
+        carry_over(model, model, data)  # an alarm needs both, and its refusal should not wait for the learning
     with serial_blas():
         if vectors is not None:
             outcome: search.Outcome | None = search.for_vectors(model.classifier, rows, labelled, vectors, seed)
@@ -97,12 +101,7 @@ def compact(
         sizes=outcome.sizes,
     )
     _tell_of_lost_recall(outcome, max_loss)
-    small = _with_record(outcome.model, model, record)
-    if model.alarm or model.alignment:
-        from plainsvm.trainer.runs.training import carry_over
-
-        small = carry_over(model, small, data, seed)
-    return small
+    return carry_over(model, _with_record(outcome.model, model, record), data, seed)
 
 
 def _one_budget(**budgets: float | None) -> dict[str, JsonValue]:
@@ -121,15 +120,19 @@ def _one_budget(**budgets: float | None) -> dict[str, JsonValue]:
     return {name: int(value)}
 
 
-def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, bool]:
-    """Aligned, valid and coded as the model's classes. Without labels, the model's own answers stand in for them."""
+def _in_feature_order(model: Model, data: Dataset) -> Dataset:
     if not isinstance(data, Dataset):
         raise InputError("compact needs a Dataset, as `plainsvm.read_data` gives it")
     for name in model.feature_names:
         if name not in data.feature_names:
             raise InputError(f"the data has no feature {name!r}")
     x = as_rows(model, data.x[:, [data.feature_names.index(name) for name in model.feature_names]])
-    rows = aligned(model, replace(data, feature_names=model.feature_names, x=x))
+    return replace(data, feature_names=model.feature_names, x=x)
+
+
+def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, bool]:
+    """Aligned, valid and coded as the model's classes. Without labels, the model's own answers stand in for them."""
+    rows = aligned(model, data)
     usable, codes = in_range(model, rows.x), np.zeros(len(rows), dtype=np.int64)
     if data.labels:
         places = {str(label): k for k, label in enumerate(model.classes)} | {c: k for k, c in enumerate(model.classes)}

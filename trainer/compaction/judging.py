@@ -13,7 +13,7 @@ from plainsvm.trainer.compaction.record import Size
 from plainsvm.trainer.compaction.trials import Trial
 
 RECALL_POINTS = 3.0
-"""The recall that a class may lose, unless the limit on the loss is larger."""
+"""The recall that a class may lose, unless the limit on the loss, or a single row of the class, is more."""
 SURE = 1.645
 """Standard errors for 95% confidence on one side."""
 
@@ -49,22 +49,20 @@ class Judge:
         """The rows on which the models differ are few, and who is right on them is largely luck.
 
         So beside the count of lost rows stands the number expected from the beliefs, which is much steadier. Accuracy
-        passes if the count is within the limit, and either surely so or as expected. A recall fails if its count is
-        beyond the limit, and either surely so or as expected.
+        passes if the count is within the limit, and one of the two surely is. A recall fails if its count is beyond
+        the limit, and either surely so or as expected.
         """
         one_hot = np.eye(len(self.classes))
         differing = answers != self.full
         change = one_hot[self.full[differing]] - one_hot[answers[differing]]
-        lost = change * one_hot[self.truth[differing]]
-        counted, variance = lost.sum(axis=0), np.abs(lost).sum(axis=0)
-        expected = (change * self.beliefs[differing]).sum(axis=0)
+        counted, expected = change * one_hot[self.truth[differing]], change * self.beliefs[differing]
         limit = max_loss / 100 * len(answers)
-        total, error = counted.sum(), variance.sum() ** 0.5
-        accurate = total <= limit and min(expected.sum(), total + SURE * error) <= limit
+        surely_below = min(rows.sum() + SURE * np.linalg.norm(rows.sum(axis=1)) for rows in (counted, expected))
         sizes = np.bincount(self.truth, minlength=len(self.classes))
-        limits = max(RECALL_POINTS, max_loss) / 100 * sizes
-        harmed = (counted > limits) & (np.maximum(expected, counted - SURE * variance**0.5) > limits)
-        return bool(accurate and not harmed.any())
+        limits = np.maximum(max(RECALL_POINTS, max_loss) / 100 * sizes, 1)
+        lost = counted.sum(axis=0)
+        confirmed = np.maximum(expected.sum(axis=0), lost - SURE * np.linalg.norm(counted, axis=0))
+        return bool(max(counted.sum(), surely_below) <= limit and (np.minimum(lost, confirmed) <= limits).all())
 
 
 def classify(model: Model, x: Floats) -> Ints:

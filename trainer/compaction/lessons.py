@@ -43,7 +43,9 @@ def prepare_lesson(frame: Frame, teacher: Model, x: Floats, codes: Ints, size: i
     counts = np.bincount(codes)
     kept = np.argsort(rng.random(len(x)) * counts[codes] ** 0.5)[:MAX_ANCHORS]
     shares = counts[codes[kept]] ** 0.5 / np.bincount(codes[kept])[codes[kept]]
-    z = _mix(frame.points(x[kept]), shares / shares.sum(), size, rng)
+    # The neighbours of a very rare class belong to others, so its points stay nearer home.
+    reach = np.minimum(1, counts[codes[kept]] / (2 * NEIGHBOURS), dtype=np.float32)
+    z = _mix(frame.points(x[kept]), shares / shares.sum(), reach, size, rng)
     blocks, answers = np.array_split(z, 1 + size * (teacher.n_scores + z.shape[1]) // 3_000_000), []
     for done, block in enumerate(blocks, 1):
         answers.append(class_scores(teacher, scores_of(teacher, frame.rows(block))))
@@ -54,10 +56,10 @@ def prepare_lesson(frame: Frame, teacher: Model, x: Floats, codes: Ints, size: i
     chances = closeness + 0.3 * closeness.mean()
     targets = softmax(logits)
     targets[targets < 1e-12] = 0
-    return Lesson(frame, z, targets.astype(np.float32), merits.argmax(axis=1), chances / chances.sum())
+    return Lesson(frame, z, targets.astype(np.float32, order="C"), merits.argmax(axis=1), chances / chances.sum())
 
 
-def _mix(anchors: Reals, shares: Floats, size: int, rng: np.random.Generator) -> Reals:
+def _mix(anchors: Reals, shares: Floats, reach: Reals, size: int, rng: np.random.Generator) -> Reals:
     """Each point is a row, moved feature by feature to or from a neighbour, and along the line between two others."""
     neighbours = _neighbours(anchors)
     rows = rng.choice(len(anchors), size, p=shares)
@@ -65,9 +67,9 @@ def _mix(anchors: Reals, shares: Floats, size: int, rng: np.random.Generator) ->
     steps = rng.random((size, anchors.shape[1]), dtype=np.float32) * 1.5 - 0.5
     far = int(size * FAR_SHARE)  # these cover the space between the clusters, where a drifting instrument lands
     partner[:far], steps[:far] = rng.choice(len(anchors), far, p=shares), steps[:far] / 2
-    z = anchors[rows]
-    z += steps * (anchors[partner] - z)
-    z += 0.5 * rng.standard_normal((size, 1), dtype=np.float32) * (anchors[start] - anchors[end])
+    steps *= anchors[partner] - anchors[rows]
+    steps += 0.5 * rng.standard_normal((size, 1), dtype=np.float32) * (anchors[start] - anchors[end])
+    z = anchors[rows] + steps * reach[rows, None] ** rng.random((size, 1), dtype=np.float32)
     real = min(len(anchors), size // 4)
     z[-real:] = anchors[:real]
     return z

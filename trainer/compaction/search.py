@@ -66,16 +66,20 @@ def for_flash(
     model: Model, data: Dataset, labelled: bool, flash: int, flash_of: FlashOf, integers: bool, seed: int
 ) -> Outcome:
     frame, plain = frame_for(model, data.x), plain_shape(model)
-    count = _capacity(frame, data, plain, flash, flash_of)
+    count, expected = _capacity(frame, data, plain, flash, flash_of)
     study = _study(frame, data, labelled, count, 1500, seed)
     shape = study.choose_shape(_at_equal_size(study, count), may_snap=integers) if count > 1 else plain
-    if shape != plain and (instead := _capacity(frame, data, shape, flash, flash_of)) > 1:
-        count = instead
+    if shape != plain and (instead := _capacity(frame, data, shape, flash, flash_of))[0] > 1:
+        count, expected = instead
     else:
         shape = plain
     _try_up_to(study, shape, count)
+    # The capacity was measured with untrained numbers, and the size of the code depends a little on their values.
+    spared = expected - flash_of(as_model(frame, study.students[count][0]))
+    if count > 1 and abs(spared) > flash / 50:
+        count, _ = _capacity(frame, data, shape, flash + spared, flash_of)
+        study.try_size(shape, count)
     lesson, student = study.finish(count)
-    # The capacity was measured with other numbers, and a compiler stores some numbers in fewer bytes than others.
     while (taken := flash_of(as_model(frame, student))) > flash:
         if len(student) == 1:
             raise InputError(
@@ -84,8 +88,7 @@ def for_flash(
         kept = min(len(student) - 1, max(1, len(student) * flash // taken))
         heaviest = np.sort(np.argsort(-np.abs(student.coefficients).sum(axis=0))[:kept])
         student = improve(lesson, student.take(heaviest), TRIAL_EFFORT, np.random.default_rng(seed))
-    if len(student) not in study.sizes:
-        study.try_size(shape, len(student))
+    study.try_size(shape, len(student))
     for size, students in study.students.items():
         measured = taken if size == len(student) else flash_of(as_model(frame, students[0]))
         study.sizes[size] = study.sizes[size].replace(flash=measured)
@@ -118,8 +121,8 @@ def _at_equal_size(study: Study, plain_centres: int) -> Callable[[Shape], int]:
     return centres_for
 
 
-def _capacity(frame: Frame, data: Dataset, shape: Shape, flash: int, flash_of: FlashOf) -> int:
-    """The most centres that fit, to within 1%, and 1 if none do. Untrained models of the same shape are measured."""
+def _capacity(frame: Frame, data: Dataset, shape: Shape, flash: int, flash_of: FlashOf) -> tuple[int, int]:
+    """The most centres that fit, to within 1% and at least 1, and the bytes that an untrained model of them takes."""
     rng, n_classes = np.random.default_rng(0), len(frame.parent.classes)
     rows = rng.integers(len(data), size=5000)
     z, most = frame.points(data.x[rows]), _most_centres(frame.parent)
@@ -145,7 +148,7 @@ def _capacity(frame: Frame, data: Dataset, shape: Shape, flash: int, flash_of: F
             fits, taken = count, measured
         else:
             too_many = count
-    return fits
+    return fits, taken
 
 
 def _outcome(study: Study, student: Student, count: int) -> Outcome:

@@ -89,6 +89,8 @@ class Study:
         return best
 
     def try_size(self, shape: Shape, n_centres: int, max_loss: float | None = None) -> Size:
+        if n_centres in self.sizes:
+            return self.sizes[n_centres]
         students = [
             learn(lesson, shape, n_centres, TRIAL_EFFORT, self._rng(2, n_centres, index))
             for index, lesson in enumerate(self.lessons)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -87,21 +88,28 @@ def _places(vectors: Floats, z: Floats) -> Ints:
 
 def _was_fitted_to(model: Model, data: Dataset, places: Ints) -> bool:
     """Whether a good part of the rows trained the model. Where that cannot be told, it is safer to say yes."""
-    known = model.provenance.get("data")
-    if known == fingerprint(data) or not len(places):
+    known, settings = model.provenance.get("data"), _stored_settings(model)
+    if known == fingerprint(data) or not len(places) or (settings and settings.runs.align):
         return True
     trained_on = known.get("rows") if isinstance(known, dict) else None
     expected = min(1.0, len(data) / trained_on) if isinstance(trained_on, int) else 1.0
     return bool(np.mean(places >= 0) > 0.2 * expected)
 
 
+def _stored_settings(model: Model) -> Settings | None:
+    """None too where they cannot give the model again, as with a kernel function."""
+    try:
+        return Settings.model_validate(model.provenance.get("settings"))
+    except ValueError:
+        return None
+
+
 def _refitter(model: Model) -> Callable[[Dataset], Model] | None:
     first = model.expansions[0]
     if "compaction" in model.provenance or first.kernel.kind in ("sigmoid", "custom"):
         return None
-    if stored := model.provenance.get("settings"):
-        settings = Settings.model_validate(stored).replace(reject_novel=False)
-        return lambda data: fit_refined(data, settings)
+    if stored := _stored_settings(model):
+        return partial(fit_refined, settings=stored.replace(reject_novel=False, split=None))
     if model.rule != "votes" or model.members > 1 or model.projection or first.inputs or first.kernel.kind == "linear":
         return None
     # An imported SVM: a margin violator's coefficient is the cost of its class, and is positive in the first of a pair.

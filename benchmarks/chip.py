@@ -1,0 +1,141 @@
+"""One prediction on emulated microcontrollers, beside CMSIS-DSP, m2cgen and micromlgen.
+
+    python benchmarks/chip.py [CASE ...] [--plot FILE.svg]
+
+All are built by arm-none-eabi-gcc -O2 with the same flags. Flash is what linking `predict` alone takes. Instructions
+and stack are measured on evenly spaced test rows. Accuracy is that of the same C on the host over all test rows, and
+the emulated chip must give the host's classes.
+"""
+
+import argparse
+import ctypes
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import cases
+import chip_peers
+import numpy as np
+from sklearn.svm import SVC
+
+import plainsvm
+from plainsvm.cli.console import print_table
+from plainsvm.validation.deployed import measure
+from plainsvm.validation.plots.style import COLOURS, MARKERS, new_figure, render, styled
+from plainsvm.validation.targets.measuring import Measurement, measure_sources
+
+CC = "arm-none-eabi-gcc -O2"
+TARGETS = ("cortex-m4f", "cortex-m0plus")
+MAX_LOSS = {"blood": 0.1, "svmguide1": 0.2, "shuttle": 0.1, "tcells": 0.2}
+"""The budget of each compacted model, in points."""
+ROWS = 31
+
+
+@dataclass(frozen=True)
+class Result:
+    case: str
+    target: str
+    code: str
+    cost: Measurement
+    accuracy: float
+
+
+def ours(case, sample):
+    full = plainsvm.train(case.train, case.settings.replace(runs={"alarm": False}))
+    small = plainsvm.compact(full, case.train, max_loss=MAX_LOSS[case.name])
+    for name, model in (("whole", full), ("compacted", small)):
+        for arithmetic in ("float32", "fixed"):
+            answers = plainsvm.predict(model, case.test.x, arithmetic).class_index
+            for target in TARGETS:
+                cost = measure(model, arithmetic, target, CC, case.test.x[sample])
+                yield checked(case, target, f"plainsvm, {name}, {arithmetic}", cost, answers, sample)
+
+
+def theirs(case, sample, folder):
+    scaler = plainsvm.train(case.train, case.settings.replace(runs={"alarm": False}))
+    svc = SVC(C=case.settings.cost, gamma=case.settings.gamma).fit(scaler.scaled(case.train.x), case.train.truth.codes)
+    for build in chip_peers.builds(svc, folder):
+        rows = np.ascontiguousarray(scaler.scaled(case.test.x), dtype=build.input_type)
+        answers = on_host(build, rows)
+        for target in TARGETS:
+            cost = measure_sources(build.sources, "predict", rows[sample], 4, target, CC, (*build.flags, "-lm"))
+            yield checked(case, target, build.name, cost, answers, sample)
+
+
+def on_host(build, rows):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in build.sources.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        command = ["gcc", "-w", "-shared", "-fPIC", *build.flags, *build.sources, "-o", "peer.so", "-lm"]
+        subprocess.run(command, cwd=folder, check=True)
+        predict, answers = ctypes.CDLL(str(Path(folder, "peer.so"))).predict, np.zeros((len(rows), 1), dtype=np.int32)
+        for row, answer in zip(rows, answers, strict=True):
+            predict(row.ctypes, answer.ctypes)
+    return answers.ravel()
+
+
+def checked(case, target, code, cost, answers, sample):
+    print(f"{case.name}, {target}: {code}", file=sys.stderr)
+    if not np.array_equal(cost.outputs[:, :4].copy().view("<i4").ravel(), answers[sample]):
+        raise SystemExit(f"{code} gives other classes on {target} than on the host")
+    return Result(case.name, target, code, cost, float(np.mean(answers == case.test.truth.codes)))
+
+
+@styled
+def plot(results):
+    names, codes = (list(dict.fromkeys(getattr(r, field) for r in results)) for field in ("case", "code"))
+    figure = new_figure(2.5 * max(len(names), 3), 5.8)
+    grid = figure.subplots(len(TARGETS), len(names), sharex=True, sharey="row", squeeze=False)
+    tools = list(dict.fromkeys(code.split(",")[0] for code in codes))
+    marks = {}
+    for result in results:
+        axes = grid[TARGETS.index(result.target), names.index(result.case)]
+        style = {"marker": MARKERS[codes.index(result.code)], "color": COLOURS[tools.index(result.code.split(",")[0])]}
+        (marks[result.code],) = axes.loglog(result.cost.flash, result.cost.mean, linestyle="", **style)
+        axes.set_title(f"{result.case}, {result.target}")
+        axes.grid(True, linewidth=0.3)
+    for axes in grid[:, 0]:
+        axes.set_ylabel("mean instructions")
+    for axes in grid[-1]:
+        axes.set_xlabel("flash, bytes")
+    for axes in grid.flat:
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(lambda value, _: f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k")
+            axis.set_minor_formatter("")
+    figure.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE", default=list(MAX_LOSS), help=", ".join(MAX_LOSS))
+    parser.add_argument("--plot", type=Path, help="draw instructions against flash into this .svg or .png")
+    parser.add_argument("--peers", type=Path, help="keep the peers' packages in this folder")
+    arguments, results = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (arguments.peers or Path(scratch)).resolve()
+        chip_peers.fetch(folder)
+        for case in map(cases.load, arguments.cases):
+            sample = np.linspace(0, len(case.test) - 1, ROWS).astype(int)
+            found = [*theirs(case, sample, folder), *ours(case, sample)]
+            results += sorted(found, key=lambda result: TARGETS.index(result.target))
+    print_table(
+        ("data", "target", "code", "mean instructions", "worst", "flash", "stack", "accuracy"),
+        (
+            (
+                *(r.case, r.target, r.code),
+                *(f"{figure:,.0f}" for figure in (r.cost.mean, r.cost.worst, r.cost.flash, r.cost.stack)),
+                f"{r.accuracy:.2%}",
+            )
+            for r in results
+        ),
+        text_columns=3,
+    )
+    if arguments.plot:
+        arguments.plot.write_bytes(render(plot(results), arguments.plot.suffix[1:]))
+
+
+if __name__ == "__main__":
+    main()
