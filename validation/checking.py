@@ -153,8 +153,10 @@ class Checks:
     def note_seeding(self, seeding: Seeding) -> None:
         self.faults, self.coverage = faults, coverage = seeding.faults, seeding.coverage
         unnoticed = seeding.unnoticed_tables and f"the self test misses a flipped bit in {seeding.unnoticed_tables[0]}"
-        silent = f"; the other {len(faults.silent)} changed no result" if faults.silent else ""
-        caught = f"caught {sum(faults.caught.values())} of {sum(faults.seeded.values())}{silent}"
+        unreached = sum(not fault.tried for fault in faults.silent)
+        caught = f"caught {sum(faults.caught.values())} of {sum(faults.seeded.values())}"
+        if faults.silent:
+            caught += f"; {len(faults.silent) - unreached} changed no result, {unreached} need a tie that was not found"
         self.judge("seeded faults", unnoticed or None, caught)
         outcome: Outcome = "incomplete" if coverage.missed else "passed"
         self.record("branch coverage", outcome, f"{coverage.covered} of {coverage.branches} branches")

@@ -6,7 +6,7 @@ import numpy as np
 
 from plainsvm.codegen.program import Program
 from plainsvm.model import Floats, Status, Verdict
-from plainsvm.runs import MAX_ROWS
+from plainsvm.runs import MAX_ROWS, USUAL_DEVIATION
 from plainsvm.validation.cases import Cases, Encoded, Run
 from plainsvm.validation.probing import ProbedProgram, Trace, joined
 
@@ -19,20 +19,20 @@ def try_runs(probed: ProbedProgram, rows: Trace, on_boundaries: Encoded, predict
     module, model = probed.module, probed.module.program.model
     valid = rows.replies.rows["status"] != Status.INVALID_INPUT
     maker = _Maker(module.program, rows.cases.rows[valid], rows.cases.rows[~valid], on_boundaries)
-    traces = [probed.trace(Cases.without_rows(module, maker.at_the_limits()))]
-    count = int(np.clip(predictions // traces[0].cases.predictions[0], *RANDOM_RUNS))
-    usual = traces[0].cases.runs[0]
-    if model.alignment:
-        misaligned = [replace(usual, surveyed=maker.surveyed(maker.size(9))) for _ in range(count // 2)]
-        traces.append(probed.trace(Cases.without_rows(module, misaligned)))
-        # The alarm is weighed only after a correction within its limits.
-        verdicts = [ending["verdict"] for _, ending in joined(traces).replies.runs]
-        tried = zip([usual, *misaligned], [verdicts[0], *verdicts[-len(misaligned) :]], strict=True)
-        usual = next((run for run, verdict in tried if verdict != Verdict.CORRECTION_TOO_LARGE), usual)
-    if model.alarm:
-        unusual = [replace(usual, rows=maker.unusual(number)) for number in range(count // (1 + bool(model.alignment)))]
-        traces.append(probed.trace(Cases.without_rows(module, unusual)))
-    return joined(traces)
+    usual = maker.usual()
+    count = int(np.clip(predictions // Cases.without_rows(module, [usual]).predictions[0], *RANDOM_RUNS))
+    count //= 2 if model.alarm and model.alignment else 1
+    misaligned = [
+        replace(usual, surveyed=maker.surveyed(maker.size(9))) for _ in range(count if model.alignment else 0)
+    ]
+    first = probed.trace(Cases.without_rows(module, [usual, *misaligned]))
+    # The alarm is weighed only after a correction within its limits, so the other runs begin with one that is.
+    tried = zip(first.cases.runs, first.replies.runs, strict=True)
+    usual = next((run for run, (_, ending) in tried if ending["verdict"] != Verdict.CORRECTION_TOO_LARGE), usual)
+    of_each_class = rows.cases.rows[np.unique(rows.replies.rows["class_index"], return_index=True)[1]]
+    runs = [replace(usual, rows=np.concatenate([of_each_class, usual.rows])), *maker.at_the_limits(usual)]
+    runs += [replace(usual, rows=maker.unusual(number)) for number in range(count if model.alarm else 0)]
+    return joined([first, probed.trace(Cases.without_rows(module, runs))])
 
 
 @dataclass
@@ -45,6 +45,7 @@ class _Maker:
     def __post_init__(self) -> None:
         self.rng, self.model = np.random.default_rng(6), self.program.model
         self.least = self.model.alarm.min_rows if self.model.alarm else 1
+        self.needed = self.model.alignment.min_rows if self.model.alignment else 0
 
     def size(self, doublings: int) -> float:
         """From an eighth upwards, evenly in its logarithm."""
@@ -62,7 +63,7 @@ class _Maker:
         alignment = self.model.alignment
         if not alignment:
             return self.valid[:0]
-        away = alignment.widths * self.rng.choice([-1, 1], alignment.widths.shape)
+        away = USUAL_DEVIATION * self.rng.choice([-1, 1], alignment.anchors.shape)
         u = np.concatenate([alignment.anchors + away, alignment.anchors - away])
         gain, offset = self.rng.uniform(-1, 1, (2, u.shape[1])) * drift
         gain = np.where(gain > 0, 1 + gain / 8, 1 / (1 - gain / 8))
@@ -80,31 +81,33 @@ class _Maker:
         return self.encoded(np.concatenate(sides))
 
     def unusual(self, number: int) -> Encoded:
-        kinds = (
-            lambda: self.around_classes(self.size(6), 1),
-            lambda: self.around_classes(0, self.size(7)),
-            lambda: self.some(self.on_boundaries, LENGTH),
-            lambda: self.some(self.valid, LENGTH),
-        )
-        return kinds[number % len(kinds)]()  # type: ignore[no-untyped-call]
+        match number % 4:
+            case 0:
+                return self.around_classes(self.size(6), 1)
+            case 1:
+                return self.around_classes(0, self.size(7))
+            case 2:
+                return self.some(self.on_boundaries, LENGTH)
+        return self.some(self.valid, LENGTH)
 
-    def at_the_limits(self) -> list[Run]:
-        """The first is a usual run."""
-        surveyed, rows = self.surveyed(0), self.around_classes(0, 1)
-        needed = self.model.alignment.min_rows if self.model.alignment else 0
-        weight = 1 << ((self.least - 1) // LENGTH).bit_length()
-        usual = Run(rows, surveyed, max(needed, len(surveyed)), LENGTH, weight)
-        mixed = np.concatenate([rows[: LENGTH // 4], self.some(self.invalid, LENGTH - LENGTH // 4)])
-        runs = [usual, replace(usual, rows=mixed), Run(rows[:0], surveyed[:0], 0)]
-        # Just short of the least length, just at it, at the greatest length, and beyond.
-        runs += [self.of_length(usual, length) for length in (self.least - 1, self.least, MAX_ROWS, MAX_ROWS + 2)]
-        if needed:
-            spoilt = np.concatenate([self.some(self.invalid, 1), surveyed])[:needed]
-            runs += [
-                Run(mixed, spoilt, needed),
-                Run(rows, surveyed[:needed], needed),
-                Run(rows, surveyed, MAX_ROWS + 1),
-            ]
+    def usual(self) -> Run:
+        surveyed, weight = self.surveyed(0), 1 << ((self.least - 1) // LENGTH).bit_length()
+        return Run(self.around_classes(0, 1), surveyed, max(self.needed, len(surveyed)), LENGTH, weight)
+
+    def at_the_limits(self, usual: Run) -> list[Run]:
+        rows, surveyed, needed, invalid = usual.rows, usual.surveyed, self.needed, self.some(self.invalid, LENGTH)
+        mostly_invalid = np.concatenate([rows[: LENGTH // 4], invalid[LENGTH // 4 :]])
+        runs = [
+            Run(rows[:0], surveyed[:0], 0),
+            replace(usual, rows=mostly_invalid),
+            replace(usual, rows=np.concatenate([rows, invalid[:1]]), weight=max(usual.weight, 1024)),
+            replace(usual, rows=self.around_classes(0, 0)),
+            *(self.of_length(usual, length) for length in (self.least - 1, self.least, MAX_ROWS, MAX_ROWS + 2)),
+        ]
+        if needed:  # too few valid rows to align, just enough, and too many
+            spoilt = np.concatenate([invalid[:1], surveyed])[:needed]
+            runs += [Run(mostly_invalid, spoilt, needed), Run(rows, surveyed[:needed], needed)]
+            runs.append(Run(rows, surveyed, MAX_ROWS + 1))
         return runs
 
     def of_length(self, usual: Run, length: int) -> Run:

@@ -17,8 +17,8 @@ from plainsvm.validation.targets.compilers import compiler_for
 from plainsvm.validation.targets.processes import RunFailed, complaint, execute
 
 FALSE, TRUE, EQUAL = range(3)
-TRAPS = ("-fsanitize=undefined", "-fsanitize-trap=undefined")
-"""Undefined behaviour stops the program, which takes no runtime library."""
+TRAPS = ("-fsanitize=undefined", "-fsanitize-trap=undefined", "-fstrict-flex-arrays=3")
+"""Undefined behaviour stops the program, which takes no runtime library. The last flag covers a struct's last array."""
 UNLIMITED = 1 << 62
 
 

@@ -81,7 +81,7 @@ def answer_in_python(cases: Cases, folder: Path) -> Replies:
     predictor.write_bytes(module.files[predictor.name])
     command: list[str | Path] = [sys.executable, "-I", "-S", "-B", harness, predictor]
     part = max(2e6, min(cases.operations / 16, 5e7))
-    return in_parts(cases, part, "running the Python", lambda part: _output(command, part, 1e-7, folder))
+    return in_parts(cases, part, "running the Python", lambda part: _output(command, part, 4e-8, folder))
 
 
 def answer_in_emulator(cases: Cases, compiler: Compiler, code: Path) -> Replies:

@@ -1,8 +1,10 @@
 """Shows that the verification can fail: seeds faults into the C, and finds the inputs that expose each."""
 
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +45,7 @@ def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
     ]
     basics, hunter = pool.take(np.array([0])), _Hunter(probed, pool, first)
     with ThreadPoolExecutor(CORES) as threads:
-        flipped = list(threads.map(lambda flip: _flipped(probed, basics, flip), flips))
+        flipped = list(threads.map(lambda flip: _self_test(probed, basics, flip=flip), flips))
         hunts = list(threads.map(hunter.hunt, range(len(code.faults))))
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
     caught = Counter(fault.kind for fault, hunt in zip(code.faults, hunts, strict=True) if len(hunt.witnesses))
@@ -59,12 +61,12 @@ def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
     )
     witnesses = np.unique(np.concatenate([first, *(hunt.witnesses for hunt in hunts)]))
     unnoticed = [code.tables[table] for (table, _), seen in zip(flips, noticed, strict=True) if not seen]
-    return Seeding(faults, _coverage(probed, pool, [trace for trace in flipped if trace]), witnesses, unnoticed)
+    return Seeding(faults, _coverage(probed, pool, flipped), witnesses, unnoticed)
 
 
-def _flipped(probed: ProbedProgram, basics: Trace, flip: tuple[int, int]) -> Trace | None:
+def _self_test(probed: ProbedProgram, basics: Trace, fault: int = 0, flip: Sequence[int] = ()) -> Trace | None:
     try:
-        return probed.trace(basics.cases, basics.fuel, flip=flip)
+        return probed.trace(basics.cases, basics.fuel, fault, flip)
     except RunFailed:
         return None
 
@@ -111,12 +113,17 @@ class _Hunter:
         return np.asarray(chosen[faulty.replies.differences(sound.replies)[:1]])
 
 
-def _coverage(probed: ProbedProgram, pool: Trace, with_faults: list[Trace]) -> Coverage:
+def _coverage(probed: ProbedProgram, pool: Trace, flipped: list[Trace | None]) -> Coverage:
     conditions, module = probed.code.conditions, probed.module
     taken = pool.counts[:, :, :EQUAL].any(axis=0)
-    # Only a fault can make the self test fail, so there, and only there, the runs with a flipped bit count too.
-    in_self_test = np.array([[condition.function == f"{module.name}_self_test"] for condition in conditions])
-    covered = taken | (in_self_test & np.any([trace.counts[0, :, :EQUAL] for trace in with_faults], axis=0))
+    # Only a fault elsewhere can make the self test fail, so there, and only there, faulty runs count too.
+    self_test, basics, covered = f"{module.name}_self_test", pool.take(np.array([0])), taken.copy()
+    own = np.array([condition.function == self_test for condition in conditions])
+    elsewhere = [number for number, fault in enumerate(probed.code.faults, 1) if fault.function != self_test]
+    for trace in filter(None, chain(flipped, (_self_test(probed, basics, number) for number in elsewhere))):
+        covered[own] |= trace.counts[0, own, :EQUAL] > 0
+        if covered[own].all():
+            break
     missed = [
         f"{condition.place}: {condition.text} was never {word}"
         for condition, sides in zip(conditions, covered, strict=True)

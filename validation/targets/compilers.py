@@ -72,7 +72,8 @@ def compiler_for(target: Target, command: str | None = None) -> Compiler:
     if target not in reachable_targets(shlex.join(words)):
         raise InputError(f"`{shlex.join(words)}` does not compile for {target.name}")
     if words[0] == BUNDLED:
-        lean = () if target == HOST else ("-fomit-frame-pointer", "-fno-unwind-tables")
+        # As gcc has it at -O2; unrolling alone would double the flash of a small model.
+        lean = () if target == HOST else ("-fomit-frame-pointer", "-fno-unwind-tables", "-fno-unroll-loops")
         completed = _completed(words, ("-O2", "-g0", *lean, *target.bundled))
         return Compiler(target, "bundled", completed, f"zig cc {version('ziglang')}")
     macros = predefined_macros(words)
