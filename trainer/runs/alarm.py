@@ -19,7 +19,7 @@ REJECTED_ALLOWANCE = 0.05
 LEAST_LIMITS = (0.15, 0.5)
 """A gain this far from 1, and an offset of so many standard deviations, are always allowed."""
 RIDGE = 3e-3
-MISSED, FALSE_ALARMS = 0.02, 0.05
+MISSED, FALSE_ALARMS = 0.05, 0.05
 """The limit misses no more than this share of bad trials, unless more than that share of good ones would ring."""
 MIN_GOOD_RUNS, MIN_BAD_TRIALS = 2, 10
 
