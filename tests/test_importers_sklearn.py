@@ -197,3 +197,14 @@ def test_a_pickle_is_loaded_only_with_the_flag(cli, tmp_path):
         assert cli("import", tmp_path / "b", "-o", tmp_path / "m.json").status == 2
         assert cli("import", tmp_path / "b", "-o", tmp_path / "m.json", "--allow-pickle").status == 0
         check(estimator, plainsvm.load(tmp_path / "m.json"), new)
+
+
+def test_probabilities_are_left_out_only_on_request_and_only_if_no_label_changes(cli, tmp_path):
+    x, y, new = simulated(LABELS["integers"])
+    command = "import", tmp_path / "a.skops", "-o", tmp_path / "m.json", "--no-probabilities"
+    skops.io.dump(estimator := ESTIMATORS["platt"]().fit(x, y), tmp_path / "a.skops")
+    assert cli(*command).status == 0
+    prediction = plainsvm.predict(plainsvm.load(tmp_path / "m.json"), new)
+    assert prediction.probabilities is None and prediction.labels == estimator.predict(new).tolist()
+    skops.io.dump(ESTIMATORS["calibrated once"]().fit(x, y), tmp_path / "a.skops")
+    assert "cannot be left out" in cli(*command).err

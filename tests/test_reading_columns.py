@@ -141,6 +141,8 @@ def test_options_settle_the_columns(write):
 
 
 def test_numbers_as_column_names(write):
+    assert read_data(write("0,1,2\n0.5,1.0,7\n2.5,3.5,8\n"), label="2").x.tolist() == [[0.5, 1], [2.5, 3.5]]
+    assert read_data(write("0,1,2\n5,1,7\n2,3,8\n"), label="3").x.tolist() == [[0, 1], [5, 1], [2, 3]]
     data = read_data(write("400,410,class\n0.1,0.2,1\n0.3,0.4,2\n"))
     assert (data.feature_names, len(data)) == (("400", "410"), 2)
     model = MODEL.replace(
@@ -179,3 +181,12 @@ def test_runs_of_different_files_never_merge(write):
     assert read_data([first, second], features="a,b", pool=True).runs is None
     with pytest.raises(InputError, match="given twice"):
         read_data([first, first])
+
+
+@pytest.mark.parametrize("last", ["7", " 7 ", '"7"', "NA", "", "7x"])
+def test_a_column_of_long_fractions_may_end_in_anything(last, write):
+    values = np.random.default_rng(0).normal(size=600).tolist()
+    path = write("x1,x2,class\n" + "".join(f'{value},"1,000",A\n' for value in values) + f"\n{last},2,B")
+    x = read_data(path, MODEL).x
+    np.testing.assert_array_equal(x[:, 0], [*values, 7 if last.strip('" ') == "7" else np.nan])
+    assert set(x[:, 1]) == {1000, 2}

@@ -230,6 +230,10 @@ def test_libsvm_format(zero_based, tmp_path):
     assert data.feature_names == tuple(f"x{first + j}" for j in range(3))
     assert (data.x.tolist(), data.labels.values) == (x.tolist(), (-1, 1))
     assert read_data(tmp_path / "b", random_model(0)).x.tolist() == x[2:].tolist()
+    picked = random_model(0, n_features=2)
+    names = zip(picked.features, [f"x{first + 2}", f"x{first}"], strict=True)
+    picked = picked.replace(features=[feature.replace(name=name) for feature, name in names])
+    assert read_data(tmp_path / "b", picked).x.tolist() == x[2:, [2, 0]].tolist()
     with pytest.raises(InputError, match="gives 3 features, but 2 are needed"):
         read_data(tmp_path / "b", random_model(0, n_features=2))
 

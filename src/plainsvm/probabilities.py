@@ -47,7 +47,7 @@ def softmax(logits: Floats) -> Floats:
 
 def sigmoid(t: Floats) -> Floats:
     """Never quite 0, so that a sum of them can divide."""
-    return 1 / (1 + np.exp(-np.maximum(t, -700)))
+    return np.asarray(1 / (1 + np.exp(-np.maximum(t, -700))))
 
 
 def against_rest(model: Model, scores: Floats) -> Floats:

@@ -19,14 +19,14 @@ class Extent:
 
 
 def around(mean: ArrayLike, deviation: ArrayLike, n_rows: float = 0) -> Extent:
-    """None of n rows lies more than √n deviations from their mean."""
+    """As wide as training makes the range of a heavy tail. None of n rows lies over √n deviations from their mean."""
     middle, spread = np.asarray(mean, dtype=np.float64), np.asarray(deviation, dtype=np.float64)
-    return Extent(middle - 4 * spread, middle + 4 * spread, max(100, np.sqrt(n_rows)) * spread)
+    return Extent(middle - 4 * spread, middle + 4 * spread, max(400, np.sqrt(n_rows)) * spread)
 
 
 def between(low: ArrayLike, high: ArrayLike) -> Extent:
     least, most = np.asarray(low, dtype=np.float64), np.asarray(high, dtype=np.float64)
-    return Extent(least, most, 10 * (most - least))
+    return Extent(least, most, 50 * (most - least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Affine:
         """Followed by matrix @ u + add."""
         outer = np.asarray(matrix, dtype=np.float64)
         require(outer.ndim == 2 and outer.shape[1] == self.width, "a step does not fit the step before it")
-        offset = np.zeros(len(outer)) + add
+        offset = np.full(len(outer), add, dtype=np.float64)
         if self.projection:
             outer, offset = outer @ self.projection.matrix, outer @ self.projection.offset + offset
         return replace(self, projection=Projection(matrix=outer, offset=offset))

@@ -117,7 +117,7 @@ def with_platt_scaling(machine: Machine, a: ArrayLike, b: ArrayLike, couples_two
     require(len(slopes) == len(machine.intercepts), "there must be a probA and a probB for each pair of classes")
     coupled = couples_two or len(machine.classes) > 2
     probabilities = Probabilities(
-        method="coupled" if coupled else "sigmoids", slopes=slopes, offsets=offsets, decides=False
+        method="coupled" if coupled else "softmax", slopes=slopes, offsets=offsets, decides=False
     )
     return replace(machine, probabilities=probabilities)
 
@@ -125,7 +125,7 @@ def with_platt_scaling(machine: Machine, a: ArrayLike, b: ArrayLike, couples_two
 def linear_machine(affine: Affine, classes: Sequence[Label], weights: ArrayLike, intercepts: ArrayLike) -> Machine:
     """A row of weights for each class or, for two classes, one row that is positive for the second."""
     classes, rows = _checked(classes), np.asarray(weights, np.float64)
-    offsets = np.zeros(len(rows)) + intercepts
+    offsets = np.full(len(rows), intercepts, dtype=np.float64)
     single = len(rows) == 1 and len(classes) == 2
     require(single or len(rows) == len(classes), "there must be a row of weights for each class")
     sign = -1 if single else 1
@@ -153,7 +153,7 @@ def in_sorted_order(machine: Machine) -> Machine:
         order = np.array([place[min(pair), max(pair)] for pair in pairs])
         signs = np.array([1.0 if first < second else -1.0 for first, second in pairs])
     given = machine.probabilities
-    if given and given.method == "sigmoids" and len(classes) > 2:
+    if given and given.method == "sigmoids":
         given = given.replace(slopes=given.slopes[by_class], offsets=given.offsets[by_class])
     elif given:
         given = given.replace(slopes=given.slopes[order], offsets=given.offsets[order] * signs)

@@ -152,6 +152,6 @@ def _linear(given: dict[str, Any], classes: list[Label], affine: Affine) -> Mach
     machine = linear_machine(affine, classes, weights[mirrored:], intercepts[mirrored:])
     if link == "NONE":
         return machine
-    return (
-        with_link(machine, "softmax", 2.0 if mirrored else 1.0) if link == "SOFTMAX" else with_link(machine, "sigmoids")
-    )
+    if link == "LOGISTIC" and machine.rule == "highest":
+        return with_link(machine, "sigmoids")
+    return with_link(machine, "softmax", slope=2.0 if mirrored and link == "SOFTMAX" else 1.0)

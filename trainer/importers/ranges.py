@@ -37,7 +37,7 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
         most, margin = np.full(len(names), UNKNOWN_REACH), np.zeros(len(names))
         least, how = (
             -most,
-            f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}, too wide for fixed arithmetic or compaction",
+            f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}",
         )
     if declared.keys() != set(names):
         notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")

@@ -201,7 +201,8 @@ def _calibrated(member: Any, affine: Affine, provenance: dict[str, Any]) -> Mach
         return replace(machine, probabilities=Probabilities(slopes=np.full(n, beta * (1 + two)), offsets=np.zeros(n)))
     # A class has 1 / (1 + exp(a d + b)) of its value d. Of two classes that is the second, and d is minus our score.
     a, b = np.array([(sigmoid.a_, sigmoid.b_) for sigmoid in member.calibrators], dtype=np.float64).T
-    return replace(machine, probabilities=Probabilities(method="sigmoids", slopes=-a, offsets=b if two else -b))
+    given = Probabilities(slopes=-a, offsets=b) if two else Probabilities(method="sigmoids", slopes=-a, offsets=-b)
+    return replace(machine, probabilities=given)
 
 
 def _compare(estimator: Any, model: Model) -> None:

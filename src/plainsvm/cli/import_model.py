@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from plainsvm.cli.options import DataFiles, RangeOption, parse_ranges, reads_data, refuse_overwriting
+from plainsvm.errors import InputError
 from plainsvm.progress import say
 
 
@@ -22,13 +23,15 @@ def command(
     allow_pickle: Annotated[
         bool, typer.Option("--allow-pickle", help="Load a pickle, which runs whatever code it holds.")
     ] = False,
+    probabilities: Annotated[
+        bool, typer.Option(help="Keep the source's probabilities. Without them the code is smaller.")
+    ] = True,
 ) -> None:
     """Convert another tool's trained model into one that predicts the same.
 
     --data gives raw rows like the training rows, from which the input range and any missing names are taken.
     Without it, --features and --label name the columns that the model will read.
     """
-    from plainsvm.reading import read_data
     from plainsvm.reading.columns import split_names
     from plainsvm.reading.table import listing
     from plainsvm.trainer.importers.importing import finish, read_source
@@ -39,12 +42,16 @@ def command(
     names = split_names(options["features"]) if options["features"] else None
     dataset = None
     if data.paths:
-        chosen = {"features": names or source.feature_names, "drop_incomplete": True, "pool": True}
-        dataset = read_data(data.paths, **options | chosen, labelled=bool(options["label"]))
+        options.update(features=names or source.feature_names, drop_incomplete=True, pool=True)
+        dataset = data.read(labelled=bool(options["label"]))
         names = names and list(dataset.feature_names)
     model = finish(str(file), source, dataset, declared, names)
     if not data.paths:
         model = model.replace(label_column=options["label"] or model.label_column, run_column=options["run"])
+    if model.probabilities and not probabilities:
+        if model.probabilities.decides:
+            raise InputError(f"{file} chooses the class by its probabilities, so they cannot be left out")
+        model = model.replace(probabilities=None)
     model.save(output)
     say(f"features: {listing(model.feature_names)}")
     say(f"classes: {listing(model.classes)}")

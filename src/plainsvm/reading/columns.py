@@ -83,7 +83,7 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
         features = _several(table, request.features, "--features")
     elif names is None:
         features = _without_row_names(table, others)
-    elif table.layout == "sparse" or (unnamed and len(others) == len(names)):
+    elif (table.layout == "sparse" and not _picked_indexes(names)) or (unnamed and len(others) == len(names)):
         features = others
         if [table.names[index] for index in features] != list(names):
             notice(f"{table.source} does not name its columns; they are taken in order for {listing(names)}")
@@ -132,13 +132,20 @@ def _check_distinct(table: Table, roles: Roles, named: bool) -> None:
         table.find(table.names[index])
 
 
+def _picked_indexes(names: Sequence[str]) -> list[int]:
+    """The numbers of features such as x7, x2, which were picked from a sparse table and do not simply count up."""
+    indexes = [int(name[1:]) for name in names if re.fullmatch(r"x[0-9]{1,4}", name)]
+    counting = indexes in (list(range(len(names))), list(range(1, len(names) + 1)))
+    return indexes if len(indexes) == len(names) and not counting else []
+
+
 def widened(table: Table, names: Sequence[str]) -> Table:
     """A sparse table with those of the features `names` that it never mentions: the last ones, and the index 0."""
     if table.layout != "sparse":
         return table
     given = dict(zip(table.names, table.columns, strict=True))
-    first = 0 if "x0" in given or names[0] == "x0" else 1
-    last = max(first + len(names) - 1, int(table.names[-1][1:]))
+    first = 0 if "x0" in given or "x0" in names else 1
+    last = max(first + len(names) - 1, int(table.names[-1][1:]), *_picked_indexes(names))
     titles, zeros = ["class", *(f"x{j}" for j in range(first, last + 1))], pl.zeros(len(table), eager=True)
     return replace(table, names=titles, columns=[given.get(title, zeros) for title in titles])
 
@@ -158,7 +165,7 @@ def check_measurement(table: Table, index: int, values: Floats, is_text: bool) -
     if whole and _RUN_NAME.fullmatch(words):
         problem = f"looks like a run, not a measurement; say so with --run {name!r}, {leave_out}"
     elif is_text:
-        problem = f"holds text, such as {table.columns[index].drop_nulls()[0]!r}; {leave_out}"
+        problem = f"holds text, such as {listing(table.columns[index].drop_nulls().head(1))}; {leave_out}"
     elif whole and (_IDENTIFIER_NAME.fullmatch(words) or name == "#" or _counts_rows(values)):
         problem = f"looks like a row number or an identifier; {leave_out}"
     elif words in ("time", "timestamp") and len(steps) >= 10 and (steps >= 0).all():

@@ -105,8 +105,8 @@ def _read_part(table: Table, roles: Roles, decimal: str | None, training: bool, 
         if is_text and len(table) > 1:
             raise _bad_cell(table, int(text[:, j].argmax()), index, "is not a number, nor is any other cell there")
     if (bad := text | np.isinf(x) if training else text).any():
-        row, j = np.unravel_index(bad.argmax(), bad.shape)
-        error = _bad_cell(table, int(row), numeric[j], "is not a number" if text[row, j] else "is not finite")
+        row, j = divmod(int(bad.argmax()), bad.shape[1])
+        error = _bad_cell(table, row, numeric[j], "is not a number" if text[row, j] else "is not finite")
         if training:
             raise error
         notice(f"{error}; rows with such cells ({bad.any(axis=1).sum():,}) get no class")

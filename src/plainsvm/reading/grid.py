@@ -24,6 +24,12 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def is_commented(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return pl.repeat(False, len(column), eager=True)
+    return column.str.starts_with("#").fill_null(False)
+
+
 @dataclass(frozen=True)
 class Start:
     first_row: int
@@ -56,6 +62,17 @@ def _likeliest_start(rows: Sequence[Row], expected: Collection[str]) -> Start:
         return Start(len(rows), None)
     width = sorted(map(_filled, body))[len(body) // 2]
 
+    # pandas numbers the columns that have no names. Above fractions, such a row is no measurement.
+    index, row = used[0]
+    counting = [cell for cell in row if cell] == list(map(str, range(_filled(row))))
+    if (
+        counting
+        and _filled(row) > 1
+        and len(used) > 2
+        and all(2 * "".join(r).count(".") > _filled(row) for _, r in used[1:])
+    ):
+        return _header(index, row)
+
     # A name that spells a number might be a measurement, unless all such names stand together.
     numerals = {name for name in expected if is_number(name)}
     words = {folded(name) for name in expected} - numerals
@@ -74,14 +91,14 @@ def _likeliest_start(rows: Sequence[Row], expected: Collection[str]) -> Start:
     ]
     header = None
     for index, row in used:
-        cells = [row[j] for j in numeric if j < len(row) and row[j].casefold() not in MISSING]
-        numbers = sum(map(is_number, cells))
-        if numbers == 0 and (cells or not numeric):
+        filled = [row[j] for j in numeric if j < len(row) and row[j].casefold() not in MISSING]
+        numbers = sum(map(is_number, filled))
+        if numbers == 0 and (filled or not numeric):
             if _filled(row) >= max(width - 1, min(width, 2)):
                 header = _header(index, row)
                 if not numeric:
                     break
-        elif 2 * numbers >= len(cells) and _filled(row) * 2 > width and not row[0].startswith("#"):
+        elif 2 * numbers >= len(filled) and _filled(row) * 2 > width and not row[0].startswith("#"):
             break
     if header:
         return header
@@ -93,7 +110,7 @@ def table_from_grid(
     source: str, names: list[str] | None, cells: pl.DataFrame, places: NDArray[np.int64], unit: str, delimiter: str = ""
 ) -> Table:
     """`cells` is the text below the header. Comments and unused columns are left out."""
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    cells = cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     titles = [*(names or []), *[""] * cells.width][: cells.width]
     kept = [
         (title, column)
@@ -107,10 +124,10 @@ def table_from_grid(
     if not columns:
         return table
     first, skipped = columns[0], np.zeros(len(table), dtype=bool)
-    worded = [(title, column) for title, column in kept if title and not is_number(title)]
-    suspects = first.str.starts_with("#") | (worded[0][1] == worded[0][0] if worded else False)
+    worded = [(title, column) for title, column in kept if title and not is_number(title) and column.dtype == pl.String]
+    suspects = is_commented(first) | (worded[0][1] == worded[0][0] if worded else False)
     for index in suspects.arg_true().to_list():
-        row = [column[index] or "" for column in columns]
+        row = ["" if column[index] is None else str(column[index]) for column in columns]
         comment = row[0].startswith("#") and row[0].casefold() not in MISSING and not any(map(is_number, row[1:]))
         skipped[index] = comment and (row[0].startswith("# ") or not any(row[1:]))
         if row == titles:

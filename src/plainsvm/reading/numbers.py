@@ -38,6 +38,7 @@ def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
     for index in columns:
         cells = table.columns[index]
         if cells.dtype != pl.String:
+            proofs["."] += len(cells) * bool(table.delimiter)  # long fractions with a point were parsed already
             continue
         fits = {mark: cells.str.contains(_spelling(mark)) for mark in proofs}
         for mark in proofs:
@@ -76,10 +77,9 @@ def read_numbers(table: Table, columns: Sequence[int], mark: str | None) -> tupl
     if unread or mark == "," or table.delimiter == ";":
         mark = mark or _decimal_mark(table, columns)
         numbers = [_spelled(column, mark) for column in cells]
-    x = np.empty((len(table), len(columns)))
+    x = pl.DataFrame({str(j): read for j, read in enumerate(numbers)}).to_numpy(order="c", writable=True)
     text = np.zeros(x.shape, dtype=bool)
     for j, (read, column) in enumerate(zip(numbers, cells, strict=True)):
-        x[:, j] = read.to_numpy()
         if read.null_count() > column.null_count():
             worded = ~column.str.to_lowercase().is_in(MISSING) if column.dtype == pl.String else column.is_not_null()
             text[:, j] = (read.is_null() & worded).fill_null(False).to_numpy()

@@ -71,4 +71,5 @@ def decode(source: str, content: bytes) -> str:
         )
     if encoding == "windows-1252":
         notice(f"{source} is not UTF-8, and is read as Windows-1252")
-    return text.removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removesuffix("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

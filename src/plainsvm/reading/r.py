@@ -26,7 +26,7 @@ def read_r_objects(content: bytes) -> dict[str, Any]:
 def read_r_table(source: str, content: bytes, name: str | None) -> Table:
     import pandas as pd
 
-    found = {}
+    found: dict[str, Any] = {}
     for title, value in read_r_objects(content).items():
         if isinstance(value, dict):
             found |= {f"{title}${key}".removeprefix("$"): item for key, item in value.items()}

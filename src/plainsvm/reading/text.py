@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -12,13 +13,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
-from plainsvm.reading.grid import SAMPLE_ROWS, find_start, is_number, table_from_grid
+from plainsvm.reading.grid import SAMPLE_ROWS, find_start, is_commented, is_number, table_from_grid
 from plainsvm.reading.limits import check_shape
 from plainsvm.reading.table import Table, folded
 
 DELIMITERS = "\t;,| "
 """In order of preference. The last stands for any run of spaces and tabs."""
 SAMPLE_CHARACTERS = 200_000
+_LONG_FRACTION = re.compile(r"-?\d+\.\d{4,}(?:[eE][-+]?\d+)?")
 
 Cells = tuple[pl.DataFrame, NDArray[np.int64]]
 """The table's columns and one more for whatever stands beyond them, and the line of each row."""
@@ -27,7 +29,9 @@ Cells = tuple[pl.DataFrame, NDArray[np.int64]]
 def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
     """`text` has Unix line ends."""
     head = _head(text)
-    check_shape(source, text.count("\n"), 0)
+    n_lines = text.count("\n")
+    check_shape(source, n_lines, 0)
+    check_shape(source, 0, 1 + max(line.count(mark) for line in head.split("\n") for mark in ",;\t"))
     delimiter = max(DELIMITERS, key=lambda candidate: _plausibility(head, candidate, expected))
     if delimiter == " ":
         text, head, delimiter = _spaces_to_tabs(text), _spaces_to_tabs(head), "\t"
@@ -41,13 +45,12 @@ def read_delimited(source: str, text: str, expected: Collection[str]) -> Table:
         names = ["", *names]
     width = len(names) if names else Counter(map(len, below)).most_common(1)[0][0]
     first_line = sample[start.first_row][0]
-    body = text.split("\n", first_line - 1)[-1].rstrip("\n") + "\n"
-    check_shape(source, body.count("\n"), width)
+    body = text.split("\n", first_line - 1)[-1]
+    check_shape(source, n_lines - first_line + 1, width)
 
-    cells, lines = _split_simply(body, delimiter, width, first_line) or _split_by_records(
-        source, body, delimiter, width, first_line
-    )
-    surplus = (cells[:, width].str.strip_chars() != "") & ~cells[:, 0].str.starts_with("#").fill_null(False)
+    quick = _split_simply(body, delimiter, _column_types(below, width), first_line)
+    cells, lines = quick or _split_by_records(source, body, delimiter, width, first_line)
+    surplus = (cells[:, width].str.strip_chars() != "") & ~is_commented(cells[:, 0])
     for row in surplus.arg_true().head(1):
         raise InputError(
             f"{source}, line {lines[row]} has more cells than the {width} columns of the table; "
@@ -119,23 +122,34 @@ def _has_simple_quotes(body: str, delimiter: str) -> bool:
     return '"' not in body or bool(pl.Series([body]).str.contains(rf"\A{cell}(?:[\n{mark}]{cell})*\z").item())
 
 
-def _split_simply(body: str, delimiter: str, width: int, first_line: int) -> Cells | None:
+def _column_types(rows: list[list[str]], width: int) -> list[type[pl.DataType]]:
+    """Text keeps labels as typed. Long fractions that hardly repeat are no labels, and cost far less as numbers."""
+    full = [row[:width] for row in rows[:50] if len(row) >= width]
+    types: list[type[pl.DataType]] = [pl.String] * (width + 1)
+    for j, cells in enumerate(zip(*full, strict=True)):
+        if len({cell for cell in cells if _LONG_FRACTION.fullmatch(cell)}) >= max(15, 0.9 * len(cells)):
+            types[j] = pl.Float64
+    return types
+
+
+def _split_simply(body: str, delimiter: str, types: list[type[pl.DataType]], first_line: int) -> Cells | None:
     """None where a quote or an overlong line needs the csv module."""
     if not _has_simple_quotes(body, delimiter):
         return None
-    header = delimiter.join(map(str, range(width + 1)))
-    try:
-        cells = pl.read_csv(f"{header}\n{body}".encode(), separator=delimiter, infer_schema=False)
-    except pl.exceptions.ComputeError:
-        return None
-    return cells, np.arange(len(cells)) + first_line
+    content = delimiter.join(map(str, range(len(types)))).encode() + b"\n" + body.encode()
+    texts: list[type[pl.DataType]] = [pl.String] * len(types)
+    for chosen in [texts] if types == texts else [types, texts]:  # a later cell may be no number after all
+        with suppress(pl.exceptions.ComputeError):
+            cells = pl.read_csv(content, separator=delimiter, schema={str(j): kind for j, kind in enumerate(chosen)})
+            return cells, np.arange(len(cells)) + first_line
+    return None
 
 
 def _split_by_records(source: str, body: str, delimiter: str, width: int, first_line: int) -> Cells:
     lines, columns, row = [], [list[str]() for _ in range(width + 1)], [""]
     padding = [""] * width
     try:
-        for line, row in _records(body, delimiter):
+        for line, row in _records(body + "\n", delimiter):
             lines.append(line + first_line - 1)
             for column, cell in zip(columns, [*(row + padding)[:width], "".join(row[width:])], strict=True):
                 column.append(cell)
