@@ -36,7 +36,7 @@ def predict_runs(
         return runs.predict_runs(model, rows.x, rows.runs)
     from plainsvm.validation import deployed
 
-    return deployed.predict(model, rows.x, arithmetic), []
+    return deployed.predict_runs(model, rows.x, rows.runs, arithmetic)
 
 
 def evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> "Evaluation":

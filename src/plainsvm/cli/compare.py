@@ -1,0 +1,81 @@
+"""plainsvm compare"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from plainsvm.cli.console import print_table
+from plainsvm.cli.options import DataFiles, reads_data
+from plainsvm.errors import CheckFailed
+
+if TYPE_CHECKING:
+    from plainsvm.validation.comparison import Comparison
+
+MOST_SHOWN = 20
+
+
+@reads_data()
+def command(
+    before: Annotated[Path, typer.Argument(help="The earlier model.")],
+    after: Annotated[Path, typer.Argument(help="The later model.")],
+    data: DataFiles,
+    project: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Judge both by this project's criteria, in its arithmetic.")
+    ] = None,
+    arithmetic: Annotated[
+        Literal["float32", "float64", "fixed"] | None,
+        typer.Option(help="Compare the generated code in this arithmetic, instead of the models themselves."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON, with every changed row.")] = False,
+) -> None:
+    """Compare two models on labelled data: what changed, which rows changed class, and each criterion.
+
+    With --project, the exit status is 1 if the later model does not meet a criterion.
+    """
+    from plainsvm.files import read_file
+    from plainsvm.inference import compare
+    from plainsvm.model import load
+    from plainsvm.project.judging import footprints, judge, judge_previous
+    from plainsvm.project.loading import parse_project
+    from plainsvm.validation import spelling
+    from plainsvm.validation.criteria import all_met
+
+    old, new = load(before), load(after)
+    definition = parse_project(read_file(project), str(project)) if project else None
+    if definition:
+        arithmetic = arithmetic or definition.code.arithmetic
+        definition = definition.model_copy(update={"code": definition.code.replace(arithmetic=arithmetic)})
+    alike = (old.feature_names, old.classes) == (new.feature_names, new.classes)
+    compared = compare(old, new, data.read(new), arithmetic, data_before=None if alike else data.read(old))
+    earlier = judge_previous(definition.criteria, compared.before, footprints(old, definition)) if definition else []
+    later = judge(definition.criteria, compared.after, footprints(new, definition)) if definition else []
+    if as_json:
+        criteria = {"criteria_before": earlier, "criteria_after": later}
+        stored = {key: [criterion.model_dump() for criterion in found] for key, found in criteria.items()}
+        print(json.dumps(compared.model_dump() | stored, indent=1))
+    else:
+        _print_comparison(compared)
+        if later:
+            print()
+            print_table(spelling.CHANGE_COLUMNS, spelling.before_and_after(earlier, later), 2)
+    if not all_met(later):
+        raise CheckFailed(
+            f"{after} does not meet: {spelling.some_of([c.name for c in later if c.outcome != 'passed'])}"
+        )
+
+
+def _print_comparison(compared: "Comparison") -> None:
+    from plainsvm.validation import spelling
+
+    if compared.changes:
+        print_table(("changed", "before", "after"), ((c.what, c.before, c.after) for c in compared.changes), 3)
+    else:
+        print("The two models are the same.")
+    print()
+    print_table(("figure", "before", "after"), spelling.figures_side_by_side(compared.before, compared.after))
+    print(f"\n{spelling.changed_rows(compared)}")
+    if compared.changed_rows:
+        print(f"Counted from 1, they are {spelling.some_of(compared.changed_rows, MOST_SHOWN)}.\n")
+        print_table(("before", "after", "rows"), spelling.moves(compared)[:MOST_SHOWN], 2)

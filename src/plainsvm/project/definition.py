@@ -1,0 +1,162 @@
+"""The keys of a project file."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
+
+from plainsvm.codegen.names import check_name
+from plainsvm.model import Value, require
+from plainsvm.trainer.choices import Share
+from plainsvm.trainer.settings import Settings
+from plainsvm.validation.evidence import Statements
+from plainsvm.validation.targets.catalogue import target_named
+from plainsvm.validation.targets.compilers import reachable_targets
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+"""One text, or a list of them."""
+
+
+class Data(Value):
+    train: Texts = ()
+    test: Texts = ()
+    test_share: float | None = Field(default=None, ge=0.05, le=0.5)
+    """Without test files: about this share of the training files is held out, in whole runs where there are runs."""
+    label: str | None = None
+    features: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    run: str | None = None
+    weights: str | None = None
+    table: str | None = None
+    test_table: str | None = None
+    decimal: Literal[".", ","] | None = None
+    pool: bool = False
+    drop_incomplete: bool = False
+    subgroups: Texts = ()
+    simulated: bool | None = None
+    accept_overlap: str | None = Field(default=None, min_length=1)
+    """Why runs or rows that training and test data share do not fail the build."""
+    include: bool = False
+    """Copy the data files into the pack."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(bool(self.test) != bool(self.test_share), "give either test, the files to test on, or test_share")
+        require(self.test or self.train, "test_share holds out a part of the files in train, and there are none")
+        return self
+
+
+class Import(Value):
+    file: str
+    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    scale_file: str | None = None
+    object: str | None = None
+    allow_pickle: bool = False
+
+
+class Compact(Value):
+    vectors: PositiveInt | None = None
+    flash: PositiveInt | None = None
+    """On the first microcontroller among the targets."""
+    max_loss: float | None = Field(default=None, ge=0, lt=100)
+    seed: int = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        budgets = (self.vectors, self.flash, self.max_loss)
+        require(budgets.count(None) == 2, "give exactly one of vectors, flash and max_loss")
+        return self
+
+
+class Code(Value):
+    arithmetic: Literal["float32", "float64", "fixed"] = "float32"
+    targets: Texts = ("host", "cortex-m4f")
+    cc: str | None = None
+    """A compiler command. It serves each target that it can, and the bundled compiler serves the others."""
+
+    @property
+    def microcontrollers(self) -> list[str]:
+        return [target for target in dict.fromkeys(self.targets) if target != "host"]
+
+    @field_validator("targets")
+    @classmethod
+    def _known(cls, targets: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(target_named(target).name for target in targets)
+
+    def command_for(self, target: str) -> str | None:
+        served = self.cc is not None and target_named(target) in reachable_targets(self.cc)
+        return self.cc if served else None
+
+
+class Limits(Value):
+    """Shares run from 0 to 1. Classes and pairs are named as in a specification for tuning."""
+
+    min_accuracy: Share | None = None
+    min_recall: dict[str, Share] = Field(default_factory=dict)
+    min_precision: dict[str, Share] = Field(default_factory=dict)
+    min_pair_accuracy: dict[str, Share] = Field(default_factory=dict)
+    max_unclassified: Share | None = None
+    min_unflagged_accuracy: Share | None = None
+    min_run_accuracy: Share | None = None
+    max_flagged_runs: Share | None = None
+    max_fraction_bias: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    max_flash: PositiveInt | None = None
+    max_stack: PositiveInt | None = None
+    max_instructions: PositiveInt | None = None
+    on_interval: bool = False
+
+    @property
+    def on_cost(self) -> bool:
+        return bool(self.max_flash or self.max_stack or self.max_instructions)
+
+
+class Project(Value):
+    name: str
+    data: Data
+    train: Settings | None = None
+    imported: Import | None = Field(default=None, alias="import")
+    model: str | None = None
+    """A finished plainsvm model, in place of training or import."""
+    previous: str | None = None
+    """The model that this one replaces."""
+    compact: Compact | None = None
+    code: Code = Code()
+    criteria: Limits = Limits()
+    statements: Statements = Statements()
+
+    @property
+    def trains(self) -> bool:
+        return not (self.imported or self.model)
+
+    @property
+    def origin(self) -> Literal["trained", "imported", "given"]:
+        return "trained" if self.trains else "imported" if self.imported else "given"
+
+    @property
+    def files(self) -> list[str]:
+        """Every file that the project names."""
+        imported = (self.imported.file, self.imported.scale_file) if self.imported else ()
+        names = (*self.data.train, *self.data.test, *imported, self.model, self.previous)
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    @property
+    def seed(self) -> int:
+        """Of the split and of the noise in the sweeps, as well as of training."""
+        return self.train.seed if self.train else 0
+
+    @field_validator("name")
+    @classmethod
+    def _usable(cls, name: str) -> str:
+        check_name(name)
+        return name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        sources = (self.train, self.imported, self.model)
+        require(sum(source is not None for source in sources) <= 1, "give only one of [train], [import] and model")
+        require(self.data.train or not self.trains, "data.train is missing: it names the files to train on")
+        require(self.data.train or not self.compact, "[compact] learns from data.train, which is missing")
+        require(
+            self.code.microcontrollers or not (self.criteria.on_cost or (self.compact and self.compact.flash)),
+            "a limit on flash, stack or instructions needs a microcontroller in code.targets",
+        )
+        return self

@@ -1,0 +1,152 @@
+"""The folder of a pack: its list of hashes, and replacing it without harm to the earlier pack or to other files."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from plainsvm.errors import InputError
+from plainsvm.files import read_file
+from plainsvm.project import installing
+from plainsvm.project.installing import DRAFT, PLAN
+from plainsvm.version import __version__
+
+HASHES = "SHA256SUMS"
+PROJECT = "project.toml"
+MODEL = "model.json"
+EVIDENCE = "evidence.json"
+HTML = "report.html"
+PDF = "report.pdf"
+SBOM = "sbom.cdx.json"
+REPORTS = (EVIDENCE, HTML, PDF, SBOM)
+VECTORS = "vectors"
+"""The folder of the test program and the vectors for real hardware."""
+
+# Every version must be able to read this much of every other version's packs. `sha256sum -c` skips the comments.
+_HEAD = "# plainsvm audit pack, built by version {}\n"
+_SEAL = "# SHA-256 of the lines above: {}\n"
+_LISTING = re.compile(r"(# plainsvm audit pack, built by version ([\w.+!-]+)\n((?:[0-9a-f]{64}  .+\n)+))# .*: (\w+)\n")
+
+
+@dataclass(frozen=True)
+class Listing:
+    version: str
+    hashes: dict[str, str]
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def file_sha256(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def listing_text(hashes: Mapping[str, str], version: str = __version__) -> str:
+    lines = _HEAD.format(version) + "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes))
+    return lines + _SEAL.format(sha256(lines.encode()))
+
+
+def is_inner(name: str) -> bool:
+    """Whether this relative name stays within the folder, on any system, and fits on a line of the list."""
+    path = PurePosixPath(name)
+    return str(path) == name and not path.is_absolute() and ".." not in path.parts and not re.search(r"[\\:\r\n]", name)
+
+
+def read_listing(folder: Path) -> Listing | None:
+    """None if the list is missing or is not exactly as plainsvm wrote it."""
+    if not (folder / HASHES).is_file():
+        return None
+    text = read_file(folder / HASHES).decode(errors="replace")
+    if not (found := _LISTING.fullmatch(text)):
+        return None
+    hashes = {line[66:]: line[:64] for line in found[3].split("\n")[:-1]}
+    return Listing(found[2], hashes) if text == listing_text(hashes, found[2]) and all(map(is_inner, hashes)) else None
+
+
+def is_intact(folder: Path, name: str, expected: str) -> bool:
+    path = folder / name
+    return path.is_file() and not _behind_link(folder, name) and file_sha256(path) == expected
+
+
+def _behind_link(folder: Path, name: str) -> bool:
+    return any((folder / part).is_symlink() for part in (Path(name), *Path(name).parents[:-1]))
+
+
+def check_room(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> set[str]:
+    """Refuses to replace an input, or any file that is not as plainsvm wrote it. Returns the earlier pack's files."""
+    if any(os.path.lexists(path) and not path.is_dir() for path in (folder, *folder.parents)):
+        raise InputError(f"cannot write a pack into {folder}: it is no folder")
+    if (folder / DRAFT / PLAN).is_file():
+        _finish_earlier_move(folder)
+    listing = read_listing(folder)
+    listed = listing.hashes if listing else {}
+    own = {name for name, expected in listed.items() if is_intact(folder, name, expected)}
+    own |= {HASHES} if listing else set()
+    for name in (*names, HASHES):
+        path = folder / name
+        blocked = _behind_link(folder, name) or any((folder / parent).is_file() for parent in Path(name).parents)
+        if name not in own and (blocked or path.exists()):
+            story = (
+                "has been changed since plainsvm wrote it" if name in listed else "was not written by plainsvm build"
+            )
+            raise InputError(f"{path} {story}, so it is not replaced; move it away, or choose another folder")
+    for path in inputs:
+        if any(path.exists() and path.samefile(folder / name) for name in own):
+            raise InputError(
+                f"the new pack would replace its own input {path}; copy that out, or choose another folder"
+            )
+    return own
+
+
+def _finish_earlier_move(folder: Path) -> None:
+    try:
+        plan = json.loads(read_file(folder / DRAFT / PLAN))
+        sound = all(is_inner(name) and not _behind_link(folder, name) for name in plan["remove"] + plan["move"])
+    except (ValueError, KeyError, TypeError):  # the build was stopped while it wrote the plan, so nothing has moved
+        return
+    if sound:
+        _install(folder)
+
+
+def write_pack(folder: Path, files: Mapping[str, bytes], inputs: Collection[Path]) -> None:
+    """All that can fail for want of space is done in a draft, before any file of the earlier pack is touched."""
+    own = check_room(folder, files, inputs)
+    contents = {**files, HASHES: listing_text({name: sha256(content) for name, content in files.items()}).encode()}
+    plan = {"remove": sorted(own - contents.keys()), "move": list(contents)}
+    draft = folder / DRAFT
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        for name, content in {**contents, PLAN: json.dumps(plan).encode()}.items():
+            for place in (draft, folder):
+                (place / name).parent.mkdir(parents=True, exist_ok=True)
+            with (draft / name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+    except BaseException as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        if isinstance(error, OSError):
+            raise InputError(f"cannot write the pack into {folder}: {error.strerror}") from error
+        raise
+    _install(folder)
+
+
+def _install(folder: Path) -> None:
+    # Unlike subprocess.run, this does not kill the child when the build is interrupted.
+    command = [sys.executable, "-I", "-S", installing.__file__, str(folder)]
+    mover = subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+    complaint = mover.communicate()[1].strip().rpartition("\n")[2]
+    if mover.returncode:
+        raise InputError(f"cannot move the new pack from {folder / DRAFT} into {folder}: {complaint}; build again")

@@ -1,0 +1,182 @@
+"""evidence.json: everything that the audit report says. The report only lays it out."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from plainsvm.model import Feature, Value
+from plainsvm.validation.agreement import Agreement
+from plainsvm.validation.comparison import Comparison
+from plainsvm.validation.criteria import Criterion, all_met
+from plainsvm.validation.evaluation import Evaluation
+from plainsvm.validation.findings import Outcome, Verification
+from plainsvm.validation.leakage import Leakage
+from plainsvm.validation.misra import Misra
+from plainsvm.validation.plots.binning import Binned
+from plainsvm.validation.robustness import Robustness
+from plainsvm.validation.statistics import Proportion
+from plainsvm.validation.worked_example import WorkedExample
+
+INDEPENDENCE = "independent test data"
+"""The name of the check for an overlap between training and test data."""
+
+Verdict = Literal["PASS", "FAIL", "NOT JUDGED"]
+"""NOT JUDGED: no check failed, but the project states no acceptance criterion."""
+
+
+class Statements(Value):
+    """What only the manufacturer can say."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    manufacturer: str = ""
+    product: str = ""
+    intended_use: str = ""
+    limitations: str = ""
+    data_origin: str = ""
+    labelling: str = ""
+    exclusions: str = ""
+    on_alarm: str = ""
+    """What the product does with an unreliable run, or with a row that has no class."""
+    changes: str = ""
+    units: dict[str, str] = Field(default_factory=dict)
+    """By feature."""
+
+
+class PackCheck(Value):
+    name: str
+    outcome: Outcome | Literal["accepted"]
+    """accepted: it found something, and the manufacturer has stated why that may stand."""
+    detail: str
+
+
+class File(Value):
+    path: str
+    sha256: str
+
+
+class ClassCount(Value):
+    label: str
+    rows: int
+    runs: int | None
+
+
+class Split(Value):
+    rows: int
+    runs: int | None
+    classes: list[ClassCount]
+
+
+class DataEvidence(Value):
+    training_files: list[File]
+    test_files: list[File]
+    """Empty if the test data is a part of the training files that was held out."""
+    training: Split | None
+    test: Split
+    leakage: Leakage | None
+    simulated: bool | None
+    included: bool
+    """The pack holds the files."""
+
+
+class ModelEvidence(Value):
+    identifier: str
+    origin: Literal["trained", "imported", "given"]
+    features: tuple[Feature, ...]
+    classes: list[str]
+    rule: Literal["votes", "highest"]
+    precedence: list[str]
+    kernels: list[dict[str, JsonValue]]
+    n_vectors: int
+    n_scores: int
+    projected: int | None
+    """The number of inputs that a projection makes of the features."""
+    probabilities: dict[str, JsonValue] | None
+    novelty_balls: int
+    has_alarm: bool
+    aligns: bool
+    training_rows: int | None
+    """How many centres are rows of the training data. None if that cannot be told, as without the data."""
+    provenance: dict[str, JsonValue]
+
+
+class Subgroup(Value):
+    column: str
+    value: str
+    correct: Proportion | None
+
+
+class Performance(Value):
+    """All that follows from the model and the test data, in the deployed arithmetic."""
+
+    evaluation: Evaluation
+    agreement: list[Agreement]
+    subgroups: list[Subgroup]
+    robustness: Robustness
+
+
+class Listing(Value):
+    name: str
+    purpose: str
+    formula: str
+    code: str
+
+
+class CodeEvidence(Value):
+    functions: list[Listing]
+    operations: dict[str, int]
+    """The most that one prediction makes."""
+    bound: float
+    usual_bound: float
+    input_bits: list[int]
+    example: WorkedExample
+
+
+class Changes(Value):
+    comparison: Comparison
+    criteria_before: list[Criterion]
+
+
+class Tool(Value):
+    name: str
+    version: str
+    use: str
+
+
+class Evidence(Value):
+    format: Literal["plainsvm-evidence"] = "plainsvm-evidence"
+    generator: str
+    name: str
+    arithmetic: str
+    date: str
+    platform: str
+    seeds: dict[str, int]
+    verdict: Verdict
+    criteria: list[Criterion]
+    checks: list[PackCheck]
+    statements: Statements
+    files: list[File]
+    """The project file, the model, the code and the vectors."""
+    given_models: list[File]
+    """Models that the project imports, takes as they are or compares with. They are not in the pack."""
+    notes: list[str]
+    """What plainsvm told the user during the build."""
+    data: DataEvidence
+    model: ModelEvidence
+    performance: Performance
+    regions: Binned | None
+    runs_side_by_side: Binned | None
+    compaction: Comparison | None
+    """The full model against the compacted one, on the test data, in float64."""
+    code: CodeEvidence
+    verification: Verification
+    misra: Misra
+    tools: list[Tool]
+    changes: Changes | None
+
+
+def overall_verdict(criteria: list[Criterion], checks: list[PackCheck], verification: Verification) -> Verdict:
+    """A criterion that could not be measured is not met."""
+    if not all_met(criteria) or not verification.passed or any(check.outcome == "failed" for check in checks):
+        return "FAIL"
+    return "PASS" if criteria else "NOT JUDGED"

@@ -1,0 +1,151 @@
+"""What was shown about the generated code, and with which tools."""
+
+from collections import defaultdict
+
+from plainsvm.validation import spelling
+from plainsvm.validation.evidence import Evidence
+from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note, Strong, Text, sentence, table
+from plainsvm.validation.spelling import counted, some_of
+
+MOST_SILENT_FAULTS = 25
+
+
+def fidelity(evidence: Evidence) -> Blocks:
+    code, found = evidence.code, evidence.verification.fidelity
+    yield Text(
+        f"The code rounds, and the model is exact. The bound is derived from the code's own operations and holds for "
+        f"every accepted input{', once it is aligned' * evidence.model.aligns}. The errors seen are against an "
+        "independent implementation of the model in higher precision, which shares no code with the generator."
+    )
+    rows: list[tuple[str, str]] = [
+        ("Proven bound on the error of any score", f"{code.bound:.3g}"),
+        ("The same, within the range of the training data", f"{code.usual_bound:.3g}"),
+    ]
+    if found is None:
+        rows.append(("Largest error seen", Strong("not run")))
+    else:
+        rows += [
+            (f"Largest error seen, on {counted(found.inputs, 'input')}", f"{found.largest_error:.3g}"),
+            ("Largest error as a share of its bound", spelling.percent(found.largest_share_of_bound, 1)),
+            ("Test rows whose class is certain to be the exact model's", f"{found.rows_certain:,} of {found.rows:,}"),
+            (
+                "Test rows whose class or status differs from the exact model's",
+                f"{found.rows_relabelled:,} of {found.rows:,}",
+            ),
+        ]
+        if found.largest_probability_error is not None:
+            rows.append(("Largest error seen in a probability", f"{found.largest_probability_error:.3g}"))
+    yield from table((f"{evidence.arithmetic} code against the exact model", ""), rows, "lr")
+
+
+def verification(evidence: Evidence) -> Blocks:
+    result = evidence.verification
+    yield Text(
+        f"The C was compiled and run on {result.inputs.made:,} inputs made at decision boundaries, ties and the ends of "
+        f"the range, invalid ones included, and on the {result.inputs.rows:,} test rows. On the host it was compared, "
+        f"bit for bit, with the generated Python on the made inputs and {result.inputs.rows_in_python:,} rows. Each "
+        "emulated target was compared with the host on the number of inputs shown. Nothing is claimed for any other "
+        "compiler or flags."
+    )
+    yield from table(
+        ("target", "compiler", "command", "inputs", "mismatches"),
+        (
+            (
+                build.target,
+                build.compiler,
+                Mono(build.command),
+                build.inputs,
+                Strong("not run")
+                if build.mismatches is None
+                else Alert(f"{build.mismatches:,}")
+                if build.mismatches
+                else 0,
+            )
+            for build in result.builds
+        ),
+        "lllr",
+    )
+    if costs := [(build.target, build.cost) for build in result.builds if build.cost]:
+        yield Heading("Size and effort of one prediction")
+        yield from table(
+            ("target", "counted in", "mean", "most seen", "flash bytes", "RAM bytes", "stack bytes", "inputs"),
+            ((t, c.unit, round(c.mean), c.worst, c.flash, c.ram, c.stack, c.measured_inputs) for t, c in costs),
+            "llr",
+        )
+        yield Note(
+            "Flash is the function that classifies one row, linked alone with the compiler's routines that it needs. "
+            "The most seen and the stack are measurements, not proofs. Counts from an emulator are no timing of hardware."
+        )
+    yield Heading("Branch coverage")
+    if coverage := result.coverage:
+        yield Text(
+            f"On the host, the inputs took {coverage.covered:,} of the {coverage.branches:,} branches of the C; "
+            f"{coverage.only_under_faults:,} of those are taken only when a fault is seeded."
+        )
+        yield from table(("not taken",), ((Mono(branch),) for branch in coverage.missed))
+    else:
+        yield Text("Not run.")
+    yield from _faults(evidence)
+
+
+def _faults(evidence: Evidence) -> Blocks:
+    yield Heading("Seeded faults")
+    if not (faults := evidence.verification.faults):
+        yield Text("Not run.")
+        return
+    yield Text("To show that the verification can fail, faults were put into the C one at a time.")
+    rows = ((kind, count, faults.caught.get(kind, 0)) for kind, count in faults.seeded.items())
+    yield from table(("kind of fault", "seeded", "caught"), rows, "lr")
+    if faults.silent:
+        yield Text(
+            f"Not caught: {len(faults.silent):,}. They changed no result on any input that was tried, which does not "
+            "prove that they never could."
+        )
+        shown = faults.silent[:MOST_SILENT_FAULTS]
+        rows_silent = ((Mono(fault.place), Mono(fault.change), fault.tried) for fault in shown)
+        yield from table(("place", "change", "inputs that reached it"), rows_silent, "llr")
+        if len(shown) < len(faults.silent):
+            yield Note(f"The first {len(shown)}. evidence.json has them all.")
+
+
+def static_analysis(evidence: Evidence) -> Blocks:
+    def listed(counts: dict[str, int]) -> str:
+        return "; ".join(f"{kind} {count:,}" for kind, count in counts.items()) + "."
+
+    yield Heading("Operations")
+    written = evidence.verification.operations
+    yield Text(listed(written) if written else "not run.", "Written in the C, as found by parsing it:")
+    yield Text(listed(evidence.code.operations), "Made by one prediction, at most:")
+    yield Note("An exponential is itself made of additions, multiplications and a table, and these are counted too.")
+    misra = evidence.misra
+    yield Heading("MISRA C:2012")
+    yield Text(sentence(misra.detail), sentence(spelling.outcome(misra.outcome)))
+    yield from table(
+        ("violated rule", "category", "place", "finding"),
+        ((Alert(found.rule), found.category, Mono(found.place), found.reason) for found in misra.violations),
+    )
+    places = defaultdict(list)
+    for found in misra.deviations:
+        places[found.rule, found.category, found.reason].append(found.place)
+    yield from table(
+        ("deviation", "places", "reason"),
+        ((f"Rule {rule}, {category}", Mono(", ".join(at)), reason) for (rule, category, reason), at in places.items()),
+    )
+    if misra.outcome != "not run":
+        yield Note("A tool checks only some of the guidelines. Each deviation needs the manufacturer's approval.")
+
+
+def third_parties(evidence: Evidence) -> Blocks:
+    def needs(symbols: tuple[str, ...] | None) -> str:
+        return Strong("not examined") if symbols is None else Mono(some_of(symbols, 40)) if symbols else "none"
+
+    yield Heading("Linked into the firmware")
+    yield Text(
+        f"{evidence.name}.c holds no third-party code and calls no library. A compiler may add routines of its own "
+        "runtime, such as floating point in software. These were found in the object files:"
+    )
+    rows = ((build.target, build.compiler, needs(build.undefined_symbols)) for build in evidence.verification.builds)
+    yield from table(("target", "compiler", "routines needed"), rows)
+    yield Heading("Tools")
+    yield from table(("tool", "version", "used for"), ((tool.name, tool.version, tool.use) for tool in evidence.tools))
+    yield Note("None of the tools is part of the firmware. sbom.cdx.json has the same in CycloneDX 1.6.")

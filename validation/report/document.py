@@ -1,0 +1,37 @@
+"""The report's sections, in order."""
+
+from collections.abc import Callable
+
+from plainsvm.validation.evidence import Evidence
+from plainsvm.validation.report import about_code, about_model, about_performance, front
+from plainsvm.validation.report.blocks import Blocks, Document, Section
+from plainsvm.validation.report.formulas import formulas_and_example
+
+SECTIONS: list[tuple[str, str, Callable[[Evidence], Blocks]]] = [
+    ("Verdict and identity", "criteria, checks, files, seeds, notes", front.identity),
+    ("Model card", "statements, model", about_model.card),
+    ("Data", "data, statements", about_model.data),
+    ("Model", "model, compaction", about_model.model),
+    ("Performance per row", "performance.evaluation, regions", about_performance.per_row),
+    ("Performance per run", "performance.agreement, performance.subgroups", about_performance.per_run),
+    ("Alarm", "performance.evaluation.runs, model.provenance.alarm", about_performance.alarm),
+    ("Robustness", "performance.robustness", about_performance.robustness),
+    ("Fidelity", "code, verification.fidelity", about_code.fidelity),
+    ("Code verification", "verification", about_code.verification),
+    ("Static analysis", "code.operations, verification.operations, misra", about_code.static_analysis),
+    ("Third-party software and tools", "verification.builds, tools", about_code.third_parties),
+    ("Changes", "changes", about_performance.changes),
+    ("What remains the manufacturer's work", "", front.remaining_work),
+    ("Formulas, code and a worked example", "code.example, code.functions", formulas_and_example),
+]
+
+
+def compose(evidence: Evidence) -> Document:
+    identity = f"{evidence.name}, model {evidence.model.identifier}, {evidence.arithmetic} arithmetic"
+    return Document(
+        title="Classifier verification report",
+        subtitle=f"{identity}. Built on {evidence.date} by plainsvm {evidence.generator}.",
+        footer=f"{identity}: {evidence.verdict}" + ", on simulated data" * bool(evidence.data.simulated),
+        first_page=list(front.first_page(evidence)),
+        sections=[Section(title, source, list(write(evidence))) for title, source, write in SECTIONS],
+    )

@@ -1,0 +1,99 @@
+"""The figures that only the report needs. Shapes and dashes tell things apart, so they survive printing in grey."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from plainsvm.model import Floats
+from plainsvm.validation.agreement import Agreement
+from plainsvm.validation.evaluation import RunScore
+from plainsvm.validation.plots.regions import ERROR
+from plainsvm.validation.plots.style import COLOURS, INK, label, new_figure, styled
+from plainsvm.validation.robustness import Robustness
+
+WIDTH = 7.0
+MOST_NAMED_RUNS = 50
+AXIS_TITLES = {"gain": "gain", "offset": "offset, in deviations", "noise": "noise, in deviations"}
+
+
+def _mark_runs(axes: Axes, x: Floats, y: Floats, flagged: Sequence[bool], size: float) -> None:
+    bad = np.array(flagged)
+    if not bad.all():
+        axes.scatter(x[~bad], y[~bad], size, facecolors="none", edgecolors=COLOURS[0], linewidths=0.9, label="accepted")
+    if bad.any():
+        axes.scatter(x[bad], y[bad], 1.4 * size, marker="x", color=ERROR, linewidths=1.3, label="flagged")
+
+
+@styled
+def agreement_figure(classes: Sequence[Agreement], flagged: Sequence[bool], columns: int) -> Figure:
+    """An identity plot over a Bland–Altman plot for each class, in a row that has room for `columns` classes."""
+    figure = new_figure(WIDTH * (0.08 + 0.92 * len(classes) / max(columns, 3)), 3.3 if columns > 3 else 4.0)
+    panels = figure.subplots(2, len(classes), squeeze=False)
+    for each, identity, differences in zip(classes, *panels, strict=True):
+        x, y = 100 * np.array(each.true), 100 * np.array(each.predicted)
+        margin = max(np.ptp([x, y]) / 12, 0.5)
+        ends = np.array([min(x.min(), y.min()) - margin, max(x.max(), y.max()) + margin])
+        identity.plot(ends, ends, ":", color="0.35", linewidth=0.9)
+        if each.line:
+            identity.plot(ends, 100 * each.line.intercept + each.line.slope * ends, color=INK, linewidth=0.7)
+        _mark_runs(identity, x, y, flagged, 14)
+        identity.set(xlim=ends, ylim=ends, xlabel="true, %")
+        identity.set_title(label(each.label, 14), size=8.5, weight="bold")
+        if each.differences:
+            differences.axhline(100 * each.differences.bias, color=INK, linewidth=0.7)
+            for limit in each.differences.limits:
+                differences.axhline(100 * limit, color=INK, linewidth=0.7, linestyle="--")
+        _mark_runs(differences, (x + y) / 2, y - x, flagged, 14)
+        differences.set(xlabel="mean, %")
+        differences.margins(0.1)
+    panels[0, 0].set_ylabel("given, %")
+    panels[1, 0].set_ylabel("given − true")
+    for axes in panels.ravel():
+        axes.tick_params(labelsize=7, length=2, pad=1.5)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(3))
+            axis.label.set_fontsize(8)
+    return figure
+
+
+@styled
+def run_accuracy_figure(runs: Sequence[RunScore], bad_below: float | None) -> Figure:
+    named = len(runs) <= MOST_NAMED_RUNS
+    names = [label(run.run, 16) for run in runs] if named else []
+    longest = max(map(len, names), default=0)
+    turned = longest * len(names) > 70
+    figure = new_figure(WIDTH, 2.3 + 0.06 * longest * turned)
+    axes = figure.add_subplot()
+    places = np.arange(1.0, len(runs) + 1)
+    _mark_runs(axes, places, np.array([run.accuracy for run in runs]), [run.reliable is False for run in runs], 30)
+    if bad_below is not None:
+        axes.axhline(bad_below, color=INK, linewidth=0.7, linestyle="--", label="bad below")
+    if named:
+        axes.set_xticks(places, names, rotation=90 if turned else 0)
+    axes.set(xlabel="run" if named else "runs, in order", ylabel="accuracy")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.margins(0.04, 0.1)
+    axes.grid(axis="y", color="0.9", linewidth=0.5)
+    axes.set_axisbelow(True)
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+@styled
+def robustness_figure(swept: Robustness) -> Figure:
+    figure = new_figure(WIDTH, 2.5)
+    panels = figure.subplots(1, len(swept.sweeps), sharey=True)
+    for axes, (kind, steps) in zip(panels, swept.sweeps.items(), strict=True):
+        amounts = [step.amount for step in steps]
+        axes.plot(amounts, [step.accuracy for step in steps], "o-", color=COLOURS[0], markersize=4, label="accuracy")
+        if steps[0].flagged is not None:
+            flagged = [step.flagged for step in steps]
+            axes.plot(amounts, flagged, "x--", color=ERROR, markersize=5, linewidth=0.9, label="runs flagged")
+        axes.set_xlabel(AXIS_TITLES[kind])
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y", color="0.9", linewidth=0.5)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    return figure
