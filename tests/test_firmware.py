@@ -97,6 +97,7 @@ def test_the_example_of_a_model_that_aligns_counts_a_run(tmp_path, arithmetic):
     output = run(tmp_path / "m_firmware/make", "make", "-s", "run", "CFLAGS=-Wall -Wextra -Werror")
     _, (expected,) = predict_runs(model, probe_rows(model, 4))
     assert [int(count) for count in re.findall(r"class \w: (\d+)", output)] == list(expected.counts)
+    assert sum(expected.counts) == 4
     assert output.endswith(f"verdict {int(expected.verdict)}\n")
 
 

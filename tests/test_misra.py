@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from kinds import FLOATING_ONLY, KINDS
+from random_models import varied_model
 
 import plainsvm
 from plainsvm.codegen.building import build
@@ -44,6 +45,12 @@ def test_every_kind_of_code_has_only_advisory_findings_and_each_has_a_record(kin
     for finding in result.deviations:
         assert finding.category == "advisory"
         assert finding.code == line_at(sources, finding.place)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_combinations_have_no_violation(seed):
+    model, _ = varied_model(seed)
+    assert check_misra(sources_of(model, ("fixed", "float32")[seed % 3 == 0])).outcome == "passed"
 
 
 def test_awkward_names_add_no_violation():

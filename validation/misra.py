@@ -80,15 +80,15 @@ def check_misra(sources: Mapping[str, str]) -> Misra:
     lines = {path: text.split("\n") for path, text in files.items()}
     findings = [_finding(error, lines) for error in results.iter("error")]
     analysed = sum(finding.code == _CANARY and finding.rule == _CANARY_RULE for finding in findings)
-    findings = [finding for finding in dict.fromkeys(findings) if finding.code != _CANARY]
+    findings = sorted((finding for finding in dict.fromkeys(findings) if finding.code != _CANARY), key=_order)
     if analysed < len(units):
-        said = f": {findings[0].reason}" if findings else "."
+        said = next((f": {finding.reason}" for finding in findings if finding.category == "cppcheck"), ".")
         return Misra(
             outcome="not run", detail=f"{tool} did not analyse the code with its MISRA add-on{said}", tool=tool
         )
 
-    deviations = sorted((finding for finding in findings if finding.rule in REASONS), key=_order)
-    violations = sorted((finding for finding in findings if finding.rule not in REASONS), key=_order)
+    deviations = tuple(finding for finding in findings if finding.rule in REASONS)
+    violations = tuple(finding for finding in findings if finding.rule not in REASONS)
     detail = (
         f"{tool} with its MISRA C:2012 add-on found {counted(len(violations), 'violation')}"
         f"{'' if violations else ' of a mandatory or required rule'}, "
