@@ -108,8 +108,8 @@ class AlignmentCode:
 
     def _step_weights(self, which: str) -> tuple[Floats, Floats]:
         """The constants (step, feature), and the weights of above, below and presence (step and feature, 3·anchor)."""
-        n_anchors, maps = len(self.alignment.anchors), np.array([getattr(step, which) for step in self.alignment.steps])
-        maps = np.pad(maps, [(0, 0), (0, 0), (0, 1 + 3 * n_anchors - maps.shape[2])])
+        n_anchors, given = len(self.alignment.anchors), [getattr(step, which) for step in self.alignment.steps]
+        maps = np.array([np.pad(rows, [(0, 0), (0, 1 + 3 * n_anchors - rows.shape[1])]) for rows in given])
         shift, spread, presence = np.split(maps[..., 1:], 3, axis=2)
         parts = [(spread + shift) * _SPAN, (spread - shift) * _SPAN, presence - spread * USUAL_DEVIATION]
         return maps[..., 0], np.stack(parts, axis=3).reshape(-1, 3 * n_anchors)
