@@ -31,10 +31,10 @@ def peer_inputs(case: Case) -> tuple[dict[str, float | None], Any, Any]:
 
 
 def fastest(call: Callable[[], Result], seconds: float = 1.0) -> tuple[float, Result]:
-    """The least wall time of at least three calls, and of more while they take under `seconds` in all."""
+    """The least wall time of at least two calls, and of more while they take under `seconds` in all."""
     time.sleep(0.3)  # the threads of the last library spin for a while
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while len(times) < 2 or sum(times) < seconds:
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -16,6 +16,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Status, describe_features
 from plainsvm.prediction import Prediction, predict_rows
 from plainsvm.probabilities import against_rest
+from plainsvm.runs import predict_runs
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.settings import KernelFunction, Settings
 from plainsvm.trainer.training import train
@@ -170,6 +171,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _predict(self, X: ArrayLike, runs: ArrayLike | None) -> Prediction:
         check_is_fitted(self, "model_")
         x = validate_data(self, X, dtype=np.float64, reset=False)
+        if self.model_.alignment:
+            return predict_runs(self._lenient, x, _runs(runs, len(x)))[0]
         return predict_rows(self._lenient, x)
 
     def predict(self, X: ArrayLike, runs: ArrayLike | None = None) -> NDArray[Any]:

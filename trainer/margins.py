@@ -26,10 +26,16 @@ class PairMargins:
     solution: Solution
 
 
+def require_margins(settings: Settings) -> None:
+    if settings.objective != "hinge":
+        raise InputError("only the hinge loss has margins and dual values; logistic regression has none")
+    if settings.runs.align or settings.runs.bad_runs:
+        raise InputError("margins are of the rows as given, so they cannot be had with alignment or with bad runs")
+
+
 def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     """The plain fit of `train` again, before specialists and bias. Equal rows share their dual value by weight."""
-    if settings.objective != "hinge":
-        raise InputError("only the hinge loss has a margin, slacks and dual values")
+    require_margins(settings)
     settings = weighted_for_stakes(data, settings)
     rows = training_rows(data, settings)
     kernel, solve = settings.kernel_for(len(rows.features)), solver_for(settings)

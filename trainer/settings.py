@@ -50,6 +50,8 @@ class Settings(Choices):
             super().__init__(**fields)
         except ValidationError as error:
             first = error.errors()[0]
+            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+                raise InputError(f"there is no setting {first['loc'][0]!r}") from None
             cause = first["msg"].removeprefix("Value error, ")
             place = f"{first['loc'][0]} cannot be {first['input']!r}: " if first["loc"] else ""
             raise InputError(place + cause[0].lower() + cause[1:]) from None

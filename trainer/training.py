@@ -3,9 +3,15 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from plainsvm.dataset import Dataset
-from plainsvm.model import Model
+from plainsvm.model import Ints, Model
+from plainsvm.prediction import decide
 from plainsvm.progress import notice
+from plainsvm.runs import aligned
+from plainsvm.scoring import scores_of
 from plainsvm.trainer.advice import advice_for
 from plainsvm.trainer.refining import fit_refined
 from plainsvm.trainer.rows import check_rows, fingerprint
@@ -35,4 +41,23 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
         record["advice"] = advice
         if advise:
             notice(advice)
+    _warn_of_lost_classes(model, data)
     return model.replace(provenance=record)
+
+
+def _warn_of_lost_classes(model: Model, data: Dataset) -> None:
+    """The optimum may give up a rare class altogether, which the overall accuracy would hide."""
+    if model.alignment:
+        data = aligned(model, data)
+    labels, index = data.truth, {label: k for k, label in enumerate(model.classes)}
+    truth = np.array([index.get(label, -1) for label in labels.values])[labels.codes]
+
+    def found(k: int | Ints, rows: Ints) -> NDArray[np.bool_]:
+        return np.asarray(decide(model, scores_of(model, data.x[rows]))[0] == k)
+
+    members = [np.flatnonzero(truth == k) for k in range(len(model.classes))]
+    sample = np.concatenate([rows[:: len(rows) // 4 + 1] for rows in members])
+    seen = set(truth[sample][found(truth[sample], sample)].tolist())
+    doubtful = (k for k in range(len(members)) if k not in seen)
+    if lost := [repr(model.classes[k]) for k in doubtful if not found(k, members[k]).any()]:
+        notice(f"the model gets no training row of {', '.join(lost)} right; try a class weight or a larger cost")

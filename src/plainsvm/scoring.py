@@ -15,7 +15,7 @@ from plainsvm.parallel import Workers, serial_blas
 
 TILE_ENTRIES = 1 << 16
 """Kernel values are made and used in tiles that stay in the processor's cache."""
-TILE_CENTRES = 256
+TILE_CENTRES = 128
 BATCH_ENTRIES = 1 << 18
 """The most scores or features that a thread holds."""
 BATCH_KERNELS = 1 << 21

@@ -62,19 +62,32 @@ def command(
     margins: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each support vector's row, dual value and slack as CSV.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the folds of cross-validation.")] = 0,
+    align: Annotated[bool, typer.Option("--align", help="Undo each run's gain and offset before classifying.")] = False,
+    no_alarm: Annotated[bool, typer.Option("--no-alarm", help="Give no verdict on runs, and train sooner.")] = False,
+    bad_below: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="A run of lower accuracy is bad. Default: 0.1 below the median run."),
+    ] = None,
+    bad_runs: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Runs known to be bad. Only the alarm learns from them.")
+    ] = None,
+    good_runs: Annotated[str | None, typer.Option(metavar="A,B,...", help="Runs known to be good.")] = None,
+    min_rows: Annotated[
+        int | None, typer.Option(metavar="N", help="A shorter run is unreliable. Default: from the training runs.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the folds and samples of tuning and of the alarm.")] = 0,
 ) -> None:
     """Train a model on labelled rows.
 
     Each pair of classes gets a boundary, and they vote. The scaling is part of the model.
     """
+    from plainsvm.trainer.margins import require_margins
+    from plainsvm.trainer.runs.settings import RunSettings
     from plainsvm.trainer.settings import Settings
     from plainsvm.trainer.training import train
 
     if cost is not None and (hard_margin or budget is not None):
         raise InputError("--hard-margin and --budget replace --cost; give only one of them")
-    if margins and objective != "hinge":
-        raise InputError("--margins needs the hinge loss; logistic regression has no support vectors")
     if margins and margins.resolve() == output.resolve():
         raise InputError("--margins and --output name the same file")
     refuse_overwriting(output, *data.paths)
@@ -94,9 +107,12 @@ def command(
         hard_margin=hard_margin,
         budget=budget,
         tolerance=tolerance,
+        runs=RunSettings(align, not no_alarm, bad_below, _names(bad_runs), _names(good_runs), min_rows),
         seed=seed,
         **choices,
     )
+    if margins:
+        require_margins(settings)
     dataset = data.read()
     say(f"Training on {len(dataset):,} rows")
     model = train(dataset, settings)
@@ -108,6 +124,10 @@ def command(
     _print_model(model, provenance["solver"])
     say(f"Wrote {' and '.join(map(str, files))}")
     print_choices(model)
+
+
+def _names(text: str | None) -> tuple[str, ...]:
+    return tuple(next(csv.reader([text], skipinitialspace=True))) if text else ()
 
 
 def _margins_table(data: "Dataset", settings: "Settings") -> str:
