@@ -155,14 +155,23 @@ def sparse_names(tables: Sequence[Table]) -> list[str]:
     return [f"x{j}" for j in range(min(indexes), max(indexes) + 1)] if indexes else []
 
 
+def _words(name: str) -> str:
+    """patientID and Patient_ID both become "patient id"."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+
+
+def looks_like_run(name: str) -> bool:
+    return bool(_RUN_NAME.fullmatch(_words(name)))
+
+
 def check_measurement(table: Table, index: int, values: Floats, is_text: bool) -> None:
     """A column that became a feature by default must look like a measurement."""
     name = table.names[index]
-    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+    words = _words(name)
     values = values[np.isfinite(values)]
     whole, steps = bool((values == np.rint(values)).all()), np.diff(values)
     leave_out = f"leave it out with --ignore {name!r}, or list the features with --features"
-    if whole and _RUN_NAME.fullmatch(words):
+    if whole and looks_like_run(name):
         problem = f"looks like a run, not a measurement; say so with --run {name!r}, {leave_out}"
     elif is_text:
         problem = f"holds text, such as {listing(table.columns[index].drop_nulls().head(1))}; {leave_out}"
