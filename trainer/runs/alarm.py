@@ -18,9 +18,9 @@ INSIDE_SHARE = 0.1
 REJECTED_ALLOWANCE = 0.05
 LEAST_LIMITS = (0.15, 0.5)
 """A gain this far from 1, and an offset of so many standard deviations, are always allowed."""
-RIDGE = 3e-3
-MISSED, FALSE_ALARMS = 0.05, 0.05
-"""The limit misses no more than this share of bad trials, unless more than that share of good ones would ring."""
+RIDGE = 5e-3
+MISSED, FALSE_ALARMS = 0.06, 0.05
+"""The limit may miss this share of the milder half of the bad trials, but rings for at most that of the good ones."""
 MIN_GOOD_RUNS, MIN_BAD_TRIALS = 2, 10
 
 
@@ -36,6 +36,7 @@ class _Groups:
     """Good runs, also under other mixes, whatever the mix does to the accuracy."""
     harmless: list[Trial]
     spoiled: list[Trial]
+    """Good runs that a simulated fault made bad, the worst first."""
     bad: list[Trial]
 
 
@@ -63,7 +64,8 @@ def calibrate(
     if (len(groups.spoiled) < MIN_BAD_TRIALS and not len(bad)) or not len(spoiled) + len(bad):
         raise NoAlarm(f"no run, and hardly a simulated fault, has an accuracy below {bad_below:.1%}")
     weights, border = _regress([(good, -1, 0.25), (harmless, -1, 0.25), (spoiled, 1, 0.5), (bad, 1, 0.1)])
-    must_ring = [np.quantile(spoiled @ weights, MISSED)] if len(spoiled) else []
+    milder = spoiled[len(spoiled) // 2 :]
+    must_ring = [np.quantile(milder @ weights, MISSED)] if len(milder) else []
     must_ring += [0.98 * (bad @ weights).min()] if len(bad) else []
     limit = max(min([border, *must_ring]), np.quantile(good @ weights, 1 - FALSE_ALARMS))
     if not limit > 1e-6:
@@ -98,7 +100,7 @@ def _sort(
     gap = max(usual - bad_below, 0)
     bad = {run for run in accuracy if accuracy[run] < bad_below} - set(settings.good_runs) | set(settings.bad_runs)
     good = {run for run in accuracy if accuracy[run] >= bad_below + gap / 2} - bad | set(settings.good_runs)
-    faulty = [trial for trial in trials if trial.kind == "faulty" and trial.run in good]
+    faulty = sorted((t for t in trials if t.kind == "faulty" and t.run in good), key=lambda trial: trial.accuracy)
     return _Groups(
         good=[trial for trial in trials if trial.kind != "faulty" and trial.run in good],
         harmless=[trial for trial in faulty if trial.accuracy >= bad_below + 0.75 * gap],

@@ -15,7 +15,7 @@ from plainsvm.runs import MAX_POSITION, split_runs, survey, take_step
 from plainsvm.trainer.runs.drift import random_drift, remix
 from plainsvm.trainer.runs.registration import register
 
-N_STEPS = 5
+N_STEPS = 6
 N_ANCHORS = 20
 N_SIMULATIONS = 600
 MAX_SIMULATED_ROWS = 1000
@@ -25,8 +25,10 @@ MAX_DRIFT = (0.3, 0.6)
 """The simulated drift reaches as far as that of the training runs, within these limits."""
 MIX_DEVIATION = 1.2
 """Of the logarithm of a class's share."""
+ABSENCE = 0.3
+"""The share of simulated runs that lack a class."""
 MAX_WANDER = 1.5
-STRETCH_DEVIATION = 0.1
+STRETCH_DEVIATION = 0.05
 """Specimens differ: each class moves by up to MAX_WANDER times what was seen, and changes its width."""
 RIDGE = 5e-4
 
@@ -56,6 +58,7 @@ def fit_alignment(data: Dataset, min_rows: int, seed: int) -> Alignment:
     for _ in range(N_SIMULATIONS):
         run = rng.integers(len(runs))
         factors = np.exp(rng.normal(0, MIX_DEVIATION, len(registration.wander)))
+        factors[rng.integers(len(factors))] *= 1e-6 if rng.random() < ABSENCE else 1
         rows = runs[run][remix(codes[runs[run]], factors, n_rows, rng)]
         wander = rng.normal(size=centres.shape) * registration.wander / unit * rng.uniform(0, MAX_WANDER)
         stretch = np.exp(rng.normal(0, STRETCH_DEVIATION, centres.shape))

@@ -12,9 +12,11 @@ from plainsvm.runs import correction_size, leads, predict_runs
 from plainsvm.trainer.runs.drift import random_drift, remix
 
 MAX_RUN_ROWS = 3000
-FAULTY_ROWS = 500
+FAULTY_ROWS = 400
 MAX_DRIFT, MAX_NOISE = 0.5, 1.0
 """The noise is in standard deviations of a feature."""
+SEVERE = 4
+"""Some faults are this much larger, so that even a model of well separated classes fails."""
 Kind = Literal["real", "remixed", "faulty"]
 
 
@@ -72,11 +74,13 @@ class Bench:
             yield self._observe(name, "faulty", self._spoil(run.x[rows], rng), truth[rows])
 
     def _spoil(self, x: Floats, rng: np.random.Generator) -> Floats:
-        """Drift, noise or both. Small faults are the commoner, since they lie near the border that is to be learned."""
+        """Drift, noise or both, in some or all features. Most are small, near the border that is to be learned."""
         drift, noise = rng.random(2) ** 1.5 * [(1, 0), (1, 0), (0, 1), (1, 1)][rng.integers(4)]
-        gain, offset = random_drift(MAX_DRIFT * drift, self.deviations, rng)
-        jitter = rng.normal(size=x.shape) * MAX_NOISE * noise * rng.random(x.shape[1]) * self.deviations
-        return gain * (x - self.means) + self.means + offset + jitter
+        severity = SEVERE if rng.random() < 0.12 else 1
+        gain, offset = random_drift(severity * MAX_DRIFT * drift, self.deviations, rng)
+        jitter = rng.normal(size=x.shape) * severity * MAX_NOISE * noise * rng.random(x.shape[1]) * self.deviations
+        hit = rng.permutation(x.shape[1]) < (x.shape[1] if rng.random() < 0.5 else rng.integers(x.shape[1]) + 1)
+        return np.where(hit, gain * (x - self.means) + self.means + offset + jitter, x)
 
     def _observe(self, name: str, kind: Kind, x: Floats, truth: Ints) -> Trial:
         prediction, (result,) = predict_runs(self.model, x)
