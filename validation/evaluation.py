@@ -125,9 +125,10 @@ def assess(
     ]
     judged = {result.run: (result.reliable, result.reason) for result in results}
     verdicts = [judged.get(name, (None, None)) for name in data.runs.values] if data.runs else [(None, None)]
-    runs = data.runs and [
+    run_names = data.runs.values if data.runs else ()
+    runs = [
         RunScore(
-            run=data.runs.values[r],
+            run=run_names[r],
             rows=run_rows[r],
             accuracy=run_hits[r] / run_rows[r],
             reliable=verdicts[r][0],
@@ -135,7 +136,7 @@ def assess(
             true_counts=true_counts[r].tolist(),
             predicted_counts=given_counts[r].tolist(),
         )
-        for r in np.flatnonzero(run_rows)
+        for r in np.flatnonzero(run_rows[: len(run_names)])
     ]
     reliable, flagged = (np.array([verdict[0] is wanted for verdict in verdicts]) for wanted in (True, False))
     statuses = np.bincount(prediction.status, minlength=len(Status))
@@ -151,8 +152,8 @@ def assess(
         classes=classes,
         confusion=_cross(truth, given, len(names), n_classes + 1).tolist(),
         unclassified={s.name.lower(): statuses[s] for s in Status if s != Status.OK and statuses[s]},
-        pairs=_pairs(names[:n_classes], true_counts.any(axis=0), hits, run[~right], truth[~right], given[~right]),
-        runs=runs,
+        pairs=_pairs(names[:n_classes], true_counts.sum(axis=0), hits, run[~right], truth[~right], given[~right]),
+        runs=runs or None,
         correct_in_reliable_runs=proportion(run_hits[reliable], run_rows[reliable]),
         correct_in_flagged_runs=proportion(run_hits[flagged], run_rows[flagged]),
     )
@@ -162,7 +163,7 @@ def _cross(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
     return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
 
 
-def _pairs(names: list[str], present: np.ndarray, hits: Ints, run: Ints, truth: Ints, given: Ints) -> list[PairResult]:
+def _pairs(names: list[str], class_rows: Ints, hits: Ints, run: Ints, truth: Ints, given: Ints) -> list[PairResult]:
     """`run`, `truth` and `given` are those of the wrong rows. They are sorted by pair, so each is visited once."""
     lower, upper = np.minimum(truth, given), np.maximum(truth, given)
     key = np.where(upper < len(names), lower * len(names) + upper, -1)
@@ -173,6 +174,6 @@ def _pairs(names: list[str], present: np.ndarray, hits: Ints, run: Ints, truth: 
         start, end = np.searchsorted(key, first * len(names) + second + np.array([0, 1]))
         right = hits[:, first] + hits[:, second]
         accuracy = proportion(right, right + np.bincount(run[start:end], minlength=len(hits)))
-        both = present[first] and present[second]
+        both = class_rows[first] and class_rows[second]
         results.append(PairResult(labels=(names[first], names[second]), accuracy=accuracy if both else None))
     return results

@@ -56,8 +56,13 @@ def verdict(reliable: bool | None) -> str:
     return {True: "reliable", False: "UNRELIABLE", None: "no verdict"}[reliable]
 
 
+def visible(text: str) -> str:
+    """A control character, which could hide or reorder text, is shown by its code. Line breaks stay."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
 def some_of(names: Sequence[object], most: int = 8) -> str:
-    shown = ", ".join(map(str, names[:most]))
+    shown = visible(", ".join(map(str, names[:most])))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
@@ -77,7 +82,7 @@ def observed(criterion: Criterion | None) -> str:
     if criterion.unit != "share":
         return f"{criterion.observed:,.0f}"
     decimals = 2
-    while 0 < abs(criterion.observed - criterion.limit) < 10 ** -(decimals + 2) and decimals < 8:
+    while 0 < abs(criterion.observed - criterion.limit) < 0.5 * 10 ** -(decimals + 2) and decimals < 8:
         decimals += 1
     return percent(criterion.observed, decimals)
 

@@ -153,7 +153,7 @@ def _terms(index: int, expansion: Expansion, mapped: Floats, score: int) -> list
             coefficient=coefficients[i],
             product=coefficients[i] * kernels[i],
         )
-        for i in np.flatnonzero(coefficients)
+        for i in np.flatnonzero(coefficients).tolist()
     ]
 
 

@@ -78,7 +78,7 @@ def _in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
         if not (columns and all(isinstance(name, str) for name in columns)):
             return Dataset(wanted, as_rows(model, data))
         _require_features(wanted, columns)
-        return Dataset(wanted, as_rows(model, data[list(wanted)]))  # type: ignore[index,call-overload,arg-type]
+        return Dataset(wanted, as_rows(model, data[list(wanted)]))  # type: ignore[index]
     if data.feature_names == wanted:
         return data
     _require_features(wanted, list(data.feature_names))

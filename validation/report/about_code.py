@@ -41,8 +41,8 @@ def fidelity(evidence: Evidence) -> Blocks:
 def verification(evidence: Evidence) -> Blocks:
     result = evidence.verification
     yield Text(
-        f"The C was compiled and run on {result.inputs.made:,} inputs made at decision boundaries, ties and the ends of "
-        f"the range, invalid ones included, and on the {result.inputs.rows:,} test rows. On the host it was compared, "
+        f"The C was compiled and run on {result.inputs.made:,} inputs made at decision boundaries, ties and the ends "
+        f"of the range, invalid ones included, and on the {result.inputs.rows:,} test rows. On the host it was compared, "
         f"bit for bit, with the generated Python on the made inputs and {result.inputs.rows_in_python:,} rows. Each "
         "emulated target was compared with the host on the number of inputs shown. Nothing is claimed for any other "
         "compiler or flags."
@@ -74,7 +74,7 @@ def verification(evidence: Evidence) -> Blocks:
         )
         yield Note(
             "Flash is the function that classifies one row, linked alone with the compiler's routines that it needs. "
-            "The most seen and the stack are measurements, not proofs. Counts from an emulator are no timing of hardware."
+            "The most seen and the stack are measurements, not proofs. An emulator does not time hardware."
         )
     yield Heading("Branch coverage")
     if coverage := result.coverage:

@@ -87,7 +87,7 @@ def data(evidence: Evidence) -> Blocks:
     yield Text(sentence(check.detail), sentence(spelling.outcome(check.outcome)))
     yield Note(
         "Runs are matched by name, and rows by all of their measurements. In this build, no step that chose or fitted "
-        "anything saw the test data: not scaling, tuning, compaction, quantisation or the alarm's thresholds."
+        "anything was given the test data: not scaling, tuning, compaction, quantisation or the alarm's thresholds."
     )
     yield Heading("Rows of data in this pack")
     yield Text(rows_in_pack(evidence))
@@ -103,7 +103,8 @@ def model(evidence: Evidence) -> Blocks:
         "given": "The model was given as a file. What follows is what that file says of its making.",
     }
     yield Text(origin[evidence.model.origin])
-    settings = list(flattened(provenance.get("settings") or provenance.get("imported")).items())
+    stored = flattened(provenance.get("settings") or provenance.get("imported"))
+    settings = [(key, value) for key, value in stored.items() if key != "tune"]  # a tuned model stores what was chosen
     halves = settings[: -(-len(settings) // 2)], [*settings[-(-len(settings) // 2) :], ("", "")]
     yield from table(("setting", "value") * 2, (left + right for left, right in zip(*halves, strict=False)))
     yield from _optimality(provenance.get("solver"))
@@ -182,7 +183,7 @@ def _compaction(evidence: Evidence, record: Any) -> Blocks:
     yield Note(record["judged"])
     if compared := evidence.compaction:
         yield Text(
-            f"On the test data, in float64, compaction changes the class of {counted(len(compared.changed_rows), 'row')}: "
+            f"On the test data, in float64, compaction reclassifies {counted(len(compared.changed_rows), 'row')}: "
             f"{compared.mended:,} become right and {compared.broken:,} wrong."
         )
         figures = spelling.figures_side_by_side(compared.before, compared.after)

@@ -179,15 +179,14 @@ def alarm(evidence: Evidence) -> Blocks:
     evaluation = evidence.performance.evaluation
     record: Any = evidence.model.provenance.get("alarm") or {}
     if not evidence.model.has_alarm:
-        yield Text(
-            f"The model has no alarm, and gives no verdict on a run. {sentence(record['reason']) if 'reason' in record else ''}"
-        )
+        why = f" ({record['reason']})" if "reason" in record else ""
+        yield Text(f"The model has no alarm, and gives no verdict on a run{why}.")
     elif "bad_below" in record:
         bad, mixes = record["simulated_bad"], record["simulated_mixes"]
         how = "each held out in turn" if record["held_out"] else "which the compacted model had also learned from"
         yield Text(
-            f"The alarm is meant to flag a run whose accuracy would be below {percent(record['bad_below'], 1)}, and sees "
-            f"no labels. It was calibrated on {counted(len(record['runs']), 'training run')}, {how}. There it flagged "
+            f"The alarm is meant to flag a run whose accuracy would be below {percent(record['bad_below'], 1)}, and "
+            f"sees no labels. It was calibrated on {counted(len(record['runs']), 'training run')}, {how}. There it flagged "
             f"{bad['flagged']:,} of {bad['runs']:,} simulated bad runs, and {mixes['flagged']:,} of {mixes['runs']:,} "
             "good runs with a simulated mix of classes. Those figures guided it, and are no test result."
         )
@@ -208,6 +207,8 @@ def alarm(evidence: Evidence) -> Blocks:
         ((name, found.runs if found else 0, *proportion_cells(found)) for name, found in groups.items()),
         "lr",
     )
+    if any(found and found.runs == 1 for found in groups.values()):
+        yield Note("An interval from one run holds for that run alone.")
     rows = ((str(run.run), sentence(run.reason or ""), percent(run.accuracy)) for run in flagged)
     yield from table(("flagged run", "reason", "accuracy"), rows, "llr")
     if "bad_below" in record:
@@ -221,8 +222,8 @@ def robustness(evidence: Evidence) -> Blocks:
     swept, total = evidence.performance.robustness, evidence.performance.evaluation.n_rows
     rows = f"All {total:,} test rows" if swept.rows == total else f"A random {swept.rows:,} of the {total:,} test rows"
     yield Text(
-        f"{rows} were disturbed in simulation, in all features at once, and given to the generated code. Gain multiplies "
-        "each measurement. Offset and Gaussian noise are in standard deviations of the feature over those rows."
+        f"{rows} were disturbed in simulation, in all features at once, and given to the generated code. Gain "
+        "multiplies each measurement. Offset and Gaussian noise are in standard deviations of the feature over those rows."
     )
     yield Figure(
         partial(robustness_figure, swept),

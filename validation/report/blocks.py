@@ -144,8 +144,3 @@ def statement(lead: str, text: str) -> Text:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
-
-
-def visible(text: str) -> str:
-    """A control character, which could hide or reorder text, is shown by its code. Line breaks stay."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

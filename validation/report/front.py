@@ -19,7 +19,7 @@ from plainsvm.validation.report.blocks import (
 )
 from plainsvm.validation.spelling import counted, percent, some_of
 
-CRITERIA_ON_FIRST_PAGE = 10
+CRITERIA_ON_FIRST_PAGE = 14
 
 
 def first_page(evidence: Evidence) -> Blocks:
@@ -117,9 +117,10 @@ def _alarm(evidence: Evidence) -> str:
     flagged = [run.run for run in evaluation.flagged_runs]
     if not flagged:
         return f"It flagged none of the {counted(len(evaluation.runs), 'test run')}."
+    named = f"{'run' if len(flagged) == 1 else 'runs'} {some_of(flagged, 5)}"
     others = evaluation.correct_in_reliable_runs
     rest = f" In the others the accuracy is {percent(others.value)}." if others else ""
-    return f"It flagged {len(flagged)} of {counted(len(evaluation.runs), 'test run')} as unreliable ({some_of(flagged, 5)}).{rest}"
+    return f"It flagged {len(flagged)} of {counted(len(evaluation.runs), 'test run')} as unreliable: {named}.{rest}"
 
 
 def _targets(evidence: Evidence) -> str:
@@ -176,25 +177,30 @@ def remaining_work(evidence: Evidence) -> Blocks:
             ("Intended use and risk", "Defining the use, analysing the risks, and justifying each acceptance limit."),
             (
                 "Validity",
-                "Showing that the labels are right, and that the data represent the population, the instruments and the sites of that use.",
+                "Showing that the labels are right, and that the data represent the population, the "
+                "instruments and the sites of that use.",
             ),
             (
                 "Independence",
-                "Showing that no patient or specimen is in both training and test data under different run names, and that the test data did not guide the choice of model.",
+                "Showing that no patient or specimen is in both training and test data under different run names, "
+                "and that the test data did not guide the choice of model.",
             ),
             (
                 "Real hardware",
-                f"Running the vectors and {evidence.name}_self_test on the product, with its own compiler and flags, and measuring time and stack there.",
+                f"Running the vectors and {evidence.name}_self_test on the product, with its own compiler "
+                "and flags, and measuring time and stack there.",
             ),
             (
                 "Integration",
-                "Verifying the firmware around the module: the units and order of its inputs, and the response to every status and verdict.",
+                "Verifying the firmware around the module: the units and order of its inputs, and the "
+                "response to every status and verdict.",
             ),
             ("Tools", "Validating plainsvm and the compiler for this use. Neither is a qualified tool."),
             ("Life cycle", "Configuration management, review, release, and monitoring in the field."),
         ],
     )
     yield Note(
-        "Sections 1, 10 and 12 are meant as input to IEC 62304 clauses 5.8.4, 5.8.5 and 8.1.1; 5.5.2 to 5.5.5; and 5.1.4 "
-        "and 8.1.2. These numbers come from public checklists and summaries, not from the standard's own text."
+        "Sections 1, 10 and 12 are meant as input to IEC 62304 clauses 5.8.4, 5.8.5 and 8.1.1; 5.5.2 to 5.5.5; and "
+        "5.1.4 and 8.1.2. These numbers come from public checklists and summaries, not from the standard's "
+        "own text."
     )

@@ -22,7 +22,8 @@ from reportlab.platypus import CondPageBreak, Flowable, KeepTogether, PageBreak,
 from reportlab.platypus.tableofcontents import TableOfContents
 
 from plainsvm.validation.report import blocks
-from plainsvm.validation.report.blocks import Block, Document, Figure, Picture, visible
+from plainsvm.validation.report.blocks import Block, Document, Figure, Picture
+from plainsvm.validation.spelling import visible
 
 SANS, BOLD, MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
 INK, GREY, RULE, TINT, NAVY, RED = map(HexColor, ("#1a1a1a", "#555555", "#c8ccd2", "#f3f4f6", "#17365d", "#a4001d"))
@@ -34,7 +35,8 @@ CODE_COLUMNS = 92
 
 
 def _style(name: str, size: float, font: str = SANS, **more: Any) -> ParagraphStyle:
-    return ParagraphStyle(name, **{"fontName": font, "fontSize": size, "leading": 1.38 * size, "textColor": INK} | more)
+    usual: dict[str, Any] = {"fontName": font, "fontSize": size, "leading": 1.38 * size, "textColor": INK}
+    return ParagraphStyle(name, **usual | more)
 
 
 TITLE = _style("title", 19, BOLD, textColor=NAVY, spaceAfter=3)
@@ -58,7 +60,7 @@ def _glyphs(font: str) -> frozenset[int]:
     """Registers the font, and gives the characters that it has."""
     face = TTFont(font, Path(matplotlib.get_data_path(), "fonts", "ttf", f"{font}.ttf"))
     pdfmetrics.registerFont(face)
-    return frozenset(face.face.charToGlyph)  # type: ignore[attr-defined]
+    return frozenset(face.face.charToGlyph)
 
 
 def _printable(text: str, font: str) -> str:
@@ -92,16 +94,14 @@ class _Pages(platypus.BaseDocTemplate):
 
     def afterFlowable(self, flowable: Flowable) -> None:
         if isinstance(flowable, Paragraph) and flowable.style is SECTION:
-            title, key = flowable.getPlainText(), f"section-{self.seq.nextf('section')}"
+            title = flowable.getPlainText()
+            key = f"section-{title.split()[0]}"
             self.canv.bookmarkHorizontalAbsolute(key, self.frame._y + 30)  # type: ignore[attr-defined]
             self.canv.addOutlineEntry(title, key)
             self.notify("TOCEntry", (0, escape(title), self.page, key))
 
-    def beforeDocument(self) -> None:
-        """The contents take a second pass, which also knows from the first how many pages there are."""
-        self.seq.reset("section")
-
     def afterPage(self) -> None:
+        """The contents take a second pass, which so knows from the first how many pages there are."""
         self.total = max(self.total, self.page)
 
 
@@ -137,7 +137,7 @@ def _flowables(block: Block, pictures: Mapping[Figure, Picture]) -> Iterator[Flo
         case blocks.Figure():
             picture = pictures[block]
             scale = min(inch, WIDTH / picture.width, 0.8 * HEIGHT / picture.height)
-            image = platypus.Image(io.BytesIO(picture.png), picture.width * scale, picture.height * scale, mask=None)
+            image = platypus.Image(io.BytesIO(picture.png), picture.width * scale, picture.height * scale)
             caption = _paragraph(block.caption, NOTE, f"Figure {list(pictures).index(block) + 1}.")
             yield KeepTogether([image, Spacer(0, 2), caption])
         case blocks.Code():
@@ -196,7 +196,8 @@ def _table(
     if header:
         rules += [("BACKGROUND", (0, 0), (-1, 0), TINT), ("LINEBELOW", (0, 0), (-1, 0), 0.7, INK)]
     widths = widths or _column_widths(cells)
-    return platypus.LongTable(data, widths, style=rules, repeatRows=int(bool(header)), spaceAfter=7, hAlign="LEFT")
+    repeated, splits = int(bool(header)), (3, -3) if all(len(cell) < 200 for row in rows for cell in row) else None
+    return platypus.LongTable(data, widths, style=rules, repeatRows=repeated, rowSplitRange=splits, spaceAfter=7)
 
 
 def _code(block: blocks.Code) -> Flowable:

@@ -24,7 +24,6 @@ def command(
     from plainsvm.validation.spelling import counted, some_of
 
     dataset = init(output, data.paths, test or (), name, data.options)
-    say(
-        f"{counted(len(dataset), 'row')}; features {some_of(dataset.feature_names)}; classes {some_of(dataset.truth.values)}"
-    )
+    features, classes = some_of(dataset.feature_names), some_of(dataset.truth.values)
+    say(f"{counted(len(dataset), 'row')}; features {features}; classes {classes}")
     say(f"Wrote {output}. Set its criteria, then run: plainsvm build {shlex.quote(str(output))} -o pack")

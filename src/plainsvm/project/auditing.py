@@ -5,6 +5,7 @@ again from the model, and only that copy runs, once it has proved identical.
 """
 
 import math
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -57,7 +58,7 @@ def audit(directory: PathLike, data: PathLike | Sequence[PathLike] = ()) -> Audi
     folder = Path(directory)
     if not any((folder / name).exists() for name in (pack.HASHES, pack.EVIDENCE)):
         raise InputError(f"{folder} is no audit pack: it has no {pack.HASHES}; `plainsvm build` writes one")
-    given = [Path(path) for path in (data if isinstance(data, list | tuple) else [data])]  # type: ignore[list-item]
+    given = [Path(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
     for path in given:
         if not path.exists():
             raise InputError(f"cannot read {path}: there is no such file or folder")
@@ -188,7 +189,7 @@ def _check_by_running(
             f"{pack.VECTORS}/{path.name}": pack.file_sha256(path) for path in sorted(copy.glob(f"{pack.VECTORS}/*"))
         }
     faults = [f"{check.name}: {check.detail}" for check in result.checks if check.outcome == "failed"]
-    fine = f"verified again on {counted(result.inputs.made, 'made input')}, with the default compilers, on {', '.join(targets)}"
+    fine = f"verified again on {result.inputs.made:,} made inputs, with the default compilers, on {', '.join(targets)}"
     yield _judged("verification", faults, fine + "".join(f"; not on {target}" for target in skipped))
     if result.passed:
         faults = [

@@ -18,7 +18,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, read_file
 from plainsvm.inference import compare
-from plainsvm.model import Ints, Model, load
+from plainsvm.model import Ints, Label, Model, load
 from plainsvm.prediction import Prediction, in_range
 from plainsvm.progress import say
 from plainsvm.project import pack
@@ -180,7 +180,7 @@ def _gather(
         verification=code.verification,
         misra=misra,
         tools=describe_tools(code.verification, misra),
-        changes=previous and _changes(project, paths, previous, model, test, held_out),
+        changes=_changes(project, paths, previous, model, test, held_out) if previous else None,
     )
     return evidence, files
 
@@ -193,7 +193,7 @@ def _pictures(
     regions = bin_regions(model, aligned(model, test), prediction.class_index)
     if not evaluation.runs or len(evaluation.runs) < 2:
         return regions, None
-    notes = {
+    notes: dict[Label | None, str] = {
         run.run: spelling.percent(run.accuracy, 1) + ", flagged" * (run.reliable is False) for run in evaluation.runs
     }
     return regions, bin_runs(test, regions["features"], notes, [run.run for run in evaluation.flagged_runs])

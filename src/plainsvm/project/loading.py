@@ -30,7 +30,7 @@ def _keys(annotation: Any) -> dict[str, Any] | None:
     """The keys of the table that a field holds, with their own annotations. None for any other value."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
-    if dataclasses.is_dataclass(annotation):
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
         return get_type_hints(annotation)
     return next(filter(None, map(_keys, get_args(annotation))), None)
 
@@ -57,7 +57,8 @@ def _suggestion(key: str, known: list[str], place: str) -> str:
     elsewhere = [other for other in _all_keys(Project) if other.rpartition(".")[2] == spelled]
     here = [place + other for other in known if other == spelled or other.endswith(f"_{spelled}")]
     alike = [place + other for other in difflib.get_close_matches(spelled, known, 1)]
-    if meant := here[:1] or elsewhere or alike:
+    shuffled = [place + other for other in known if sorted(other) == sorted(spelled)]
+    if meant := here[:1] or elsewhere or shuffled or alike:
         return f"did you mean {' or '.join(meant)}?"
     return f"the keys there are {', '.join(known)}"
 

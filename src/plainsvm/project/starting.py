@@ -29,9 +29,9 @@ def init(output: Path, train: Sequence[Path], test: Sequence[Path], name: str, o
     options = options | {"run": options["run"] or _run_column(train[0], options)}
     data = read_data(train, **options)
     if test:
-        read_data(
-            test, **options | {"features": data.feature_names, "ignore": None, "weights": None, "drop_incomplete": True}
-        )
+        features = {"features": data.feature_names, "ignore": None, "weights": None}
+        as_for_a_test: dict[str, Any] = options | features | {"drop_incomplete": True, "labelled": None}
+        read_data(test, **as_for_a_test)
     else:
         make_folds(data, round(1 / TEST_SHARE))
 
