@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from plainsvm.codegen.counting import count_operations
 from plainsvm.codegen.nodes import Record
 from plainsvm.codegen.program import Program
+from plainsvm.codegen.sources import render_sources
 from plainsvm.model import Ints
 from plainsvm.runs import MAX_ROWS
 from plainsvm.templates import render
@@ -50,6 +51,10 @@ class Module:
     program: Program
     name: str
     files: dict[str, bytes]
+
+    @classmethod
+    def generated(cls, program: Program, name: str) -> Self:
+        return cls(program, name, {path: text.encode() for path, text in render_sources(program, name).items()})
 
     @property
     def c_files(self) -> dict[str, bytes]:

@@ -1,5 +1,8 @@
 """What the generated C gives and what it costs, for a Model that has not been written to a folder."""
 
+import weakref
+from contextlib import ExitStack
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +13,11 @@ from plainsvm.codegen.building import build
 from plainsvm.codegen.elementary import UNIT_BITS
 from plainsvm.codegen.probes import probe_rows
 from plainsvm.codegen.program import Program
-from plainsvm.codegen.sources import render_sources
 from plainsvm.dataset import Categories
 from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction import Prediction, as_rows
 from plainsvm.runs import Correction, RunResult, split_runs
-from plainsvm.validation.cases import Cases, Module, Replies, Run
+from plainsvm.validation.cases import Cases, Module, Run
 from plainsvm.validation.runners import HostProgram
 from plainsvm.validation.targets.catalogue import HOST
 from plainsvm.validation.targets.compilers import compiler_for
@@ -25,11 +27,6 @@ if TYPE_CHECKING:
     from plainsvm.validation.targets.measuring import Measurement
 
 _WEIGHED = (Verdict.RELIABLE, Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
-
-
-def _module(model: Model, arithmetic: str) -> Module:
-    program = build(model, arithmetic)
-    return Module(program, "model", {path: text.encode() for path, text in render_sources(program, "model").items()})
 
 
 def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
@@ -46,28 +43,38 @@ def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
     return Prediction(program.model.classes, status, class_index, numbers("scores", program.score_bits), probabilities)
 
 
-def _answer(cases: Cases) -> Replies:
-    with workspace(cases.module.c_files) as folder:
-        return HostProgram.build(cases.module, compiler_for(HOST), folder).answer(cases)
+class _Compiled:
+    """The program's folder lasts as long as this object."""
+
+    def __init__(self, model: Model, arithmetic: str) -> None:
+        self.module, cleanup = Module.generated(build(model, arithmetic), "model"), ExitStack()
+        weakref.finalize(self, cleanup.close)
+        folder = cleanup.enter_context(workspace(self.module.c_files))
+        self.answer = HostProgram.build(self.module, compiler_for(HOST), folder).answer
+
+
+_compiled = lru_cache(maxsize=1)(_Compiled)
+"""An evaluation asks one model many times."""
 
 
 def predict(model: Model, x: ArrayLike, arithmetic: str = "float32") -> Prediction:
     """Generate the C, compile it and run it on the rows. To a model that aligns, they are one run."""
     if model.alignment:
         return predict_runs(model, x, None, arithmetic)[0]
-    rows, module = as_rows(model, x), _module(model, arithmetic)
-    return as_prediction(module.program, _answer(Cases(module, module.program.encode(rows))).rows)
+    rows, code = as_rows(model, x), _compiled(model, arithmetic)
+    program = code.module.program
+    return as_prediction(program, code.answer(Cases(code.module, program.encode(rows))).rows)
 
 
 def predict_runs(
     model: Model, x: ArrayLike, runs: Categories | None = None, arithmetic: str = "float32"
 ) -> tuple[Prediction, list[RunResult]]:
     """As `plainsvm.runs.predict_runs`, through the generated C."""
-    rows, module = as_rows(model, x), _module(model, arithmetic)
-    program, groups = module.program, split_runs(runs, len(rows))
+    rows, code = as_rows(model, x), _compiled(model, arithmetic)
+    module, program, groups = code.module, code.module.program, split_runs(runs, len(rows))
     cases = Cases.without_rows(module, (Run.of(module, program.encode(rows[group])) for group in groups.values()))
     replies, results = np.zeros(len(rows), module.row_reply), []
-    for (label, group), (answers, ending) in zip(groups.items(), _answer(cases).runs, strict=True):
+    for (label, group), (answers, ending) in zip(groups.items(), code.answer(cases).runs, strict=True):
         replies[group] = answers
         results.append(_run_result(program, label, group, ending))
     return as_prediction(program, replies), results
@@ -96,6 +103,6 @@ def measure(
     """The flash, stack and instructions of one prediction, over the raw rows `x` or a few made-up ones."""
     from plainsvm.validation.targets.measuring import measure_sources
 
-    module = _module(model, arithmetic)
+    module = Module.generated(build(model, arithmetic), "model")
     rows = module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
     return measure_sources(module.c_files, module.classifier, rows, module.result_bytes, target, cc)

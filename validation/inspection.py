@@ -4,7 +4,6 @@ import ast
 import re
 from pathlib import Path
 
-from plainsvm.codegen.sources import render_sources
 from plainsvm.validation.cases import Module
 from plainsvm.validation.census import symbol_findings
 from plainsvm.validation.targets.compilers import Compiler
@@ -15,7 +14,7 @@ _C_TOKEN = re.compile(rb"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\])*"|[\w.]+|\S)""", 
 
 def edited_files(module: Module) -> list[str]:
     """Those that the generator would not write from the model, comments and layout apart."""
-    generated = {path: text.encode() for path, text in render_sources(module.program, module.name).items()}
+    generated = Module.generated(module.program, module.name).files
     differing = [path for path, text in generated.items() if text != module.files[path]]
     return [path for path in differing if _meaning(path, generated[path]) != _meaning(path, module.files[path])]
 

@@ -21,7 +21,7 @@ from plainsvm.validation.board import board_files
 from plainsvm.validation.cases import Module
 from plainsvm.validation.checking import Checks
 from plainsvm.validation.findings import Check, Verification
-from plainsvm.validation.targets.catalogue import HOST, TARGETS, target_named
+from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target, target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for, reachable_targets
 from plainsvm.version import __version__
 
@@ -42,7 +42,7 @@ def verify(
     *,
     name: str | None = None,
     targets: Sequence[str] = (),
-    cc: str | None = None,
+    cc: str | Sequence[str] | None = None,
     all_rows: bool = False,
     board_test: PathLike | None = None,
     board_output: PathLike | None = None,
@@ -53,7 +53,7 @@ def verify(
     `board_test` is a folder for the test program for real hardware, and `board_output` a file of what that printed.
     """
     manifest = find_module(directory, name)
-    host, *chips = choose_compilers([targets] if isinstance(targets, str) else targets, cc)
+    host, *chips = choose_compilers(targets, cc)
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
     model = manifest.model(directory)
     rows = _dataset(model, data)
@@ -108,12 +108,23 @@ def _summary(checks: Checks, with_board: bool) -> Verification:
     )
 
 
-def choose_compilers(names: Sequence[str], cc: str | None) -> list[Compiler]:
-    """The host's first. `cc` serves each named target that it can, or else the one that it is made for."""
-    named = [target_named(name) for name in names]
-    reached = reachable_targets(cc) if cc is not None else []
-    served = [target for target in named if target in reached] if named else reached[:1]
-    if reached and not served:
-        raise InputError(f"`{cc}` does not compile for {' or '.join(names)}")
+def choose_compilers(names: Sequence[str], cc: Sequence[str] | None) -> list[Compiler]:
+    """The host's first. Each command serves the named targets that it can, or else the one that it is made for."""
+    commands = [cc] if isinstance(cc, str) else list(cc or ())
+    named = [target_named(name) for name in ([names] if isinstance(names, str) else names)]
+    served: dict[Target, str] = {}
+    # A compiler for one target comes before one for many, such as clang.
+    for command in sorted(commands, key=lambda command: len(reachable_targets(command))):
+        reached = reachable_targets(command)
+        free = [target for target in named or reached[:1] if target in reached and target not in served]
+        if not free:
+            taken = any(target in reached for target in served)
+            reason = (
+                "is a second compiler for its target"
+                if taken
+                else f"does not compile for {' or '.join(t.name for t in named)}"
+            )
+            raise InputError(f"`{command}` {reason}")
+        served |= dict.fromkeys(free, command)
     wanted = named or [target for target in served if target != HOST] or [TARGETS["cortex-m4f"]]
-    return [compiler_for(target, cc if target in served else None) for target in dict.fromkeys([HOST, *wanted])]
+    return [compiler_for(target, served.get(target)) for target in dict.fromkeys([HOST, *wanted])]

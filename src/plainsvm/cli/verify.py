@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from plainsvm.validation.findings import Verification
 
 _TARGETS = "host, cortex-m4f, cortex-m0plus, rv32imac or avr; repeat it for several. Default: host and cortex-m4f."
-_COMPILER = 'Your gcc or clang with its flags, as in "arm-none-eabi-gcc -O2". Default: the bundled compiler.'
+_COMPILER = 'Your gcc or clang with its flags, as in "arm-none-eabi-gcc -O2"; one a target. Default: the bundled one.'
 
 
 @reads_data()
@@ -22,7 +22,7 @@ def command(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `generate` wrote.")],
     data: DataFiles | None = None,
     target: Annotated[list[str] | None, typer.Option("--target", metavar="TARGET", help=_TARGETS)] = None,
-    cc: Annotated[str | None, typer.Option("--cc", metavar="COMMAND", help=_COMPILER)] = None,
+    cc: Annotated[list[str] | None, typer.Option("--cc", metavar="COMMAND", help=_COMPILER)] = None,
     all_rows: Annotated[
         bool, typer.Option("--all", help="Give every row to the Python and the emulators too.")
     ] = False,
