@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.model import Alarm, Alignment, Floats, Ints, Label, Model, Status, Step, Verdict
-from plainsvm.prediction import Prediction, as_rows, in_range, predict_rows
+from plainsvm.prediction import MOST_SCORES_KEPT, Prediction, as_rows, in_range, predict_rows
 
 MAX_ROWS = 1 << 22
 MAX_DEVIATION = 3.0
@@ -127,6 +127,14 @@ def leads(model: Model, prediction: Prediction) -> Floats:
     return lead
 
 
+def _all_leads(model: Model, x: Floats, prediction: Prediction) -> Floats:
+    step = MOST_SCORES_KEPT // model.n_scores
+    if len(x) <= step:
+        return leads(model, prediction)
+    blocks = (predict_rows(model.classifier, x[start : start + step]) for start in range(0, len(x), step))
+    return np.concatenate([leads(model, block) for block in blocks])  # all scores at once would not fit in memory
+
+
 def alarm_signals(alarm: Alarm, x: Floats, class_index: Ints, lead: Floats) -> tuple[Floats, Floats, Floats]:
     """For each class: the excess share inside the margin, the size of each feature's shift, and the excess spread."""
     n_rows, n_classes = len(x), len(alarm.centres)
@@ -227,7 +235,7 @@ def predict_runs(model: Model, x: ArrayLike, runs: Categories | None = None) -> 
         corrected[not_aligned] = np.nan
     prediction = predict_rows(model.classifier, corrected)
     prediction.status[not_aligned] = Status.NOT_ALIGNED
-    lead = leads(model, prediction) if model.alarm else np.zeros(len(corrected))
+    lead = _all_leads(model, corrected, prediction) if model.alarm else np.zeros(len(corrected))
     results = []
     for run, rows in groups.items():
         class_index, correction = prediction.class_index[rows], corrections.get(run)

@@ -31,6 +31,11 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
     model = _fit(_learnable(data, settings), fit, settings, seed)
     if settings.align and not data.runs:
         notice("without a run column, the data is aligned as one run, and so is each input to the model")
+    if model.alignment and (short := [n for n, r in _named_runs(data).items() if len(r) < model.alignment.min_rows]):
+        notice(
+            f"{len(short)} run(s), such as {short[0]!r}, have under {model.alignment.min_rows} rows: "
+            "they cannot be aligned, and are left out of training"
+        )
     if not (data.runs and settings.alarm):
         return model
 
