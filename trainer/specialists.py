@@ -71,7 +71,7 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
         ]
         model = model.replace(
             intercepts=np.where(others, model.intercepts, sign * own.intercepts[0]),
-            expansions=summed(expansions),
+            expansions=summed(model, expansions),
             provenance={**model.provenance, "solver": _solver_record(model, own, score)},
         )
     return model
