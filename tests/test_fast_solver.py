@@ -9,8 +9,8 @@ from problems import blobs, dataset, overlapping, textbook_gram
 from plainsvm import Settings
 from plainsvm.model import Kernel
 from plainsvm.parallel import Workers
-from plainsvm.trainer.fitting import fit_costs
-from plainsvm.trainer.solvers import fast, loops
+from plainsvm.trainer import fitting
+from plainsvm.trainer.solvers import loops
 from plainsvm.trainer.solvers.formulations import primal
 from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
 from plainsvm.trainer.solvers.problem import NotConverged, Problem
@@ -20,7 +20,7 @@ RBF, LINEAR = Kernel(kind="rbf", gamma=0.5), Kernel(kind="linear")
 
 def solve(problem, costs):
     with Workers(2) as workers:
-        return list(fast.solve(problem, costs, Settings(), workers))
+        return list(fitting.solve(problem, costs, Settings(), workers))
 
 
 def test_the_exponential_is_right_to_the_last_digits():
@@ -73,12 +73,12 @@ def test_a_linear_model_of_many_rows_is_the_primal_optimum(noise, cost, shift):
 
 def test_the_number_of_threads_changes_no_byte():
     data = dataset(*blobs(0, 7500))
-    alone, together = (fit_costs(data, Settings(), [1, 10], threads) for threads in (1, 3))
+    alone, together = (fitting.fit_costs(data, Settings(), [1, 10], threads) for threads in (1, 3))
     assert [model.to_json() for model in alone] == [model.to_json() for model in together]
 
 
 def test_a_cost_that_fails_leaves_the_smaller_ones():
-    easy, hopeless = fit_costs(dataset(*overlapping(0, 200, 2)), Settings(), [1, 1e18])
+    easy, hopeless = fitting.fit_costs(dataset(*overlapping(0, 200, 2)), Settings(), [1, 1e18])
     assert easy.provenance["solver"]["relative_gap"] < 3e-3
     assert isinstance(hopeless, NotConverged) and "lower the cost" in str(hopeless)
 

@@ -79,6 +79,15 @@ def test_the_hard_margin_is_the_limit_of_large_costs():
     assert hard.margins == pytest.approx(dual(points, signs, 2 * hard.duals.max(), GAUSSIAN).margins, abs=1e-5)
 
 
+def test_thin_margins_huge_limits_and_offsets_are_no_obstacle():
+    points, signs = overlapping(0, 200, 2, noise=0)
+    wide = hard_margin(points, signs)
+    assert hard_margin(points * 1e-4, signs).margin == pytest.approx(wide.margin * 1e-4)
+    assert dual(points, signs, 1e10).weights == pytest.approx(wide.weights, rel=1e-5)
+    shifted = fast(points + 1e8, signs, kernel="linear", hard_margin=True)
+    assert shifted.weights == pytest.approx(wide.weights, rel=1e-4)
+
+
 def test_infeasibility_says_what_to_change():
     points, signs = overlapping(1)
     with pytest.raises(Infeasible, match="allow slack with a cost or a budget"):

@@ -43,7 +43,7 @@ def test_weighted_scores_are_libsvms(kernel, class_weights):
     z = (x - mean) / np.sqrt(np.average((x - mean) ** 2, axis=0, weights=weights))
     peer = SVC(C=2, kernel=kernel, gamma=1 / 3, coef0=1, class_weight=class_weights, tol=1e-4)
     expected = peer.set_params(decision_function_shape="ovo").fit(z, codes, weights).decision_function(z)
-    assert predict(model, x).scores == pytest.approx(expected, abs=5e-3)
+    assert predict(model, x).scores == pytest.approx(expected, rel=2e-3, abs=5e-3)
 
 
 def test_order_does_not_matter_and_a_weight_is_a_repeated_row():

@@ -222,7 +222,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _in_sklearn_order(self, by_score: Floats) -> Floats:
         if self.model_.rule == "highest":
-            return by_score[self._model_index]
+            return np.asarray(by_score[self._model_index])
         columns, signs = self._pair_columns()
         return np.asarray((by_score[columns].T * signs).T)
 

@@ -1,7 +1,7 @@
 """One fit with fixed settings: a problem for each pair of classes, and the Model that their solutions make."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations, count
 from typing import Any
 
@@ -15,7 +15,7 @@ from plainsvm.progress import advance
 from plainsvm.trainer.advice import slack_record
 from plainsvm.trainer.rows import TrainingRows, training_rows
 from plainsvm.trainer.settings import Settings
-from plainsvm.trainer.solvers.problem import Infeasible, NotConverged, Problem, Solution
+from plainsvm.trainer.solvers.problem import Infeasible, NotConverged, Problem, Solution, dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def fit_costs(
         parts = [
             _hinge_parts(rows, kernel, fits, settings) for fits in _fit_pairs(rows, kernel, settings, costs, threads)
         ]
-    columns = {"label_column": data.truth.column, "run_column": data.runs.column if data.runs else None}
+    columns: dict[str, Any] = {"label_column": data.truth.column, "run_column": data.runs.column if data.runs else None}
     return [
         part
         if isinstance(part, NotConverged)
@@ -66,15 +66,19 @@ def fit_costs(
     ]
 
 
-def solver_for(settings: Settings) -> Callable[[Problem, Sequence[float], Settings, Workers], Iterator[Solution]]:
-    """numba and cvxpy each take a second to load, so only the one that is needed is imported."""
+def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers: Workers) -> Iterator[Solution]:
+    """A solution for each of the rising costs. numba and cvxpy are slow to load, so only one of them is imported."""
     if settings.uses_cvxpy:
-        from plainsvm.trainer.solvers import convex
-
-        return convex.solve
-    from plainsvm.trainer.solvers import fast
-
-    return fast.solve
+        from plainsvm.trainer.solvers.convex import solve
+    else:
+        from plainsvm.trainer.solvers.fast import solve
+    if problem.kernel.kind != "linear":
+        yield from solve(problem, costs, settings, workers)
+        return
+    origin = problem.points.mean(axis=0)  # the intercept absorbs a shift, which would otherwise cancel in every sum
+    for solution in solve(replace(problem, points=problem.points - origin), costs, settings, workers):
+        assert solution.weights is not None
+        yield replace(solution, intercept=solution.intercept - dot(solution.weights, origin))
 
 
 def pair_problem(rows: TrainingRows, kernel: Kernel, pair: tuple[int, int]) -> tuple[Ints, Problem]:
@@ -89,14 +93,14 @@ def _remedy(settings: Settings) -> str:
         return "scale the features (standard or minmax), or lower the cost"
     if settings.hard_margin or settings.budget:
         return "the classes can hardly be separated, so allow more slack with a larger budget or with a cost"
-    return "lower the cost" + (" or the degree" if settings.kernel == "poly" else "")
+    degree = " or the degree" if settings.kernel == "poly" else ""
+    return f"lower the cost{degree}" + (", or use the solver smo" if settings.solver == "cvxpy" else "")
 
 
 def _fit_pairs(
     rows: TrainingRows, kernel: Kernel, settings: Settings, costs: Sequence[float], threads: int | None
 ) -> list[list[_PairFit] | NotConverged]:
     """For each cost, the fits of all pairs."""
-    solve = solver_for(settings)
     pairs, sizes = list(combinations(range(len(rows.classes)), 2)), np.diff(rows.starts)
     failures: dict[int, NotConverged] = {}
     finished = count(1)
@@ -162,7 +166,8 @@ def _logistic_parts(rows: TrainingRows, kernel: Kernel, cost: float, seed: int) 
     from plainsvm.trainer.logistic import fit_logistic
 
     codes = np.repeat(np.arange(len(rows.classes)), np.diff(rows.starts))
-    fitted = fit_logistic(rows.points, codes, len(rows.classes), kernel, cost, rows.weights, seed)
+    with serial_blas():
+        fitted = fit_logistic(rows.points, codes, len(rows.classes), kernel, cost, rows.weights, seed)
     return {
         "rule": fitted.rule,
         "intercepts": fitted.intercepts,

@@ -10,7 +10,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Label
 from plainsvm.parallel import Workers, serial_blas
-from plainsvm.trainer.fitting import pair_problem, solver_for
+from plainsvm.trainer.fitting import pair_problem, solve
 from plainsvm.trainer.rows import training_rows
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers.problem import Solution
@@ -38,7 +38,7 @@ def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     require_margins(settings)
     settings = weighted_for_stakes(data, settings)
     rows = training_rows(data, settings)
-    kernel, solve = settings.kernel_for(len(rows.features)), solver_for(settings)
+    kernel = settings.kernel_for(len(rows.features))
     weights = np.ones(len(data)) if data.weights is None else data.weights
     totals = np.bincount(rows.places + 1, weights)[1:]
     for first, second in combinations(range(len(rows.classes)), 2):

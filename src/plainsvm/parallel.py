@@ -1,12 +1,13 @@
 """Threads for work that releases the interpreter's lock. No result depends on their number."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -55,7 +56,7 @@ class Workers:
             finally:
                 self._idle.release()
 
-        helping = []
+        helping: list[Future[None]] = []
         while len(helping) < len(items) - 1 and self._idle.acquire(blocking=False):
             helping.append(self._helpers.submit(help_out))
         work()
@@ -72,11 +73,12 @@ class _BlasLimit:
 
     lock = threading.Lock()
     users = 0
-    limiter: Any = None
+    limiters: ClassVar[dict[bool, Any]] = {}
 
 
 @cache
-def _blas() -> Any:
+def _blas(scipy_is_loaded: bool) -> Any:
+    """The search for libraries is slow, so it is repeated only once scipy has brought its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -86,13 +88,13 @@ def _blas() -> Any:
 def serial_blas() -> Iterator[None]:
     """Keeps BLAS from competing with the Workers, and its sums from depending on the number of cores."""
     with _BlasLimit.lock:
-        if _BlasLimit.users == 0:
-            _BlasLimit.limiter = _blas().limit(limits=1)
+        if (loaded := "scipy.linalg._fblas" in sys.modules) not in _BlasLimit.limiters:
+            _BlasLimit.limiters[loaded] = _blas(loaded).limit(limits=1)
         _BlasLimit.users += 1
     try:
         yield
     finally:
         with _BlasLimit.lock:
             _BlasLimit.users -= 1
-            if _BlasLimit.users == 0:
-                _BlasLimit.limiter.restore_original_limits()
+            while _BlasLimit.users == 0 and _BlasLimit.limiters:
+                _BlasLimit.limiters.popitem()[1].restore_original_limits()

@@ -71,7 +71,8 @@ class _Kernels:
                 exponents = self.extended[part] @ extended
             if may_underflow:
                 exponents.clip(LOWEST_EXPONENT, 0.0, out=exponents)
-            return np.exp(exponents, out=exponents)
+            np.exp(exponents, out=exponents)
+            return exponents
 
         return gaussian
 

@@ -21,15 +21,9 @@ MAX_FACTOR_ENTRIES = 1 << 24
 
 def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers: Workers) -> Iterator[Solution]:
     """A solution for each of the rising costs. Each starts from the last, and kernel rows are kept between them."""
-    origin = problem.points.mean(axis=0) if problem.kernel.kind == "linear" else None
-    if origin is not None:  # the intercept absorbs a shift, which would otherwise cancel in every sum
-        problem = replace(problem, points=problem.points - origin)
     dual = _dual_at_zero(problem)
     for cost in costs:
-        solution = _solve(problem, dual, cost, settings.tolerance, workers)
-        if origin is not None and solution.weights is not None:
-            solution = replace(solution, intercept=solution.intercept - dot(solution.weights, origin))
-        yield solution
+        yield _solve(problem, dual, cost, settings.tolerance, workers)
 
 
 def _dual_at_zero(problem: Problem) -> Dual:

@@ -5,10 +5,12 @@ A Result is returned only when its duality gap, computed here and not by the sol
 """
 
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import cvxpy as cp
+import cvxpy
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -27,6 +29,8 @@ from plainsvm.trainer.solvers.problem import (
     certified_linear,
     dot,
 )
+
+cp: Any = cvxpy  # its annotations do not describe its expressions
 
 LINEAR = Kernel(kind="linear")
 TOLERANCE = 1e-3
@@ -76,10 +80,11 @@ def hard_margin(points: ArrayLike, signs: ArrayLike, kernel: Kernel | KernelFunc
     else:
         K, u = _kernel_matrix(problem), cp.Variable(len(P), nonneg=True)
         balance = d @ u == 0
-        if _minimise(_dual_objective(K, d, u), [balance], may_be_infeasible=True):
-            return _from_dual(problem, None, K, u.value, balance.dual_value)
+        with suppress(NotConverged):  # a Gaussian separates any distinct rows, but perhaps beyond float64
+            if _minimise(_dual_objective(K, d, u), [balance], may_be_infeasible=True):
+                return _from_dual(problem, None, K, u.value, balance.dual_value)
     raise Infeasible(
-        "the hard margin is infeasible, because no boundary of this kernel separates the classes; "
+        "the hard margin is infeasible, because no boundary of this kernel separates the classes measurably; "
         "allow slack with a cost or a budget, or choose a more flexible kernel"
     )
 
@@ -125,10 +130,13 @@ def budget(
         K, u, cost = _kernel_matrix(problem), cp.Variable(len(P), nonneg=True), cp.Variable(nonneg=True)
         balance = d @ u == 0
         objective = _dual_objective(K, d, u) + total_slack * cost
-        if _minimise(objective, [balance, u <= cost * problem.weights], may_be_infeasible=True):
-            return _from_dual(problem, float(cost.value), K, u.value, balance.dual_value)
+        with suppress(NotConverged):
+            if _minimise(objective, [balance, u <= cost * problem.weights], may_be_infeasible=True):
+                return _from_dual(problem, float(cost.value), K, u.value, balance.dual_value)
         remedy = "raise the budget, or choose a more flexible kernel"
-    raise Infeasible(f"a budget of {total_slack:g} is infeasible, because the classes overlap by more; {remedy}")
+    raise Infeasible(
+        f"a budget of {total_slack:g} is infeasible, because no measurable margin needs so little; {remedy}"
+    )
 
 
 def _dual_objective(K: Floats, d: Floats, u: Any) -> Any:
@@ -139,8 +147,9 @@ def _dual_objective(K: Floats, d: Floats, u: Any) -> Any:
 def _minimise(objective: Any, constraints: list[Any], may_be_infeasible: bool = False) -> bool:
     """False if the problem has no solution."""
     options = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-12, "tol_feas": 1e-12, "max_iter": 100, "max_threads": 1}
-    if not may_be_infeasible:  # from a cost of 1e7 Clarabel would call a bounded problem unbounded
-        options |= {"tol_infeas_abs": 0.0, "tol_infeas_rel": 0.0}
+    options["static_regularization_constant"] = 1e-12  # the default stalls where a limit is far above its dual value
+    # At its default, Clarabel takes a large solution for none: from a cost of 1e7, or with a thin margin.
+    options |= dict.fromkeys(("tol_infeas_abs", "tol_infeas_rel"), 1e-12 if may_be_infeasible else 0.0)
     program = cp.Problem(cp.Minimize(objective), constraints)
     try:
         with warnings.catch_warnings():
@@ -188,27 +197,36 @@ def _kernel_matrix(problem: Problem) -> Floats:
     return (K + K.T) / 2
 
 
-def _sparse_coefficients(problem: Problem, cost: float | None, u: Floats, margins: Floats, diagonal: Floats) -> Floats:
-    """An interior point has no zeros. A row stays if its u, as a score, exceeds its multiplier of u ≥ 0."""
-    limits = problem.weights * (np.inf if cost is None else cost)
-    kept = np.where(u * diagonal.max() > margins - 1, np.clip(u, 0, limits), 0.0)
-    return problem.signs * balanced(kept, problem.signs, limits)
-
-
 def _from_primal(problem: Problem, cost: float | None, w: Any, g: Any, u: Any) -> Result:
-    P, d = problem.points, problem.signs
-    coefficients = _sparse_coefficients(problem, cost, u, d * (P @ w - g), P.var(axis=0))
-    return _accepted(problem, certified_linear(problem, cost, coefficients, np.asarray(w), -float(g)))
+    margins = problem.signs * (problem.points @ w - g)
+    return _sparsest(problem, cost, u, margins, lambda a: certified_linear(problem, cost, a, np.asarray(w), -float(g)))
 
 
 def _from_dual(problem: Problem, cost: float | None, K: Floats, u: Any, intercept: Any) -> Result:
     """The multiplier of d·u = 0 is the intercept, −g."""
-    d = problem.signs
-    coefficients = _sparse_coefficients(problem, cost, u, d * (K @ (d * u) + intercept), K.diagonal())
-    solution = certified(problem, cost, coefficients, K @ coefficients, float(intercept))
-    if problem.kernel.kind == "linear":
-        solution = replace(solution, weights=coefficients @ problem.points)
-    return _accepted(problem, solution)
+    margins = problem.signs * (K @ (problem.signs * u) + intercept)
+    result = _sparsest(problem, cost, u, margins, lambda a: certified(problem, cost, a, K @ a, float(intercept)))
+    return replace(result, weights=result.coefficients @ problem.points) if problem.kernel.kind == "linear" else result
+
+
+def _sparsest(
+    problem: Problem, cost: float | None, u: Floats, margins: Floats, certify: Callable[[Floats], Solution]
+) -> Result:
+    """An interior point has no zeros. A row stays where its u exceeds the multiplier of u ≥ 0, which is margin − 1.
+
+    The two have different units, so the comparison is made more lenient until it leaves the duality gap small.
+    """
+    limits = problem.weights * (np.inf if cost is None else cost)
+    u = np.clip(u, 0, limits)
+    candidates = []
+    for leniency in (1.0, 1e3, 1e6, 1e12, 1e24):
+        kept = np.where(u * leniency > u.max() * (margins - 1), u, 0.0)
+        candidates.append(certify(problem.signs * balanced(kept, problem.signs, limits)))
+    least_gap = min(candidate.relative_gap for candidate in candidates)
+    if not least_gap <= TOLERANCE:
+        raise NotConverged("cvxpy's solver stopped far from the optimum")
+    enough = min(max(10 * least_gap, 1e-8), TOLERANCE)
+    return Result(**vars(next(c for c in candidates if c.relative_gap <= enough)), problem=problem)
 
 
 def _without_boundary(problem: Problem) -> Result:
@@ -217,9 +235,3 @@ def _without_boundary(problem: Problem) -> Result:
     w = np.zeros(problem.points.shape[1]) if problem.kernel.kind == "linear" else None
     zeros = np.zeros(len(problem.signs))
     return Result(zeros, intercept, problem.signs * intercept, 0.0, 0.0, 0.0, 0.0, w, problem=problem)
-
-
-def _accepted(problem: Problem, solution: Solution) -> Result:
-    if not solution.relative_gap <= TOLERANCE:
-        raise NotConverged(f"cvxpy's solver stopped at a relative duality gap of {solution.relative_gap:.1g}")
-    return Result(**vars(solution), problem=problem)

@@ -23,7 +23,7 @@ INDEX_BITS = 12
 MAX_ROWS = 1 << INDEX_BITS
 """The most rows that `smo` takes."""
 
-_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
 _INDEX_MASK = MAX_ROWS - 1
 _ROUNDER = 1.5 * 2.0**52
 _LOG2_E = 1 / math.log(2)
@@ -49,7 +49,7 @@ _notice = _CompileNotice()
 
 
 def _inner(function: Callable[..., Any]) -> Any:
-    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_OPTIONS)(function)
 
 
 def _entry(signature: str) -> Callable[[Callable[..., Any]], Any]:
@@ -190,9 +190,9 @@ def smo(
         step = min((top - residuals[j]) / max(own + diagonal[j] - 2.0 * row_i[j], least_curvature), min(rise, fall))
         coefficients[i] = upper[i] if step == rise else min(coefficients[i] + step, upper[i])
         coefficients[j] = lower[j] if step == fall else max(coefficients[j] - step, lower[j])
-        for t in (i, j):
-            at_upper[t] = 0.0 if coefficients[t] < upper[t] else _EXCLUDED
-            at_lower[t] = 0.0 if coefficients[t] > lower[t] else _EXCLUDED
+        for moved in (i, j):
+            at_upper[moved] = 0.0 if coefficients[moved] < upper[moved] else _EXCLUDED
+            at_lower[moved] = 0.0 if coefficients[moved] > lower[moved] else _EXCLUDED
         highest = np.int64(-0x7FFFFFFFFFFFFFFF)
         for t in range(n):
             residual = residuals[t] - step * (row_i[t] - row_j[t])
