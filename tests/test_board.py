@@ -84,3 +84,9 @@ def test_avr_refuses_what_it_cannot_hold(cli, tmp_path, arithmetic, n_centres, m
     outcome = cli("verify", tmp_path, "--target", "avr")
     assert outcome.status == 2
     assert re.search(message, outcome.err)
+
+
+def test_a_file_of_the_users_is_not_replaced(board, tmp_path):
+    (tmp_path / "cells_vectors.h").write_text("mine")
+    with pytest.raises(plainsvm.InputError, match="was not written by plainsvm"):
+        plainsvm.verify(board[0], board_test=tmp_path)

@@ -45,6 +45,7 @@ def test_flash_leaves_out_what_is_unused_and_counts_library_routines():
     [
         *((target, cc) for target in EMULATED for cc in (None, "clang")),
         ("cortex-m0plus", "arm-none-eabi-gcc"),
+        ("rv32imac", "riscv64-unknown-elf-gcc"),
         ("avr", "avr-gcc"),
     ],
 )

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from plainsvm.errors import InputError
+from plainsvm.files import PathLike, read_file
 from plainsvm.validation.cases import Cases, Replies
 from plainsvm.validation.runners import PATIENCE
 from plainsvm.validation.targets import avr
@@ -25,9 +27,17 @@ def _vectors(cases: Cases) -> str:
     return cases.module.render("vectors.h", words=words, cases=cases, identifier=_identifier(cases))
 
 
-def board_files(cases: Cases) -> dict[str, str]:
-    name, program = cases.module.name, cases.module.render("board_test.c", buffer_rows=cases.buffer_rows.max())
-    return {f"{name}_board_test.c": program, f"{name}_vectors.h": _vectors(cases)}
+def board_paths(folder: PathLike, name: str) -> list[Path]:
+    """Of the test program and its vectors. Only what an earlier verification wrote there may be replaced."""
+    paths = [Path(folder, f"{name}_board_test.c"), Path(folder, f"{name}_vectors.h")]
+    for path in paths:
+        if path.exists() and not read_file(path).startswith(f"/* {path.name}, written by plainsvm".encode()):
+            raise InputError(f"{path} exists and was not written by plainsvm; move it, or choose another folder")
+    return paths
+
+
+def board_texts(cases: Cases) -> tuple[str, str]:
+    return cases.module.render("board_test.c", buffer_rows=cases.buffer_rows.max()), _vectors(cases)
 
 
 def read_output(cases: Cases, log: str) -> list[Replies]:

@@ -22,7 +22,7 @@ from plainsvm.validation.planning import Plan, choose_made, make_plan
 from plainsvm.validation.probing import ProbedProgram
 from plainsvm.validation.runners import HostProgram, answer_in_python
 from plainsvm.validation.searching import search, starting_cases
-from plainsvm.validation.seeding import Seeding, seed_faults
+from plainsvm.validation.seeding import Seeding, branch_witnesses, seed_faults
 from plainsvm.validation.syntax import Syntax, parse_module
 from plainsvm.validation.targets.catalogue import HOST
 from plainsvm.validation.targets.compilers import Compiler, compiler_for
@@ -106,9 +106,8 @@ class Checks:
     def compare(self, name: str, replies: Replies, expected: Replies, other: str) -> int:
         differing, fault = replies.differences(expected), None
         if len(differing):
-            fault = (
-                f"{len(differing):,} of {replies.cases} differ, first {replies.contrast(expected, differing[0], other)}"
-            )
+            example = replies.contrast(expected, differing[:2][-1] if differing[0] == 0 else differing[0], other)
+            fault = f"{len(differing):,} of {len(replies.cases):,} cases differ, such as {example}"
         self.judge(name, fault, f"the same bits as {other} on {replies.cases}")
         return len(differing)
 
@@ -145,6 +144,8 @@ class Checks:
                 probed = ProbedProgram.build(self.module, syntax, self.folder())
                 pool = search(probed)
                 self.record("undefined behaviour", "passed", f"none on {pool.trace.cases}")
+                if pool.trace.replies.basics[0] != Status.OK:  # faults show nothing in code that is already faulty
+                    return pool.trace.cases, choose_made(pool, len(starting), branch_witnesses(pool.trace))
                 seeding = seed_faults(probed, pool.trace)
                 self.note_seeding(seeding)
                 return pool.trace.cases, choose_made(pool, len(starting), seeding.witnesses)

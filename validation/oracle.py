@@ -64,7 +64,7 @@ def scores(model: Model, x: Floats, precision: Precision = "extended") -> Number
 
 def errors(given: Floats, exact: Numbers) -> Floats:
     """|given - exact|, subtracted before anything is rounded to float64."""
-    return np.abs((exactly(given, "decimal") if exact.dtype == object else given) - exact).astype(np.float64)  # type: ignore[no-any-return]
+    return np.asarray(np.abs((exactly(given, "decimal") if exact.dtype == object else given) - exact), np.float64)
 
 
 def _scaled(model: Model, x: Floats, precision: Precision) -> Numbers:

@@ -67,7 +67,7 @@ def edge_rows(program: Program) -> Encoded:
     else:
         beyond = np.nextafter(limits, np.array([[-np.inf], [np.inf]], dtype=kind))
         sizes = np.finfo(kind)
-        special = [np.nan, np.inf, -np.inf, sizes.max, sizes.min, 0.0, -0.0, sizes.smallest_subnormal]  # type: ignore[list-item]
+        special = [np.nan, np.inf, -np.inf, sizes.max, sizes.min, 0.0, -0.0, sizes.smallest_subnormal]
     usual = program.encode(np.array([feature.usual for feature in model.features]).T)
     rows = [*limits, *usual]
     for j in range(len(base)):

@@ -48,9 +48,12 @@ def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
         flipped = list(threads.map(lambda flip: _self_test(probed, basics, flip=flip), flips))
         hunts = list(threads.map(hunter.hunt, range(len(code.faults))))
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
-    caught = Counter(fault.kind for fault, hunt in zip(code.faults, hunts, strict=True) if len(hunt.witnesses))
+    seeded: Counter[str] = Counter(fault.kind for fault in code.faults)
+    caught: Counter[str] = Counter(
+        fault.kind for fault, hunt in zip(code.faults, hunts, strict=True) if len(hunt.witnesses)
+    )
     faults = Faults(
-        seeded={"table": len(flips), **Counter(fault.kind for fault in code.faults)},
+        seeded={"table": len(flips), **seeded},
         caught={"table": sum(noticed), **caught},
         searched_inputs=len(pool.cases),
         silent=tuple(
@@ -115,7 +118,7 @@ class _Hunter:
 
 def _coverage(probed: ProbedProgram, pool: Trace, flipped: list[Trace | None]) -> Coverage:
     conditions, module = probed.code.conditions, probed.module
-    taken = pool.counts[:, :, :EQUAL].any(axis=0)
+    taken = pool.counts[:, :, :EQUAL].max(axis=0) > 0
     # Only a fault elsewhere can make the self test fail, so there, and only there, faulty runs count too.
     self_test, basics, covered = f"{module.name}_self_test", pool.take(np.array([0])), taken.copy()
     own = np.array([condition.function == self_test for condition in conditions])

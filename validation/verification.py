@@ -17,7 +17,7 @@ from plainsvm.files import PathLike, read_file, write_files
 from plainsvm.model import Model
 from plainsvm.prediction import as_rows
 from plainsvm.progress import notice
-from plainsvm.validation.board import board_files
+from plainsvm.validation.board import board_paths, board_texts
 from plainsvm.validation.cases import Module
 from plainsvm.validation.checking import Checks
 from plainsvm.validation.findings import Check, Verification
@@ -55,6 +55,7 @@ def verify(
     manifest = find_module(directory, name)
     host, *chips = choose_compilers(targets, cc)
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
+    outputs = [] if board_test is None else board_paths(board_test, manifest.name)
     model = manifest.model(directory)
     rows = _dataset(model, data)
     paths = [manifest.name + suffix for suffix in (".h", ".c", ".py", ".model.json")]
@@ -69,8 +70,8 @@ def verify(
     if for_board and log is not None:
         checks.check_board(for_board, log)
     result = _summary(checks, with_board=log is not None)
-    if for_board and result.passed and board_test is not None:
-        write_files({Path(board_test, path): text for path, text in board_files(for_board.cases).items()})
+    if for_board and result.passed and outputs:
+        write_files(dict(zip(outputs, board_texts(for_board.cases), strict=True)))
     return result
 
 

@@ -18,6 +18,8 @@ from plainsvm.validation.targets.processes import BuildFailed, complaint, execut
 BUNDLED = "bundled"
 """Stands for the compiler of the ziglang package in a command, as in `bundled -Os`."""
 BUILD_SECONDS = 600
+FREESTANDING = "-ffreestanding"
+"""For a compiler that comes without a C library, as every clang does for microcontrollers."""
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
 
 
@@ -43,11 +45,9 @@ class Compiler:
 
     def compile(self, source: Path, flags: Sequence[str] = ()) -> Path:
         bare_metal = () if self.target == HOST else SECTIONS
-        # Unlike a gcc for microcontrollers, a clang comes without the C library's headers.
-        freestanding = ("-ffreestanding",) if bare_metal and self.family != "gcc" else ()
         frames = ("-fstack-usage",) if self.target.architecture == "avr" else ()
         output = source.with_name(source.name + ".o")
-        self.invoke(source.parent, *bare_metal, *freestanding, *frames, *flags, "-c", source, "-o", output)
+        self.invoke(source.parent, *bare_metal, *frames, *flags, "-c", source, "-o", output)
         return output
 
     def link(self, objects: Sequence[Path], entry: str | None = None, flags: Sequence[str] = ()) -> Path:
@@ -59,7 +59,8 @@ class Compiler:
             linker = compiler_for(self.target) if self.family == "clang" else self  # for its arithmetic routines
         if entry:
             arguments += [f"-Wl,-e,{entry}", f"-Wl,-u,{entry}"] if linker.family == "gcc" else [f"-Wl,-e,{entry}"]
-            arguments += ["-nostartfiles"] if linker.family == "gcc" else []
+            if linker.family == "gcc":
+                arguments += ["-nostdlib", "-lgcc"] if FREESTANDING in self.words else ["-nostartfiles"]
         output = objects[0].with_name(f"{entry or 'program'}.{'exe' if self.target == HOST else 'elf'}")
         linker.invoke(output.parent, *objects, *arguments, "-o", output)
         return output
@@ -73,15 +74,20 @@ def compiler_for(target: Target, command: str | None = None) -> Compiler:
         raise InputError(f"`{shlex.join(words)}` does not compile for {target.name}")
     if words[0] == BUNDLED:
         # As gcc has it at -O2; unrolling alone would double the flash of a small model.
-        lean = () if target == HOST else ("-fomit-frame-pointer", "-fno-unwind-tables", "-fno-unroll-loops")
+        lean = (
+            () if target == HOST else (FREESTANDING, "-fomit-frame-pointer", "-fno-unwind-tables", "-fno-unroll-loops")
+        )
         completed = _completed(words, ("-O2", "-g0", *lean, *target.bundled))
         return Compiler(target, "bundled", completed, f"zig cc {version('ziglang')}")
     macros = predefined_macros(words)
     if "__clang__" in macros:
-        triple = (f"--target={target.clang_triple}",) if target.clang_triple else ()
+        triple = (f"--target={target.clang_triple}", FREESTANDING) if target.clang_triple else ()
         completed = _completed(words, ("-O2", *triple, *target.gcc))
         return Compiler(target, "clang", completed, "clang " + macros["__clang_version__"].strip('" '))
-    return Compiler(target, "gcc", _completed(words, ("-O2", *target.gcc)), "gcc " + macros["__VERSION__"].strip('"'))
+    completed = _completed(words, ("-O2", *target.gcc))
+    if target != HOST and execute([*completed, "-print-file-name=libc.a"], BUILD_SECONDS).stdout.strip() == b"libc.a":
+        completed = _completed(completed, (FREESTANDING,))
+    return Compiler(target, "gcc", completed, "gcc " + macros["__VERSION__"].strip('"'))
 
 
 def reachable_targets(command: str) -> list[Target]:

@@ -8,7 +8,7 @@ from functools import cache
 import unicorn
 from unicorn import arm_const as arm
 from unicorn import riscv_const as riscv
-from unicorn.unicorn_py3.unicorn import uclib
+from unicorn.unicorn_py3.unicorn import Uc, UcError, uclib
 
 from plainsvm.templates import render
 from plainsvm.validation.targets.catalogue import HOST, Target
@@ -84,7 +84,7 @@ class Emulator:
     def __init__(self, target: Target, image: Image, input_bytes: int, output_bytes: int) -> None:
         self.core, self.image = _CORES[target.name], image
         self.thumb = int(target.architecture == "arm")
-        self.engine = unicorn.Uc(self.core.architecture, self.core.mode)
+        self.engine = Uc(self.core.architecture, self.core.mode)
         self.engine.ctl_set_cpu_model(self.core.model)
         readable, writable = unicorn.UC_PROT_READ, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
         self.engine.mem_map(RETURN_ADDRESS, PAGE, readable | unicorn.UC_PROT_EXEC)
@@ -120,7 +120,7 @@ class Emulator:
             self.engine._uch, ctypes.byref(handle), unicorn.UC_HOOK_BLOCK, hook, ctypes.byref(meter), *span
         )
         if status:
-            raise unicorn.UcError(status)
+            raise UcError(status)
         return meter
 
     def call(self, function: str, given: bytes, output_bytes: int, limit: int) -> Call:
@@ -136,7 +136,7 @@ class Emulator:
         self.meter.instructions, self.meter.limit = 0, limit
         try:
             engine.emu_start(self.image.addresses[function] | self.thumb, RETURN_ADDRESS)
-        except unicorn.UcError as error:
+        except UcError as error:
             raise RunFailed(f"it crashed: {error}") from error
         if self.meter.instructions > limit:
             raise RunFailed(f"it did not end within {limit:,} instructions")

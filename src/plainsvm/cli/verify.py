@@ -41,7 +41,7 @@ def command(
     from plainsvm.codegen.generation import find_module
     from plainsvm.validation.verification import verify
 
-    rows = data and data.read(find_module(directory, name).model(directory), labelled=False)
+    rows = data.read(find_module(directory, name).model(directory), labelled=False) if data else None
     result = verify(
         directory,
         rows,
