@@ -38,7 +38,7 @@ REASONS = {
 
 def _sums(groups: Ints, values: Floats, n_groups: int) -> Floats:
     """(groups, columns)"""
-    return np.stack([np.bincount(groups, column, n_groups) for column in values.T], axis=1).astype(np.float64)
+    return np.array([np.bincount(groups, column, n_groups) for column in values.T], dtype=np.float64).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,10 @@ def positions(alignment: Alignment, x: Floats) -> Floats:
 def survey(anchors: Floats, u: Floats) -> Floats:
     """One pass over a run: (features, signals), in the order that `Step` gives."""
     u = np.clip(u, -MAX_POSITION, MAX_POSITION)
-    nearest = (u @ anchors.T - (anchors**2).sum(axis=1) / 2).argmax(axis=1)
-    deviations = np.clip(u - anchors.take(nearest, axis=0), -MAX_DEVIATION, MAX_DEVIATION)
+    closeness = u @ anchors.T
+    closeness -= (anchors**2).sum(axis=1) / 2
+    nearest = closeness.argmax(axis=1)
+    deviations = np.clip(u - anchors.T.take(nearest, axis=1).T, -MAX_DEVIATION, MAX_DEVIATION)
     counts = np.bincount(nearest, minlength=len(anchors))[:, None]
     reciprocals = 1 / (counts + ANCHOR_DAMPING * len(u))
     shift = _sums(nearest, deviations, len(anchors)) * reciprocals
@@ -87,7 +89,7 @@ def estimate_correction(alignment: Alignment, x: Floats) -> Correction | None:
     """From the valid rows of one run. None if they are too few or too many."""
     if not alignment.min_rows <= len(x) <= MAX_ROWS:
         return None
-    u = positions(alignment, x)
+    u = positions(alignment, np.asfortranarray(x))  # few features, so numpy is quicker along the rows
     gain, offset = np.ones(x.shape[1]), np.zeros(x.shape[1])
     for step in alignment.steps:
         gain, offset = take_step(step, survey(alignment.anchors, gain * u + offset), gain, offset)
@@ -97,6 +99,10 @@ def estimate_correction(alignment: Alignment, x: Floats) -> Correction | None:
 def correction_size(alignment: Alignment, correction: Correction) -> Floats:
     """What `Alarm.correction_limits` bounds."""
     return np.abs(np.column_stack([correction.gain - 1, correction.shift * alignment.scales]))
+
+
+def exceeds_limits(alarm: Alarm, size: Floats) -> bool:
+    return alarm.correction_limits is not None and bool((size > alarm.correction_limits).any())
 
 
 def align_run(model: Model, x: Floats) -> tuple[Floats, Correction | None]:
@@ -163,11 +169,7 @@ def judge(
         return Verdict.NO_VERDICT, None
     if n_rows < alarm.min_rows:
         return Verdict.TOO_FEW_ROWS, None
-    if (
-        model.alignment
-        and correction
-        and np.any(correction_size(model.alignment, correction) > alarm.correction_limits)
-    ):
+    if model.alignment and correction and exceeds_limits(alarm, correction_size(model.alignment, correction)):
         return Verdict.CORRECTION_TOO_LARGE, None
     if np.count_nonzero(class_index < 0) > alarm.max_rejected * n_rows:
         return Verdict.REJECTED_ROWS, None

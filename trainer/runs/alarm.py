@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from plainsvm.model import Alarm, Floats, Model
-from plainsvm.runs import MAX_DEVIATION, alarm_signals
+from plainsvm.runs import MAX_DEVIATION, alarm_signals, exceeds_limits
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Trial
 
@@ -153,8 +153,8 @@ def _correction_limits(model: Model, real: list[Trial], deviations: Floats) -> F
 
 
 def _breaks_limit(alarm: Alarm, trial: Trial) -> bool:
-    too_large = trial.correction is not None and np.any(trial.correction > alarm.correction_limits)
-    return bool(too_large or trial.rejected > alarm.max_rejected)
+    too_large = trial.correction is not None and exceeds_limits(alarm, trial.correction)
+    return too_large or trial.rejected > alarm.max_rejected
 
 
 def _signals(alarm: Alarm, trials: list[Trial]) -> Floats:

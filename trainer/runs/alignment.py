@@ -64,7 +64,7 @@ def fit_alignment(data: Dataset, min_rows: int, seed: int) -> Alignment:
         stretch = np.exp(rng.normal(0, STRETCH_DEVIATION, centres.shape))
         specimen = stretch[codes[rows]] * u[rows] + (centres * (1 - stretch) + wander)[codes[rows]]
         gain, offset = random_drift(rng.uniform(0, max_drift), 1 / unit, rng)
-        simulated.append(gain * specimen + offset)
+        simulated.append(np.asfortranarray(gain * specimen + offset))
         drifts.append((gain, offset))
     steps = _fit_steps(anchors, simulated, np.array(drifts), unit, varies)
     scales = 1 / (deviations * unit)

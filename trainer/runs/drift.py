@@ -8,7 +8,7 @@ from plainsvm.model import Floats, Ints
 def remix(codes: Ints, factors: Floats, n_rows: int, rng: np.random.Generator) -> Ints:
     """Draw rows, with each class as many times likelier as its factor says."""
     cumulative = np.cumsum(factors[codes])
-    return np.searchsorted(cumulative, np.sort(rng.random(n_rows)) * cumulative[-1], side="right")
+    return np.asarray(cumulative.searchsorted(np.sort(rng.random(n_rows)) * cumulative[-1], side="right"))
 
 
 def random_drift(size: float, deviations: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -74,7 +74,7 @@ def carry_over(parent: Model, small: Model, data: Dataset, seed: int = 0) -> Mod
         return model
     record: Any = parent.provenance.get("alarm", {})
     settings = RunSettings(**{key: record[key] for key in ("bad_below", "bad_runs", "good_runs") if key in record})
-    data = data.take(np.isfinite(data.x).all(axis=1))
+    data = data.take(np.flatnonzero(np.isfinite(data.x).all(axis=1)))
     runs = _tried_runs(data, settings, seed) if data.runs and data.labels else {}
     if len(runs) < MIN_RUNS:
         raise InputError(
