@@ -120,7 +120,7 @@ def test_the_limit_on_the_loss():
     assert passes(lost=20, gained=12, confidence=0.55, max_loss=0.1)
     assert not passes(lost=22, gained=10, confidence=0.55, max_loss=0.1), "12 rows are over the limit of 10"
     assert not passes(lost=54, gained=50, confidence=0.7, max_loss=0.1), "the small count is luck"
-    assert passes(lost=30, gained=74, confidence=0.7, max_loss=0.1), "the small model is surely better"
+    assert passes(lost=30, gained=80, confidence=0.7, max_loss=0.1), "the small model is surely better"
 
 
 def test_a_rare_class_may_not_pay_for_the_rest():

@@ -16,6 +16,8 @@ RECALL_POINTS = 3.0
 """The recall that a class may lose, unless the limit on the loss, or a single row of the class, is more."""
 SURE = 1.645
 """Standard errors for 95% confidence on one side."""
+SURE_IN_A_SEARCH = 2.576
+"""For 99.5%. A search tries up to ten sizes, and each is another chance for a lucky count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +59,16 @@ class Judge:
         change = one_hot[self.full[differing]] - one_hot[answers[differing]]
         counted, expected = change * one_hot[self.truth[differing]], change * self.beliefs[differing]
         limit = max_loss / 100 * len(answers)
-        surely_below = min(rows.sum() + SURE * np.linalg.norm(rows.sum(axis=1)) for rows in (counted, expected))
+        surely_below = min(_upper_bound(counted, SURE_IN_A_SEARCH), _upper_bound(expected, SURE))
         sizes = np.bincount(self.truth, minlength=len(self.classes))
         limits = np.maximum(max(RECALL_POINTS, max_loss) / 100 * sizes, 1)
         lost = counted.sum(axis=0)
         confirmed = np.maximum(expected.sum(axis=0), lost - SURE * np.linalg.norm(counted, axis=0))
         return bool(max(counted.sum(), surely_below) <= limit and (np.minimum(lost, confirmed) <= limits).all())
+
+
+def _upper_bound(lost: Floats, standard_errors: float) -> float:
+    return float(lost.sum() + standard_errors * np.linalg.norm(lost.sum(axis=1)))
 
 
 def classify(model: Model, x: Floats) -> Ints:

@@ -14,8 +14,8 @@ from plainsvm.trainer.logistic import Reals
 BATCH = 256
 RIDGE = 1e-7
 """Keeps coefficients from growing and cancelling, which 16 bits could not bear."""
-MAX_WORK = 2e9
-"""Steps times the numbers in a student, at full effort: about a minute."""
+MAX_WORK = 1.1e9
+"""Steps times the numbers in a student, at full effort: about half a minute."""
 
 
 def first_guess(shape: Shape, n_centres: int, z: Reals, labels: Ints, n_classes: int) -> Student:
@@ -76,7 +76,7 @@ def improve(lesson: Lesson, start: Student, effort: float, rng: np.random.Genera
     for step, batch in enumerate(lesson.draw(rng, steps * BATCH).reshape(steps, BATCH), 1):
         targets = np.ascontiguousarray(lesson.targets.take(batch, axis=0).T)
         _, parts = loss_and_gradient(student, lesson.z.take(batch, axis=0), targets, weights[batch], RIDGE)
-        gradient = np.concatenate([part.ravel() for part in parts])
+        gradient = np.concatenate([part.ravel() for part in parts]).clip(-10, 10)  # a far point of a polynomial
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient * gradient + 1e-20 - square)
         pace = min(step / 50, 1, 1.5 * (1 - step / steps)) * (1 - 0.99**step) ** 0.5

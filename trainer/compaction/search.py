@@ -66,10 +66,11 @@ def for_flash(
     model: Model, data: Dataset, labelled: bool, flash: int, flash_of: FlashOf, integers: bool, seed: int
 ) -> Outcome:
     frame, plain = frame_for(model, data.x), plain_shape(model)
-    count, expected = _capacity(frame, data, plain, flash, flash_of)
+    room = flash - flash // 400  # a large model that ends a few bytes over would have to be pruned and judged again
+    count, expected = _capacity(frame, data, plain, room, flash_of)
     study = _study(frame, data, labelled, count, 1500, seed)
     shape = study.choose_shape(_at_equal_size(study, count), may_snap=integers) if count > 1 else plain
-    if shape != plain and (instead := _capacity(frame, data, shape, flash, flash_of))[0] > 1:
+    if shape != plain and (instead := _capacity(frame, data, shape, room, flash_of))[0] > 1:
         count, expected = instead
     else:
         shape = plain
@@ -77,7 +78,7 @@ def for_flash(
     # The capacity was measured with untrained numbers, and the size of the code depends a little on their values.
     spared = expected - flash_of(as_model(frame, study.students[count][0]))
     if count > 1 and abs(spared) > flash / 50:
-        count, _ = _capacity(frame, data, shape, flash + spared, flash_of)
+        count, _ = _capacity(frame, data, shape, room + spared, flash_of)
         study.try_size(shape, count)
     lesson, student = study.finish(count)
     while (taken := flash_of(as_model(frame, student))) > flash:

@@ -19,6 +19,8 @@ from plainsvm.trainer.compaction.trials import plan_trials
 PILOT_EFFORT = 0.12
 TRIAL_EFFORT = 0.25
 POINTS_PER_NUMBER = 30
+MAX_LEARNED_DEGREE = 5
+"""Higher powers overflow single precision, so such a model is imitated by Gaussians."""
 SNAP_FROM = 512
 """Generated code stores fewer coordinates than this in two bytes each, on a grid or not."""
 
@@ -29,7 +31,9 @@ def plain_shape(model: Model) -> Shape:
     shape = Shape(stretches=model.novelty is None)
     if all(expansion.kernel.kind == "linear" and not expansion.inputs for expansion in model.expansions):
         return replace(shape, kind="linear")
-    return replace(shape, kind="poly", degree=kernel.degree) if kernel.kind == "poly" else shape
+    if kernel.kind == "poly" and kernel.degree <= MAX_LEARNED_DEGREE:
+        return replace(shape, kind="poly", degree=kernel.degree)
+    return shape
 
 
 def stored_numbers(model: Model) -> int:
