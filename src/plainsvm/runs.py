@@ -133,7 +133,8 @@ def leads(model: Model, prediction: Prediction) -> Floats:
     return lead
 
 
-def _all_leads(model: Model, x: Floats, prediction: Prediction) -> Floats:
+def all_leads(model: Model, x: Floats, prediction: Prediction) -> Floats:
+    """`leads` for any number of corrected rows."""
     step = MOST_SCORES_KEPT // model.n_scores
     if len(x) <= step:
         return leads(model, prediction)
@@ -237,7 +238,7 @@ def predict_runs(model: Model, x: ArrayLike, runs: Categories | None = None) -> 
         corrected[not_aligned] = np.nan
     prediction = predict_rows(model.classifier, corrected)
     prediction.status[not_aligned] = Status.NOT_ALIGNED
-    lead = _all_leads(model, corrected, prediction) if model.alarm else np.zeros(len(corrected))
+    lead = all_leads(model, corrected, prediction) if model.alarm else np.zeros(len(corrected))
     results = []
     for run, rows in groups.items():
         class_index, correction = prediction.class_index[rows], corrections.get(run)

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from plainsvm.dataset import Dataset
+from plainsvm.dataset import Categories, Dataset
 from plainsvm.model import Floats, Ints, Label, Model
-from plainsvm.runs import correction_size, leads, predict_runs
+from plainsvm.runs import all_leads, correction_size, predict_runs
 from plainsvm.trainer.runs.drift import random_drift, remix
 
 MAX_RUN_ROWS = 3000
@@ -26,11 +26,11 @@ class Trial:
 
     run: str
     kind: Kind
+    correction: Floats | None
     x: Floats
     class_index: Ints
     lead: Floats
     correct: np.ndarray
-    correction: Floats | None
 
     @property
     def accuracy(self) -> float:
@@ -50,28 +50,30 @@ class Bench:
     means: Floats
     deviations: Floats
 
-    def trials(self, name: str, run: Dataset, n_mixes: int, n_faults: int, seed: list[int]) -> Iterator[Trial]:
+    def trials(self, name: str, run: Dataset, n_mixes: int, n_faults: int, seed: list[int]) -> list[Trial]:
         rng = np.random.default_rng(seed)
         run = run.take(rng.permutation(len(run))[:MAX_RUN_ROWS])
         codes, n_classes = run.truth.codes, len(run.truth.values)
         truth = _indexes(run.truth.values, self.final.classes, missing=-2)[codes]
-        real = self._observe(name, "real", run.x, truth)
-        yield real
+        cases: list[tuple[Kind, Floats, Ints]] = [("real", run.x, truth)]
 
+        mixes = []
         for index in range(n_mixes):
             factors = np.exp(rng.normal(0, 0.8, n_classes)) if index % 2 else np.ones(n_classes)
             factors[rng.choice(np.unique(codes))] *= rng.choice([1e-6, 1 / 3, 3, 5])
-            rows = remix(codes, factors, min(len(run), MAX_RUN_ROWS // 3), rng)
-            if self.model.alignment:
-                yield self._observe(name, "remixed", run.x[rows], truth[rows])
-            else:
-                yield Trial(
-                    name, "remixed", real.x[rows], real.class_index[rows], real.lead[rows], real.correct[rows], None
-                )
-
+            mixes.append(remix(codes, factors, min(len(run), MAX_RUN_ROWS // 3), rng))
         for _ in range(n_faults):
             rows = rng.permutation(len(run))[:FAULTY_ROWS]
-            yield self._observe(name, "faulty", self._spoil(run.x[rows], rng), truth[rows])
+            cases.append(("faulty", self._spoil(run.x[rows], rng), truth[rows]))
+
+        if self.model.alignment:
+            cases += [("remixed", run.x[rows], truth[rows]) for rows in mixes]
+            return list(self._observe(name, cases))
+        real, *faulty = self._observe(name, cases)  # without alignment, no row's class depends on the mix
+        remixed = (
+            Trial(name, "remixed", None, real.x[r], real.class_index[r], real.lead[r], real.correct[r]) for r in mixes
+        )
+        return [real, *faulty, *remixed]
 
     def _spoil(self, x: Floats, rng: np.random.Generator) -> Floats:
         """Drift, noise or both, in some or all features. Most are small, near the border that is to be learned."""
@@ -82,15 +84,18 @@ class Bench:
         hit = rng.permutation(x.shape[1]) < (x.shape[1] if rng.random() < 0.5 else rng.integers(x.shape[1]) + 1)
         return np.where(hit, gain * (x - self.means) + self.means + offset + jitter, x)
 
-    def _observe(self, name: str, kind: Kind, x: Floats, truth: Ints) -> Trial:
-        prediction, (result,) = predict_runs(self.model, x)
-        class_index = np.append(_indexes(self.model.classes, self.final.classes, missing=-1), -1)[
-            prediction.class_index
-        ]
-        size = None
-        if self.final.alignment and result.correction:
-            x, size = result.correction.apply(x), correction_size(self.final.alignment, result.correction)
-        return Trial(name, kind, x, class_index, leads(self.model, prediction), class_index == truth, size)
+    def _observe(self, name: str, cases: list[tuple[Kind, Floats, Ints]]) -> Iterator[Trial]:
+        """From (kind, rows, true classes). One prediction of them all is far quicker than one of each."""
+        numbers = np.repeat(np.arange(len(cases)), [len(x) for _, x, _ in cases])
+        runs = Categories("trial", tuple(range(len(cases))), numbers)
+        prediction, results = predict_runs(self.model, np.vstack([x for _, x, _ in cases]), runs)
+        final_index = np.append(_indexes(self.model.classes, self.final.classes, missing=-1), -1)
+        seen = [r.correction.apply(x) if r.correction else x for (_, x, _), r in zip(cases, results, strict=True)]
+        lead = all_leads(self.model, np.vstack(seen), prediction)
+        for (kind, _, truth), x, result in zip(cases, seen, results, strict=True):
+            class_index, alignment = final_index[prediction.class_index[result.rows]], self.final.alignment
+            size = correction_size(alignment, result.correction) if alignment and result.correction else None
+            yield Trial(name, kind, size, x, class_index, lead[result.rows], class_index == truth)
 
 
 def _indexes(labels: tuple[Label, ...], classes: tuple[Label, ...], missing: int) -> Ints:
