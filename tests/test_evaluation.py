@@ -156,7 +156,7 @@ def test_shared_runs_and_rows_are_found():
     assert not find_leakage(training, data.take(np.arange(600, 1200))).found
     assert find_leakage(data.take(np.arange(450)), data.take(np.arange(450, 1200))).shared_runs == ["2"]
     copied = find_leakage(replace(training, runs=None), data.take(np.arange(570, 1200)))
-    assert (copied.shared_runs, copied.shared_rows, copied.found) == ([], 30, True)
+    assert (copied.shared_runs, copied.shared_rows, copied.found) == (None, 30, True)
 
 
 def test_coarse_rows_that_repeat_by_chance_are_counted_but_are_no_leak():

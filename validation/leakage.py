@@ -9,7 +9,8 @@ DEVIATIONS_BEYOND_CHANCE = 3
 
 
 class Leakage(Value):
-    shared_runs: list[str]
+    shared_runs: list[str] | None
+    """None unless both sets name their runs."""
     shared_rows: int
     """Test rows whose measurements all equal those of some training row."""
     beyond_chance: bool
@@ -43,7 +44,7 @@ def find_leakage(training: Dataset, test: Dataset) -> Leakage:
     most_by_chance = means.sum() + DEVIATIONS_BEYOND_CHANCE * np.sqrt(variances.sum()) + 0.5
     trained_on = set(run_names(training))
     return Leakage(
-        shared_runs=[name for name in run_names(test) if name in trained_on],
+        shared_runs=[name for name in run_names(test) if name in trained_on] if training.runs and test.runs else None,
         shared_rows=shared,
         beyond_chance=shared > most_by_chance,
     )

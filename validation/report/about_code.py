@@ -8,6 +8,7 @@ from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note
 from plainsvm.validation.spelling import counted, some_of
 
 MOST_SILENT_FAULTS = 25
+MOST_LINES_NAMED = 120
 
 
 def fidelity(evidence: Evidence) -> Blocks:
@@ -42,7 +43,7 @@ def verification(evidence: Evidence) -> Blocks:
     result = evidence.verification
     yield Text(
         f"The C was compiled and run on {result.inputs.made:,} inputs made at decision boundaries, ties and the ends "
-        f"of the range, invalid ones included, and on the {result.inputs.rows:,} test rows. On the host it was compared, "
+        f"of the range, invalid ones too, and on the {result.inputs.rows:,} test rows. On the host it was compared, "
         f"bit for bit, with the generated Python on the made inputs and {result.inputs.rows_in_python:,} rows. Each "
         "emulated target was compared with the host on the number of inputs shown. Nothing is claimed for any other "
         "compiler or flags."
@@ -124,13 +125,13 @@ def static_analysis(evidence: Evidence) -> Blocks:
         ("violated rule", "category", "place", "finding"),
         ((Alert(found.rule), found.category, Mono(found.place), found.reason) for found in misra.violations),
     )
-    places = defaultdict(list)
+    lines: dict[tuple[str, str, str, str], list[str]] = defaultdict(list)
     for found in misra.deviations:
-        places[found.rule, found.category, found.reason].append(found.place)
-    yield from table(
-        ("deviation", "places", "reason"),
-        ((f"Rule {rule}, {category}", Mono(", ".join(at)), reason) for (rule, category, reason), at in places.items()),
-    )
+        file, _, line = found.place.rpartition(":")
+        lines[found.rule, found.category, found.reason, file].append(line)
+    for (rule, category, reason, file), at in lines.items():
+        where = f"In {file}, {'line' if len(at) == 1 else 'lines'} {some_of(at, MOST_LINES_NAMED)}."
+        yield Text(f"{reason} {where}", f"Deviation from rule {rule} ({category}):")
     if misra.outcome != "not run":
         yield Note("A tool checks only some of the guidelines. Each deviation needs the manufacturer's approval.")
 

@@ -28,6 +28,7 @@ from plainsvm.validation.statistics import LEAST_CORRELATION, MOST_POINTS_IN_A_F
 
 MOST_CLASSES_IN_A_TABLE = 8
 MOST_CLASSES_PLOTTED = 30
+LONGEST_COLUMN_NAME = 12
 PANELS = 5
 WORST_RUNS = 20
 MOST_CHANGED_ROWS = 60
@@ -50,11 +51,17 @@ def per_row(evidence: Evidence) -> Blocks:
     yield Note(f"{spelling.interval_basis(evaluation.correct)} {method}")
     yield Heading("Confusion counts")
     if len(evaluation.classes) <= MOST_CLASSES_IN_A_TABLE:
+        # Long names would not fit over the columns, which then carry the numbers of the rows.
+        numbered = max(map(len, evaluation.model_classes)) > LONGEST_COLUMN_NAME
+        columns = [f"({k + 1})" if numbered else name for k, name in enumerate(evaluation.model_classes)]
         rows = [
-            (result.label, *(Strong(f"{n:,}") if j == k < len(row) - 1 else n for j, n in enumerate(row)))
+            (
+                f"({k + 1}) " * numbered + result.label,
+                *(Strong(f"{n:,}") if j == k < len(row) - 1 else n for j, n in enumerate(row)),
+            )
             for k, (result, row) in enumerate(zip(evaluation.classes, evaluation.confusion, strict=True))
         ]
-        yield from table(("true \\ given", *evaluation.model_classes, "no class"), rows, "lr")
+        yield from table(("true \\ given", *columns, "no class"), rows, "lr")
     else:
         caption = "Rows by true class and by the class that they were given."
         yield Figure(partial(confusion_figure, evaluation.model_classes, evaluation.confusion), caption)
@@ -186,7 +193,7 @@ def alarm(evidence: Evidence) -> Blocks:
         how = "each held out in turn" if record["held_out"] else "which the compacted model had also learned from"
         yield Text(
             f"The alarm is meant to flag a run whose accuracy would be below {percent(record['bad_below'], 1)}, and "
-            f"sees no labels. It was calibrated on {counted(len(record['runs']), 'training run')}, {how}. There it flagged "
+            f"sees no labels. Calibration used {counted(len(record['runs']), 'training run')}, {how}. There it flagged "
             f"{bad['flagged']:,} of {bad['runs']:,} simulated bad runs, and {mixes['flagged']:,} of {mixes['runs']:,} "
             "good runs with a simulated mix of classes. Those figures guided it, and are no test result."
         )
@@ -223,7 +230,7 @@ def robustness(evidence: Evidence) -> Blocks:
     rows = f"All {total:,} test rows" if swept.rows == total else f"A random {swept.rows:,} of the {total:,} test rows"
     yield Text(
         f"{rows} were disturbed in simulation, in all features at once, and given to the generated code. Gain "
-        "multiplies each measurement. Offset and Gaussian noise are in standard deviations of the feature over those rows."
+        "multiplies each measurement. Offset and Gaussian noise are in standard deviations of each feature."
     )
     yield Figure(
         partial(robustness_figure, swept),

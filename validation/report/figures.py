@@ -41,7 +41,7 @@ def agreement_figure(classes: Sequence[Agreement], flagged: Sequence[bool], colu
             identity.plot(ends, 100 * each.line.intercept + each.line.slope * ends, color=INK, linewidth=0.7)
         _mark_runs(identity, x, y, flagged, 14)
         identity.set(xlim=ends, ylim=ends, xlabel="true, %")
-        identity.set_title(label(each.label, 14), size=8.5, weight="bold")
+        identity.set_title(label(each.label, 16), size=8.5 if len(each.label) < 11 else 6.5)
         if each.differences:
             differences.axhline(100 * each.differences.bias, color=INK, linewidth=0.7)
             for limit in each.differences.limits:

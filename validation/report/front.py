@@ -1,6 +1,9 @@
 """The verdict, for a reader who is no programmer; what it is a verdict on; and what it leaves open."""
 
+from itertools import accumulate
+
 from plainsvm.validation import spelling
+from plainsvm.validation.criteria import Criterion
 from plainsvm.validation.evidence import INDEPENDENCE, Evidence
 from plainsvm.validation.report.blocks import (
     NOT_PROVIDED,
@@ -19,7 +22,8 @@ from plainsvm.validation.report.blocks import (
 )
 from plainsvm.validation.spelling import counted, percent, some_of
 
-CRITERIA_ON_FIRST_PAGE = 14
+LINES_OF_CRITERIA, CHARACTERS_IN_A_LINE = 16, 46
+"""What fits on the first page."""
 
 
 def first_page(evidence: Evidence) -> Blocks:
@@ -28,15 +32,20 @@ def first_page(evidence: Evidence) -> Blocks:
     yield Heading("Acceptance criteria")
     if not evidence.criteria:
         yield Text(sentence(NOT_PROVIDED))
-    unmet_first = sorted(evidence.criteria, key=lambda criterion: criterion.outcome == "passed")
-    shown = unmet_first[:CRITERIA_ON_FIRST_PAGE]
+    shown = _first_criteria(evidence)
     yield from table(spelling.CRITERION_COLUMNS, (marked(spelling.criterion_cells(c)) for c in shown), "llr")
-    if len(shown) < len(unmet_first):
-        yield Note(f"{len(shown)} of {len(unmet_first)} criteria, any unmet ones first. Section 1 has them all.")
+    if len(shown) < len(evidence.criteria):
+        yield Note(f"{len(shown)} of {len(evidence.criteria)} criteria, any unmet ones first. Section 1 has them all.")
     yield Note(
         "This report records what was done to this model with these data and compilers. It is no approval, and no "
         "claim of compliance with a standard or of clinical validity. Section 14 lists what remains to be done."
     )
+
+
+def _first_criteria(evidence: Evidence) -> list[Criterion]:
+    unmet_first = sorted(evidence.criteria, key=lambda criterion: criterion.outcome == "passed")
+    lines = accumulate(1 + len(criterion.name) // CHARACTERS_IN_A_LINE for criterion in unmet_first)
+    return unmet_first[: sum(total <= LINES_OF_CRITERIA for total in lines)]
 
 
 def reasons(evidence: Evidence) -> list[str]:
@@ -71,7 +80,9 @@ def reasons(evidence: Evidence) -> list[str]:
 def _summary(evidence: Evidence) -> list[tuple[str, str]]:
     evaluation, statements, model = evidence.performance.evaluation, evidence.statements, evidence.model
     independence = next(check for check in evidence.checks if check.name == INDEPENDENCE)
-    emphasis = {"failed": Alert, "passed": str}.get(independence.outcome, Strong)
+    leakage = evidence.data.leakage
+    is_clean = leakage is not None and not (leakage.shared_runs or leakage.shared_rows)
+    emphasis = Alert if independence.outcome == "failed" else str if is_clean else Strong
     overlap = sentence(independence.detail)
     open_checks = [f"{c.name} ({c.outcome})" for c in evidence.checks if c.outcome in ("not run", "incomplete")]
     runs = f" in {counted(len(evaluation.runs), 'run')}" if evaluation.runs else ""
@@ -144,7 +155,7 @@ def rows_in_pack(evidence: Evidence) -> str:
 
 def identity(evidence: Evidence) -> Blocks:
     yield Text(" ".join(reasons(evidence)), f"{evidence.verdict}.")
-    if len(evidence.criteria) > CRITERIA_ON_FIRST_PAGE:
+    if len(_first_criteria(evidence)) < len(evidence.criteria):
         yield Heading("Acceptance criteria")
         rows = (marked(spelling.criterion_cells(criterion)) for criterion in evidence.criteria)
         yield from table(spelling.CRITERION_COLUMNS, rows, "llr")
@@ -155,7 +166,7 @@ def identity(evidence: Evidence) -> Blocks:
     )
     if evidence.notes:
         yield Heading("Notes that plainsvm gave during the build")
-        yield from table((), ((f"{number}.", sentence(note)) for number, note in enumerate(evidence.notes, 1)))
+        yield from (Text(note, f"{number}.") for number, note in enumerate(evidence.notes, 1))
     yield Heading("Identity")
     seeds = "; ".join(f"{seed} for {use}" for use, seed in evidence.seeds.items())
     yield Text(f"Built on {evidence.date} by plainsvm {evidence.generator}, on {evidence.platform}. Seeds: {seeds}.")

@@ -30,6 +30,7 @@ INK, GREY, RULE, TINT, NAVY, RED = map(HexColor, ("#1a1a1a", "#555555", "#c8ccd2
 MARGIN = 19 * mm
 WIDTH, HEIGHT = A4[0] - 2 * MARGIN, A4[1] - 2 * MARGIN
 PADDING = 4
+MOST_UNSPLIT_ROWS = 12
 CODE_SHARE = 0.72
 CODE_COLUMNS = 92
 
@@ -110,22 +111,39 @@ def as_pdf(document: Document, pictures: Mapping[Figure, Picture]) -> bytes:
         _glyphs(font)
     story: list[Flowable] = [_paragraph(document.title, TITLE), _paragraph(document.subtitle, BODY), Spacer(0, 6)]
     story += [flowable for block in document.first_page for flowable in _flowables(block, pictures)]
+    story = [platypus.KeepInFrame(WIDTH, HEIGHT, story, mode="shrink")]
     contents = TableOfContents(levelStyles=[_style("entry", 8.6, leading=11)], dotsMinLevel=0)
     story += [PageBreak(), _paragraph("Contents", ParagraphStyle("contents", SECTION)), Spacer(0, 5), contents]
     for number, section in enumerate(document.sections, 1):
         story += [CondPageBreak(50 * mm), _paragraph(f"{number}  {section.title}", SECTION)]
         story.append(platypus.HRFlowable(width="100%", thickness=0.8, color=NAVY, spaceAfter=3))
         story.append(_paragraph(f"From evidence.json: {section.source}", NOTE) if section.source else Spacer(0, 4))
-        story += [flowable for block in section.blocks for flowable in _flowables(block, pictures)]
+        story += _laid_out(section.blocks, pictures)
     file = io.BytesIO()
     _Pages(file, document).multiBuild(story)
     return file.getvalue()
 
 
+def _laid_out(section: Sequence[Block], pictures: Mapping[Figure, Picture]) -> Iterator[Flowable]:
+    """A figure or a short table is not split, and takes its heading along to the next page."""
+    heading: list[Flowable] = []
+    for block in section:
+        flowables = list(_flowables(block, pictures))
+        if isinstance(block, blocks.Heading):
+            heading = flowables
+            continue
+        is_short = isinstance(block, blocks.Table) and len(block.rows) <= MOST_UNSPLIT_ROWS
+        if is_short or isinstance(block, Figure | blocks.Signatures | blocks.Code):
+            yield KeepTogether(heading + flowables)
+        else:
+            yield from [CondPageBreak(36 * mm), *heading, *flowables] if heading else flowables
+        heading = []
+
+
 def _flowables(block: Block, pictures: Mapping[Figure, Picture]) -> Iterator[Flowable]:
     match block:
         case blocks.Heading():
-            yield from (CondPageBreak(36 * mm), _paragraph(block.text, HEADING))
+            yield _paragraph(block.text, HEADING)
         case blocks.Text():
             yield _paragraph(block.text, BODY, block.lead)
         case blocks.Note():
@@ -139,7 +157,7 @@ def _flowables(block: Block, pictures: Mapping[Figure, Picture]) -> Iterator[Flo
             scale = min(inch, WIDTH / picture.width, 0.8 * HEIGHT / picture.height)
             image = platypus.Image(io.BytesIO(picture.png), picture.width * scale, picture.height * scale)
             caption = _paragraph(block.caption, NOTE, f"Figure {list(pictures).index(block) + 1}.")
-            yield KeepTogether([image, Spacer(0, 2), caption])
+            yield from (image, Spacer(0, 2), caption)
         case blocks.Code():
             yield _code(block)
         case blocks.Banner():
@@ -147,7 +165,7 @@ def _flowables(block: Block, pictures: Mapping[Figure, Picture]) -> Iterator[Flo
         case blocks.Signatures():
             rows = [[role, "\n\n", "", ""] for role in block.roles]
             widths = [share * WIDTH for share in (0.18, 0.3, 0.18, 0.34)]
-            yield KeepTogether([_table(block.header, rows, "llll", widths)])
+            yield _table(block.header, rows, "llll", widths)
 
 
 def _width(text: str, style: ParagraphStyle, separator: str) -> float:
@@ -196,8 +214,7 @@ def _table(
     if header:
         rules += [("BACKGROUND", (0, 0), (-1, 0), TINT), ("LINEBELOW", (0, 0), (-1, 0), 0.7, INK)]
     widths = widths or _column_widths(cells)
-    repeated, splits = int(bool(header)), (3, -3) if all(len(cell) < 200 for row in rows for cell in row) else None
-    return platypus.LongTable(data, widths, style=rules, repeatRows=repeated, rowSplitRange=splits, spaceAfter=7)
+    return platypus.LongTable(data, widths, style=rules, repeatRows=int(bool(header)), spaceAfter=7)
 
 
 def _code(block: blocks.Code) -> Flowable:

@@ -27,7 +27,7 @@ from plainsvm.project.definition import Project
 from plainsvm.project.describing import describe_code, describe_model, this_platform
 from plainsvm.project.judging import costs_of, judge
 from plainsvm.project.loading import parse_project
-from plainsvm.project.measuring import count_split, measure_performance
+from plainsvm.project.measuring import all_checks, count_split, measure_performance
 from plainsvm.project.splits import read_test, read_training
 from plainsvm.validation.evidence import Evidence, Verdict, overall_verdict
 from plainsvm.validation.findings import Check
@@ -150,6 +150,7 @@ def _check_report(folder: Path, listing: pack.Listing, evidence: Evidence, proje
     criteria = judge(project.criteria, evidence.performance.evaluation, costs_of(evidence.verification))
     expected = {
         "criteria": criteria,
+        "checks": all_checks(project, evidence.data.leakage, evidence.verification, evidence.misra),
         "verdict": overall_verdict(criteria, evidence.checks, evidence.verification),
         "statements": project.statements,
         "model": describe_model(model, project.origin, None).replace(training_rows=evidence.model.training_rows),
@@ -189,6 +190,11 @@ def _check_by_running(
             f"{pack.VECTORS}/{path.name}": pack.file_sha256(path) for path in sorted(copy.glob(f"{pack.VECTORS}/*"))
         }
     faults = [f"{check.name}: {check.detail}" for check in result.checks if check.outcome == "failed"]
+    recorded = {(b.target, b.compiler, b.command): b.cost for b in evidence.verification.builds}
+    for found in result.builds:
+        cost = recorded.get((found.target, found.compiler, found.command))
+        if cost and found.cost and cost.flash != found.cost.flash:
+            faults.append(f"{pack.EVIDENCE}: flash on {found.target} is {cost.flash}, and should be {found.cost.flash}")
     fine = f"verified again on {result.inputs.made:,} made inputs, with the default compilers, on {', '.join(targets)}"
     yield _judged("verification", faults, fine + "".join(f"; not on {target}" for target in skipped))
     if result.passed:

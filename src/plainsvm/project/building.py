@@ -26,13 +26,13 @@ from plainsvm.project.definition import Project
 from plainsvm.project.describing import describe_code, describe_model, describe_tools, this_platform
 from plainsvm.project.judging import costs_of, footprints, judge, judge_previous
 from plainsvm.project.loading import parse_project
-from plainsvm.project.measuring import count_split, independence_check, measure_performance
+from plainsvm.project.measuring import all_checks, count_split, measure_performance
 from plainsvm.project.modelling import compacted, full_model
 from plainsvm.project.splits import Paths, read_test
 from plainsvm.runs import aligned
 from plainsvm.validation import spelling
 from plainsvm.validation.evaluation import Evaluation
-from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, File, PackCheck, overall_verdict
+from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, File, overall_verdict
 from plainsvm.validation.findings import Verification
 from plainsvm.validation.leakage import find_leakage
 from plainsvm.validation.misra import check_misra
@@ -138,11 +138,7 @@ def _gather(
     performance, prediction = measure_performance(project, model, test, subgroups)
     criteria = judge(project.criteria, performance.evaluation, costs_of(code.verification))
     leakage = None if training is None else find_leakage(training, test)
-    checks = [
-        independence_check(leakage, project.data.accept_overlap),
-        *(PackCheck(**dict(check)) for check in code.verification.checks),
-        PackCheck(name="MISRA C:2012", outcome=misra.outcome, detail=misra.detail),
-    ]
+    checks = all_checks(project, leakage, code.verification, misra)
     identified = [pack.PROJECT, pack.MODEL, *sources, *(name for name in files if name.startswith(f"{pack.VECTORS}/"))]
     given_models = [name for name in project.files if name not in (*project.data.train, *project.data.test)]
     known_rows = test.x if training is None else np.concatenate([training.x, test.x])

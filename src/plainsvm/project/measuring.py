@@ -12,7 +12,9 @@ from plainsvm.project.definition import Project
 from plainsvm.validation.agreement import class_agreement
 from plainsvm.validation.evaluation import true_classes
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, PackCheck, Performance, Split, Subgroup
+from plainsvm.validation.findings import Verification
 from plainsvm.validation.leakage import Leakage, run_names
+from plainsvm.validation.misra import Misra
 from plainsvm.validation.robustness import sweep
 from plainsvm.validation.spelling import counted, some_of
 from plainsvm.validation.statistics import proportion
@@ -50,18 +52,32 @@ def count_split(data: Dataset) -> Split:
     return Split(rows=len(data), runs=len(run_names(data)) or None, classes=classes)
 
 
-def independence_check(leakage: Leakage | None, justification: str | None) -> PackCheck:
+def all_checks(project: Project, leakage: Leakage | None, verification: Verification, misra: Misra) -> list[PackCheck]:
+    return [
+        _independence(leakage, project.data.accept_overlap),
+        *(PackCheck(**dict(check)) for check in verification.checks),
+        PackCheck(name="MISRA C:2012", outcome=misra.outcome, detail=misra.detail),
+    ]
+
+
+def _independence(leakage: Leakage | None, justification: str | None) -> PackCheck:
     if leakage is None:
         detail = "the project names no training data, so an overlap with the test data could not be looked for"
         return PackCheck(name=INDEPENDENCE, outcome="not run", detail=detail)
-    runs = "no run"
-    if leakage.shared_runs:
-        runs = f"{counted(len(leakage.shared_runs), 'run')} ({some_of(leakage.shared_runs)})"
+    runs = "training and test data share no run"
+    if leakage.shared_runs is None:
+        runs = "runs could not be compared, since not both data sets name theirs"
+    elif leakage.shared_runs:
+        runs = (
+            f"training and test data share {counted(len(leakage.shared_runs), 'run')} ({some_of(leakage.shared_runs)})"
+        )
     rows = "no test row equals a training row"
     if leakage.shared_rows:
-        how = "more than coincidence explains" if leakage.beyond_chance else "no more than coincidence would give"
-        rows = f"a training row has the same measurements as {counted(leakage.shared_rows, 'test row')}, which is {how}"
-    detail = f"training and test data share {runs}; {rows}"
+        rows = (
+            f"the measurements of {counted(leakage.shared_rows, 'test row')} are also in the training data, "
+            f"{'more' if leakage.beyond_chance else 'no more'} than the repeats within each set would explain"
+        )
+    detail = f"{runs}; {rows}"
     if not leakage.found:
         return PackCheck(name=INDEPENDENCE, outcome="passed", detail=detail)
     if justification:
