@@ -71,6 +71,14 @@ def test_a_linear_model_of_many_rows_is_the_primal_optimum(noise, cost, shift):
     assert solution.objective == pytest.approx(exact.objective, rel=1e-6)
 
 
+@pytest.mark.parametrize("tolerance", [0.1, 0.01, 1e-3, 1e-8])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_gap_follows_the_tolerance_on_nearly_separable_classes(tolerance, seed):
+    data = dataset(*overlapping(seed, 300, 2, noise=0))
+    for model in fitting.fit_costs(data, Settings(gamma=2, tolerance=tolerance), [1, 10, 30, 100, 300, 1e3, 1e6]):
+        assert model.provenance["solver"]["relative_gap"] < 3 * tolerance
+
+
 def test_the_number_of_threads_changes_no_byte():
     data = dataset(*blobs(0, 7500))
     alone, together = (fitting.fit_costs(data, Settings(), [1, 10], threads) for threads in (1, 3))

@@ -71,8 +71,7 @@ class _Kernels:
                 exponents = self.extended[part] @ extended
             if may_underflow:
                 exponents.clip(LOWEST_EXPONENT, 0.0, out=exponents)
-            np.exp(exponents, out=exponents)
-            return exponents
+            return np.asarray(np.exp(exponents, out=exponents))
 
         return gaussian
 

@@ -68,9 +68,11 @@ class Dual:
         )
 
     def intercept(self) -> float:
+        free = self.residuals[(self.lower < self.coefficients) & (self.coefficients < self.upper)]
+        if len(free):
+            return float(free.sum()) / len(free)
         rising, falling = self.extremes()
-        free = rising == falling
-        return float(self.residuals[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
+        return float(rising.max() + falling.min()) / 2
 
 
 def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = loops.MAX_ROWS) -> bool:

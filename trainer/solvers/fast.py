@@ -1,5 +1,6 @@
 """The default solver: decomposition with SMO, and an interior-point method where SMO would crawl."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -44,11 +45,10 @@ def _terms(kernel: Kernel) -> tuple[float, float, int]:
 
 def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> Solution:
     n, n_inputs = problem.points.shape
-    if not (
-        dual.diagonal.max() < 1e100 and 1e-100 < cost * problem.weights.min() <= cost * problem.weights.max() < 1e100
-    ):
+    limits = cost * problem.weights
+    if not (dual.diagonal.max() < 1e100 and limits.min() > 1e-100 and limits.max() < 1e100):
         raise NotConverged("the kernel's values, or the cost times the weights, are too extreme for float64")
-    _warm_start(dual, problem.signs, cost * problem.weights)
+    _warm_start(dual, problem.signs, limits)
     is_linear = problem.kernel.kind == "linear"
     if not (is_linear and n_inputs <= min(MAX_RANK, n)):
         _converge(problem, dual, cost, tolerance, workers)
@@ -106,9 +106,7 @@ def _warm_start(dual: Dual, signs: Floats, limits: Floats) -> None:
 
 def _require_precision(dual: Dual, tolerance: float) -> float:
     """The rounding error to expect in a score, which must be within the tolerance."""
-    lengths = np.sqrt(np.abs(dual.diagonal))
-    terms = dual.coefficients * lengths
-    rounding = EPSILON * float(np.sqrt(dot(terms, terms)) * lengths.max())
+    rounding = EPSILON * math.sqrt(dot(dual.coefficients**2, dual.diagonal) * float(dual.diagonal.max()))
     if not rounding <= tolerance:
         raise NotConverged(f"the scores would be sums of terms so large that float64 rounds them by {rounding:.1g}")
     return rounding

@@ -73,7 +73,7 @@ class Solution:
     def on_margin(self) -> Ints:
         return self.support[self.margins[self.support] >= 1 - ON_MARGIN]
 
-    @property
+    @cached_property
     def violators(self) -> Ints:
         """The rows inside the margin or on the wrong side. Their dual values are at their limits."""
         return np.flatnonzero(self.margins < 1 - ON_MARGIN)
@@ -90,7 +90,7 @@ class Solution:
 
 def dot(first: Floats, second: Floats) -> float:
     """BLAS would split a long sum among threads, and its last bits would depend on their number."""
-    return float((first * second).sum())
+    return float(np.add.reduce(first * second))
 
 
 def balanced(duals: Floats, signs: Floats, limits: Floats) -> Floats:
@@ -125,14 +125,16 @@ def certified_linear(
 def _primal_bound(problem: Problem, cost: float | None, squared_norm: float, margins: Floats) -> float:
     """The primal objective at a feasible point, which bounds the optimum from above.
 
-    A large cost magnifies the tiny slacks that a tolerance leaves, so the model stretched to clear them is tried too.
+    A large cost magnifies the tiny slacks that a tolerance leaves. So the point is the model stretched to bring one of
+    the rows inside the margin onto it, for the row that gives the least objective.
     """
     inside = np.flatnonzero(margins < 1)
+    inside = inside[margins[inside].argsort()]
     short, weights = margins[inside], problem.weights[inside]
-
-    def objective(stretch: float) -> float:
-        slack = dot(weights, np.maximum(1 - stretch * short, 0))
-        return stretch**2 * squared_norm / 2 + (slack and slack * (np.inf if cost is None else cost))
-
-    nearest = (float(short[short > 1 - reach].min(initial=1.0)) for reach in (2 * ON_MARGIN, 0.2))
-    return min(objective(1.0), *(objective((1 + 4 * EPSILON) / margin) for margin in nearest))
+    nearest = np.append(np.maximum(short, 0.5), 1.0)
+    if cost is None:
+        return squared_norm / 2 / float(nearest[0]) ** 2 if margins.min() >= 0.5 else np.inf
+    slacks_before = np.append(0.0, weights.cumsum()) - np.append(0.0, (weights * short).cumsum()) / nearest
+    estimates = np.where(nearest > 0.5, squared_norm / 2 / nearest**2 + cost * slacks_before, np.inf)
+    stretch = (1 + 4 * EPSILON) / float(nearest[estimates.argmin()])
+    return stretch**2 * squared_norm / 2 + cost * dot(weights, np.maximum(1 - stretch * short, 0))
