@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import plainsvm
@@ -90,12 +92,14 @@ def test_a_model_that_memorised_noise_is_judged_at_chance(imported):
     assert np.mean(judge.full == judge.truth) < 0.6
 
 
-def test_an_imported_model_is_refitted_with_its_own_costs():
-    data, options = noise(1), {"C": 3, "gamma": 0.7, "class_weight": {0: 2.5}}
-    model = plainsvm.from_sklearn(SVC(**options).fit(data.x, data.truth.codes))
+def test_an_imported_model_is_refitted_with_its_own_projection_and_costs():
+    data, options = noise(1), {"C": 3, "gamma": 0.7, "class_weight": {0: 1.3}}
+    pipeline = make_pipeline(PCA(2), SVC(**options)).fit(data.x, data.truth.codes)
+    model = plainsvm.from_sklearn(pipeline)
     trial = plan_trials(model, replace(data, feature_names=model.feature_names), True, 1, 0).trials[0]
-    peer = SVC(**options).fit(trial.training.x, trial.training.truth.codes)
-    assert -scores_of(trial.teacher, data.x)[:, 0] == pytest.approx(peer.decision_function(data.x), abs=0.01)
+    project = pipeline[0].transform
+    peer = SVC(**options).fit(project(trial.training.x), trial.training.truth.codes)
+    assert -scores_of(trial.teacher, data.x)[:, 0] == pytest.approx(peer.decision_function(project(data.x)), abs=0.01)
 
 
 def test_fresh_rows_judge_the_model_itself_and_runs_stay_whole():

@@ -120,7 +120,7 @@ def _fit_kernel(
     """The rows that serve as centres, and the intercepts above their coefficients.
 
     The exact solution is Σ αᵢ k(zᵢ, ·) over all rows, with α = cost · (target − p). A pivoted Cholesky factor of the
-    Gram matrix grows by the rows whose term the centres so far represent worst, until the terms left out are negligible.
+    Gram matrix grows by the rows whose term the centres so far represent worst, until what is left out is negligible.
     """
     limit = min(len(z), MAX_CENTRES, max(64, MAX_FEATURE_ENTRIES // len(z)))
     blocks = np.array_split(z, -(-len(z) // 64))
@@ -130,7 +130,7 @@ def _fit_kernel(
     factor, chosen = np.empty((0, len(z))), np.empty(0, dtype=np.int64)
     solution, missed = np.zeros((1, len(targets))), costs**2 * diagonal
     while len(chosen) < limit:
-        count = min(max(16, len(chosen) // 2), limit - len(chosen), np.count_nonzero(missed / missed.sum()))
+        count = min(max(16, len(chosen) // 2), limit - len(chosen), int(np.count_nonzero(missed / missed.sum())))
         candidates = rng.choice(len(z), count, replace=False, p=missed / missed.sum())
         rest = gram(kernel, z[candidates], z) - factor[:, candidates].T @ factor
         # Nearly dependent centres would need large coefficients that cancel, which low precision cannot bear.

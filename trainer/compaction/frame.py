@@ -99,7 +99,9 @@ def as_model(frame: Frame, student: Student) -> Model:
         classes=parent.classes,
         rule=rule,
         intercepts=table[0],
-        expansions=(Expansion(kernel=kernel, centres=student.mapped_centres() / common, coefficients=table[1:]),),
+        expansions=(
+            Expansion(kernel=kernel, centres=np.asarray(student.mapped_centres() / common), coefficients=table[1:]),
+        ),
         projection=projection,
         probabilities=parent.probabilities
         and Probabilities(

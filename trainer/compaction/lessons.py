@@ -69,7 +69,7 @@ def _mix(anchors: Reals, shares: Floats, reach: Reals, size: int, rng: np.random
     partner[:far], steps[:far] = rng.choice(len(anchors), far, p=shares), steps[:far] / 2
     steps *= anchors[partner] - anchors[rows]
     steps += 0.5 * rng.standard_normal((size, 1), dtype=np.float32) * (anchors[start] - anchors[end])
-    z = anchors[rows] + steps * reach[rows, None] ** rng.random((size, 1), dtype=np.float32)
+    z: Reals = anchors[rows] + steps * reach[rows, None] ** rng.random((size, 1), dtype=np.float32)
     real = min(len(anchors), size // 4)
     z[-real:] = anchors[:real]
     return z

@@ -113,12 +113,12 @@ class _Pass:
         if self.shape.kind == "rbf":  # −‖c − u‖² = 2 c·u − ‖c‖² − ‖u‖²
             self.left = np.column_stack([2 * self.c, -np.einsum("ij,ij->i", self.c, self.c), -c_ones])
             self.right = np.column_stack([self.u, u_ones, np.einsum("ij,ij->i", self.u, self.u)])
-            argument = self.left @ self.right.T
+            argument: Reals = self.left @ self.right.T
             self.kernels: Reals = np.exp(np.maximum(argument, LOWEST_EXPONENT, out=argument), out=argument)
             self.slopes = self.kernels
         else:
             argument = self.c @ self.u.T + (self.shape.kind == "poly")
-            power = np.ones_like(argument)
+            power: Reals = np.ones_like(argument)
             for _ in range(self.shape.degree - 1):
                 power *= argument
             self.kernels, self.slopes = power * argument, power * self.shape.degree

@@ -1,7 +1,7 @@
 """Held-out rows, each with a full model that was not fitted to them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -110,16 +110,23 @@ def _refitter(model: Model) -> Callable[[Dataset], Model] | None:
         return None
     if stored := _stored_settings(model):
         return partial(fit_refined, settings=stored.replace(reject_novel=False, split=None))
-    if model.rule != "votes" or model.members > 1 or model.projection or first.inputs or first.kernel.kind == "linear":
-        return None
-    # An imported SVM: a margin violator's coefficient is the cost of its class, and is positive in the first of a pair.
-    table, costs = first.coefficients.tocoo(), np.zeros(len(model.classes))
+    plain_svm = model.rule == "votes" and model.members == len(model.expansions) == 1 and first.kernel.kind != "linear"
+    return partial(_refit_imported, model) if plain_svm else None
+
+
+def _refit_imported(model: Model, data: Dataset) -> Model:
+    """The same scaling, projection, kernel and calibration, with the support vectors that these rows give."""
+    (expansion,) = model.expansions
+    # A margin violator's coefficient is the cost of its class, and is positive for the first class of a pair.
+    table, costs = expansion.coefficients.tocoo(), np.zeros(len(model.classes))
     np.maximum.at(costs, np.array(model.pairs)[table.col, (table.data < 0).astype(int)], np.abs(table.data))
-    costs[costs == 0] = costs.max()
-    weights = {str(label): cost for label, cost in zip(model.classes, costs.tolist(), strict=True)}
-    settings = Settings(kernel=first.kernel.kind, class_weights=weights, **first.kernel.model_dump(exclude={"kind"}))
-    return lambda data: _with_probabilities_of(model, fit(replace(data, weights=None), settings, model.features))
-
-
-def _with_probabilities_of(model: Model, refitted: Model) -> Model:
-    return refitted.replace(probabilities=model.probabilities, precedence=model.precedence)
+    weights = {str(label): cost or costs.max() for label, cost in zip(model.classes, costs.tolist(), strict=True)}
+    kernel = expansion.kernel.model_dump()
+    settings = Settings(kernel=kernel.pop("kind"), scale="none", class_weights=weights, **kernel)
+    z = model.scaled(data.x)
+    if model.projection:
+        z = z @ model.projection.matrix.T + model.projection.offset
+    z = z[:, [j for (j,) in expansion.factors()]]
+    refitted = fit(Dataset(tuple(map(str, range(z.shape[1]))), z, data.labels), settings)
+    expansions = (refitted.expansions[0].replace(inputs=expansion.inputs),)
+    return model.replace(expansions=expansions, intercepts=refitted.intercepts)
