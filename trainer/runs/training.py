@@ -18,7 +18,8 @@ from plainsvm.trainer.runs.trials import Bench, Trial
 MIN_RUNS, MIN_RUN_ROWS = 5, 20
 """An alarm needs so many runs of so many rows."""
 MAX_ALIGNMENT_MIN_ROWS = 50
-N_FOLDS = 7
+N_FOLDS, N_LARGE_FOLDS, LARGE_ROWS = 7, 3, 100_000
+"""Each fold is a whole fit, so large data has fewer."""
 MAX_TRIED_RUNS = 100
 N_MIXES, N_FAULTS = 240, 1100
 
@@ -44,7 +45,7 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
         needed = f"{MIN_RUNS} runs of at least {MIN_RUN_ROWS} rows"
         return _without_alarm(model, f"too few runs: calibration needs {needed}, and the data has {len(runs)}")
     names, trials = list(runs), []
-    n_folds = min(N_FOLDS, len(names))
+    n_folds = min(N_LARGE_FOLDS if len(data) > LARGE_ROWS else N_FOLDS, len(names))
     for fold in range(n_folds):
         held_out = names[fold::n_folds]
         rest = np.ones(len(data), dtype=bool)
