@@ -142,7 +142,7 @@ def test_the_compare_command_judges_each_criterion_before_and_after(cli, model, 
 
 def test_a_sweep_disturbs_the_rows_as_it_says(model):
     data = simulate(3, 400, seed=2)
-    found = sweep(model, data, lambda rows: plainsvm.evaluate(model, rows), seed=0).sweeps
+    found = sweep(model, data, lambda rows: inference.predict_runs(model, rows), seed=0).sweeps
     by_hand = {"gain": data.x * 0.8, "offset": data.x - 0.5 * data.x.std(axis=0), "noise": data.x}
     for kind, x in by_hand.items():
         assert found[kind][0].accuracy == plainsvm.evaluate(model, replace(data, x=np.rint(x))).accuracy

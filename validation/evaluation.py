@@ -71,10 +71,6 @@ class Evaluation(Value):
         return [result.label for result in self.classes[: len(self.confusion[0]) - 1]]
 
     @property
-    def unclassified_share(self) -> float:
-        return sum(self.unclassified.values()) / self.n_rows
-
-    @property
     def worst_pairs(self) -> list[PairResult]:
         return sorted(self.pairs, key=lambda pair: pair.accuracy.value if pair.accuracy else 2)
 

@@ -87,6 +87,8 @@ class ModelEvidence(Value):
     rule: Literal["votes", "highest"]
     precedence: list[str]
     kernels: list[dict[str, JsonValue]]
+    kernel_inputs: list[list[str] | None]
+    """For each kernel, the inputs or products of inputs that it takes. None is all inputs, in order."""
     n_vectors: int
     n_scores: int
     projected: int | None
@@ -97,6 +99,8 @@ class ModelEvidence(Value):
     aligns: bool
     training_rows: int | None
     """How many centres are rows of the training data. None if that cannot be told, as without the data."""
+    settings: dict[str, str]
+    """The main ones, and all that are not the default. Of an imported model, what is known of its source."""
     provenance: dict[str, JsonValue]
 
 

@@ -7,11 +7,14 @@ from typing import Literal
 import numpy as np
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, Model, Value
+from plainsvm.model import Floats, Ints, Model, Value
+from plainsvm.prediction import Prediction
 from plainsvm.progress import advance
-from plainsvm.validation.evaluation import Evaluation
+from plainsvm.runs import RunResult
+from plainsvm.validation.evaluation import true_classes
 
 Disturbance = Literal["gain", "offset", "noise"]
+Predict = Callable[[Dataset], tuple[Prediction, list[RunResult]]]
 
 AMOUNTS: dict[Disturbance, tuple[float, ...]] = {
     "gain": (0.8, 0.9, 0.95, 1.0, 1.05, 1.1, 1.2),
@@ -39,9 +42,10 @@ class Robustness(Value):
     sweeps: dict[Disturbance, list[Step]]
 
 
-def sweep(model: Model, data: Dataset, evaluate: Callable[[Dataset], Evaluation], seed: int) -> Robustness:
+def sweep(model: Model, data: Dataset, predict: Predict, seed: int) -> Robustness:
     rng = np.random.default_rng(seed)
-    data = _sample(model, data, rng)
+    rows = _sample(model, data, rng)
+    truth, data = true_classes(model, data.truth)[1][rows], data.take(rows)
     finite = np.ma.masked_invalid(data.x)
     deviations, noise = finite.std(axis=0).filled(0), rng.normal(size=data.x.shape)
     counts = (finite == np.rint(finite)).all(axis=0).filled(False)
@@ -53,27 +57,27 @@ def sweep(model: Model, data: Dataset, evaluate: Callable[[Dataset], Evaluation]
     sweeps: dict[Disturbance, list[Step]] = {}
     for kind, amounts in AMOUNTS.items():
         advance("sweeping gain, offset and noise", len(sweeps), len(AMOUNTS))
-        sweeps[kind] = [_step(amount, evaluate(replace(data, x=disturbed(kind, amount)))) for amount in amounts]
+        sweeps[kind] = [_step(amount, truth, *predict(replace(data, x=disturbed(kind, amount)))) for amount in amounts]
     return Robustness(rows=len(data), seed=seed, sweeps=sweeps)
 
 
-def _step(amount: float, evaluation: Evaluation) -> Step:
-    verdicts = [run.reliable for run in evaluation.runs or []]
+def _step(amount: float, truth: Ints, prediction: Prediction, results: list[RunResult]) -> Step:
+    verdicts = [result.reliable for result in results]
     return Step(
         amount=amount,
-        accuracy=evaluation.accuracy,
-        unclassified=evaluation.unclassified_share,
+        accuracy=np.mean(prediction.class_index == truth),
+        unclassified=np.mean(prediction.class_index < 0),
         flagged=verdicts.count(False) / len(verdicts) if any(v is not None for v in verdicts) else None,
     )
 
 
-def _sample(model: Model, data: Dataset, rng: np.random.Generator) -> Dataset:
+def _sample(model: Model, data: Dataset, rng: np.random.Generator) -> Ints:
     """Whole runs are drawn, since the alarm and the alignment depend on all of a run's rows."""
     most = int(np.clip(KERNEL_BUDGET // (model.n_vectors * len(model.features)), FEWEST_ROWS, MOST_ROWS))
     if len(data) <= most:
-        return data
+        return np.arange(len(data))
     if data.runs is None or not (model.alarm or model.alignment):
-        return data.take(np.sort(rng.choice(len(data), most, replace=False)))
+        return np.sort(rng.choice(len(data), most, replace=False))
     order = rng.permutation(np.unique(data.runs.codes))
     enough = np.searchsorted(np.bincount(data.runs.codes)[order].cumsum(), most) + 1
-    return data.take(np.isin(data.runs.codes, order[:enough]))
+    return np.flatnonzero(np.isin(data.runs.codes, order[:enough]))

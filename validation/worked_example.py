@@ -74,7 +74,6 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
     exact, result = predict_rows(model, x[None]), classify(program, load(program), program.encode(x).tolist())
     z = model.scaled(x)
     mapped = model.projection.matrix @ z + model.projection.offset if model.projection else z
-    names = [f"u{j + 1}" for j in range(len(mapped))] if model.projection else model.feature_names
     score = _telling_score(model, exact.scores[0], int(exact.class_index[0]))
     terms = [term for index, part in enumerate(model.expansions) for term in _terms(index, part, mapped, score)]
     terms.sort(key=lambda term: -abs(term.product))
@@ -82,8 +81,7 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
     for term in terms[:1]:
         part = model.expansions[term.expansion]
         u, centre = _inputs(part, mapped), part.centres[term.centre]
-        titles = [" × ".join(names[j] for j in factors) for factors in part.factors()]
-        for title, *values in zip(titles, u, centre, _parts(part, u, centre), strict=True):
+        for title, *values in zip(input_names(model, part), u, centre, _parts(part, u, centre), strict=True):
             coordinates.append(Coordinate(name=title, input=values[0], centre=values[1], part=values[2]))
     by_code = np.ldexp(result.scores, -program.score_bits)
     by_vote = model.rule == "votes" and not (model.probabilities and model.probabilities.decides)
@@ -108,6 +106,11 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
         label=str(model.classes[result.class_index]) if result.class_index >= 0 else None,
         calls=_first_calls(program, x),
     )
+
+
+def input_names(model: Model, expansion: Expansion) -> list[str]:
+    names = [f"u{j + 1}" for j in range(len(model.projection.matrix))] if model.projection else model.feature_names
+    return [" × ".join(names[j] for j in factors) for factors in expansion.factors()]
 
 
 def _made_up_row(model: Model, known_rows: Floats) -> Floats:

@@ -102,11 +102,9 @@ def model(evidence: Evidence) -> Blocks:
         "imported": "The model was imported from another tool, whose training is not recorded here.",
         "given": "The model was given as a file. What follows is what that file says of its making.",
     }
-    yield Text(origin[evidence.model.origin])
-    stored = flattened(provenance.get("settings") or provenance.get("imported"))
-    settings = [(key, value) for key, value in stored.items() if key != "tune"]  # a tuned model stores what was chosen
-    halves = settings[: -(-len(settings) // 2)], [*settings[-(-len(settings) // 2) :], ("", "")]
-    yield from table(("setting", "value") * 2, (left + right for left, right in zip(*halves, strict=False)))
+    defaults = " A setting that is not listed has its default; model.json has them all." * ("settings" in provenance)
+    yield Text(origin[evidence.model.origin] + defaults)
+    yield from table(("setting", "value"), evidence.model.settings.items())
     yield from _optimality(provenance.get("solver"))
     yield from _tuning(provenance.get("tuning"))
     if isinstance(provenance.get("calibration"), dict):

@@ -230,7 +230,8 @@ def robustness(evidence: Evidence) -> Blocks:
     rows = f"All {total:,} test rows" if swept.rows == total else f"A random {swept.rows:,} of the {total:,} test rows"
     yield Text(
         f"{rows} were disturbed in simulation, in all features at once, and given to the generated code. Gain "
-        "multiplies each measurement. Offset and Gaussian noise are in standard deviations of each feature."
+        "multiplies each measurement. Offset and Gaussian noise are in standard deviations of each feature. "
+        "Counts are then rounded to whole numbers again."
     )
     yield Figure(
         partial(robustness_figure, swept),

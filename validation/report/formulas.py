@@ -4,7 +4,7 @@ from typing import Any
 
 from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.report.blocks import Blocks, Code, Formula, Heading, Mono, Note, Strong, Text, table
-from plainsvm.validation.spelling import counted
+from plainsvm.validation.spelling import counted, some_of
 from plainsvm.validation.worked_example import WorkedExample
 
 KERNELS = {
@@ -39,8 +39,11 @@ def model_formulas(evidence: Evidence) -> Blocks:
     else:
         yield Formula("u[j] = (x[j] − offset[j]) × scale[j]")
     yield Text(f"A kernel k compares u with each of the model's {counted(model.n_vectors, 'centre')}:")
-    for formula in dict.fromkeys(map(_kernel_formula, model.kernels)):
-        yield Formula(formula)
+    for number, (kernel, inputs) in enumerate(zip(model.kernels, model.kernel_inputs, strict=True)):
+        part = f"For the centres of expansion {number}" if len(model.kernels) > 1 else "Here"
+        if inputs or len(model.kernels) > 1:
+            yield Text(f"{part}, u holds {'the scaled ' + some_of(inputs, 30) if inputs else 'all inputs'}:")
+        yield Formula(_kernel_formula(kernel))
     yield Text("Each score is a weighted sum over the centres i:")
     yield Formula("score[s] = intercept[s] + Σ coefficient[i][s] × k[i]")
     yield Note("The numbers are in model.json. Section 15 works through one prediction, and shows the C.")

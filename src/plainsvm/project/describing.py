@@ -12,13 +12,16 @@ from plainsvm.codegen.program import Program
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Model
 from plainsvm.runs import aligned
+from plainsvm.trainer.settings import Settings
+from plainsvm.validation.comparison import flattened
 from plainsvm.validation.evidence import CodeEvidence, Listing, ModelEvidence, Tool
 from plainsvm.validation.findings import Verification
 from plainsvm.validation.leakage import row_identities
 from plainsvm.validation.misra import Misra
-from plainsvm.validation.worked_example import work_example
+from plainsvm.validation.worked_example import input_names, work_example
 from plainsvm.version import __version__
 
+MAIN_SETTINGS = ("kernel", "cost", "scale", "objective", "seed")
 LIBRARIES = {
     "numpy": "arrays, in every step",
     "scipy": "optimisation and statistics",
@@ -47,6 +50,7 @@ def describe_model(
         rule=model.rule,
         precedence=[classes[k] for k in model.precedence or range(len(classes))],
         kernels=[expansion.kernel.model_dump() for expansion in model.expansions],
+        kernel_inputs=[input_names(model, part) if part.inputs else None for part in model.expansions],
         n_vectors=model.n_vectors,
         n_scores=model.n_scores,
         projected=len(model.projection.matrix) if model.projection else None,
@@ -55,8 +59,16 @@ def describe_model(
         has_alarm=model.alarm is not None,
         aligns=model.alignment is not None,
         training_rows=_training_rows(model, training if origin == "trained" else None),
+        settings=_settings(model),
         provenance=model.provenance,
     )
+
+
+def _settings(model: Model) -> dict[str, str]:
+    if "settings" not in model.provenance:
+        return flattened(model.provenance.get("imported"))
+    used, defaults = flattened(model.provenance["settings"]), flattened(Settings().model_dump(mode="json"))
+    return {key: value for key, value in used.items() if key in MAIN_SETTINGS or defaults.get(key) != value}
 
 
 def _training_rows(model: Model, training: Dataset | None) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plainsvm.dataset import Categories, Dataset
-from plainsvm.inference import evaluate, predict_and_evaluate
+from plainsvm.inference import predict_and_evaluate, predict_runs
 from plainsvm.model import Model
 from plainsvm.prediction import Prediction
 from plainsvm.project.definition import Project
@@ -38,7 +38,7 @@ def measure_performance(
         evaluation=evaluation,
         agreement=class_agreement(evaluation),
         subgroups=groups,
-        robustness=sweep(model, test, lambda data: evaluate(model, data, arithmetic), project.seed),
+        robustness=sweep(model, test, lambda data: predict_runs(model, data, arithmetic), project.seed),
     )
     return performance, prediction
 
