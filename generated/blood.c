@@ -27,6 +27,9 @@
 
 /* Fuse no multiplication with an addition, and turn no loop into a call of memset or memcpy. */
 #if defined(__clang__)
+#if defined(__clang_major__) && (__clang_major__ >= 12) && defined(__x86_64__)
+#pragma float_control(precise, on)
+#endif
 #pragma STDC FP_CONTRACT OFF
 #if defined(__clang_major__) && (__clang_major__ >= 12)
 #pragma clang attribute push(__attribute__((no_builtin)), apply_to = function)
@@ -520,6 +523,34 @@ static uint32_t blood_fold_result(uint32_t crc, const volatile uint8_t *bytes, s
     return folded;
 }
 
+/* 0, unless the compiler fuses, reorders or ignores NaN: some flags do that with no macro to show it. */
+static uint32_t blood_liberties(void)
+{
+    volatile float opaque = 1.0002441f;
+    const float root = opaque;
+    opaque = 1.0004883f;
+    const float square = opaque;
+    opaque = 1.2676506e+30f;
+    const float huge = opaque;
+    const float fused = ((root * root) - square) * 1.6777216e+07f;
+    const float reordered = (huge + root) - huge;
+    uint32_t found = (uint32_t)fused | (uint32_t)reordered;
+    opaque = huge * huge;
+    const float infinity = opaque;
+    opaque = infinity - opaque;
+    for (size_t spoilt = 0U; spoilt < BLOOD_N_FEATURES; spoilt++) {
+        blood_input_t x[BLOOD_N_FEATURES];
+        blood_result_t result;
+        for (size_t j = 0U; j < BLOOD_N_FEATURES; j++) {
+            x[j] = blood_known_inputs[0][j];
+        }
+        x[spoilt] = opaque;
+        const blood_status_t status = blood_predict(x, &result);
+        found |= (uint32_t)status ^ (uint32_t)BLOOD_INVALID_INPUT;
+    }
+    return found;
+}
+
 blood_status_t blood_self_test(void)
 {
     uint32_t crc = 0xFFFFFFFFU;
@@ -555,6 +586,7 @@ blood_status_t blood_self_test(void)
                 crc = blood_fold_result(crc, (const uint8_t *)result.scores, sizeof(result.scores), 4U);
             }
         }
+        crc ^= blood_liberties();
         if (crc == 0x23CAF2C3U) {
             status = BLOOD_OK;
         }
