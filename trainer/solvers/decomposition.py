@@ -18,6 +18,8 @@ from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
 
 PART_ROWS = 2048
 """A part of so many rows goes to SMO. A whole problem may be twice that, which takes at most 128 MB of kernel rows."""
+FIRST_CACHE_ENTRIES = 3_900_000
+"""Below 32 MB malloc reuses its memory. Fresh pages would cost a small fit as much as its arithmetic."""
 LEAST_PART_ROWS = 512
 SHRINK = 8
 SLOW_ROWS = 20_000
@@ -33,6 +35,25 @@ class Effort:
     workers: Workers
     steps_left: int
     """SMO steps. An update of the residuals counts as the steps that would take as long."""
+
+
+class KernelRows:
+    """The tiles, cache and slots of `loops.smo`."""
+
+    def __init__(self, n_rows: int, n_inputs: int) -> None:
+        n_tiles = -(-n_rows // LANES)
+        self.tiles = aligned_empty(n_tiles, n_inputs, LANES)
+        self.cache = aligned_empty(min(n_rows, FIRST_CACHE_ENTRIES // (n_tiles * LANES)), n_tiles * LANES)
+        self.slots = np.full(n_rows + 1, -1, dtype=np.int64)
+        self.slots[-1] = 0
+
+    def make_room(self, steps: int) -> int:
+        """How many of these steps the cache has room for, at two new rows a step."""
+        n_rows, used = len(self.slots) - 1, int(self.slots[-1])
+        if len(self.cache) < min(n_rows, used + 256):
+            smaller, self.cache = self.cache, aligned_empty(n_rows, self.cache.shape[1])
+            self.cache[:used] = smaller[:used]
+        return steps if len(self.cache) == n_rows else min(steps, (len(self.cache) - used) // 2)
 
 
 @dataclass(eq=False)
@@ -52,13 +73,8 @@ class Dual:
         return type(self)(self.kernel, self.points.take(rows, axis=0), *(vector[rows] for vector in vectors))
 
     @cached_property
-    def kernel_rows(self) -> tuple[Floats, Floats, Ints]:
-        """The tiles, cache and slots of `loops.smo`."""
-        n, n_inputs = self.points.shape
-        n_tiles = -(-n // LANES)
-        slots = np.full(n + 1, -1, dtype=np.int64)
-        slots[-1] = 0
-        return aligned_empty(n_tiles, n_inputs, LANES), aligned_empty(n, n_tiles * LANES), slots
+    def kernel_rows(self) -> KernelRows:
+        return KernelRows(*self.points.shape)
 
     def extremes(self) -> tuple[Floats, Floats]:
         """The residuals of the coefficients that can rise, and of those that can fall."""
@@ -120,14 +136,14 @@ def _working_set(dual: Dual, rising: Floats, falling: Floats) -> tuple[Ints, int
 
 
 def _smo(dual: Dual, tolerance: float, effort: Effort) -> bool:
-    n, converged = len(dual.points), False
+    n, rows, converged = len(dual.points), dual.kernel_rows, False
     state = aligned_empty(7, -(-n // LANES) * LANES)
     state[:5, :n] = dual.diagonal, dual.lower, dual.upper, dual.coefficients, dual.residuals
     state[:5, n:] = 0.0
     while effort.steps_left > 0 and not converged:
         effort.workers.check()
-        allowed = min(effort.steps_left, CALL_ENTRIES // n)
-        steps = loops.smo(dual.kernel, dual.points, *dual.kernel_rows, state, tolerance, allowed)
+        allowed = rows.make_room(min(effort.steps_left, CALL_ENTRIES // n))
+        steps = loops.smo(dual.kernel, dual.points, rows.tiles, rows.cache, rows.slots, state, tolerance, allowed)
         effort.steps_left -= steps
         converged = steps < allowed
     dual.coefficients[:], dual.residuals[:] = state[3:5, :n]
