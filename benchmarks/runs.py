@@ -13,15 +13,24 @@ from dataclasses import dataclass
 import numpy as np
 from cases import SETTINGS, read
 
+from plainsvm.budget import compact
 from plainsvm.cli.console import print_table
+from plainsvm.codegen.building import build
+from plainsvm.codegen.sources import render_sources
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Model
 from plainsvm.runs import RunResult, predict_runs, split_runs
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.training import train
+from plainsvm.validation.targets.measuring import measure_sources
 
 GOOD, BAD = 0.95, 0.85
 FAULTS_PER_RUN = 20
+ARM_GCC = "arm-none-eabi-gcc -O2"
+ADDER = """#include "m.h"
+typedef struct { m_result_t result; m_run_t run; } state_t;
+int add(const m_input_t *x, state_t *state) { return m_run_add(&state->run, x, &state->result); }
+"""
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,20 @@ def report(trained: list[Trained]) -> None:
     simulate([(models.aligning, run) for models in trained for run in models.runs.values()])
 
 
+def accumulating(model: Model, x: Floats) -> None:
+    """Instructions of `run_add` against those of `predict`, for a compacted model with an alarm."""
+    table = []
+    for arithmetic, target in (("float32", "cortex-m4f"), ("fixed", "cortex-m0plus")):
+        program = build(model, arithmetic)
+        sources = {name: text for name, text in render_sources(program, "m").items() if name != "m.py"}
+        alone, counted = (
+            measure_sources(sources | {"add.c": ADDER}, entry, program.encode(x), 1024, target, ARM_GCC).mean
+            for entry in ("m_predict", "add")
+        )
+        table.append([f"{arithmetic}, {target}", f"{alone:.0f}", f"{counted:.0f}", f"{counted / alone - 1:.1%}"])
+    print_table([f"{model.n_vectors} centres", "predict", "run_add", "added"], table)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--develop", action="store_true")
@@ -117,7 +140,10 @@ def main() -> None:
         folds = cells.runs.codes % 4
         report([fit("blood", cells.take(folds != fold), cells.take(folds == fold)) for fold in range(4)])
         return
-    report([fit("blood", cells, read("blood/cells2.csv"))])
+    trained = fit("blood", cells, read("blood/cells2.csv"))
+    report([trained])
+    print("\nThe cost of accumulating")
+    accumulating(compact(trained.plain, cells, max_loss=0.1), cells.x[::100])
     print("\nT cells: each laboratory, by a model of the other")
     tcells = read("blood/tcells.csv")
     assert tcells.runs

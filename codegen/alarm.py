@@ -10,7 +10,7 @@ from plainsvm.codegen.draft import Body, Draft, shape_of, table
 from plainsvm.codegen.elementary import UNIT_BITS
 from plainsvm.codegen.nodes import Const, Expr, Function, Type, Variable, select
 from plainsvm.codegen.sums import FRACTION_BITS, GroupMeans, add_deviation
-from plainsvm.model import Alarm, Floats, Verdict
+from plainsvm.model import Alarm, Floats, Ints, Verdict
 from plainsvm.runs import CLASS_DAMPING, MAX_DEVIATION
 
 
@@ -39,7 +39,7 @@ class AlarmCode:
         ]
 
     @property
-    def _bits(self) -> Floats:
+    def _bits(self) -> Ints:
         """A class's centre needs fraction bits even where the inputs are whole."""
         return self.draft.arithmetic.bits([max(-f.low, f.high) for f in self.draft.model.features], 30)
 

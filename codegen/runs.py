@@ -50,7 +50,8 @@ def write_runs(draft: Draft, inputs: Inputs, classifier: Classifier) -> RunCode:
             "which holds n_rows rows of N_FEATURES inputs and is not changed. Then give each of them to run_add."
         )
     begin = draft.define("run_begin", (run, *(alignment.buffer() if alignment else ())), body, doc=doc, public=True)
-    correct, count = alignment and alignment.correct(record), _count(draft, classifier, run, alarm)
+    correct = alignment.correct(record) if alignment else None
+    count = _count(draft, classifier, run, alarm)
     return RunCode(
         record,
         begin,
