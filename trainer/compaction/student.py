@@ -139,13 +139,13 @@ def loss_and_gradient(
     """Cross-entropy plus ½ ridge ‖coefficients‖², and its gradient in the order of `parameters`."""
     forward, coefficients = _Pass(student, z), student.coefficients
     loss, by_logit = cross_entropy(coefficients @ forward.kernels + student.intercepts[:, None], targets, weights)
-    by_coefficient = by_logit @ forward.kernels.T + ridge * coefficients
+    by_coefficient: Reals = by_logit @ forward.kernels.T + ridge * coefficients
     if student.shape.dedicated:
         by_coefficient *= np.arange(len(targets))[:, None] == student.owners
     by_c, by_u = forward.backward(coefficients.T @ by_logit)
     scales, rotation = np.exp(student.log_scales), student.rotation
     if rotation.size:
-        by_rotation = (by_u.T @ z + by_c.T @ student.centres) * scales
+        by_rotation: Reals = (by_u.T @ z + by_c.T @ student.centres) * scales
         by_scale, by_c = (by_rotation * rotation).sum(axis=0), by_c @ rotation
     else:
         by_rotation = rotation
