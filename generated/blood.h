@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 /* Changes whenever the model does. */
-#define BLOOD_MODEL_ID "4982fe0882fee281"
+#define BLOOD_MODEL_ID "6c248ee6d914ac87"
 
 #define BLOOD_N_FEATURES 2U
 #define BLOOD_N_CLASSES 5U

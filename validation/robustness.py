@@ -65,8 +65,8 @@ def _step(amount: float, truth: Ints, prediction: Prediction, results: list[RunR
     verdicts = [result.reliable for result in results]
     return Step(
         amount=amount,
-        accuracy=np.mean(prediction.class_index == truth),
-        unclassified=np.mean(prediction.class_index < 0),
+        accuracy=float(np.mean(prediction.class_index == truth)),
+        unclassified=float(np.mean(prediction.class_index < 0)),
         flagged=verdicts.count(False) / len(verdicts) if any(v is not None for v in verdicts) else None,
     )
 

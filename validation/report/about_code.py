@@ -74,7 +74,8 @@ def verification(evidence: Evidence) -> Blocks:
             "llr",
         )
         yield Note(
-            "Flash is the function that classifies one row, linked alone with the compiler's routines that it needs. "
+            "Flash is the function that classifies one row, linked alone with the compiler's routines that it needs; "
+            "counting a run, the alarm, the alignment and the self test are extra. "
             "The most seen and the stack are measurements, not proofs. An emulator does not time hardware."
         )
     yield Heading("Branch coverage")

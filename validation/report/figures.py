@@ -71,6 +71,7 @@ def run_accuracy_figure(runs: Sequence[RunScore], bad_below: float | None) -> Fi
     _mark_runs(axes, places, np.array([run.accuracy for run in runs]), [run.reliable is False for run in runs], 30)
     if bad_below is not None:
         axes.axhline(bad_below, color=INK, linewidth=0.7, linestyle="--", label="bad below")
+        axes.update_datalim([(1, bad_below)])
     if named:
         axes.set_xticks(places, names, rotation=90 if turned else 0)
     axes.set(xlabel="run" if named else "runs, in order", ylabel="accuracy")

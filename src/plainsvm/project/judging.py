@@ -101,9 +101,21 @@ def _on_runs(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
 def _on_costs(limits: Limits, costs: Mapping[str, Footprint | None]) -> Iterator[Criterion]:
     for target, cost in costs.items():
         if limits.max_flash:
-            yield judged(f"Flash on {target}", "at most", limits.max_flash, cost.flash if cost else None, "bytes")
+            yield judged(
+                f"Flash to classify a row on {target}",
+                "at most",
+                limits.max_flash,
+                cost.flash if cost else None,
+                "bytes",
+            )
         if limits.max_stack:
-            yield judged(f"Stack on {target}", "at most", limits.max_stack, cost.stack if cost else None, "bytes")
+            yield judged(
+                f"Stack to classify a row on {target}",
+                "at most",
+                limits.max_stack,
+                cost.stack if cost else None,
+                "bytes",
+            )
         if limits.max_instructions:
             unit: Unit = "cycles" if target == "avr" else "instructions"
             worst = cost.worst if cost else None
