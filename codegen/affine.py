@@ -86,6 +86,14 @@ class AffineMap:
     def magnitude(self, signal: Signal) -> Enclosure:
         return signal.magnitude.dot(abs(self.matrix)) + abs(self.bias)
 
+    def image(self, inputs: Inputs) -> Enclosure:
+        """Where each output lies, over all accepted inputs."""
+        low, high = np.ldexp(inputs.limits[WHOLE].astype(np.float64), -inputs.centred.bits)
+        accepted = Enclosure.of(low) + Enclosure(np.full_like(low, 0.5), np.full_like(low, 0.5)) * (
+            Enclosure.of(high) - low
+        )
+        return (self.matrix * (accepted - inputs.origin_value)).sum() + self.bias
+
 
 def feature_map(model: Model, inputs: Inputs, columns: list[int] | None = None) -> AffineMap:
     """From the centred inputs to the scaled features or, with `columns`, to those of the projected ones."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainsvm.codegen.affine import AffineMap, Inputs, write_map
+from plainsvm.codegen.affine import WHOLE, AffineMap, Inputs, write_map
 from plainsvm.codegen.draft import BLOCK, Body, Draft, table
 from plainsvm.codegen.elementary import ARGUMENT_BITS
 from plainsvm.codegen.enclosure import Enclosure
@@ -34,6 +34,8 @@ class Distance:
     """(range, centre)"""
     stretch: Enclosure
     truncation: Enclosure
+    greatest: float
+    """No t is greater."""
 
 
 def distance_to(
@@ -52,8 +54,10 @@ def distance_to(
     u, signal = write_map(draft, body, inputs, names[0], exact.times(unit), np.zeros(width, dtype=np.int64))
     stored, coordinate = (_integer_centres if arithmetic.fixed else _float_centres)(draft, names[1], centres.middle)
     arithmetic.check_size(signal.size.upper.max() + np.abs(stored).max(), 2.0**50)
+    image = exact.times(unit).image(inputs) + Enclosure(np.zeros(width), signal.worst_error.upper[WHOLE])
     if boxed:
-        _clamp_to_box(draft, body, names[1], u, int(stored.max()), int(np.ceil(REACH * unit.middle)))
+        reach = int(np.ceil(REACH * unit.middle))
+        _clamp_to_box(draft, body, names[1], u, image, (-reach, int(stored.max()) + reach))
     square = _integer_square(draft, dropped, boxed) if arithmetic.fixed else lambda gap: gap * gap
     could_overflow = arithmetic.fixed and width >= 1 << dropped
 
@@ -73,7 +77,8 @@ def distance_to(
     slip *= (1 + signal.relative * 2) * unit.reciprocal()
     stretch = (1 + signal.relative) * (1 + arithmetic.growth(2 + width / 2)) - 1
     truncation = Enclosure.of(width * 2.0**-ARGUMENT_BITS) if arithmetic.fixed else arithmetic.quantum(0, width)
-    return Distance(u, write, slip, stretch, truncation)
+    farthest = _norm(image - stored) * unit.reciprocal() * (1 + stretch)
+    return Distance(u, write, slip, stretch, truncation, float((farthest * farthest).upper.max()))
 
 
 def _norm(rows: Enclosure) -> Enclosure:
@@ -91,12 +96,17 @@ def _integer_format(extent: float) -> tuple[int, bool]:
     return _FINEST, False
 
 
-def _clamp_to_box(draft: Draft, outer: Body, name: str, u: Variable, last: int, reach: int) -> None:
-    body, value = Body(), Variable("value", u.type)
-    raised = body.let("raised", select(value > -reach, value, -reach))
+def _clamp_to_box(draft: Draft, outer: Body, name: str, u: Variable, image: Enclosure, box: tuple[int, int]) -> None:
+    """A side that no accepted input reaches gets no test."""
+    body, given = Body(), Variable("value", u.type)
+    value = given
+    if (image.middle - image.radius < box[0]).any():
+        value = body.let("raised", select(value > box[0], value, box[0]))
+    if (image.middle + image.radius > box[1]).any():
+        value = body.let("lowered", select(value < box[1], value, box[1]))
     doc = "From so far beyond the centres on, every distance counts as far. Within these limits, no square overflows."
-    near = draft.define(f"near_{name}", (value,), body, select(raised < last + reach, raised, last + reach), doc=doc)
-    for j in outer.each("j", u.lengths[0], unrolled=1):
+    near = draft.define(f"near_{name}", (given,), body, value, doc=doc)
+    for j in outer.each("j", u.lengths[0], unrolled=1) if body.statements else ():
         outer.set(u[j], near(u[j]))
 
 

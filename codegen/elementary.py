@@ -100,8 +100,8 @@ def _float_exponential(draft: Draft) -> Exponential:
         (t,),
         body,
         powers[whole] * polynomial,
-        doc=f"The exponential, for 0 <= t < CUTOFF: a table for the whole part of t, and a polynomial for the rest. "
-        f"Its relative error is below {float(error.upper) * 1.05:.1e}.",
+        doc=f"The exponential, for 0 <= t < {steps * halvings}: a table for the whole part of t, and a polynomial for "
+        f"the rest. Its relative error is below {float(error.upper) * 1.05:.1e}.",
         formula=f"2^(-t/{steps})",
     )
     cutoff = Const(float(steps * halvings), arithmetic.real, "CUTOFF", f"From here on, 2^(-t/{steps}) is taken as 0.")
@@ -136,8 +136,8 @@ def _integer_exponential(draft: Draft) -> Exponential:
         (t,),
         body,
         rounded.to(Type.I32),
-        doc=f"The exponential, for t < CUTOFF: a shift for the whole part, a table for the next {table_bits} bits and "
-        f"a straight line for the rest. It errs by less than {INTEGER_ERROR} in its last place.",
+        doc=f"The exponential, for t < {UNIT_BITS} * 2^{ARGUMENT_BITS}: a shift for the whole part, a table for the "
+        f"next {table_bits} bits and a straight line for the rest. It errs by less than {INTEGER_ERROR} units.",
         formula=f"2^{UNIT_BITS} * 2^(-t * 2^-{ARGUMENT_BITS})",
     )
     cutoff = Const(UNIT_BITS << ARGUMENT_BITS, Type.U32, "CUTOFF", "From here on, the exponential is taken as 0.")

@@ -50,7 +50,7 @@ def kernel_part(draft: Draft, inputs: Inputs, expansion: Expansion, suffix: str)
         loops = _Loops(
             draft, body, kernel, scores, total_type, kernel.bits + bits - score_bits, centre, score, stored.raw, suffix
         )
-        roundings, additions = loops.dense(served) if dense else loops.sparse(expansion.kernel.kind == "rbf")
+        roundings, additions = loops.dense(served) if dense else loops.sparse()
         per_term = error + size * arithmetic.growth(roundings) + arithmetic.quantum(0) * (not arithmetic.fixed)
         return per_term.sum_by(score, n_scores) + arithmetic.quantum(score_bits) * additions, additions
 
@@ -122,14 +122,14 @@ class _Loops:
             self._add_to_score(s if in_order else targets[s], sums[s])
         return _later(self.score) + 2, np.bincount(served, minlength=self.scores.lengths[0])
 
-    def sparse(self, vanishes: bool) -> tuple[Ints, Ints]:
+    def sparse(self) -> tuple[Ints, Ints]:
         n_scores = self.scores.lengths[0]
         n_single = int((np.bincount(self.centre) == 1).sum())
         single, shared = self.score[:n_single], self.score[n_single:]
         starts = np.flatnonzero((np.arange(n_single) - np.searchsorted(single, single)) % GROUP == 0)
         group = np.searchsorted(starts, np.arange(n_single), side="right") - 1
         if len(shared):
-            self._shared(n_single, vanishes)
+            self._shared(n_single)
         if n_single:
             self._groups(np.append(starts, n_single), single[starts])
         groups_of = np.bincount(single[starts], minlength=n_scores)
@@ -149,7 +149,7 @@ class _Loops:
                 body.add(total, self._term(coefficients[i], self.kernel.function(self.kernel.u, i)))
             self._add_to_score(targets[group], total)
 
-    def _shared(self, n_single: int, vanishes: bool) -> None:
+    def _shared(self, n_single: int) -> None:
         body, suffix = self.body, self.suffix
         limits = np.append(0, np.cumsum(np.bincount(self.centre)[n_single:]))
         first = table(f"term_start{suffix}", "The first term of each shared centre, and the end of the last.", limits)
@@ -158,7 +158,7 @@ class _Loops:
         trips = len(targets.values) / (len(limits) - 1)
         with body.loop("shared", len(limits) - 1) as shared:
             k = body.let("k", self.kernel.function(self.kernel.u, shared + n_single if n_single else shared))
-            with body.when(k > 0) if vanishes and trips >= 3 else nullcontext():
+            with body.when(k > 0) if self.kernel.can_vanish and trips >= 3 else nullcontext():
                 start, stop = (first[at].to(shared.type) for at in (shared, shared + 1))
                 with body.loop("n", body.let("stop", stop), start, trips) as n:
                     self._add_to_score(targets[n], coefficients[n].to(k.type) * k, "term")

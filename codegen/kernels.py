@@ -34,6 +34,8 @@ class KernelCode:
     magnitude: Enclosure
     """(range, centre), like the error."""
     error: Enclosure
+    can_vanish: bool = False
+    """Some accepted input is so far from some centre that the kernel is taken as 0."""
 
 
 def write_kernel(
@@ -59,13 +61,14 @@ def _gaussian(
     distance = distance_to(draft, outer, inputs, names, exact.times(stretch), Enclosure.of(centres) * stretch)
     body, i = Body(), Variable("i", Type.INDEX)
     t = distance.write(body, i)
-    result = select(t < decay.cutoff, decay.function(t), 0)
+    can_vanish = distance.greatest * 2.0 ** draft.arithmetic.shift(ARGUMENT_BITS) >= decay.cutoff.value
+    result = select(t < decay.cutoff, decay.function(t), 0) if can_vanish else decay.function(t)
     function = _define(draft, suffix, distance.u, i, body, result, "exp(-gamma * |z - centre[i]|^2)")
 
     per_unit = decay.rate.reciprocal().sqrt()
     moved = distance.slip * per_unit * _STEEPEST + distance.stretch * (1 + distance.stretch * 2) * _STEEPEST_RELATIVE
     error = moved + distance.truncation + decay.error
-    return KernelCode(distance.u, function, draft.arithmetic.shift(UNIT_BITS), error * 0 + 1, error)
+    return KernelCode(distance.u, function, draft.arithmetic.shift(UNIT_BITS), error * 0 + 1, error, can_vanish)
 
 
 def _of_dot_product(

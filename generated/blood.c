@@ -179,7 +179,7 @@ static inline void blood_scale(const blood_input_t x[BLOOD_N_FEATURES], float u[
     u[1] = (x[1] - blood_origin[1]) * blood_scale_factor[1];
 }
 
-/* The exponential, for 0 <= t < CUTOFF: a table for the whole part of t, and a polynomial for the rest. Its relative
+/* The exponential, for 0 <= t < 48: a table for the whole part of t, and a polynomial for the rest. Its relative
  * error is below 5.7e-07.
  * Formula: 2^(-t/2) */
 static inline float blood_decay(float t)

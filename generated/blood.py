@@ -192,8 +192,8 @@ def _scale(x, u):
 
 
 def _decay(t):
-    """The exponential, for 0 <= t < CUTOFF: a table for the whole part of t, and a polynomial for the rest. Its
-    relative error is below 5.7e-07.
+    """The exponential, for 0 <= t < 48: a table for the whole part of t, and a polynomial for the rest. Its relative
+    error is below 5.7e-07.
     Formula: 2^(-t/2)"""
     whole = floor(t)
     rest = _f32(t - whole)

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
+import plainsvm
 from plainsvm.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -27,3 +28,11 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's pack. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("demo") / "pack"
+    plainsvm.demo(folder)
+    return folder

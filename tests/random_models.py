@@ -31,6 +31,8 @@ def varied_model(seed, kind=None):
     if rng.random() < 0.3:
         radii = rng.uniform(0.8, 1.5, 4) * np.sqrt(n_features)
         model = model.replace(novelty=Novelty(centres=rng.normal(size=(4, n_features)) / 2, radii=radii))
+    if rng.random() < 0.3:
+        model = model.replace(features=tuple(feature.with_range(*feature.usual) for feature in model.features))
     return model.replace(expansions=tuple(expansions)), random_rows(seed, n_features)
 
 

@@ -32,6 +32,8 @@ class Categories:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Rows of measurements, with their labels, runs and weights where they have them. `read_data` gives one."""
+
     feature_names: tuple[str, ...]
     x: Floats
     """Raw measurements, (rows, features). NaN stands for an empty cell."""

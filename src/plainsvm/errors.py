@@ -2,7 +2,7 @@
 
 
 class PlainsvmError(Exception):
-    """The message names the cause, the place and, where there is one, the remedy."""
+    """The base of both errors. The message names the cause, the place and, where there is one, the remedy."""
 
     exit_status = 2
 

@@ -22,7 +22,10 @@ FORMAT_VERSION = 1
 
 
 class Model(Value):
-    """scores = intercepts + the sum of the expansions, at the scaled and projected features."""
+    """A classifier as one immutable value, trained, imported or compacted. `save` stores it.
+
+    scores = intercepts + the sum of the expansions, at the scaled and projected features.
+    """
 
     features: tuple[Feature, ...] = Field(min_length=1)
     classes: tuple[Label, ...] = Field(min_length=2)

@@ -1,0 +1,37 @@
+"""What pip installs is whole, also from a clone that has no symbolic links."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from support import ROOT
+
+FOLDERS = ("trainer", "codegen", "templates", "validation")
+
+
+def test_the_wheel_holds_every_file_and_runs_from_a_read_only_folder(tmp_path):
+    clone, site = tmp_path / "clone", tmp_path / "site"
+    for folder in ("src", *FOLDERS):
+        shutil.copytree(
+            ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info", *FOLDERS)
+        )
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, clone)
+    sources = [path.relative_to(clone).as_posix() for path in clone.glob("*/**/*") if path.is_file()]
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, clone]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        packaged = {name for name in wheel.namelist() if ".dist-info/" not in name}
+        wheel.extractall(site)
+    assert packaged == {path[4:] if path.startswith("src/") else f"plainsvm/{path}" for path in sources}
+
+    # Permissions do not bind root, but nobody can make a folder where a file stands.
+    for folder in {path.parent for path in site.rglob("*.py")}:
+        (folder / "__pycache__").touch()
+    script = "import plainsvm.cli as cli, sys; assert cli.__file__.startswith(sys.argv[1]); cli.main(['demo', 'out'])"
+    environment = os.environ | {"PYTHONPATH": str(site), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    done = subprocess.run([sys.executable, "-c", script, site], cwd=tmp_path, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert (tmp_path / "out" / "report.html").exists()
