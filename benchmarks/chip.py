@@ -28,8 +28,9 @@ from plainsvm.validation.targets.measuring import Measurement, measure_sources
 
 CC = "arm-none-eabi-gcc -O2"
 TARGETS = ("cortex-m4f", "cortex-m0plus")
-MAX_LOSS = {"blood": 0.1, "svmguide1": 0.2, "shuttle": 0.1, "tcells": 0.2}
-"""The budget of each compacted model, in points."""
+MAX_LOSS = {"blood": 0.1, "svmguide1": 0.2, "ionosphere": 2.0, "shuttle": 0.1}
+"""The budget of each compacted model, in points. The sets are small because m2cgen's C for larger ones takes gcc
+many minutes."""
 ROWS = 31
 
 
@@ -40,6 +41,14 @@ class Result:
     code: str
     cost: Measurement
     accuracy: float
+
+
+def load(name):
+    if name != "ionosphere":
+        return cases.load(name)
+    data = cases.read("benchmarks/ionosphere.csv")
+    train, test = map(data.take, np.split(np.arange(len(data)), [200]))
+    return cases.Case(name, train, test, plainsvm.Settings(cost=10, gamma=0.03))
 
 
 def ours(case, sample):
@@ -108,19 +117,7 @@ def plot(results):
     return figure
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", metavar="CASE", default=list(MAX_LOSS), help=", ".join(MAX_LOSS))
-    parser.add_argument("--plot", type=Path, help="draw instructions against flash into this .svg or .png")
-    parser.add_argument("--peers", type=Path, help="keep the peers' packages in this folder")
-    arguments, results = parser.parse_args(), []
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = (arguments.peers or Path(scratch)).resolve()
-        chip_peers.fetch(folder)
-        for case in map(cases.load, arguments.cases):
-            sample = np.linspace(0, len(case.test) - 1, ROWS).astype(int)
-            found = [*theirs(case, sample, folder), *ours(case, sample)]
-            results += sorted(found, key=lambda result: TARGETS.index(result.target))
+def print_results(results):
     print_table(
         ("data", "target", "code", "mean instructions", "worst", "flash", "stack", "accuracy"),
         (
@@ -133,6 +130,22 @@ def main():
         ),
         text_columns=3,
     )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE", default=list(MAX_LOSS), help=", ".join(MAX_LOSS))
+    parser.add_argument("--plot", type=Path, help="draw instructions against flash into this .svg or .png")
+    parser.add_argument("--peers", type=Path, help="keep the peers' packages in this folder")
+    arguments, results = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (arguments.peers or Path(scratch)).resolve()
+        chip_peers.fetch(folder)
+        for case in map(load, arguments.cases):
+            sample = np.linspace(0, len(case.test) - 1, ROWS).astype(int)
+            found = [*theirs(case, sample, folder), *ours(case, sample)]
+            print_results(sorted(found, key=lambda result: TARGETS.index(result.target)))
+            results += found
     if arguments.plot:
         arguments.plot.write_bytes(render(plot(results), arguments.plot.suffix[1:]))
 

@@ -122,6 +122,7 @@ def m2cgen(svc):
 
 
 def micromlgen(svc, platform):
+    """With two classes its intercept has the wrong sign, which costs accuracy wherever that is not near zero."""
     header = import_module("micromlgen").port(svc, platform=platform).replace("#pragma once", "")
     source = f"""#include <math.h>
 #include <stdarg.h>

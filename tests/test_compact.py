@@ -43,6 +43,9 @@ def test_the_blood_model_keeps_its_accuracy_and_recalls_in_a_few_centres():
     assert after.accuracy >= 0.9555
     assert min(after.recall[label] - share for label, share in before.recall.items()) >= -0.03
     assert np.mean(classes(small, test, "fixed") == classes(small, test, "float32")) >= 0.9995
+    for arithmetic, target, instructions in (("float32", "cortex-m4f", 486), ("fixed", "cortex-m0plus", 850)):
+        cost = measure(small, arithmetic, target, f"{tool('arm-none-eabi-gcc')} -O2", test.x[::1000])
+        assert cost.flash <= 1000 and cost.mean <= instructions
 
 
 def test_the_command_prints_sizes_and_is_seeded(cli, tmp_path, full):
