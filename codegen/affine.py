@@ -61,7 +61,8 @@ def describe_inputs(draft: Draft) -> Inputs:
     origin = arithmetic.store(np.where(np.abs(wanted) < least, least, wanted), bits)
 
     if arithmetic.fixed:
-        exact = np.array([feature.whole for feature in features]) & (bits == 0)
+        whole_ends = (ranges[WHOLE] == np.rint(ranges[WHOLE])).all(axis=0)  # a fractional end is rounded too
+        exact = np.array([feature.whole for feature in features]) & (bits == 0) & whole_ends
         error, relative = arithmetic.quantum(bits) * ~exact, arithmetic.growth(0)
     else:  # a measurement is rounded to float32 on its way in; a float64 is the measurement
         roundings = int(arithmetic.real is Type.F32)

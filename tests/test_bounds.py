@@ -15,7 +15,7 @@ from plainsvm.codegen.execution import classify, load
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.validation import deployed, oracle
-from support import shared
+from support import random_model, shared
 
 ARITHMETICS = ["float32", "float64", "fixed"]
 
@@ -131,3 +131,10 @@ def test_the_blood_model_has_a_tight_bound_and_keeps_its_classes_in_integers():
     assert program.bound.max() <= 0.02
     assert certain / len(x) >= 0.998
     assert np.mean(single.class_index == fixed.class_index) >= 0.9995
+
+
+def test_the_bound_holds_at_a_fractional_end_of_a_count():
+    model = random_model(0, "linear")
+    model = model.replace(features=(model.features[0].with_range(0.4, 40_000.6), *model.features[1:]))
+    program, ends = build(model, "fixed"), np.array([(f.low, f.high) for f in model.features]).T
+    assert shares_of_bound(program, load(program), ends, program.bound).max() <= 1
