@@ -54,10 +54,10 @@ def describe_inputs(draft: Draft) -> Inputs:
     bits = input_bits(draft.model, arithmetic)
     ranges = np.array([[(f.low, f.high), f.usual] for f in features]).transpose(1, 2, 0)
     low, high = ranges[USUAL]
-    offsets = np.array([feature.offset for feature in features])
+    offsets, scales = np.array([(feature.offset, feature.scale) for feature in features]).T
     wanted = np.where((low < offsets) & (offsets < high), offsets, low / 2 + high / 2)
     # x - origin is 0 or at least a rounding unit of the origin; away from 0, that keeps its square normal.
-    least = (ranges[WHOLE, 1] - ranges[WHOLE, 0]) / 2**16
+    least = np.minimum(np.where(high > low, high - low, 1), 1 / np.where(scales, np.abs(scales), 1)) / 2**12
     origin = arithmetic.store(np.where(np.abs(wanted) < least, least, wanted), bits)
 
     if arithmetic.fixed:

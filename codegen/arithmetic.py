@@ -88,7 +88,7 @@ class Arithmetic:
         if not (np.asarray(magnitude) < limit).all():
             raise self.refusal("its numbers could overflow within the declared input range")
 
-    def refusal(self, reason: str, remedy: str = "declare narrower ranges (train --range)") -> InputError:
+    def refusal(self, reason: str, remedy: str = "declare narrower ranges (--range)") -> InputError:
         wider = "" if self.real is Type.F64 else ", or use --arithmetic float64"
         return InputError(f"this model cannot be computed in {self.name}: {reason}. To mend it, {remedy}{wider}")
 

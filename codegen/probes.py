@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainsvm.codegen.arithmetic import ARITHMETICS
 from plainsvm.codegen.counting import count_operations
 from plainsvm.codegen.execution import classify, load
 from plainsvm.codegen.nodes import Table
@@ -73,7 +72,9 @@ def _checksum(arrays: list[NDArray[Any]]) -> int:
 def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:
     model, arithmetic = program.model, program.arithmetic
     exact = scores_of(model, rows)
-    worst = float((np.abs(scores - exact) / np.maximum(np.abs(exact), 1)).max())
+    linear = all(expansion.kernel.kind == "linear" for expansion in model.expansions)
+    # Rows near a linear model's boundary are unknown, but its integer error is the same there as anywhere.
+    worst = float((np.abs(scores - exact) / (1 if linear and arithmetic.fixed else np.maximum(np.abs(exact), 1))).max())
     if worst <= MAX_ERROR:
         return
     reason = f"it is too ill-conditioned, with scores that err by {worst:.2g} where the margin is 1"
@@ -82,9 +83,10 @@ def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:
         name = model.features[int(steps.argmax())].name
         raise arithmetic.refusal(
             f"{reason}, because an input of that type cannot resolve the variation of {name!r}",
-            f"subtract the typical value of {name!r} before training and before predicting",
+            f"subtract the typical value of {name!r} before training and predicting"
+            + ", declare a narrower range (--range)" * arithmetic.fixed,
         )
     remedy = "train with a lower cost or a higher gamma, or compact the model"
-    if arithmetic is ARITHMETICS["fixed"] and any(expansion.kernel.kind != "rbf" for expansion in model.expansions):
+    if arithmetic.fixed and any(expansion.kernel.kind != "rbf" for expansion in model.expansions):
         remedy = "declare narrower ranges (--range), lower the cost or the degree, use --arithmetic float32"
     raise arithmetic.refusal(reason, remedy)

@@ -138,3 +138,13 @@ def test_the_bound_holds_at_a_fractional_end_of_a_count():
     model = model.replace(features=(model.features[0].with_range(0.4, 40_000.6), *model.features[1:]))
     program, ends = build(model, "fixed"), np.array([(f.low, f.high) for f in model.features]).T
     assert shares_of_bound(program, load(program), ends, program.bound).max() <= 1
+
+
+def test_a_needlessly_wide_range_costs_floats_nothing_and_is_refused_in_integers():
+    model = random_model(0, "linear")
+    unknown = {"low": -1e9, "high": 1e9, "usual": (-1e9, 1e9), "offset": 0, "scale": 1, "whole": False}
+    model = model.replace(features=tuple(feature.replace(**unknown) for feature in model.features))
+    program, x = build(model, "float32"), np.random.default_rng(0).normal(size=(20, 3))
+    assert shares_of_bound(program, load(program), x, 1e-5).max() <= 1
+    with pytest.raises(InputError, match="declare a narrower range"):
+        build(model, "fixed")
