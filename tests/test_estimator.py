@@ -1,10 +1,12 @@
 import inspect
+import pickle
 from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 import pytest
 from problems import blobs
+from scipy.sparse import csr_array
 from sklearn import svm
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
@@ -87,3 +89,20 @@ def test_runs_reach_the_alignment():
     fitted = SVC(C=10, align=True, alarm=False).fit(data.x, data.truth.codes, runs=data.runs.codes)
     expected = plainsvm.predict(fitted.model_, data).class_index
     assert fitted.model_.alignment and fitted.predict(data.x, runs=data.runs.codes).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("kind", [float, bool])
+def test_a_class_is_named_by_its_value(kind):
+    x, codes = blobs(4, n_classes=2)
+    specialists = [{"classes": (0, 1), "gamma": 2}]
+    for parameters in ({"class_weight": {0: 5}}, {"priors": {0: 5, 1: 1}}, {"specialists": specialists}):
+        expected = SVC(**parameters).fit(x, codes).decision_function(x)
+        assert np.abs(expected - SVC().fit(x, codes).decision_function(x)).max() > 0.1
+        assert SVC(**parameters).fit(x, codes.astype(kind)).decision_function(x) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_sparse_matrix_gives_the_same_model():
+    x, codes = blobs(5)
+    fitted = pickle.loads(pickle.dumps(SVC().fit(csr_array(x), codes)))
+    assert fitted.model_ == SVC().fit(x, codes).model_
+    assert fitted.predict(csr_array(x)).tolist() == fitted.predict(x).tolist()

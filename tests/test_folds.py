@@ -52,6 +52,12 @@ def test_the_seed_decides_the_folds():
 
 def test_impossible_splits_name_the_remedy():
     with pytest.raises(InputError, match="--split rows"):
-        make_folds(table(list("aabb"), [1, 1, 2, 2]))
+        make_folds(table(list("aabb"), [1, 1, 2, 2]), split="runs")
     with pytest.raises(InputError, match="needs a run column"):
         make_folds(table(list("aabb")), split="runs")
+
+
+@pytest.mark.parametrize("runs", [[1, 1, 2, 2], [1, 2, 3, 3]])
+def test_rows_are_held_out_where_runs_could_not_judge_two_classes(runs):
+    folds = make_folds(table(list("aabb"), runs))
+    assert sorted(np.concatenate([fold.held_out for fold in folds])) == [0, 1, 2, 3]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 from importing import LABELS, assert_same_labels, simulated
+from problems import blobs
 from scipy.sparse import csr_matrix
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA, TruncatedSVD
@@ -208,3 +209,23 @@ def test_probabilities_are_left_out_only_on_request_and_only_if_no_label_changes
     assert prediction.probabilities is None and prediction.labels == estimator.predict(new).tolist()
     skops.io.dump(ESTIMATORS["calibrated once"]().fit(x, y), tmp_path / "a.skops")
     assert "cannot be left out" in cli(*command).err
+
+
+@pytest.mark.parametrize("steps", [[StandardScaler()], [MinMaxScaler(), PCA(2)], [SelectKBest(k=2)]])
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"kernel": "linear", "feature_map": "quadratic"}, {"loss_matrix": {"2": {"1": 5}}}, {"objective": "logistic"}],
+)
+def test_our_own_estimator_keeps_the_steps_before_it(steps, parameters):
+    x, codes = blobs(0)
+    search = GridSearchCV(pipe(*steps, plainsvm.SVC(**parameters)), {"svc__C": [3]}, cv=2)
+    search.fit(x, np.array(["10", "2", "1"])[codes])
+    assert predict_rows(from_sklearn(search), x).labels == search.predict(x).tolist()
+
+
+def test_our_own_estimator_never_loses_its_rejection():
+    x, codes = blobs(0)
+    search = GridSearchCV(plainsvm.SVC(reject_novel=True, rejected_label=-1), {"C": [3]}, cv=2).fit(x, codes)
+    assert from_sklearn(search) is search.best_estimator_.model_
+    with pytest.raises(InputError, match="on the raw features"):
+        from_sklearn(pipe(StandardScaler(), plainsvm.SVC(reject_novel=True)).fit(x, codes))

@@ -3,6 +3,8 @@
 import gzip
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from plainsvm import InputError, read_data
@@ -66,7 +68,7 @@ def numbered(name, values):
         (numbered("tube_id", [4, 77, 9]), "'tube_id' looks like a row number or an identifier"),
         (numbered("k", np.random.default_rng(0).permutation(20)), "'k' looks like a row number"),
         (numbered("Time", np.arange(20) / 8), "'Time' looks like a clock"),
-        ("a,class\n" + "".join(f"0.5,{i}\n" for i in range(201)), "201 different labels, and the limit is 200"),
+        ("a,class\n" + "".join(f"0.5,{i}\n" for i in range(257)), "257 different labels, and the limit is 256"),
         ("1 1:2 99999999:1\n2 1:1\n", "columns, and the limit is 20,000"),
         (",".join(["a"] * 20_001) + "\n" + ",".join(["1"] * 20_001), "20,001 columns, and the limit is 20,000"),
     ],
@@ -190,3 +192,18 @@ def test_a_column_of_long_fractions_may_end_in_anything(last, write):
     x = read_data(path, MODEL).x
     np.testing.assert_array_equal(x[:, 0], [*values, 7 if last.strip('" ') == "7" else np.nan])
     assert set(x[:, 1]) == {1000, 2}
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_data_frame_is_read_as_a_file_is(library):
+    frame = library.DataFrame({"run": [1, 1, 2], "x2": [0.5, None, 2.5], "x1": [7, 8, 9], "kind": ["b", "NA", "b"]})
+    with pytest.raises(InputError, match="the data frame, row 2, column 'x2': the cell is empty"):
+        read_data(frame, label="kind", run="run")
+    data = read_data(frame, label=4, run="run", features=[3])
+    assert (data.x.tolist(), cells(data.labels), cells(data.runs)) == ([[7], [8], [9]], ["b", "NA", "b"], [1, 1, 2])
+    np.testing.assert_array_equal(read_data(frame, MODEL, labelled=False).x, [[7, 0.5], [8, np.nan], [9, 2.5]])
+
+
+def test_an_array_is_no_file():
+    with pytest.raises(InputError, match="several paths or a data frame"):
+        read_data(np.ones((3, 2)))

@@ -92,3 +92,26 @@ def test_the_default_path_loads_no_heavy_library(table):
     report = subprocess.run(line, capture_output=True, text=True, check=True).stderr
     loaded = {entry.split("|")[-1].strip() for entry in report.splitlines()}
     assert "numba" in loaded and not loaded & {"sklearn", "cvxpy", "matplotlib", "pandas"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--degree 4", "--degree has no effect without --kernel poly"),
+        ("--kernel linear --gamma 2", "--gamma has no effect"),
+        ("--folds 3", "--folds has no effect without --tune"),
+        ("--range x1=0:1", "450 training rows lie outside the range of 'x1'"),
+    ],
+)
+def test_a_likely_mistake_is_pointed_out(cli, table, options, message):
+    outcome = cli("train", table, *PLAIN, *options.split(), "-o", table.with_name("model.json"))
+    assert outcome.status == 0 and message in outcome.err
+
+
+def test_a_file_for_each_class_can_be_tuned(cli, table):
+    header, *lines = table.read_text().splitlines()
+    files = [table.with_name(f"{label}.csv") for label in "AC"]
+    for file in files:
+        file.write_text("\n".join([header, *(line for line in lines if line.endswith(file.stem))]))
+    outcome = cli("train", *files, *PLAIN, "--tune", "-o", table.with_name("model.json"))
+    assert outcome.status == 0 and "holds out rows and not runs" in outcome.err

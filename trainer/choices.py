@@ -37,7 +37,7 @@ class Choices(Value):
     """The grid. An axis that is left empty is chosen automatically."""
     folds: int = Field(default=5, ge=2, le=1000)
     split: Split | None = None
-    """None holds out whole runs where there are several, and otherwise rows."""
+    """None holds out whole runs where two classes occur in several runs, and otherwise rows."""
 
     min_accuracy: Share | None = None
     min_recall: dict[str, Share] = Field(default_factory=dict)

@@ -18,11 +18,12 @@ class LossResult:
     log_loss: float
 
 
-def compare_losses(data: Dataset, settings: Settings) -> dict[str, LossResult]:
+def compare_losses(data: Dataset, settings: Settings | None = None) -> dict[str, LossResult]:
     """A model under "hinge" and one under "logistic". With `settings.tune`, each is tuned for itself.
 
     What only the hinge loss has, such as a budget or specialists, is left out of both, and so is the run alarm.
     """
+    settings = settings or Settings()
     common = settings.replace(
         probabilities=True,
         solver="smo",
@@ -34,7 +35,7 @@ def compare_losses(data: Dataset, settings: Settings) -> dict[str, LossResult]:
     )
     results = {}
     for objective in ("hinge", "logistic"):
-        model = train(data, common.replace(objective=objective))
+        model = train(data, common.replace(objective=objective), advise=False)
         record: Any = model.provenance["calibration"]
         results[objective] = LossResult(model, record["accuracy"], record["log_loss"])
     return results

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -30,6 +31,7 @@ _SETTING_OF = {
 }
 _NOT_SETTINGS = ("decision_function_shape", "rejected_label")
 _LARGEST_INPUT = 1e150
+MAX_SPARSE_CELLS = 250_000_000
 
 
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -82,7 +84,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         bad_runs: Sequence[Any] | None = None,
         good_runs: Sequence[Any] | None = None,
         min_rows: int | None = None,
-        random_state: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
         decision_function_shape: str = "ovr",
         rejected_label: Any = None,
     ) -> None:
@@ -132,11 +134,14 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """`runs` names each row's run: tuning then holds out whole runs, and the model gets the run alarm."""
         label_column = _name_of(y, "class")
-        x, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        x, labels = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
+        x = _dense(x)
         check_classification_targets(labels)
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InputError(f"decision_function_shape must be 'ovr' or 'ovo', not {self.decision_function_shape!r}")
         classes, codes = np.unique(labels, return_inverse=True)
+        if classes.dtype.kind not in "biufUO":
+            raise InputError(f"the classes must be numbers, text or booleans, and not {classes.dtype}")
         truth = Categories.of(label_column, classes).take(codes)
         names = tuple(getattr(self, "feature_names_in_", (f"x{j + 1}" for j in range(x.shape[1]))))
         data = Dataset(names, x, truth, _runs(runs, len(x)), _weights(sample_weight, len(x)))
@@ -152,12 +157,19 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._lenient = self.model_.replace(features=tuple(features))
         return self
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _settings(self, data: Dataset) -> Settings:
         given = {
             _SETTING_OF.get(name, name): value
             for name, value in self.get_params(deep=False).items()
             if value is not None and name not in _NOT_SETTINGS
         }
+        if isinstance(self.random_state, np.random.RandomState):
+            given["seed"] = self.random_state.randint(2**31)
         runs = RunSettings(**{f.name: given.pop(f.name) for f in fields(RunSettings) if f.name in given})
         named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
         settings = Settings(**given, runs=runs)
@@ -170,7 +182,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, X: ArrayLike, runs: ArrayLike | None) -> Prediction:
         check_is_fitted(self, "model_")
-        x = validate_data(self, X, dtype=np.float64, reset=False)
+        x = _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
         if self.model_.alignment:
             return predict_runs(self._lenient, x, _runs(runs, len(x)))[0]
         return predict_rows(self._lenient, x)
@@ -245,6 +257,14 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if expansion.kernel.kind == "linear" or specialists:
             raise AttributeError("a linear model keeps only coef_, and specialists are in model_.expansions")
         return expansion.centres
+
+
+def _dense(x: Any) -> Any:
+    if not issparse(x):
+        return x
+    if x.shape[0] * x.shape[1] > MAX_SPARSE_CELLS:
+        raise InputError(f"a sparse matrix is made dense, so it may have at most {MAX_SPARSE_CELLS:,} cells")
+    return x.toarray()
 
 
 def _name_of(column: Any, default: str) -> str:

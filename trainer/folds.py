@@ -21,7 +21,12 @@ class Fold:
 
 
 def default_split(data: Dataset) -> Split:
-    return "runs" if data.runs and np.ptp(data.runs.codes) > 0 else "rows"
+    """A run can be held out only if other runs have its classes, and it takes two such classes to judge a boundary."""
+    if data.runs is None:
+        return "rows"
+    n_runs = len(data.runs.values)
+    runs_of_class = np.bincount(np.unique(data.truth.codes * n_runs + data.runs.codes) // n_runs)
+    return "runs" if np.count_nonzero(runs_of_class > 1) > 1 else "rows"
 
 
 def make_folds(data: Dataset, n_folds: int = 5, seed: int = 0, split: Split | None = None) -> list[Fold]:

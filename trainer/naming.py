@@ -1,6 +1,7 @@
 """Finding the classes and pairs that settings name."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 
 from plainsvm.errors import InputError
@@ -10,10 +11,13 @@ EVERY = "*"
 
 
 def find_class(classes: Sequence[Label], name: str, setting: str) -> int:
+    """The class that is spelled so or, as in Python's own dicts, the number or truth value that equals it."""
     names = [str(label) for label in classes]
-    if name not in names:
-        raise InputError(f"{setting} names {name!r}, which is none of the classes: {', '.join(names)}")
-    return names.index(name)
+    if name in names:
+        return names.index(name)
+    with suppress(ValueError):
+        return list(classes).index(float(name))
+    raise InputError(f"{setting} names {name!r}, which is none of the classes: {', '.join(names)}")
 
 
 def find_pair(classes: Sequence[Label], name: str, setting: str) -> tuple[int, int]:

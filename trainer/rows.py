@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Feature, Floats, Ints, Label, describe_features, sorted_labels
+from plainsvm.trainer.naming import by_class
 from plainsvm.trainer.settings import FeatureMap, Settings
 
 MAX_CLASSES = 256
@@ -71,10 +72,8 @@ def class_weights(data: Dataset, settings: Settings) -> Floats:
     if settings.class_weights == "balanced":
         totals = np.bincount(labels.codes, data.weights, len(labels.values))
         return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
-    given, names = settings.class_weights or {}, [str(label) for label in labels.values]
-    for name in sorted(given.keys() - set(names)):
-        raise InputError(f"a weight is given for {name!r}, which is none of the classes: {', '.join(names)}")
-    return np.array([given.get(name, 1.0) for name in names])
+    given = by_class(labels.values, settings.class_weights or {}, "a class weight")
+    return np.array([given.get(k, 1.0) for k in range(len(labels.values))])
 
 
 def training_rows(data: Dataset, settings: Settings, features: tuple[Feature, ...] | None = None) -> TrainingRows:

@@ -17,7 +17,7 @@ from plainsvm.trainer.rows import class_weights
 from plainsvm.trainer.settings import Settings
 
 
-def pair_problem(data: Dataset, settings: Settings, specialist: Specialist) -> tuple[Dataset, Settings]:
+def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist) -> tuple[Dataset, Settings]:
     """The pair's rows in the specialist's features, and the settings of its plain fit."""
     labels, names = data.truth.values, specialist.features or data.feature_names
     if settings.objective != "hinge":
@@ -32,6 +32,8 @@ def pair_problem(data: Dataset, settings: Settings, specialist: Specialist) -> t
                 f"a specialist uses {name!r}, which is none of the features: {', '.join(data.feature_names)}"
             )
     pair = [find_class(labels, name, "a specialist") for name in specialist.classes]
+    if pair[0] == pair[1]:
+        raise InputError("a specialist needs two different classes")
     rows = data.take(np.isin(data.truth.codes, pair))
     columns = [j for j, name in enumerate(data.feature_names) if name in names]
     weights = class_weights(data, settings)
@@ -49,14 +51,13 @@ def pair_problem(data: Dataset, settings: Settings, specialist: Specialist) -> t
 
 def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
     """Each specialist's terms take the place of the model's own in the score of its pair."""
-    index = {str(label): k for k, label in enumerate(model.classes)}
     for specialist in settings.specialists:
-        rows, own_settings = pair_problem(data, settings, specialist)
-        if not all(name in index for name in specialist.classes):  # a fold may lack a class
-            continue
+        rows, own_settings = specialist_problem(data, settings, specialist)
+        if len(set(model.classes) & {rows.truth.values[k] for k in np.unique(rows.truth.codes)}) < 2:
+            continue  # a fold may lack a class
         columns = [model.feature_names.index(name) for name in rows.feature_names]
         own = fit(rows, own_settings, features=tuple(model.features[j] for j in columns))
-        first, second = (index[str(label)] for label in own.classes)
+        first, second = map(model.classes.index, own.classes)
         score, sign = model.pairs.index((min(first, second), max(first, second))), 1 if first < second else -1
         into_score = coo_array(([sign], ([0], [score])), shape=(1, model.n_scores))
         others = np.arange(model.n_scores) != score

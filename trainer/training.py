@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
 from plainsvm.prediction import decide
 from plainsvm.progress import notice
 from plainsvm.runs import aligned
 from plainsvm.scoring import scores_of
 from plainsvm.trainer.advice import advice_for
+from plainsvm.trainer.folds import default_split
 from plainsvm.trainer.refining import fit_refined
 from plainsvm.trainer.rows import check_rows, fingerprint
 from plainsvm.trainer.runs.training import aligned_for_training, train_with_runs
@@ -24,8 +26,16 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
 
     With `advise`, a notice tells when the slacks suggest another cost.
     """
+    if not (isinstance(data, Dataset) and isinstance(settings, Settings | None)):
+        raise InputError(
+            "train takes a Dataset, which read_data makes from a file or a data frame, and Settings; "
+            "for arrays X and y, use plainsvm.SVC"
+        )
     settings = settings or Settings()
     check_rows(data)
+    _warn_of_rows_outside_ranges(data, settings)
+    if settings.wants_tuning or settings.wants_probabilities:
+        _warn_of_split_runs(data, settings)
     tuning: dict[str, Any] = {}
     if settings.wants_tuning or settings.specialists:
         from plainsvm.trainer.tuning import tune
@@ -43,6 +53,22 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
             notice(advice)
     _warn_of_lost_classes(model, data)
     return model.replace(provenance=record)
+
+
+def _warn_of_rows_outside_ranges(data: Dataset, settings: Settings) -> None:
+    for name, column in zip(data.feature_names, data.x.T, strict=True):
+        if name in settings.ranges:
+            low, high = settings.ranges[name]
+            if outside := np.count_nonzero((column < low) | (column > high)):
+                notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
+
+
+def _warn_of_split_runs(data: Dataset, settings: Settings) -> None:
+    if data.runs and np.ptp(data.runs.codes) > 0 and not settings.split and default_split(data) == "rows":
+        notice(
+            "too few classes occur in several runs, so cross-validation holds out rows and not runs; "
+            "it may overstate the accuracy on a new run"
+        )
 
 
 def _warn_of_lost_classes(model: Model, data: Dataset) -> None:

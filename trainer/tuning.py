@@ -16,7 +16,7 @@ from plainsvm.trainer.grid import Trial, equals_of_best, search_grid
 from plainsvm.trainer.refining import calibrated, hold_out, with_bias
 from plainsvm.trainer.rows import class_weights
 from plainsvm.trainer.settings import Settings
-from plainsvm.trainer.specialists import pair_problem
+from plainsvm.trainer.specialists import specialist_problem
 from plainsvm.trainer.specification import Demerit, Limit, demerit, read_limits, search_bias
 from plainsvm.trainer.stakes import Stakes, read_stakes
 
@@ -41,15 +41,13 @@ class _Candidate:
 def tune(data: Dataset, settings: Settings) -> tuple[Settings, dict[str, Any]]:
     """Settings that leave nothing open, and the record of the search. It is empty if only specialists were tuned."""
     for specialist in settings.specialists:  # a mistake in one should show before the long work
-        pair_problem(data, settings, specialist)
+        specialist_problem(data, settings, specialist)
     if not settings.wants_tuning:
         return _tune_specialists(data, settings), {}
     stakes = read_stakes(data, settings)
     limits = read_limits(stakes.classes, settings)
-    folds, split = (
-        make_folds(data, settings.folds, settings.seed, settings.split),
-        settings.split or default_split(data),
-    )
+    split = settings.split or default_split(data)
+    folds = make_folds(data, settings.folds, settings.seed, split)
     say(f"Tuning over {len(folds)} folds of {split}")
     if missing := stakes.missing_from(np.concatenate([fold.held_out for fold in folds])):
         notice(f"cross-validation cannot judge a class that lies in one fold only: {', '.join(missing)}")
@@ -90,7 +88,7 @@ def _tune_specialists(data: Dataset, settings: Settings, best: Trial | None = No
     def tuned(specialist: Specialist) -> Specialist:
         if (specialist.cost or specialist.gamma or specialist.features) and best is None:
             return specialist
-        rows, own = pair_problem(data, settings, specialist)
+        rows, own = specialist_problem(data, settings, specialist)
         # The pair's rows are scaled as the whole model will scale them, or gamma would mean something else.
         features = {f.name: f for f in describe_features(data.feature_names, data.x, settings.scale)}
         offsets, scales = np.array([(features[name].offset, features[name].scale) for name in rows.feature_names]).T

@@ -25,8 +25,10 @@ def plot(
     model: Model, data: Dataset | None = None, kind: Kind = "regions", features: Sequence[str] | None = None
 ) -> Figure:
     """A matplotlib figure. `features` names the two axes of regions, losses and runs."""
-    if data is not None and data.feature_names != model.feature_names:
-        raise InputError("the data has other features than the model")
+    if data is not None and getattr(data, "feature_names", None) != model.feature_names:
+        raise InputError("the data has other features than the model; read it with plainsvm.read_data(data, model)")
+    if isinstance(features, str):
+        raise InputError(f"features must be a list of two names, and not the text {features!r}")
     if kind == "regions":
         return rows_figure(model, None if data is None else aligned(model, data), features)
     if kind == "tuning":

@@ -41,9 +41,11 @@ def from_sklearn(
     `data` are raw rows like those that it was trained on, and `ranges` maps names to (low, high); either settles
     the input range. The features are named by `feature_names`, the estimator or the data, else x1, x2, ...
     """
-    from plainsvm.trainer.importers.scikit import read_estimator
+    from plainsvm.trainer.importers.scikit import own_model, read_estimator
 
     with _importing("the estimator", "fitted classifier"):
+        if data is None and not (ranges or feature_names) and (model := own_model(estimator)):
+            return model
         source = read_estimator(estimator)
     return finish("the estimator", source, data, ranges, feature_names)
 

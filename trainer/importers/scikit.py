@@ -23,7 +23,8 @@ from sklearn.utils.validation import check_is_fitted
 from plainsvm.model import Floats, Model, Probabilities
 from plainsvm.prediction import predict_rows
 from plainsvm.reading.table import listing
-from plainsvm.trainer.importers.affine import Affine, around, between
+from plainsvm.trainer.estimator import SVC
+from plainsvm.trainer.importers.affine import Affine, Extent, around, between
 from plainsvm.trainer.importers.machines import (
     Machine,
     Source,
@@ -71,8 +72,15 @@ def read_estimator(estimator: Any) -> Source:
     return Source(members, provenance, None if names is None else tuple(names), check=partial(_compare, estimator))
 
 
+def own_model(estimator: Any) -> Model | None:
+    """The Model of a plainsvm.SVC that has no step in front of it."""
+    first = _steps(estimator)[0]
+    _check_fitted(first)
+    return first.model_ if type(first) is SVC else None
+
+
 def _check_fitted(estimator: Any) -> None:
-    if not type(estimator).__module__.startswith("sklearn."):
+    if not (type(estimator) is SVC or type(estimator).__module__.startswith("sklearn.")):
         raise Unsupported(f"{type(estimator).__name__} is none of scikit-learn's own estimators")
     try:
         check_is_fitted(estimator)
@@ -103,6 +111,9 @@ def _machines(estimator: Any, affine: Affine, provenance: dict[str, Any]) -> lis
     if kind is CalibratedClassifierCV:
         provenance["calibration"] = last.method
         return [_calibrated(member, affine, provenance) for member in last.calibrated_classifiers_]
+    if kind is SVC:
+        provenance["estimator"] = "plainsvm.SVC"
+        return [_own_machine(last.model_, affine)]
     if kind not in (svm.SVC, svm.NuSVC, svm.LinearSVC, *_LOGISTIC):
         raise Unsupported(f"{kind.__name__} is none of SVC, NuSVC, LinearSVC and LogisticRegression")
     provenance["estimator"] = kind.__name__
@@ -168,6 +179,18 @@ def _support_vector_machine(svc: Any, affine: Affine) -> Machine:
     if len(getattr(svc, "_probA", ())):
         return with_platt_scaling(machine, svc._probA, svc._probB, couples_two=True)
     return machine
+
+
+def _own_machine(model: Model, affine: Affine) -> Machine:
+    doubts = model.probabilities and model.probabilities.doubt_below
+    if doubts or model.novelty or model.alarm or model.alignment or len(model.expansions) > 1:
+        raise Unsupported(
+            "rejection, run checks and specialists cannot follow other steps; "
+            "fit plainsvm.SVC on the raw features, which it scales itself, and take its model_"
+        )
+    low, high, most, offsets, scales = np.array([(*f.usual, f.high, f.offset, f.scale) for f in model.features]).T
+    affine = affine.knowing(Extent(low, high, most - high)).scaled(offsets, scales)
+    return Machine(affine, model.classes, model.rule, model.expansions[0], model.intercepts, model.probabilities)
 
 
 def _linear(estimator: Any, affine: Affine) -> Machine:

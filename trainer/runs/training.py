@@ -43,7 +43,7 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
     runs = _tried_runs(data, settings, seed)
     if len(runs) < MIN_RUNS:
         needed = f"{MIN_RUNS} runs of at least {MIN_RUN_ROWS} rows"
-        return _without_alarm(model, f"too few runs: calibration needs {needed}, and the data has {len(runs)}")
+        return _without_alarm(model, f"too few runs: calibration needs {needed}, and the data has {len(runs)} so long")
     names, trials = list(runs), []
     n_folds = min(N_LARGE_FOLDS if len(data) > LARGE_ROWS else N_FOLDS, len(names))
     for fold in range(n_folds):

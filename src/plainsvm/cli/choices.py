@@ -1,6 +1,5 @@
 """The options of `train` for tuning and decisions, and the tables that show how they turned out."""
 
-import csv
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from plainsvm.cli.console import print_table
-from plainsvm.cli.options import Command
+from plainsvm.cli.options import Command, listed
 from plainsvm.errors import CheckFailed, InputError
 
 if TYPE_CHECKING:
@@ -56,12 +55,8 @@ def _limits(entries: Sequence[str]) -> dict[str, float]:
     return named_numbers(entries, _share, bare="*")
 
 
-def _listed(text: str) -> list[str]:
-    return next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
-
-
 def _two_classes(text: str) -> list[str]:
-    if len(names := _listed(text)) != 2:
+    if len(names := listed(text)) != 2:
         raise InputError(f"{text!r} is not two classes with a comma; put a name that has a comma in double quotes")
     return names
 
@@ -76,7 +71,7 @@ def _loss_matrix(entries: Sequence[str]) -> dict[str, dict[str, float]]:
 
 def _specialist(text: str) -> dict[str, Any]:
     classes, *parts = re.split(r":(?=\w+=)", text)
-    readers: dict[str, Callable[[str], Any]] = {"cost": _number, "gamma": _number, "features": _listed}
+    readers: dict[str, Callable[[str], Any]] = {"cost": _number, "gamma": _number, "features": listed}
     specialist = {"classes": _two_classes(classes)}
     for key, value in (part.split("=", 1) for part in parts):
         if key not in readers:
@@ -94,7 +89,7 @@ _OPTIONS: dict[str, tuple[str, Any, str | None, Callable[[Any], Any], str]] = {
     "gammas": ("--gammas", ONE, "G,G,...", _numbers, "Tune over these gammas. Default: around --gamma."),
     "degrees": ("--degrees", ONE, "D,D,...", _numbers, "Tune over these degrees. Default: 2,3,4."),
     "folds": ("--folds", int | None, "N", int, "Folds of cross-validation. Default: 5."),
-    "split": ("--split", ONE, "runs|rows", str, "What a fold holds out. Default: runs, if there are several."),
+    "split": ("--split", ONE, "runs|rows", str, "What a fold holds out. Default: runs, where that can be."),
     "min_accuracy": ("--min-accuracy", ONE, "SHARE", _share, "Tune to reach this accuracy, such as 95%."),
     "min_recall": ("--min-recall", MANY, "[CLASS=]SHARE", _limits, "Tune to reach this recall. Repeatable."),
     "min_pair_accuracy": (

@@ -99,6 +99,13 @@ def parse_ranges(texts: Sequence[str] | None) -> dict[str, tuple[float, float]]:
     return ranges
 
 
+def listed(text: str | None) -> list[str]:
+    """Names between commas. One that has a comma stands in double quotes."""
+    from plainsvm.reading.columns import split_names
+
+    return split_names(text or "")
+
+
 def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:
     """A command's output never replaces a file that it reads, under whatever name."""
     for path in inputs:

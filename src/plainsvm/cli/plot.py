@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, listed, reads_data, refuse_overwriting
 from plainsvm.errors import InputError
 
 
@@ -50,6 +50,5 @@ def command(
     refuse_overwriting(output, model_file, *(data.paths if data else ()))
     model = load(model_file)
     rows = data.read(model, labelled=True if kind in ("confusion", "losses") else None) if data else None
-    features = [name.strip() for name in axes.split(",")] if axes else None
-    write_file(output, render(plot(model, rows, kind.value, features), file_format))
+    write_file(output, render(plot(model, rows, kind.value, listed(axes) or None), file_format))
     say(f"Wrote {output}")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,10 +10,10 @@ import typer
 
 from plainsvm.cli.choices import named_numbers, print_choices, with_choices
 from plainsvm.cli.console import print_table
-from plainsvm.cli.options import DataFiles, RangeOption, parse_ranges, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, RangeOption, listed, parse_ranges, reads_data, refuse_overwriting
 from plainsvm.errors import InputError
 from plainsvm.files import write_files
-from plainsvm.progress import say
+from plainsvm.progress import notice, say
 
 if TYPE_CHECKING:
     from plainsvm.dataset import Dataset
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_PAIRS_SHOWN = 15
 MOST_WEIGHTS_SHOWN = 30
+LINE_WIDTH = 80
 
 
 @reads_data(training=True)
@@ -107,12 +109,13 @@ def command(
         hard_margin=hard_margin,
         budget=budget,
         tolerance=tolerance,
-        runs=RunSettings(align, not no_alarm, bad_below, _names(bad_runs), _names(good_runs), min_rows),
+        runs=RunSettings(align, not no_alarm, bad_below, tuple(listed(bad_runs)), tuple(listed(good_runs)), min_rows),
         seed=seed,
         **choices,
     )
     if margins:
         require_margins(settings)
+    _warn_of_idle_options(settings)
     dataset = data.read()
     say(f"Training on {len(dataset):,} rows")
     model = train(dataset, settings)
@@ -126,8 +129,18 @@ def command(
     print_choices(model)
 
 
-def _names(text: str | None) -> tuple[str, ...]:
-    return tuple(next(csv.reader([text], skipinitialspace=True))) if text else ()
+def _warn_of_idle_options(settings: "Settings") -> None:
+    """An option that changes nothing usually means that another one was forgotten."""
+    given, folded = settings.model_dump(exclude_defaults=True), settings.wants_tuning or settings.wants_probabilities
+    for names, is_used, needed in (
+        (["degree", "coef0"], settings.kernel == "poly", "--kernel poly"),
+        (["gamma"], settings.kernel != "linear", "--kernel rbf or poly"),
+        (["folds", "split"], folded or settings.specialists, "--tune or --probabilities"),
+        (["novelty_balls"], settings.reject_novel, "--reject-novel"),
+    ):
+        for name in names:
+            if name in given and not is_used:
+                notice(f"--{name.replace('_', '-')} has no effect without {needed}")
 
 
 def _margins_table(data: "Dataset", settings: "Settings") -> str:
@@ -150,13 +163,13 @@ def _print_model(model: "Model", solver: dict[str, Any]) -> None:
     kernel = model.expansions[0].kernel
     terms = {"rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}.get(kernel.kind, [])
     summary = [
-        ("classes", ", ".join(map(str, model.classes))),
+        *_wrapped("classes", model.classes),
         ("kernel", ", ".join([kernel.kind, *(f"{term} {getattr(kernel, term):g}" for term in terms)])),
         ("vectors", f"{model.n_vectors:,}"),
     ]
     if "pairs" in solver:
         summary.append(("duality gap", f"at most {solver['relative_gap']:.1e} of each pair's objective"))
-    print_table(("features", ", ".join(model.feature_names)), summary, text_columns=2)
+    print_table(("model", ""), [*_wrapped("features", model.feature_names), *summary], text_columns=2)
     if "pairs" in solver and len(model.pairs) <= MOST_PAIRS_SHOWN:
         pairs = solver["pairs"]
         figures = zip(pairs["cost"], pairs["margin"], pairs["on_margin"], pairs["violators"], strict=True)
@@ -171,6 +184,17 @@ def _print_model(model: "Model", solver: dict[str, Any]) -> None:
         )
     if kernel.kind == "linear" and len(model.expansions) == 1:
         _print_weights(model)
+
+
+def _wrapped(title: str, names: Iterable[object]) -> list[tuple[str, str]]:
+    """Table rows that list the names, breaking only between them."""
+    lines: list[str] = []
+    for name in map(str, names):
+        if lines and len(lines[-1]) + len(name) < LINE_WIDTH:
+            lines[-1] += f", {name}"
+        else:
+            lines.append(name)
+    return [("" if index else title, line) for index, line in enumerate(lines)]
 
 
 def _print_weights(model: "Model") -> None:

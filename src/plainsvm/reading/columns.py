@@ -13,7 +13,7 @@ from plainsvm.model import Floats, Model
 from plainsvm.progress import notice
 from plainsvm.reading.table import Table, listing
 
-Names = str | Sequence[str]
+Names = str | Sequence[str | int]
 
 _RUN = r"run|expt?|experiment|batch|specimen|sample|patient|subject|donor|session|plate|site|lab|fold|group"
 _RUN_NAME = re.compile(rf"(?:{_RUN}) ?(?:id|no|nr|num|number|name|code|code number)?")
@@ -36,7 +36,7 @@ class Request:
 
     def expected_names(self, model: Model | None) -> list[str]:
         label = self.label or (model.label_column if model else "class")
-        said = [label, self.run, self.weights, *split_names(self.features or ())]
+        said = [label, self.run, self.weights, *split_names(() if self.features is None else self.features)]
         names = [name for name in said if name and not name.isdecimal()]
         return [*names, *model.feature_names] if model else names
 
@@ -52,7 +52,7 @@ class Roles:
 def split_names(names: Names) -> list[str]:
     if isinstance(names, str):
         return [name.strip() for name in next(csv.reader([names.replace("\n", " ")], skipinitialspace=True), [])]
-    return list(names)
+    return [str(name) for name in names]
 
 
 def _several(table: Table, names: Names, option: str) -> list[int]:
@@ -71,7 +71,7 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
     if run is None and model and model.run_column:
         run = table.find(model.run_column)
     weights = table.column(request.weights, "--weights") if request.weights else None
-    taken = {label, run, weights, *_several(table, request.ignore or (), "--ignore")}
+    taken = {label, run, weights, *_several(table, () if request.ignore is None else request.ignore, "--ignore")}
     others = [index for index in range(len(table.names)) if index not in taken]
 
     unnamed = model is not None and table.layout == "unnamed"

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -18,9 +19,18 @@ from plainsvm.reading.columns import Names, Request, Roles, assign_roles, check_
 from plainsvm.reading.formats import read_table
 from plainsvm.reading.limits import check_shape
 from plainsvm.reading.numbers import read_numbers
-from plainsvm.reading.table import Table, listing
+from plainsvm.reading.table import Table, frame_table, listing
 
 FILE_COLUMN = "file"
+FRAME_NAME = "the data frame"
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """Of pandas or polars."""
+
+    @property
+    def columns(self) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,40 +45,35 @@ class _Part:
 
 
 def read_data(
-    paths: PathLike | Sequence[PathLike],
+    paths: PathLike | Sequence[PathLike] | DataFrame,
     model: Model | None = None,
     *,
-    label: str | None = None,
+    label: str | int | None = None,
     features: Names | None = None,
     ignore: Names | None = None,
-    run: str | None = None,
-    weights: str | None = None,
+    run: str | int | None = None,
+    weights: str | int | None = None,
     table: str | None = None,
     decimal: str | None = None,
     pool: bool = False,
     drop_incomplete: bool = False,
     labelled: bool | None = True,
 ) -> Dataset:
-    """Read one or several files as one data set. The keywords are the command line's options.
+    """Read a data frame, or one or several files, as one data set. The keywords are the command line's options.
 
     Without a model the data is for training: every cell must be a finite number. With one, the columns are the
     model's, in its order; a cell without a number is NaN; and `labels.values` holds all of the model's classes.
     `labelled` says whether labels are needed (True), left unread (False) or taken where they are present (None).
     """
-    files = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
-    if not files:
-        raise InputError("no file of data is given")
-    if len({os.path.realpath(file) for file in files}) < len(files):
-        raise InputError(f"a file is given twice among {listing(map(str, files))}")
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be . or , and not {decimal!r}")
+    label, run, weights = (None if column is None else str(column) for column in (label, run, weights))
     request = Request(label, features, ignore, run, weights, labelled)
-
-    tables: list[Table] = []
-    for file in files:
-        advance("reading files", len(tables), len(files))
-        tables.append(read_table(file, table, request.expected_names(model)))
-        check_shape("the data", sum(map(len, tables)), max(len(each.names) for each in tables))
+    if isinstance(paths, DataFrame):
+        sources = {Path(FRAME_NAME): frame_table(FRAME_NAME, paths)}
+    else:
+        sources = _read_tables(paths, table, request.expected_names(model))
+    tables = list(sources.values())
     indexed = model.feature_names if model else sparse_names(tables)
     parts: list[_Part] = []
     for each in tables:
@@ -79,7 +84,21 @@ def read_data(
             notice(f"{each.source} has columns that {tables[0].source} lacks, which are left out: {listing(unused)}")
         by_default = not (model or parts or features is not None)
         parts.append(_read_part(each, roles, decimal, model is None, by_default, drop_incomplete))
-    return _join(files, parts, model, pool)
+    return _join(list(sources), parts, model, pool)
+
+
+def _read_tables(paths: PathLike | Sequence[PathLike], name: str | None, expected: list[str]) -> dict[Path, Table]:
+    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not files or not all(isinstance(file, str | os.PathLike) for file in files):
+        raise InputError("no file of data is given; expected a path, several paths or a data frame")
+    if len({os.path.realpath(file) for file in files}) < len(files):
+        raise InputError(f"a file is given twice among {listing(map(str, files))}")
+    tables: list[Table] = []
+    for file in files:
+        advance("reading files", len(tables), len(files))
+        tables.append(read_table(Path(file), name, expected))
+        check_shape("the data", sum(map(len, tables)), max(len(each.names) for each in tables))
+    return dict(zip(map(Path, files), tables, strict=True))
 
 
 def _without_blank_rows(table: Table, keep_inner: bool) -> Table:

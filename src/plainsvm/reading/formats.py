@@ -16,7 +16,7 @@ from plainsvm.reading.limits import check_shape
 from plainsvm.reading.opening import decode, parsing, read_bytes
 from plainsvm.reading.r import is_r, read_r_table
 from plainsvm.reading.spreadsheets import is_workbook, read_sheet
-from plainsvm.reading.table import Table, choose_table, table_of
+from plainsvm.reading.table import Table, choose_table, frame_table, table_of
 from plainsvm.reading.text import read_delimited
 
 _SPARSE_LINE = re.compile(r"[ \t]*[-+.\deE]+(?:[ \t]+(?:qid|\d+):[-+.\w]+)*[ \t]*(?:#.*)?")
@@ -50,8 +50,7 @@ def read_table(path: PathLike, name: str | None, expected: Collection[str]) -> T
 def _read_parquet(source: str, content: bytes) -> Table:
     scan = pl.scan_parquet(content)
     check_shape(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-    frame = scan.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String)).collect()
-    return table_of(source, frame.columns, frame.get_columns())
+    return frame_table(source, scan.collect())
 
 
 def _read_fcs(source: str, content: bytes, name: str | None) -> Table:

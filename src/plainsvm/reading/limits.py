@@ -9,7 +9,7 @@ MAX_BYTES = 1_000_000_000
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
-MAX_CLASSES = 200
+MAX_CLASSES = 256
 
 
 def check_bytes(source: str, size: int) -> None:

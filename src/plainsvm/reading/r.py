@@ -4,10 +4,8 @@ import re
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from plainsvm.reading.limits import check_shape
-from plainsvm.reading.table import Table, choose_table, table_of
+from plainsvm.reading.table import Table, choose_table, frame_table
 
 
 def is_r(content: bytes) -> bool:
@@ -36,17 +34,8 @@ def read_r_table(source: str, content: bytes, name: str | None) -> Table:
             found[title] = value
     frames = {title: value for title, value in found.items() if getattr(value, "ndim", 0) == 2}
     frame = frames[choose_table(source, list(frames), None if "" in frames else name, "table")]
-    check_shape(source, *frame.shape)
     if isinstance(frame, np.ndarray):  # a matrix without names, whose columns R would call V1, V2, ...
         frame = pd.DataFrame(frame, columns=[f"V{j + 1}" for j in range(frame.shape[1])])
     elif not isinstance(frame, pd.DataFrame):
         frame = frame.to_pandas()
-    return table_of(source, frame.columns, [_series(column) for _, column in frame.items()])
-
-
-def _series(column: Any) -> pl.Series:
-    if column.dtype.kind in "iuf":
-        return pl.Series(column.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
-    cells = column.astype(object).where(column.notna(), None)
-    spell = (lambda cell: str(cell).upper()) if column.dtype.kind == "b" else str
-    return pl.Series([None if cell is None else spell(cell) for cell in cells], dtype=pl.String)
+    return frame_table(source, frame, truths=("FALSE", "TRUE"))

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
+from plainsvm.reading.limits import check_shape
 
 
 def folded(name: str) -> str:
@@ -90,6 +91,23 @@ def table_of(source: str, names: Iterable[object], columns: Sequence[pl.Series])
         column.str.strip_chars().replace("", None) if column.dtype == pl.String else column for column in columns
     ]
     return Table(source, [str(name).strip() for name in names], columns, np.arange(1, rows + 1))
+
+
+def frame_table(source: str, frame: Any, truths: tuple[str, str] = ("False", "True")) -> Table:
+    """From a data frame of polars or pandas. `truths` spell the booleans of the second."""
+    check_shape(source, *frame.shape)
+    if isinstance(frame, pl.DataFrame):
+        frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+        return table_of(source, frame.columns, frame.get_columns())
+    return table_of(source, frame.columns, [_from_pandas(column, truths) for _, column in frame.items()])
+
+
+def _from_pandas(column: Any, truths: tuple[str, str]) -> pl.Series:
+    if column.dtype.kind in "iuf":
+        return pl.Series(column.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
+    cells = column.astype(object).where(column.notna(), None)
+    spell = (lambda cell: truths[bool(cell)]) if column.dtype.kind == "b" else str
+    return pl.Series([None if cell is None else spell(cell) for cell in cells], dtype=pl.String)
 
 
 def choose_table(source: str, names: Sequence[str], wanted: str | None, kind: str, option: str = "--table") -> str:
