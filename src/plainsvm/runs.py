@@ -227,10 +227,11 @@ def aligned(model: Model, data: Dataset) -> Dataset:
 
 def predict_runs(model: Model, x: ArrayLike, runs: Categories | None = None) -> tuple[Prediction, list[RunResult]]:
     """Align, classify, count and judge each run by itself. The prediction keeps the order of the rows."""
-    corrected = as_rows(model, x).copy()
+    corrected = as_rows(model, x)
     groups, corrections = split_runs(runs, len(corrected)), {}
     not_aligned = np.zeros(len(corrected), dtype=bool)
     if model.alignment:
+        corrected = corrected.copy()
         for run, rows in groups.items():
             corrected[rows], corrections[run] = align_run(model, corrected[rows])
             not_aligned[rows] = corrections[run] is None
@@ -243,6 +244,6 @@ def predict_runs(model: Model, x: ArrayLike, runs: Categories | None = None) -> 
     for run, rows in groups.items():
         class_index, correction = prediction.class_index[rows], corrections.get(run)
         counts = np.bincount(class_index + 1, minlength=len(model.classes) + 1)
-        verdict, risk = judge(model, corrected[rows], class_index, lead[rows], correction)
+        verdict, risk = judge(model, corrected.take(rows, axis=0), class_index, lead[rows], correction)
         results.append(RunResult(run, rows, counts[1:], int(counts[0]), verdict, risk, correction))
     return prediction, results

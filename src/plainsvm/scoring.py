@@ -19,8 +19,9 @@ TILE_CENTRES = 128
 BATCH_ENTRIES = 1 << 18
 """The most scores or features that a thread holds."""
 BATCH_KERNELS = 1 << 21
-LOWEST_EXPONENT = -600.0
-"""numpy's exp is ten times slower where it underflows, and so is a product of subnormal numbers."""
+FEW_SCORES = 7
+LOWEST_EXPONENT = -860.0
+"""Of 2. numpy's exp2 is ten times slower where it underflows, and so is a product of subnormal numbers."""
 LARGEST_EXPANDED_SQUARE = 1e5
 """‖s‖² − 2s·t + ‖t‖² loses as many digits as gamma ‖t‖² has. Beyond this, differences are taken one by one."""
 
@@ -38,11 +39,11 @@ class _Kernels:
     def __init__(self, kernel: Kernel, centres: Floats) -> None:
         self.kernel, self.centres = kernel, centres
         if kernel.kind == "rbf":
-            self.origin = centres.mean(axis=0)
+            self.origin, self.rate = centres.mean(axis=0), kernel.gamma / np.log(2)  # exp2 is quicker than exp
             near = centres - self.origin
-            squares = kernel.gamma * np.einsum("ck,ck->c", near, near)
+            squares = self.rate * np.einsum("ck,ck->c", near, near)
             self.largest_square = float(squares.max())
-            self.extended = np.column_stack([2 * kernel.gamma * near, -squares, np.full(len(near), -1.0)])
+            self.extended = np.column_stack([2 * self.rate * near, -squares, np.full(len(near), -1.0)])
         elif kernel.kind in ("poly", "sigmoid"):
             self.extended = np.column_stack([kernel.gamma * centres, np.full(len(centres), kernel.coef0)])
         else:
@@ -59,19 +60,19 @@ class _Kernels:
             extended = np.concatenate([columns, ones])
             return lambda part: _bend(kernel, self.extended[part] @ extended)
         near = columns - self.origin[:, None]
-        squares = kernel.gamma * np.einsum("kn,kn->n", near, near)
+        squares = self.rate * np.einsum("kn,kn->n", near, near)
         extended = np.concatenate([near, ones, squares[None]])
         may_underflow = not (squares.max(initial=0) ** 0.5 + self.largest_square**0.5) ** 2 < -LOWEST_EXPONENT
 
         def gaussian(part: slice) -> Floats:
             if self.largest_square > LARGEST_EXPANDED_SQUARE:
                 pairs = zip(self.centres[part].T, columns, strict=True)
-                exponents = -kernel.gamma * np.asarray(sum(np.square(s[:, None] - t) for s, t in pairs))
+                exponents = -self.rate * np.asarray(sum(np.square(s[:, None] - t) for s, t in pairs))
             else:
                 exponents = self.extended[part] @ extended
             if may_underflow:
                 exponents.clip(LOWEST_EXPONENT, 0.0, out=exponents)
-            return np.asarray(np.exp(exponents, out=exponents))
+            return np.asarray(np.exp2(exponents, out=exponents))
 
         return gaussian
 
@@ -108,6 +109,12 @@ class _Block:
     centres: slice
     scores: Ints | slice
     coefficients: Floats
+
+    def weigh(self, kernels: Floats) -> Floats:
+        """A matrix product first repacks the kernels, which costs more than a few products with a vector."""
+        if len(self.coefficients) <= FEW_SCORES:
+            return np.asarray(self.coefficients[:, None] @ kernels)[:, 0]
+        return self.coefficients @ kernels
 
 
 class _Sum:
@@ -147,12 +154,12 @@ class _Sum:
         if self.is_linear:
             scores += self.weights @ columns
             return
-        step = TILE_ENTRIES // self.block_size
+        step = TILE_ENTRIES // self.block_size // 16 * 16 + 8  # at a power of two, rows compete for cache lines
         for start in range(0, columns.shape[1], step):
             rows = slice(start, start + step)
             kernels = self.kernels.at(columns[:, rows])
             for block in self.blocks:
-                scores[block.scores, rows] += block.coefficients @ kernels(block.centres)
+                scores[block.scores, rows] += block.weigh(kernels(block.centres))
 
 
 class Scorer:
