@@ -15,9 +15,11 @@ from plainsvm.model import Ints, Status
 from plainsvm.validation import board, census
 from plainsvm.validation.cases import Cases, Module, Replies
 from plainsvm.validation.chips import Chip
+from plainsvm.validation.direct_calls import DirectCall, differing_in_python
 from plainsvm.validation.fidelity import compare_runs, compare_with_oracle
 from plainsvm.validation.findings import Build, Check, Coverage, Faults, Fidelity, Inputs, Outcome
 from plainsvm.validation.inspection import edited_files, object_symbols
+from plainsvm.validation.made_runs import longest_run
 from plainsvm.validation.planning import Plan, choose_made, make_plan
 from plainsvm.validation.probing import ProbedProgram
 from plainsvm.validation.runners import HostProgram, answer_in_python
@@ -94,6 +96,7 @@ class Checks:
             self.note_build(host, inputs=len(plan.cases.rows), runs=len(plan.cases.runs))
             self.inputs = Inputs(made=len(plan.x) - len(data), rows=len(data), rows_in_python=plan.given_rows(chosen))
             self.ask_oracle(plan, replies)
+            self.check_longest_run(program)
             self.run_sanitized(sanitized.result(), plan, replies)
             for chip in chips:
                 self.run_on_chip(chip, plan, replies, all_rows)
@@ -148,19 +151,35 @@ class Checks:
                     return pool.trace.cases, choose_made(pool, len(starting), branch_witnesses(pool.trace))
                 seeding = seed_faults(probed, pool.trace)
                 self.note_seeding(seeding)
+                self.compare_direct_calls(seeding.calls)
                 return pool.trace.cases, choose_made(pool, len(starting), seeding.witnesses)
         return starting, np.arange(len(starting))
 
     def note_seeding(self, seeding: Seeding) -> None:
         self.faults, self.coverage = faults, coverage = seeding.faults, seeding.coverage
         unnoticed = seeding.unnoticed_tables and f"the self test misses a flipped bit in {seeding.unnoticed_tables[0]}"
-        unreached = sum(not fault.tried for fault in faults.silent)
         caught = f"caught {sum(faults.caught.values())} of {sum(faults.seeded.values())}"
-        if faults.silent:
-            caught += f"; {len(faults.silent) - unreached} changed no result, {unreached} need a tie that was not found"
-        self.judge("seeded faults", unnoticed or None, caught)
-        outcome: Outcome = "incomplete" if coverage.missed else "passed"
-        self.record("branch coverage", outcome, f"{coverage.covered} of {coverage.branches} branches")
+        caught += f", {faults.caught_directly} of them by direct calls" * bool(faults.caught_directly)
+        caught += f"; {len(faults.silent) - len(faults.open)} equivalent, {len(faults.open)} open" * bool(faults.silent)
+        outcome: Outcome = "failed" if unnoticed else "incomplete" if faults.open else "passed"
+        self.record("seeded faults", outcome, unnoticed or caught)
+        covered = f"{coverage.covered} of {coverage.branches} branches"
+        covered += f", {coverage.only_by_direct_calls} of them by direct calls" * bool(coverage.only_by_direct_calls)
+        self.record("branch coverage", "incomplete" if coverage.missed else "passed", covered)
+
+    def compare_direct_calls(self, calls: list[DirectCall]) -> None:
+        with self.attempt("direct calls", "the Python failed: "):
+            differing, fault = differing_in_python(self.module, calls, self.folder()), None
+            if differing:
+                example = f"{differing[0].function.name}{tuple(differing[0].arguments)}"
+                fault = f"{len(differing)} of {len(calls)} differ between the C and the Python, such as {example:.300}"
+            self.judge("direct calls", fault, f"the C and the Python give the same bits in {len(calls)} crafted calls")
+
+    def check_longest_run(self, program: HostProgram) -> None:
+        if runs := longest_run(self.module):
+            long, short = map(program.answer, runs)
+            if len(short.differences(long)):
+                self.record("runs", "failed", "a run of exactly MAX_ROWS rows is not aligned as its valid rows are")
 
     def ask_oracle(self, plan: Plan, replies: Replies) -> None:
         found = compare_with_oracle(self.module, plan.x, replies.rows, len(plan.x) - len(plan.data))

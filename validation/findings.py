@@ -68,14 +68,23 @@ class SilentFault(Value):
     change: str
     tried: int
     """On so many cases the fault could act, and changed no result. 0: the search found no such case."""
+    equivalent: str | None = None
+    """Why it cannot change a result. Without a reason the fault is open: some input may yet expose it."""
 
 
 class Faults(Value):
     seeded: dict[str, int]
     """By kind: table, operator, comparison."""
     caught: dict[str, int]
+    caught_directly: int = 0
+    """Of those caught, the ones that only a direct call of their function exposed."""
     searched_inputs: int
     silent: tuple[SilentFault, ...]
+    """The open ones first."""
+
+    @property
+    def open(self) -> list[SilentFault]:
+        return [fault for fault in self.silent if not fault.equivalent]
 
 
 class Coverage(Value):
@@ -83,6 +92,8 @@ class Coverage(Value):
     covered: int
     only_under_faults: int
     """Of those covered, the branches by which the self test fails."""
+    only_by_direct_calls: int = 0
+    """Of those covered, the branches that no input took, but a call of their function with crafted arguments."""
     missed: tuple[str, ...]
 
 

@@ -5,7 +5,16 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from plainsvm.validation.syntax import Syntax, declarator_kinds, declared_name, operator, part, qualifiers, words
+from plainsvm.validation.syntax import (
+    Syntax,
+    declarator_kinds,
+    declared_name,
+    operator,
+    parameter_names,
+    part,
+    qualifiers,
+    words,
+)
 
 WRONG_OPERATOR = {
     **{"+": "-", "-": "+", "*": "+", "<<": ">>", ">>": "<<", "&": "|", "|": "&", "^": "|"},
@@ -36,6 +45,8 @@ class Fault:
     change: str
     equality_at: int | None = None
     """The fault acts only when the operands of this condition are equal."""
+    construct: str = ""
+    """The `if`, `for` or `?:` in whose head the faulty operation stands alone, or else the function's body."""
 
 
 @dataclass
@@ -52,7 +63,7 @@ class Instrumented:
 def instrument(syntax: Syntax) -> Instrumented:
     made = Instrumented(functions=list(syntax.functions))
     edits = [
-        (body, f"{{ probe_calls[{number}] = 1; {_Rewriter(syntax, made, name).rewrite(body)} }}")
+        (body, f"{{ {_on_entry(number, body)} {_Rewriter(syntax, made, name).rewrite(body)} }}")
         for number, (name, body) in enumerate(syntax.functions.items())
     ]
     for declaration in syntax.variables:
@@ -62,6 +73,25 @@ def instrument(syntax: Syntax) -> Instrumented:
             edits.append((qualifiers(declaration)["const"], ""))
     made.text = _spliced(syntax, 0, len(syntax.text), sorted(edits, key=lambda edit: edit[0].start_byte))
     return made
+
+
+def _on_entry(number: int, body: Node) -> str:
+    """Counts the call, and hands copies of the arguments over if they are asked for."""
+    names = parameter_names(body)
+    copies = "".join(f"__auto_type probe_copy_{name} = {name}; " for name in names)
+    capture = f"{copies}probe_capture((const void *[]){{ {''.join(f'&probe_copy_{name}, ' for name in names)}0 }});"
+    return f"probe_calls[{number}]++; if (probe_captured == {number}) {{ {capture} }}"
+
+
+def _construct(operation: Node) -> str:
+    node = operation
+    while node.parent and node.parent.type == "parenthesized_expression":
+        node = node.parent
+    if node.parent and node in map(node.parent.child_by_field_name, ("condition", "update")):
+        return words(node.parent)
+    while node.parent and node.parent.type != "function_definition":
+        node = node.parent
+    return words(node)
 
 
 def _spliced(syntax: Syntax, start: int, end: int, edits: list[tuple[Node, str]]) -> str:
@@ -84,6 +114,8 @@ class _Rewriter:
     def rewrite(self, node: Node) -> str:
         if node.type in CONSTANT_PARTS or (node.type == "declaration" and words(node.children[0]) == "static"):
             return self.edited(node, [])
+        if node.type == "declaration" and declarator_kinds(node) == {"array_declarator", "identifier"}:
+            return f"{self.edited(node, [])} probe_litter({declared_name(node)}, sizeof {declared_name(node)});"
         sign = operator(node)
         if sign in NEGATED:
             return self.comparison(node)
@@ -131,7 +163,8 @@ class _Rewriter:
 
     def fault(self, kind: Literal["operator", "comparison"], node: Node, wrong: str, site: int | None = None) -> int:
         change = f"{operator(node)} made {wrong} in {words(node)}"
-        return self.seed(Fault(kind, self.function, self.syntax.place(part(node, "operator")), change, site))
+        place, construct = self.syntax.place(part(node, "operator")), _construct(node)
+        return self.seed(Fault(kind, self.function, place, change, site, construct))
 
     def seed(self, fault: Fault) -> int:
         self.made.faults.append(fault)

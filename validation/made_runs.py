@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plainsvm.codegen.probes import probe_rows
 from plainsvm.codegen.program import Program
 from plainsvm.model import Floats, Status, Verdict
 from plainsvm.runs import MAX_ROWS, USUAL_DEVIATION
-from plainsvm.validation.cases import Cases, Encoded, Run
+from plainsvm.validation.cases import Cases, Encoded, Module, Run
 from plainsvm.validation.probing import ProbedProgram, Trace, joined
 
 LENGTH = 8
 RANDOM_RUNS = (16, 300)
+LONGEST_RUN_BYTES = 1 << 27
 
 
 def try_runs(probed: ProbedProgram, rows: Trace, on_boundaries: Encoded, predictions: int) -> Trace:
@@ -33,6 +35,21 @@ def try_runs(probed: ProbedProgram, rows: Trace, on_boundaries: Encoded, predict
     runs = [replace(usual, rows=np.concatenate([of_each_class, usual.rows])), *maker.at_the_limits(usual)]
     runs += [replace(usual, rows=maker.unusual(number)) for number in range(count if model.alarm else 0)]
     return joined([first, probed.trace(Cases.without_rows(module, runs))])
+
+
+def longest_run(module: Module) -> tuple[Cases, Cases] | None:
+    """An aligned run of exactly MAX_ROWS rows, nearly all invalid, and the run of its valid rows alone.
+
+    They must end alike. None if the model does not align, or has too many features for such a buffer.
+    """
+    program, alignment = module.program, module.program.model.alignment
+    valid = program.encode(probe_rows(program.model, 1))
+    if not alignment or valid.nbytes * MAX_ROWS > LONGEST_RUN_BYTES:
+        return None
+    n_valid = min(1 << max(alignment.min_rows, 256).bit_length(), MAX_ROWS)
+    invalid = program.encode(np.full((MAX_ROWS // n_valid - 1, valid.shape[1]), np.nan))
+    long, short = Run(valid, np.concatenate([valid, invalid]), MAX_ROWS), Run(valid, valid, n_valid)
+    return Cases.without_rows(module, [long]), Cases.without_rows(module, [short])
 
 
 @dataclass

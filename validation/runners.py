@@ -37,11 +37,9 @@ def time_limit(cases: Cases, seconds_an_operation: float) -> float:
     return PATIENCE + 100 * seconds_an_operation * cases.operations
 
 
-def _output(command: Sequence[str | Path], cases: Cases, seconds_an_operation: float, folder: Path) -> bytes:
-    # Nothing here allocates, and the leak checker cannot start in many containers.
-    finished = execute(
-        command, time_limit(cases, seconds_an_operation), cases.request, {"ASAN_OPTIONS": "detect_leaks=0"}
-    )
+def output_of(command: Sequence[str | Path], seconds: float, request: bytes, folder: Path) -> bytes:
+    # The module allocates nothing, and the leak checker cannot start in many containers.
+    finished = execute(command, seconds, request, {"ASAN_OPTIONS": "detect_leaks=0"})
     if finished.returncode:
         raise RunFailed(complaint(finished, folder))
     return finished.stdout
@@ -70,18 +68,27 @@ class HostProgram:
         return cls(link_on_host(module, compiler, [code, harness], flags))
 
     def answer(self, cases: Cases) -> Replies:
-        return in_parts(cases, 5e8, "running the C", lambda part: _output([self.path], part, 1e-9, self.path.parent))
+        def output(part: Cases) -> bytes:
+            return output_of([self.path], time_limit(part, 1e-9), part.request, self.path.parent)
+
+        return in_parts(cases, 5e8, "running the C", output)
+
+
+def python_command(module: Module, template: str, folder: Path) -> list[str | Path]:
+    """Runs that harness on the generated Python, in an interpreter of its own that sees only the standard library."""
+    harness, predictor = folder / f"plainsvm-{template}", folder / f"{module.name}.py"
+    harness.write_text(module.render(template), encoding="utf-8")
+    predictor.write_bytes(module.files[predictor.name])
+    return [sys.executable, "-I", "-S", "-B", harness, predictor]
 
 
 def answer_in_python(cases: Cases, folder: Path) -> Replies:
-    """In an interpreter of its own that sees only the standard library."""
-    module = cases.module
-    harness, predictor = folder / "plainsvm-harness.py", folder / f"{module.name}.py"
-    harness.write_text(module.render("harness.py"), encoding="utf-8")
-    predictor.write_bytes(module.files[predictor.name])
-    command: list[str | Path] = [sys.executable, "-I", "-S", "-B", harness, predictor]
-    part = max(2e6, min(cases.operations / 16, 5e7))
-    return in_parts(cases, part, "running the Python", lambda part: _output(command, part, 4e-8, folder))
+    command = python_command(cases.module, "harness.py", folder)
+
+    def output(part: Cases) -> bytes:
+        return output_of(command, time_limit(part, 4e-8), part.request, folder)
+
+    return in_parts(cases, max(2e6, min(cases.operations / 16, 5e7)), "running the Python", output)
 
 
 def answer_in_emulator(cases: Cases, compiler: Compiler, code: Path) -> Replies:

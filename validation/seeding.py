@@ -3,21 +3,30 @@
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.model import Ints
+from plainsvm.validation.cases import Cases
+from plainsvm.validation.crafting import craft_calls
+from plainsvm.validation.direct_calls import DirectCall, Domain
+from plainsvm.validation.equivalence import why_equivalent
 from plainsvm.validation.findings import Coverage, Faults, SilentFault
-from plainsvm.validation.probing import EQUAL, FALSE, TRUE, ProbedProgram, Trace
+from plainsvm.validation.made_runs import longest_run
+from plainsvm.validation.probing import EQUAL, FALSE, TRUE, CallTrace, ProbedProgram, Trace
 from plainsvm.validation.runners import CORES
 from plainsvm.validation.targets.processes import RunFailed
 
 FIRST_OPERATIONS = 1e5
 HUNT_OPERATIONS = 2e7
 """Spent on each fault that the first few inputs do not expose."""
+CAPTURE_OPERATIONS = 5e6
+CANDIDATES = 24
+"""So many crafted calls are examined, at most, for one that lies in its function's domain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +34,8 @@ class Seeding:
     faults: Faults
     coverage: Coverage
     witnesses: Ints
-    """The few cases of the pool that take every covered branch and expose every caught fault."""
+    calls: list[DirectCall]
+    """With those few cases of the pool, they take every covered branch and expose every caught fault."""
     unnoticed_tables: list[str]
 
 
@@ -47,24 +57,45 @@ def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
     with ThreadPoolExecutor(CORES) as threads:
         flipped = list(threads.map(lambda flip: _self_test(probed, basics, flip=flip), flips))
         hunts = list(threads.map(hunter.hunt, range(len(code.faults))))
+        witnesses = np.unique(np.concatenate([first, *(hunt.witnesses for hunt in hunts)]))
+        left = [index for index, hunt in enumerate(hunts) if not len(hunt.witnesses)]
+        left = [index for index in left if not _fails_the_longest_run(probed, index)]
+        caller = _Caller(probed, pool, witnesses, left)
+        direct = list(threads.map(caller.examine, probed.functions))
+    exposing = {index: call for found in direct for index, call in found.exposing.items()}
+    taking = {branch: call for found in direct for branch, call in found.taking.items()}
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
+    uncaught = {index: code.faults[index] for index in left if index not in exposing}
+    tried = {index: hunts[index].tried + sum(found.tried.get(index, 0) for found in direct) for index in uncaught}
+    silent = [
+        SilentFault(
+            place=fault.place,
+            change=fault.change,
+            tried=tried[index],
+            equivalent=why_equivalent(fault, probed.module.name, tried[index]),
+        )
+        for index, fault in uncaught.items()
+    ]
     seeded: Counter[str] = Counter(fault.kind for fault in code.faults)
-    caught: Counter[str] = Counter(
-        fault.kind for fault, hunt in zip(code.faults, hunts, strict=True) if len(hunt.witnesses)
-    )
     faults = Faults(
         seeded={"table": len(flips), **seeded},
-        caught={"table": sum(noticed), **caught},
+        caught={"table": sum(noticed), **(seeded - Counter(fault.kind for fault in uncaught.values()))},
+        caught_directly=len(exposing),
         searched_inputs=len(pool.cases),
-        silent=tuple(
-            SilentFault(place=fault.place, change=fault.change, tried=hunt.tried)
-            for fault, hunt in zip(code.faults, hunts, strict=True)
-            if not len(hunt.witnesses)
-        ),
+        silent=tuple(sorted(silent, key=lambda fault: fault.equivalent is not None)),
     )
-    witnesses = np.unique(np.concatenate([first, *(hunt.witnesses for hunt in hunts)]))
     unnoticed = [code.tables[table] for (table, _), seen in zip(flips, noticed, strict=True) if not seen]
-    return Seeding(faults, _coverage(probed, pool, flipped), witnesses, unnoticed)
+    coverage = _coverage(probed, pool, flipped, list(taking))
+    return Seeding(faults, coverage, witnesses, [*exposing.values(), *taking.values()], unnoticed)
+
+
+def _fails_the_longest_run(probed: ProbedProgram, index: int) -> bool:
+    """That run is too long for the pool, and has one tie of its own."""
+    fault, module = probed.code.faults[index], probed.module
+    if fault.equality_at is None or fault.function != f"{module.name}_run_begin" or not (runs := longest_run(module)):
+        return False
+    long, short = runs
+    return len(probed.trace(short).replies.differences(probed.trace(long, fault=index + 1).replies)) > 0
 
 
 def _self_test(probed: ProbedProgram, basics: Trace, fault: int = 0, flip: Sequence[int] = ()) -> Trace | None:
@@ -116,7 +147,61 @@ class _Hunter:
         return np.asarray(chosen[faulty.replies.differences(sound.replies)[:1]])
 
 
-def _coverage(probed: ProbedProgram, pool: Trace, flipped: list[Trace | None]) -> Coverage:
+@dataclass(frozen=True, eq=False)
+class _Direct:
+    """What calling one function directly has added: by fault, and by (condition, side)."""
+
+    exposing: dict[int, DirectCall] = field(default_factory=dict)
+    tried: dict[int, int] = field(default_factory=dict)
+    taking: dict[tuple[int, int], DirectCall] = field(default_factory=dict)
+
+
+class _Caller:
+    """Goes after the faults and the branches that no case of the pool has reached."""
+
+    def __init__(self, probed: ProbedProgram, pool: Trace, witnesses: Ints, left: list[int]) -> None:
+        self.probed, self.left, self.domain = probed, left, Domain(probed.module.program)
+        self.pool, self.witnesses = pool, witnesses
+        self.missed = np.argwhere(pool.counts[:, :, :EQUAL].max(axis=0) == 0).tolist()
+
+    def examine(self, number: int) -> _Direct:
+        code, found = self.probed.code, _Direct()
+        faults = {i: code.faults[i].equality_at for i in self.left if code.faults[i].function == code.functions[number]}
+        missed = [
+            (site, side) for site, side in self.missed if code.conditions[site].function == code.functions[number]
+        ]
+        if not faults and not missed:
+            return found
+        sites = sorted({site for site in faults.values() if site is not None} | {site for site, _ in missed})
+        crafted = craft_calls(self.probed, self.probed.functions[number], self.cases_calling(number), sites)
+        crafted = crafted.take(np.flatnonzero(crafted.ended))
+        for site, side in missed:
+            if call := self.first_in_domain(crafted, np.flatnonzero(crafted.counts[:, site, side])):
+                found.taking[site, side] = call
+        for index, tie in faults.items():
+            sound = crafted if tie is None else crafted.take(np.flatnonzero(crafted.counts[:, tie, EQUAL]))
+            found.tried[index] = len(sound)
+            with suppress(RunFailed):  # which call it was is then unknown, so the fault stays open
+                faulty = self.probed.call(sound.function, sound.before, sound.fuel, index + 1)
+                if call := self.first_in_domain(sound, faulty.differences(sound)):
+                    found.exposing[index] = call
+        return found
+
+    def cases_calling(self, number: int) -> Cases:
+        """The witnesses, and then others, as far as the budget goes."""
+        cases, others = self.pool.cases, np.random.default_rng(8).permutation(len(self.pool.cases))
+        order = np.concatenate([self.witnesses[self.witnesses > 0], others[others > 0]])
+        order = order[self.pool.calls[order, number]][:400]
+        work = np.cumsum(cases.predictions[order]) * cases.module.operations
+        return cases.take(np.unique(order[: max(16, int(np.searchsorted(work, CAPTURE_OPERATIONS)))]))
+
+    def first_in_domain(self, calls: CallTrace, candidates: Ints) -> DirectCall | None:
+        return next(filter(self.domain.holds, (calls[index] for index in candidates[:CANDIDATES])), None)
+
+
+def _coverage(
+    probed: ProbedProgram, pool: Trace, flipped: list[Trace | None], direct: list[tuple[int, int]]
+) -> Coverage:
     conditions, module = probed.code.conditions, probed.module
     taken = pool.counts[:, :, :EQUAL].max(axis=0) > 0
     # Only a fault elsewhere can make the self test fail, so there, and only there, faulty runs count too.
@@ -127,6 +212,9 @@ def _coverage(probed: ProbedProgram, pool: Trace, flipped: list[Trace | None]) -
         covered[own] |= trace.counts[0, own, :EQUAL] > 0
         if covered[own].all():
             break
+    under_faults = int(covered.sum() - taken.sum())
+    for branch in direct:
+        covered[branch] = True
     missed = [
         f"{condition.place}: {condition.text} was never {word}"
         for condition, sides in zip(conditions, covered, strict=True)
@@ -136,6 +224,7 @@ def _coverage(probed: ProbedProgram, pool: Trace, flipped: list[Trace | None]) -
     return Coverage(
         branches=covered.size,
         covered=int(covered.sum()),
-        only_under_faults=int(covered.sum() - taken.sum()),
+        only_under_faults=under_faults,
+        only_by_direct_calls=len(direct),
         missed=tuple(missed),
     )

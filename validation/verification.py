@@ -33,7 +33,15 @@ ESSENTIAL = (
     "classes against the oracle",
     "runs",
 )
-FURTHER = ("seeded faults", "branch coverage", "undefined behaviour", "address sanitizer", "operations", "symbols")
+FURTHER = (
+    "seeded faults",
+    "branch coverage",
+    "direct calls",
+    "undefined behaviour",
+    "address sanitizer",
+    "operations",
+    "symbols",
+)
 
 
 def verify(

@@ -68,6 +68,8 @@ def print_verification(result: "Verification") -> None:
     print_table(("check", "result", "detail"), outcomes, text_columns=3)
     for missed in result.coverage.missed if result.coverage else ():
         print(f"  not covered: {missed}")
+    for fault in result.faults.open if result.faults else ():
+        print(f"  open fault: {fault.place}: {fault.change}")
     costs = [(build, build.cost) for build in result.builds if build.cost]
     if costs:
         print()

@@ -1,0 +1,108 @@
+"""Crafts arguments for one function: those of real calls with a number changed, and bisected onto a tie."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.codegen.counting import count_operations
+from plainsvm.codegen.nodes import Function, Type
+from plainsvm.model import Ints
+from plainsvm.validation.cases import Cases
+from plainsvm.validation.direct_calls import Calls
+from plainsvm.validation.probing import EQUAL, TRUE, CallTrace, ProbedProgram
+
+OPERATIONS = 4e5
+VARIANTS = (8, 600)
+"""In each generation, as many as the operations pay for."""
+GENERATIONS = 12
+ENOUGH_TIES = 100
+"""Few ties decide anything, so a condition is pursued until it has had so many."""
+
+
+@dataclass(frozen=True)
+class _Field:
+    """An argument, or a member of one, that is a number or an array of them."""
+
+    dtype: np.dtype[Any]
+    offset: int
+    count: int
+
+    def within(self, calls: Calls) -> NDArray[Any]:
+        shape, strides = (len(calls), self.count), (calls.itemsize, self.dtype.itemsize)
+        return np.ndarray(shape, self.dtype, calls, self.offset, strides)
+
+
+def _fields(layout: np.dtype[Any], names: Sequence[str], start: int = 0) -> Iterator[_Field]:
+    for name in names:
+        kind, offset = layout[name], start + (layout.fields or {})[name][1]
+        if kind.names:
+            yield from _fields(kind, kind.names, offset)
+        elif name != "class_index" and kind.base.kind in "fiu":
+            yield _Field(kind.base, offset, kind.itemsize // kind.base.itemsize)
+
+
+def craft_calls(probed: ProbedProgram, function: Function, cases: Cases, conditions: Sequence[int]) -> CallTrace:
+    """The calls that the cases make, and variants that put these conditions on either side and on their ties."""
+    rng, captured = np.random.default_rng(7), probed.capture(function, cases)
+    # Indexes keep their values, since nothing would stop a wild one.
+    fields = list(_fields(captured.dtype, [p.name for p in function.parameters if p.type is not Type.INDEX]))
+    for field in fields:
+        np.nan_to_num(field.within(captured), copy=False, posinf=0, neginf=0)  # what is only written starts as garbage
+    count = int(np.clip(OPERATIONS / (1 + sum(count_operations(function).values())), *VARIANTS))
+    found = probed.call(function, captured.take(rng.permutation(len(captured))[:count]))
+    for _ in range(GENERATIONS if fields and len(found) else 0):
+        if not conditions:
+            break
+        parents = _parents(found, conditions, count, rng)
+        changed, numbers = _varied(parents.before, fields, captured, probed.module.program.arithmetic.fixed, rng)
+        variants = probed.call(function, changed)
+        pairs = [_opposed(parents, variants, condition)[: 1 + count // 4] for condition in conditions]
+        chosen, sites = np.concatenate(pairs), np.repeat(conditions, [len(each) for each in pairs])
+        aims = np.column_stack([sites, numbers[chosen]])
+        ends = probed.bisect(function, aims, parents.before.take(chosen), changed.take(chosen))
+        found = CallTrace.joined([found, variants, probed.call(function, ends)])
+        conditions = [condition for condition in conditions if not _settled(found, condition)]
+    return found
+
+
+def _settled(found: CallTrace, condition: int) -> bool:
+    calls = np.count_nonzero(found.counts[found.ended, condition], axis=0)
+    return bool(calls.all() and calls[EQUAL] >= ENOUGH_TIES)
+
+
+def _parents(found: CallTrace, conditions: Sequence[int], count: int, rng: np.random.Generator) -> CallTrace:
+    """Calls that took a rare side of a condition are drawn as often as those that took a common one."""
+    sides = (found.counts[:, conditions, :EQUAL] > 0).reshape(len(found), -1) & found.ended[:, None]
+    weights = (sides / np.maximum(sides.sum(axis=0), 1)).sum(axis=1) + 1 / len(found)
+    return found.take(rng.choice(len(found), count, p=weights / weights.sum()))
+
+
+def _varied(
+    calls: Calls, fields: list[_Field], captured: Calls, fixed: bool, rng: np.random.Generator
+) -> tuple[Calls, Ints]:
+    """Each call with one number changed, and that number's offset, width and kind."""
+    changed, numbers = calls.take(np.arange(len(calls))), np.zeros((len(calls), 3), dtype=np.int64)
+    choice = rng.integers(len(fields), size=len(calls))
+    for number, field in enumerate(fields):
+        rows, seen = np.flatnonzero(choice == number), field.within(captured).ravel()
+        places, values = rng.integers(field.count, size=len(rows)), field.within(changed)
+        own, other = values[rows, places].astype(np.float64), rng.choice(seen, len(rows)).astype(np.float64)
+        with np.errstate(over="ignore"):
+            factors = np.ldexp(rng.uniform(-1, 1, len(rows)), rng.integers(-2, 12, len(rows)))
+            new = np.choose(rng.integers(5, size=len(rows)), [other, -own, 0 * own, own * factors, other * factors])
+        if field.dtype.kind == "u":  # beside floats, integers are proven safe only as counts of rows
+            new = np.minimum(np.abs(new), np.iinfo(field.dtype).max // 2 if fixed else seen.max())
+        most = 1e30 if field.dtype.kind == "f" else np.iinfo(field.dtype).max // 2
+        values[rows, places] = np.clip(new, -most, most)
+        numbers[rows] = field.offset, field.dtype.itemsize, ord(field.dtype.kind)
+        numbers[rows, 0] += places * field.dtype.itemsize
+    return changed, numbers
+
+
+def _opposed(one: CallTrace, other: CallTrace, condition: int) -> Ints:
+    """The pairs of calls that both test the condition, and differ in how often it holds."""
+    a, b = one.counts[:, condition], other.counts[:, condition]
+    return np.flatnonzero(a.any(axis=1) & b.any(axis=1) & (a[:, TRUE] != b[:, TRUE]))
