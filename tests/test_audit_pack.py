@@ -17,9 +17,14 @@ from random_models import varied_model
 
 import plainsvm
 from plainsvm.codegen.building import build as build_program
-from plainsvm.project import auditing, pack
+from plainsvm.project import auditing, building, pack
+from plainsvm.project.describing import describe_model
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation.evidence import Evidence
+from plainsvm.validation.findings import Check
+from plainsvm.validation.provenance import read_provenance
+from plainsvm.validation.report import about_model, about_performance
+from plainsvm.validation.report.blocks import Figure
 from plainsvm.validation.report.document import SECTIONS
 from plainsvm.validation.worked_example import work_example
 from support import tool
@@ -62,13 +67,6 @@ def reseal(folder, version=plainsvm.__version__):
     """What anyone can do after editing a pack: hashes show no authorship."""
     hashes = {name: pack.file_sha256(folder / name) for name in pack.read_listing(folder).hashes}
     (folder / pack.HASHES).write_text(pack.listing_text(hashes, version))
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "pack"
-    plainsvm.demo(folder)
-    return folder
 
 
 @pytest.fixture
@@ -116,6 +114,8 @@ def test_changing_or_removing_any_one_file_fails_the_audit_and_names_it(cli, cop
         name, content = path.relative_to(copy).as_posix(), path.read_bytes()
         middle = len(content) // 2
         for changed in (content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :], content + b"\n", None):
+            if changed is None and name == pack.ATTRIBUTES:
+                continue
             path.unlink() if changed is None else path.write_bytes(changed)
             result = plainsvm.audit(copy)
             assert not result.passed and result.checks[0].detail.startswith(f"{name} ")
@@ -123,6 +123,83 @@ def test_changing_or_removing_any_one_file_fails_the_audit_and_names_it(cli, cop
     (copy / "blood.c").write_text("")
     outcome = cli("audit", copy)
     assert outcome.status == 1 and "blood.c has been changed" in outcome.err and "passed" not in outcome.out
+
+
+def test_a_pack_survives_git_with_windows_line_ends_and_a_zip_without_hidden_files(copy, tmp_path):
+    def git(*arguments):
+        settings = ("-c", "core.autocrlf=true", "-c", "user.name=a", "-c", "user.email=a@example.org")
+        subprocess.run([tool("git"), *settings, *arguments], cwd=copy, check=True, capture_output=True)
+
+    (copy / "mine.txt").write_bytes(b"mine\n")
+    for command in (["init"], ["add", "."], ["commit", "-m", "pack"], ["clone", ".", tmp_path / "clone"]):
+        git(*command)
+    assert (tmp_path / "clone" / "mine.txt").read_bytes() == b"mine\r\n"
+    assert all(pack.is_intact(tmp_path / "clone", *item) for item in pack.read_listing(copy).hashes.items())
+
+    (tmp_path / "clone" / pack.ATTRIBUTES).unlink()
+    shutil.unpack_archive(shutil.make_archive(tmp_path / "sent", "zip", tmp_path / "clone"), tmp_path / "received")
+    result = plainsvm.audit(tmp_path / "received")
+    assert result.passed and result.other_files == ["mine.txt"] and "is absent" in result.checks[0].detail
+
+    (copy / pack.HASHES).write_bytes((copy / pack.HASHES).read_bytes().replace(b"\n", b"\r\n"))
+    assert "line ends were converted" in plainsvm.audit(copy).checks[0].detail
+
+
+def odd_variants(value):
+    """The value with one of its parts, at any depth, replaced or left out."""
+    yield from (None, "<odd>", -1e300, [], {}, [None])
+    if isinstance(value, dict):
+        for key in value:
+            yield {other: inner for other, inner in value.items() if other != key}
+            yield from (value | {key: odd} for odd in odd_variants(value[key]))
+    elif isinstance(value, list) and value:
+        yield from ([odd, *value[1:]] for odd in odd_variants(value[0]))
+
+
+def test_no_provenance_breaks_the_report(demo):
+    model, evidence = plainsvm.load(demo / "model.json"), evidence_of(demo)
+    assert evidence.model.provenance.tuning and not evidence.model.provenance.unreadable
+    grids = set()
+    for key in ("solver", "tuning", "calibration", "compaction", "alarm"):
+        for odd in odd_variants(model.provenance.get(key)):
+            record = read_provenance({key: odd})
+            changed = evidence.model_copy(update={"model": evidence.model.model_copy(update={"provenance": record})})
+            blocks = [*about_model.model(changed), *(about_performance.alarm(changed) if key == "alarm" else ())]
+            assert odd is None or getattr(record, key) is not None or record.unreadable == [key]
+            if record.tuning and (grid := repr(record.tuning.grid)) not in grids:
+                grids.add(grid)
+                assert all(block.draw().axes for block in blocks if isinstance(block, Figure))
+
+
+def test_a_failed_verification_of_a_given_model_fails_the_pack_and_quotes_no_row(cli, demo, tmp_path):
+    odd = {"settings": 3, "solver": {"duality_gap": "small"}, "tuning": [1], "compaction": True, "alarm": "x"}
+    plainsvm.load(demo / "model.json").replace(provenance=odd).save(tmp_path / "m.json")
+    (tmp_path / "test.csv").write_text(as_csv(simulate(1, 200)))
+    (tmp_path / "p.toml").write_text(
+        'name = "m"\nmodel = "m.json"\n[data]\ntest = "test.csv"\n[code]\ncc = "bundled -ffast-math"'
+    )
+    folder = tmp_path / "pack"
+    folder.mkdir()
+    (folder / pack.ATTRIBUTES).write_text("mine")
+    assert cli("build", tmp_path / "p.toml", "-o", folder).status == 1
+    evidence, text = evidence_of(folder), Page(folder / "report.html").text
+    assert evidence.verdict == "FAIL" and "The generated code is not verified" in pdf_pages(folder)[0]
+    assert "alarm, compaction, solver, tuning." in text and "must be taken for rows" in text
+    assert (folder / pack.ATTRIBUTES).read_text() == "mine"
+
+    row = Check(name="a", outcome="failed", detail=f"first {[1.5, -2e-07, math.nan]}; {[3]}: scores[1] is 2")
+    (kept,) = building._without_rows(evidence.verification.replace(checks=[row])).checks
+    assert re.findall(r"\S*\d\S*", kept.detail) == ["scores[1]", "2"]
+
+
+@pytest.mark.parametrize("collapsed", [False, True])
+def test_a_linear_model_is_said_to_hold_no_rows_only_if_it_holds_weights(collapsed):
+    from sklearn.svm import SVC, LinearSVC
+
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    model = plainsvm.from_sklearn((LinearSVC() if collapsed else SVC(kernel="linear")).fit(x, x[:, 0] > 0), x)
+    holds_rows = np.isin(model.expansions[0].centres, x).any()
+    assert describe_model(model, "imported", None).training_rows == (None if holds_rows else 0)
 
 
 def edit(path, old, new):
@@ -316,3 +393,18 @@ def test_the_worked_example_can_be_followed_on_a_calculator(seed):
     total = example.intercept + example.other_sum + sum(term.product for term in example.terms)
     assert total == pytest.approx(example.scores[example.score].by_code, abs=1e-9)
     assert example.label == (None if (label := plainsvm.predict(model, [example.x]).labels[0]) is None else str(label))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kernel": "linear", "costs": [1, 10], "min_recall": {"A": 0.5}},
+        {"kernel": "poly", "costs": [1], "gammas": [0.5], "degrees": [2, 3], "probabilities": True},
+        {"objective": "logistic", "kernel": "linear"},
+        {"specialists": [{"classes": ["C", "D"], "cost": 3}]},
+    ],
+)
+def test_the_report_can_read_what_training_records(settings):
+    stored = plainsvm.train(simulate(3, 200), plainsvm.Settings(**settings, runs={"alarm": False})).provenance
+    read = read_provenance(stored)
+    assert read.solver and not read.unreadable and bool(read.tuning) == ("costs" in settings)

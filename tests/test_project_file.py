@@ -4,9 +4,9 @@ import tomllib
 import pytest
 
 import plainsvm
+from plainsvm.project.acceptance import judge
 from plainsvm.project.definition import Limits
-from plainsvm.project.judging import judge
-from plainsvm.project.loading import parse_project
+from plainsvm.project.parsing import parse_project
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.project.splits import read_test, read_training
 from plainsvm.validation import spelling
@@ -44,6 +44,7 @@ VALID = 'name = "blood"\n[data]\ntrain = "a.csv"\ntest = "b.csv"\n'
         (VALID + "[code]\ntargets = 'host'\n[criteria]\nmax_flash = 9", "needs a microcontroller"),
         (VALID.replace("blood", "2 fast"), "name: "),
         ('name = "b"\n[data]\ntest = "b.csv"', "data.train is missing"),
+        ('name = "b"\nmodel = "m.json"\n[data]\ntrain = "a.csv"\ntest_share = 0.2', "already trained"),
         ('name = "b"', "data is missing"),
         ("name = ", r"not valid TOML: .*(line 1|end of document)"),
     ],

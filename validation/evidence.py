@@ -13,6 +13,7 @@ from plainsvm.validation.findings import Outcome, Verification
 from plainsvm.validation.leakage import Leakage
 from plainsvm.validation.misra import Misra
 from plainsvm.validation.plots.binning import Binned
+from plainsvm.validation.provenance import Provenance
 from plainsvm.validation.robustness import Robustness
 from plainsvm.validation.statistics import Proportion
 from plainsvm.validation.worked_example import WorkedExample
@@ -101,7 +102,7 @@ class ModelEvidence(Value):
     """How many centres are rows of the training data. None if that cannot be told, as without the data."""
     settings: dict[str, str]
     """The main ones, and all that are not the default. Of an imported model, what is known of its source."""
-    provenance: dict[str, JsonValue]
+    provenance: Provenance
 
 
 class Subgroup(Value):

@@ -117,9 +117,10 @@ def figures_side_by_side(before: Evaluation, after: Evaluation) -> list[tuple[st
 
 
 def changed_rows(compared: Comparison) -> str:
+    still_wrong = len(compared.changed_rows) - compared.mended - compared.broken
     return (
         f"Of {counted(compared.after.n_rows, 'row')}, {len(compared.changed_rows):,} changed class: "
-        f"{compared.mended:,} became right and {compared.broken:,} wrong."
+        f"{compared.mended:,} became right, {compared.broken:,} became wrong and {still_wrong:,} stayed wrong."
     )
 
 

@@ -20,7 +20,7 @@ def fidelity(evidence: Evidence) -> Blocks:
     )
     rows: list[tuple[str, str]] = [
         ("Proven bound on the error of any score", f"{code.bound:.3g}"),
-        ("The same, within the range of the training data", f"{code.usual_bound:.3g}"),
+        ("The same, within the usual range of the inputs", f"{code.usual_bound:.3g}"),
     ]
     if found is None:
         rows.append(("Largest error seen", Strong("not run")))
@@ -41,27 +41,19 @@ def fidelity(evidence: Evidence) -> Blocks:
 
 def verification(evidence: Evidence) -> Blocks:
     result = evidence.verification
+    if not result.passed:
+        yield Text("Section 1 says which of these steps failed, and which were not run.", "The verification FAILED.")
     yield Text(
-        f"The C was compiled and run on {result.inputs.made:,} inputs made at decision boundaries, ties and the ends "
-        f"of the range, invalid ones too, and on the {result.inputs.rows:,} test rows. On the host it was compared, "
-        f"bit for bit, with the generated Python on the made inputs and {result.inputs.rows_in_python:,} rows. Each "
-        "emulated target was compared with the host on the number of inputs shown. Nothing is claimed for any other "
-        "compiler or flags."
+        f"The verification compiles the C and runs it on {result.inputs.made:,} inputs made at decision boundaries, "
+        f"ties and the ends of the range, invalid ones too, and on the {result.inputs.rows:,} test rows. On the host "
+        "it compares the C, bit for bit, with the generated Python on the made inputs and "
+        f"{result.inputs.rows_in_python:,} rows. It compares each emulated target with the host on the number of "
+        "inputs shown. Nothing is claimed for any other compiler or flags."
     )
     yield from table(
         ("target", "compiler", "command", "inputs", "mismatches"),
         (
-            (
-                build.target,
-                build.compiler,
-                Mono(build.command),
-                build.inputs,
-                Strong("not run")
-                if build.mismatches is None
-                else Alert(f"{build.mismatches:,}")
-                if build.mismatches
-                else 0,
-            )
+            (build.target, build.compiler, Mono(build.command), build.inputs, _mismatches(build.mismatches))
             for build in result.builds
         ),
         "lllr",
@@ -88,6 +80,10 @@ def verification(evidence: Evidence) -> Blocks:
     else:
         yield Text("Not run.")
     yield from _faults(evidence)
+
+
+def _mismatches(count: int | None) -> str:
+    return Strong("not run") if count is None else Alert(f"{count:,}") if count else "0"
 
 
 def _faults(evidence: Evidence) -> Blocks:
@@ -150,4 +146,6 @@ def third_parties(evidence: Evidence) -> Blocks:
     yield from table(("target", "compiler", "routines needed"), rows)
     yield Heading("Tools")
     yield from table(("tool", "version", "used for"), ((tool.name, tool.version, tool.use) for tool in evidence.tools))
-    yield Note("None of the tools is part of the firmware. sbom.cdx.json has the same in CycloneDX 1.6.")
+    yield Note(
+        "Apart from those routines, no tool is part of the firmware. sbom.cdx.json has the same in CycloneDX 1.6."
+    )

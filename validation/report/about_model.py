@@ -1,12 +1,12 @@
 """The model card, the data, and how the model was made."""
 
 from functools import partial
-from typing import Any
 
 from plainsvm.validation import spelling
 from plainsvm.validation.comparison import flattened
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, Evidence
 from plainsvm.validation.plots.surface import tuning_figure
+from plainsvm.validation.provenance import Provenance
 from plainsvm.validation.report.blocks import (
     NOT_PROVIDED,
     Blocks,
@@ -20,7 +20,7 @@ from plainsvm.validation.report.blocks import (
     table,
 )
 from plainsvm.validation.report.formulas import model_formulas
-from plainsvm.validation.report.front import rows_in_pack, simulation
+from plainsvm.validation.report.verdict import rows_in_pack, simulation
 from plainsvm.validation.spelling import counted, percent
 
 
@@ -31,10 +31,11 @@ def card(evidence: Evidence) -> Blocks:
     yield statement("Intended use", said.intended_use)
     yield statement("Limitations", said.limitations)
     yield Heading("Inputs")
-    yield Text("The code takes raw measurements, in this order. A value outside its accepted range gives no class.")
     fixed = evidence.arithmetic == "fixed"
+    form = ", each as the nearest integer to what the last column shows" * fixed
+    yield Text(f"The code takes raw measurements in this order{form}. One outside its accepted range gives no class.")
     yield from table(
-        ("feature", "unit", "accepted range", "range of the training data", *["integer input"] * fixed),
+        ("feature", "unit", "accepted range", "usual range", *["integer input"] * fixed),
         (
             (
                 feature.name,
@@ -47,7 +48,14 @@ def card(evidence: Evidence) -> Blocks:
         ),
         "llr",
     )
-    yield Note("Where the accepted range is wider than the training data's, a class is given but is an extrapolation.")
+    usual = {
+        "trained": "that of the training data",
+        "imported": "that of the training files"
+        if evidence.data.training
+        else "a guess, as no training data was given",
+        "given": "what the model file states",
+    }
+    yield Note(f"The usual range is {usual[model.origin]}. Beyond it a class is given, but is an extrapolation.")
     yield Heading("Outputs")
     extras = ", a probability for each class" * bool(model.probabilities)
     verdict = ", and whether the run is reliable" * model.has_alarm
@@ -58,7 +66,7 @@ def card(evidence: Evidence) -> Blocks:
 
 def data(evidence: Evidence) -> Blocks:
     found, said = evidence.data, evidence.statements
-    yield Text(simulation(evidence), "Kind:")
+    yield Text(simulation(evidence))
     yield statement("Origin", said.data_origin)
     yield statement("How the labels were made", said.labelling)
     yield statement("Exclusions", said.exclusions)
@@ -88,101 +96,99 @@ def data(evidence: Evidence) -> Blocks:
     yield Note(
         "Runs are matched by name, and rows by all of their measurements. In this build, no step that chose or fitted "
         "anything was given the test data: not scaling, tuning, compaction, quantisation or the alarm's thresholds."
+        + " The model was made elsewhere, and plainsvm cannot tell which data it saw there."
+        * (evidence.model.origin != "trained")
     )
     yield Heading("Rows of data in this pack")
     yield Text(rows_in_pack(evidence))
 
 
 def model(evidence: Evidence) -> Blocks:
-    provenance: Any = evidence.model.provenance
+    provenance = evidence.model.provenance
     yield from model_formulas(evidence)
     yield Heading("Settings")
     origin = {
-        "trained": "The model was trained in this build.",
+        "trained": "The model was trained in this build. A setting that is not listed has its default.",
         "imported": "The model was imported from another tool, whose training is not recorded here.",
-        "given": "The model was given as a file. What follows is what that file says of its making.",
+        "given": "The model was given as a file. What follows is that file's own account, and is not checked.",
     }
-    defaults = " A setting that is not listed has its default; model.json has them all." * ("settings" in provenance)
-    yield Text(origin[evidence.model.origin] + defaults)
+    yield Text(origin[evidence.model.origin])
+    if provenance.unreadable:
+        yield Text(f"{', '.join(provenance.unreadable)}.", "Records in the model that plainsvm cannot read:")
     yield from table(("setting", "value"), evidence.model.settings.items())
-    yield from _optimality(provenance.get("solver"))
-    yield from _tuning(provenance.get("tuning"))
-    if isinstance(provenance.get("calibration"), dict):
+    yield from _optimality(provenance)
+    yield from _tuning(evidence)
+    if provenance.calibration:
         yield Heading("Calibration of the probabilities, on held-out training data")
-        scalars = {key: value for key, value in provenance["calibration"].items() if not isinstance(value, list | dict)}
+        scalars = {key: value for key, value in provenance.calibration.items() if not isinstance(value, list | dict)}
         yield from table((), ((key.replace("_", " "), value) for key, value in flattened(scalars).items()))
-    yield from _compaction(evidence, provenance.get("compaction"))
+    yield from _compaction(evidence)
 
 
-def _optimality(solver: Any) -> Blocks:
+def _optimality(provenance: Provenance) -> Blocks:
     yield Heading("Optimality")
-    if not solver or "duality_gap" not in solver:
+    solver = provenance.solver
+    if solver is None or solver.duality_gap is None or solver.relative_gap is None:
         yield Text("No duality gap is recorded for this model.")
         return
     yield Text(
-        f"The solver ({solver['name']}) {'converged' if solver['converged'] else 'DID NOT CONVERGE'}. Its duality gap, "
-        f"which bounds how far the trained model is from the optimum of its objective, is {solver['duality_gap']:.3g}; "
-        f"relative to the objective it is {solver['relative_gap']:.2g}."
+        f"The solver ({solver.name}) {'converged' if solver.converged else 'DID NOT CONVERGE'}. Its duality gap, which "
+        f"bounds how far the trained model is from the optimum of its objective, is {solver.duality_gap:.3g} in all; "
+        f"relative to the objective it is at most {solver.relative_gap:.2g}."
     )
 
 
-def _tuning(tuning: Any) -> Blocks:
+def _tuning(evidence: Evidence) -> Blocks:
     yield Heading("Tuning")
-    if not tuning:
-        yield Text("No tuning is recorded: the settings were given.")
+    if not (tuning := evidence.model.provenance.tuning):
+        trained = evidence.model.origin == "trained"
+        yield Text(
+            "None: the project gave the settings." if trained else "How the settings were chosen is not recorded."
+        )
         return
-    chosen = ", ".join(f"{key} {value}" for key, value in flattened(tuning["chosen"]).items())
+    chosen = ", ".join(f"{key} {value}" for key, value in flattened(tuning.chosen.model_dump()).items())
     yield Text(
-        f"Cross-validation over {tuning['folds']} folds of {tuning['split']} of the training data chose {chosen}, with "
-        f"an accuracy of {percent(tuning['accuracy'])}. Having guided the choice, that figure is no test result."
+        f"Cross-validation over {tuning.folds} folds of {tuning.split} of the training data chose {chosen}, with an "
+        f"accuracy of {percent(tuning.accuracy)}. Having guided the choice, that figure is no test result. Of settings "
+        "that do about equally well, the one with the fewest vectors is preferred."
     )
-    yield Figure(partial(tuning_figure, tuning), "Cross-validated accuracy and size for each setting that was tried.")
-    yield from table(
-        ("specification in cross-validation", "at least", "observed", "result"),
-        (
-            (
-                limit["name"],
-                percent(limit["limit"]),
-                percent(limit["value"]),
-                "met" if limit["met"] else Strong("not met"),
-            )
-            for limit in tuning["specification"]
-        ),
-        "lr",
+    if tuning.can_be_drawn:
+        caption = "Cross-validated accuracy and size for each setting that was tried."
+        yield Figure(partial(tuning_figure, tuning.model_dump()), caption)
+    rows = (
+        (limit.name, percent(limit.limit), percent(limit.value), "met" if limit.met else Strong("not met"))
+        for limit in tuning.specification
     )
+    yield from table(("specification in cross-validation", "at least", "observed", "result"), rows, "lr")
 
 
-def _compaction(evidence: Evidence, record: Any) -> Blocks:
+def _compaction(evidence: Evidence) -> Blocks:
     yield Heading("Compaction")
-    if not record:
-        yield Text("The model was not compacted.")
+    if not (record := evidence.model.provenance.compaction):
+        yield Text("No compaction is recorded." if evidence.model.origin == "given" else "The model was not compacted.")
         return
-    budget = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in flattened(record["budget"]).items())
+    budget = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in flattened(record.budget).items())
     yield Text(
-        f"The full model, {record['parent']}, had {counted(record['parent_vectors'], 'vector')}, and this one has "
-        f"{evidence.model.n_vectors:,}. The budget was: {budget}. {record['change']} The settings, the gap and the "
+        f"The full model, {record.parent}, had {counted(record.parent_vectors, 'vector')}, and this one has "
+        f"{evidence.model.n_vectors:,}. The budget was: {budget}. {record.change} The settings, the gap and the "
         "tuning above are the full model's. How the two differ is measured, not proven."
     )
-    sizes = [*record["sizes"], *filter(None, [record["full"]])]
     yield from table(
         ("model", "vectors", "accuracy", "points lost", "same class as the full model"),
         (
             (
-                "full" if size is record["full"] else Strong("chosen") if size == record["chosen"] else "tried",
-                size["vectors"],
-                percent(size["accuracy"]),
-                f"{size['loss']:.2f} ± {size['standard_error']:.2f}",
-                percent(size["agreement"]),
+                "full" if size is record.full else Strong("chosen") if size == record.chosen else "tried",
+                size.vectors,
+                percent(size.accuracy),
+                f"{size.loss:.2f} ± {size.standard_error:.2f}",
+                percent(size.agreement),
             )
-            for size in sizes
+            for size in filter(None, (*record.sizes, record.full))
         ),
         "lr",
     )
-    yield Note(record["judged"])
+    yield Note(record.judged)
     if compared := evidence.compaction:
-        yield Text(
-            f"On the test data, in float64, compaction reclassifies {counted(len(compared.changed_rows), 'row')}: "
-            f"{compared.mended:,} become right and {compared.broken:,} wrong."
-        )
+        yield Text(spelling.changed_rows(compared), "On the test data, in float64:")
         figures = spelling.figures_side_by_side(compared.before, compared.after)
         yield from table(("on the test data", "full model", "compacted model"), figures, "lr")

@@ -1,7 +1,7 @@
 """How the deployed code did on the test data."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from plainsvm.validation import spelling
 from plainsvm.validation.agreement import Agreement
@@ -10,6 +10,7 @@ from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.regions import regions_figure
 from plainsvm.validation.plots.runs import runs_figure
+from plainsvm.validation.provenance import AlarmCalibration, NoAlarm
 from plainsvm.validation.report.blocks import (
     Blocks,
     Figure,
@@ -22,7 +23,8 @@ from plainsvm.validation.report.blocks import (
     statement,
     table,
 )
-from plainsvm.validation.report.figures import agreement_figure, robustness_figure, run_accuracy_figure
+from plainsvm.validation.report.charts import agreement_figure, robustness_figure, run_accuracy_figure
+from plainsvm.validation.report.terms import TERMS
 from plainsvm.validation.spelling import PROPORTION_COLUMNS, counted, percent, points, proportion_cells
 from plainsvm.validation.statistics import LEAST_CORRELATION, MOST_POINTS_IN_A_FIT, Bounds
 
@@ -37,9 +39,9 @@ MOST_CHANGED_ROWS = 60
 def per_row(evidence: Evidence) -> Blocks:
     evaluation = evidence.performance.evaluation
     yield Text(
-        f"Every figure here comes from running the generated C, in {evidence.arithmetic} arithmetic, on the test data. "
-        f"The accuracy is {spelling.proportion_phrase(evaluation.correct)}. Rows without a class count as wrong, and "
-        "runs that the alarm flagged are counted too."
+        f"Every figure here comes from running the generated C on the host, in {evidence.arithmetic} arithmetic, on "
+        f"the test data. The accuracy is {spelling.proportion_phrase(evaluation.correct)}. Rows without a class count "
+        f"as wrong{', and runs that the alarm flagged are counted too' * evidence.model.has_alarm}."
     )
     method = "They are Clopper–Pearson intervals."
     if evaluation.correct.runs > 1:
@@ -73,9 +75,7 @@ def per_row(evidence: Evidence) -> Blocks:
         ((c.label, *proportion_cells(c.recall), *proportion_cells(c.precision)) for c in evaluation.classes),
         "lr",
     )
-    yield Note(
-        "Recall: of a class's rows, those that were given it. Precision: of the rows given a class, those that have it."
-    )
+    yield Note(f"Recall is {TERMS['recall']}. Precision is {TERMS['precision']}.")
     if evidence.regions:
         caption = (
             "Decision regions of the model, with the test rows and the code's errors counted in bins. The outermost "
@@ -136,7 +136,7 @@ def per_run(evidence: Evidence) -> Blocks:
 
 
 def _agreement(agreement: list[Agreement], evaluation: Evaluation) -> Blocks:
-    def between(bounds: Bounds | None, spell: Any = points) -> str:
+    def between(bounds: Bounds | None, spell: Callable[[float], str] = points) -> str:
         return f"{spell(bounds[0])} to {spell(bounds[1])}" if bounds else "-"
 
     def fit(each: Agreement) -> tuple[str, ...]:
@@ -184,19 +184,22 @@ def _agreement(agreement: list[Agreement], evaluation: Evaluation) -> Blocks:
 
 def alarm(evidence: Evidence) -> Blocks:
     evaluation = evidence.performance.evaluation
-    record: Any = evidence.model.provenance.get("alarm") or {}
+    record = evidence.model.provenance.alarm
+    bad_below = record.bad_below if isinstance(record, AlarmCalibration) else None
     if not evidence.model.has_alarm:
-        why = f" ({record['reason']})" if "reason" in record else ""
+        why = f" ({record.reason})" if isinstance(record, NoAlarm) else ""
         yield Text(f"The model has no alarm, and gives no verdict on a run{why}.")
-    elif "bad_below" in record:
-        bad, mixes = record["simulated_bad"], record["simulated_mixes"]
-        how = "each held out in turn" if record["held_out"] else "which the compacted model had also learned from"
+    elif isinstance(record, AlarmCalibration):
+        bad, mixes = record.simulated_bad, record.simulated_mixes
+        how = "each held out in turn" if record.held_out else "which the compacted model had also learned from"
         yield Text(
-            f"The alarm is meant to flag a run whose accuracy would be below {percent(record['bad_below'], 1)}, and "
-            f"sees no labels. Calibration used {counted(len(record['runs']), 'training run')}, {how}. There it flagged "
-            f"{bad['flagged']:,} of {bad['runs']:,} simulated bad runs, and {mixes['flagged']:,} of {mixes['runs']:,} "
+            f"The alarm is meant to flag a run whose accuracy would be below {percent(bad_below, 1)}, and sees no "
+            f"labels. Calibration used {counted(len(record.runs), 'training run')}, {how}. There it flagged "
+            f"{bad.flagged:,} of {bad.runs:,} simulated bad runs, and {mixes.flagged:,} of {mixes.runs:,} "
             "good runs with a simulated mix of classes. Those figures guided it, and are no test result."
         )
+    else:
+        yield Text("How the alarm was calibrated is not recorded.")
     yield statement("Response to a flagged run or a row without a class", evidence.statements.on_alarm)
     if not evidence.model.has_alarm:
         return
@@ -218,10 +221,11 @@ def alarm(evidence: Evidence) -> Blocks:
         yield Note("An interval from one run holds for that run alone.")
     rows = ((str(run.run), sentence(run.reason or ""), percent(run.accuracy)) for run in flagged)
     yield from table(("flagged run", "reason", "accuracy"), rows, "llr")
-    if "bad_below" in record:
-        missed = [run.run for run in evaluation.runs if run.reliable and run.accuracy < record["bad_below"]]
-        yield Text(f"{spelling.some_of(missed, 20) or 'none'}.", "Runs below that accuracy that were not flagged:")
-    draw = partial(run_accuracy_figure, evaluation.runs, record.get("bad_below"))
+    if bad_below is not None:
+        missed = [run.run for run in evaluation.runs if run.reliable and run.accuracy < bad_below]
+        lead = f"Runs below {percent(bad_below, 1)} that were not flagged:"
+        yield Text(f"{spelling.some_of(missed, 20) or 'none'}.", lead)
+    draw = partial(run_accuracy_figure, evaluation.runs, bad_below)
     yield Figure(draw, "The accuracy of each test run, and the alarm's verdict on it.")
 
 
@@ -231,12 +235,10 @@ def robustness(evidence: Evidence) -> Blocks:
     yield Text(
         f"{rows} were disturbed in simulation, in all features at once, and given to the generated code. Gain "
         "multiplies each measurement. Offset and Gaussian noise are in standard deviations of each feature. "
-        "Counts are then rounded to whole numbers again."
+        "A feature that holds only whole numbers is then rounded again."
     )
-    yield Figure(
-        partial(robustness_figure, swept),
-        "Accuracy under each disturbance, with the share of runs flagged where there is an alarm.",
-    )
+    alarm = ", and the share of runs that the alarm flags" * evidence.model.has_alarm
+    yield Figure(partial(robustness_figure, swept), f"Accuracy under each disturbance{alarm}.")
     yield from table(
         ("disturbance", "amount", "accuracy", "rows without a class", "runs flagged"),
         (

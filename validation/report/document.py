@@ -3,17 +3,22 @@
 from collections.abc import Callable
 
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.report import about_code, about_model, about_performance, front
+from plainsvm.validation.report import about_code, about_model, about_performance, verdict
 from plainsvm.validation.report.blocks import Blocks, Document, Section
 from plainsvm.validation.report.formulas import formulas_and_example
+from plainsvm.validation.report.terms import glossary
 
 SECTIONS: list[tuple[str, str, Callable[[Evidence], Blocks]]] = [
-    ("Verdict and identity", "criteria, checks, files, seeds, notes", front.identity),
-    ("Model card", "statements, model", about_model.card),
-    ("Data", "data, statements", about_model.data),
+    ("Verdict and identity", "verdict, criteria, checks, notes, seeds, data, given_models, files", verdict.identity),
+    ("Model card", "statements, model, code.input_bits", about_model.card),
+    ("Data", "data, statements, checks, model.training_rows", about_model.data),
     ("Model", "model, compaction", about_model.model),
     ("Performance per row", "performance.evaluation, regions", about_performance.per_row),
-    ("Performance per run", "performance.agreement, performance.subgroups", about_performance.per_run),
+    (
+        "Performance per run",
+        "performance.agreement, performance.evaluation.runs, performance.subgroups, runs_side_by_side",
+        about_performance.per_run,
+    ),
     ("Alarm", "performance.evaluation.runs, model.provenance.alarm", about_performance.alarm),
     ("Robustness", "performance.robustness", about_performance.robustness),
     ("Fidelity", "code, verification.fidelity", about_code.fidelity),
@@ -21,8 +26,9 @@ SECTIONS: list[tuple[str, str, Callable[[Evidence], Blocks]]] = [
     ("Static analysis", "code.operations, verification.operations, misra", about_code.static_analysis),
     ("Third-party software and tools", "verification.builds, tools", about_code.third_parties),
     ("Changes", "changes", about_performance.changes),
-    ("What remains the manufacturer's work", "", front.remaining_work),
+    ("What remains the manufacturer's work", "", verdict.remaining_work),
     ("Formulas, code and a worked example", "code.example, code.functions", formulas_and_example),
+    ("Terms", "", glossary),
 ]
 
 
@@ -32,6 +38,6 @@ def compose(evidence: Evidence) -> Document:
         title="Classifier verification report",
         subtitle=f"{identity}. Built on {evidence.date} by plainsvm {evidence.generator}.",
         footer=f"{identity}: {evidence.verdict}" + ", on simulated data" * bool(evidence.data.simulated),
-        first_page=list(front.first_page(evidence)),
+        first_page=list(verdict.first_page(evidence)),
         sections=[Section(title, source, list(write(evidence))) for title, source, write in SECTIONS],
     )

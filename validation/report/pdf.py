@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
@@ -120,7 +120,12 @@ def as_pdf(document: Document, pictures: Mapping[Figure, Picture]) -> bytes:
         story.append(_paragraph(f"From evidence.json: {section.source}", NOTE) if section.source else Spacer(0, 4))
         story += _laid_out(section.blocks, pictures)
     file = io.BytesIO()
-    _Pages(file, document).multiBuild(story)
+    # By default ReportLab spells each picture in ASCII85, in Python and on every pass: a third of its time.
+    as_text, rl_config.useA85 = rl_config.useA85, 0
+    try:
+        _Pages(file, document).multiBuild(story)
+    finally:
+        rl_config.useA85 = as_text
     return file.getvalue()
 
 

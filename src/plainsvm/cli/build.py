@@ -29,7 +29,7 @@ def print_outcome(evidence: "Evidence", folder: Path) -> None:
     """Raises CheckFailed if the verdict is FAIL."""
     from plainsvm.project.pack import HTML, PDF
     from plainsvm.validation import spelling
-    from plainsvm.validation.report.front import reasons
+    from plainsvm.validation.report.verdict import reasons
 
     print()
     print_table(("check", "result"), ((check.name, spelling.outcome(check.outcome)) for check in evidence.checks), 2)

@@ -37,8 +37,8 @@ def command(
     from plainsvm.files import read_file
     from plainsvm.inference import compare
     from plainsvm.model import load
-    from plainsvm.project.judging import footprints, judge, judge_previous
-    from plainsvm.project.loading import parse_project
+    from plainsvm.project.acceptance import footprints, judge, judge_previous
+    from plainsvm.project.parsing import parse_project
     from plainsvm.validation import spelling
     from plainsvm.validation.criteria import all_met
 

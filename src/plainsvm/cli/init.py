@@ -20,7 +20,7 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The project file to write.")] = Path("project.toml"),
 ) -> None:
     """Write a commented project file for this data, ready for `plainsvm build`."""
-    from plainsvm.project.starting import init
+    from plainsvm.project.scaffolding import init
     from plainsvm.validation.spelling import counted, some_of
 
     dataset = init(output, data.paths, test or (), name, data.options)

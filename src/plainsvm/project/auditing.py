@@ -23,11 +23,11 @@ from plainsvm.files import PathLike, read_file, write_files
 from plainsvm.model import Model, Value, load
 from plainsvm.progress import say
 from plainsvm.project import pack
+from plainsvm.project.acceptance import costs_of, judge
 from plainsvm.project.definition import Project
 from plainsvm.project.describing import describe_code, describe_model, this_platform
-from plainsvm.project.judging import costs_of, judge
-from plainsvm.project.loading import parse_project
 from plainsvm.project.measuring import all_checks, count_split, measure_performance
+from plainsvm.project.parsing import parse_project
 from plainsvm.project.splits import read_test, read_training
 from plainsvm.validation.evidence import Evidence, Verdict, overall_verdict
 from plainsvm.validation.findings import Check
@@ -54,7 +54,11 @@ class Audit(Value):
 
 
 def audit(directory: PathLike, data: PathLike | Sequence[PathLike] = ()) -> Audit:
-    """`data` names the data files, or folders that hold them. They are known by their hashes, not by their names."""
+    """Recheck a pack without training: its hashes, its report, its code and, given the data, its figures.
+
+    `data` names the data files, which are known by their hashes, or folders that hold them. A failed check does not
+    raise: see `passed` and `verdict`.
+    """
     folder = Path(directory)
     if not any((folder / name).exists() for name in (pack.HASHES, pack.EVIDENCE)):
         raise InputError(f"{folder} is no audit pack: it has no {pack.HASHES}; `plainsvm build` writes one")
@@ -81,7 +85,8 @@ def audit(directory: PathLike, data: PathLike | Sequence[PathLike] = ()) -> Audi
     done = {check.name: check for check in checks}
     checks = [done.get(name, Check(name=name, outcome="not run", detail=reason)) for name in CHECKS]
     passed = all(c.outcome == "passed" if c.name in ESSENTIAL else c.outcome != "failed" for c in checks)
-    present = (path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")) if path.is_file())
+    inner = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    present = (path.as_posix() for path in inner if path.parts[0] != ".git")
     return Audit(
         passed=passed,
         verdict=verdict if passed else None,
@@ -97,13 +102,21 @@ def _judged(name: str, faults: Sequence[str], otherwise: str) -> Check:
 
 def _check_hashes(folder: Path, listing: pack.Listing | None) -> Check:
     if listing is None:
-        return _judged("hashes", [f"{pack.HASHES} is missing or has been changed"], "")
+        converted = (folder / pack.HASHES).is_file() and b"\r\n" in read_file(folder / pack.HASHES)
+        why = ": its line ends were converted, as by git or a transfer in text mode; get an exact copy" * converted
+        return _judged("hashes", [f"{pack.HASHES} is missing or has been changed{why}"], "")
+    hashes = {
+        name: expected
+        for name, expected in listing.hashes.items()
+        if name != pack.ATTRIBUTES or os.path.lexists(folder / name)
+    }
     faults = [
         f"{name} {'has been changed' if (folder / name).exists() else 'is missing'}"
-        for name, expected in listing.hashes.items()
+        for name, expected in hashes.items()
         if not pack.is_intact(folder, name, expected)
     ]
-    return _judged("hashes", faults, f"all {len(listing.hashes)} files are as {pack.HASHES} lists them")
+    absent = f"; {pack.ATTRIBUTES}, which only git needs, is absent" * (len(hashes) < len(listing.hashes))
+    return _judged("hashes", faults, f"all {len(hashes)} files are as {pack.HASHES} lists them{absent}")
 
 
 def _open(folder: Path, listing: pack.Listing) -> tuple[Evidence, Project, Model]:

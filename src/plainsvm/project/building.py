@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,12 +23,12 @@ from plainsvm.model import Ints, Label, Model, load
 from plainsvm.prediction import Prediction, in_range
 from plainsvm.progress import say
 from plainsvm.project import pack
+from plainsvm.project.acceptance import costs_of, footprints, judge, judge_previous
 from plainsvm.project.definition import Project
 from plainsvm.project.describing import describe_code, describe_model, describe_tools, this_platform
-from plainsvm.project.judging import costs_of, footprints, judge, judge_previous
-from plainsvm.project.loading import parse_project
 from plainsvm.project.measuring import all_checks, count_split, measure_performance
 from plainsvm.project.modelling import compacted, full_model
+from plainsvm.project.parsing import parse_project
 from plainsvm.project.splits import Paths, read_test
 from plainsvm.runs import aligned
 from plainsvm.validation import spelling
@@ -71,7 +72,8 @@ def build(project: PathLike, directory: PathLike) -> Evidence:
     files |= dict(zip(pack.REPORTS, (stored.encode(), html, pdf, bill_of_materials(evidence)), strict=True))
     for name in sorted(copies.keys() & files.keys()):
         raise InputError(f"data.include: the pack has a file {name} of its own; rename the data file")
-    pack.write_pack(folder, files | {name: read_file(paths[given]) for name, given in copies.items()}, inputs)
+    files |= {name: read_file(paths[given]) for name, given in copies.items()}
+    pack.write_pack(folder, files | pack.git_attributes(folder, files), inputs)
     return evidence
 
 
@@ -115,9 +117,15 @@ def _verified_code(project: Project, model: Model, test: Dataset) -> _Code:
         program = generate(model, folder, project.name, code.arithmetic, firmware=True)
         verification = verify(folder, test, targets=targets, cc=code.cc, board_test=folder / pack.VECTORS)
         written = sorted(path for path in folder.rglob("*") if path.is_file())
-        return _Code(
-            program, {path.relative_to(folder).as_posix(): path.read_bytes() for path in written}, verification
-        )
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in written}
+    return _Code(program, files, _without_rows(verification))
+
+
+def _without_rows(verification: Verification) -> Verification:
+    """A failed check quotes its input as a list of numbers. That may be a test row, which the pack must not hold."""
+    quoted, instead = re.compile(r"(?<!\w)\[[-+.,\d einfa]+\]"), "(an input that 'plainsvm verify' shows)"
+    checks = tuple(check.replace(detail=quoted.sub(instead, check.detail)) for check in verification.checks)
+    return verification.replace(checks=checks)
 
 
 def _gather(

@@ -154,6 +154,10 @@ class Project(Value):
         sources = (self.train, self.imported, self.model)
         require(sum(source is not None for source in sources) <= 1, "give only one of [train], [import] and model")
         require(self.data.train or not self.trains, "data.train is missing: it names the files to train on")
+        require(
+            self.trains or not self.data.test_share,
+            "data.test_share cannot hold rows out from a model that is already trained; name unseen files in data.test",
+        )
         require(self.data.train or not self.compact, "[compact] learns from data.train, which is missing")
         require(
             self.code.microcontrollers or not (self.criteria.on_cost or (self.compact and self.compact.flash)),

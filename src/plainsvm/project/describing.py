@@ -9,8 +9,9 @@ import numpy as np
 from plainsvm.codegen.c_printer import CPrinter
 from plainsvm.codegen.counting import count_operations
 from plainsvm.codegen.program import Program
+from plainsvm.codegen.sources import rounded_up
 from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, Model
+from plainsvm.model import Expansion, Floats, Model
 from plainsvm.runs import aligned
 from plainsvm.trainer.settings import Settings
 from plainsvm.validation.comparison import flattened
@@ -18,6 +19,7 @@ from plainsvm.validation.evidence import CodeEvidence, Listing, ModelEvidence, T
 from plainsvm.validation.findings import Verification
 from plainsvm.validation.leakage import row_identities
 from plainsvm.validation.misra import Misra
+from plainsvm.validation.provenance import read_provenance
 from plainsvm.validation.worked_example import input_names, work_example
 from plainsvm.version import __version__
 
@@ -27,6 +29,7 @@ LIBRARIES = {
     "scipy": "optimisation and statistics",
     "numba": "the loops of training",
     "cvxpy": "training, where the project chooses that solver",
+    "scikit-learn": "reading a model of its own, where the project imports one",
     "polars": "reading tables",
     "pydantic": "checking the project file, the model and the evidence",
     "jinja2": "laying out the code and the report",
@@ -42,6 +45,9 @@ def describe_model(
     model: Model, origin: Literal["trained", "imported", "given"], training: Dataset | None
 ) -> ModelEvidence:
     classes, given = [str(label) for label in model.classes], model.probabilities
+    provenance = read_provenance(model.provenance)
+    learned = provenance.compaction is not None
+    made_here = origin == "trained" or (origin == "imported" and learned)
     return ModelEvidence(
         identifier=model.identifier,
         origin=origin,
@@ -58,30 +64,34 @@ def describe_model(
         novelty_balls=len(model.novelty.radii) if model.novelty else 0,
         has_alarm=model.alarm is not None,
         aligns=model.alignment is not None,
-        training_rows=_training_rows(model, training if origin == "trained" else None),
+        training_rows=_training_rows(model, learned, training if made_here else None),
         settings=_settings(model),
-        provenance=model.provenance,
+        provenance=provenance,
     )
 
 
 def _settings(model: Model) -> dict[str, str]:
-    if "settings" not in model.provenance:
+    if not isinstance(model.provenance.get("settings"), dict):
         return flattened(model.provenance.get("imported"))
     used, defaults = flattened(model.provenance["settings"]), flattened(Settings().model_dump(mode="json"))
     return {key: value for key, value in used.items() if key in MAIN_SETTINGS or defaults.get(key) != value}
 
 
-def _training_rows(model: Model, training: Dataset | None) -> int | None:
+def _training_rows(model: Model, learned: bool, training: Dataset | None) -> int | None:
     """Every support vector is a training row. Weights and learned centres are none, unless one has stayed on a row."""
-    learned = "compaction" in model.provenance
-    kernel_parts = [part for part in model.expansions if part.kernel.kind != "linear"]
+    kernel_parts = [part for part in model.expansions if not _holds_weights(part)]
     if training is None:
-        return None if kernel_parts and not learned else 0
+        return None if kernel_parts or model.novelty else 0
     z = model.scaled(aligned(model, training).x)
     count = _among(model.novelty.centres, z) if model.novelty else 0
     if not learned:
         return count + sum(len(part.centres) for part in kernel_parts)
     return count + (0 if model.projection else sum(_among(part.centres, z) for part in kernel_parts if not part.inputs))
+
+
+def _holds_weights(part: Expansion) -> bool:
+    """A linear model may hold one vector of weights for each score, or else its support vectors."""
+    return part.kernel.kind == "linear" and bool((np.bincount(part.coefficients.indices) <= 1).all())
 
 
 def _among(centres: Floats, rows: Floats) -> int:
@@ -98,8 +108,8 @@ def describe_code(program: Program, name: str, known_rows: Floats) -> CodeEviden
             for f in program.functions
         ],
         operations=count_operations(program.entry_points[0]),
-        bound=program.bound.max(),
-        usual_bound=program.usual_bound.max(),
+        bound=rounded_up(program.bound.max()),
+        usual_bound=rounded_up(program.usual_bound.max()),
         input_bits=program.input_bits.tolist(),
         example=work_example(program, known_rows),
     )

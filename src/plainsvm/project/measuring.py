@@ -54,19 +54,19 @@ def count_split(data: Dataset) -> Split:
 
 def all_checks(project: Project, leakage: Leakage | None, verification: Verification, misra: Misra) -> list[PackCheck]:
     return [
-        _independence(leakage, project.data.accept_overlap),
+        _independence(leakage, project),
         *(PackCheck(**dict(check)) for check in verification.checks),
         PackCheck(name="MISRA C:2012", outcome=misra.outcome, detail=misra.detail),
     ]
 
 
-def _independence(leakage: Leakage | None, justification: str | None) -> PackCheck:
+def _independence(leakage: Leakage | None, project: Project) -> PackCheck:
     if leakage is None:
         detail = "the project names no training data, so an overlap with the test data could not be looked for"
         return PackCheck(name=INDEPENDENCE, outcome="not run", detail=detail)
     runs = "training and test data share no run"
     if leakage.shared_runs is None:
-        runs = "runs could not be compared, since not both data sets name theirs"
+        runs = "training and test data do not both name their runs, so only rows were compared"
     elif leakage.shared_runs:
         runs = (
             f"training and test data share {counted(len(leakage.shared_runs), 'run')} ({some_of(leakage.shared_runs)})"
@@ -77,10 +77,11 @@ def _independence(leakage: Leakage | None, justification: str | None) -> PackChe
             f"the measurements of {counted(leakage.shared_rows, 'test row')} are also in the training data, "
             f"{'more' if leakage.beyond_chance else 'no more'} than the repeats within each set would explain"
         )
-    detail = f"{runs}; {rows}"
+    taken_on_trust = "; that the model was trained on no other data is the project's word" * (not project.trains)
+    detail = f"{runs}; {rows}{taken_on_trust}"
     if not leakage.found:
         return PackCheck(name=INDEPENDENCE, outcome="passed", detail=detail)
-    if justification:
+    if justification := project.data.accept_overlap:
         return PackCheck(name=INDEPENDENCE, outcome="accepted", detail=f"{detail}. The manufacturer: {justification}")
     remedy = "test on other runs, or give the reason why this may stand in data.accept_overlap"
     return PackCheck(name=INDEPENDENCE, outcome="failed", detail=f"{detail}; {remedy}")

@@ -6,8 +6,8 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Label, Model, load
 from plainsvm.progress import say
+from plainsvm.project.acceptance import check_names
 from plainsvm.project.definition import Import, Project
-from plainsvm.project.judging import check_names
 from plainsvm.project.splits import Paths, Training, read_training
 from plainsvm.validation.spelling import counted, some_of
 

@@ -25,6 +25,8 @@ HTML = "report.html"
 PDF = "report.pdf"
 SBOM = "sbom.cdx.json"
 REPORTS = (EVIDENCE, HTML, PDF, SBOM)
+ATTRIBUTES = ".gitattributes"
+"""Keeps git from converting line ends. Copying often leaves hidden files behind, so a pack is whole without it."""
 VECTORS = "vectors"
 """The folder of the test program and the vectors for real hardware."""
 
@@ -55,6 +57,18 @@ def file_sha256(path: Path) -> str:
 def listing_text(hashes: Mapping[str, str], version: str = __version__) -> str:
     lines = _HEAD.format(version) + "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes))
     return lines + _SEAL.format(sha256(lines.encode()))
+
+
+def git_attributes(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """The file that speaks for these files alone; none if the folder has such a file of the user's."""
+    listing = read_listing(folder)
+    listed = listing.hashes.get(ATTRIBUTES, "") if listing else ""
+    if os.path.lexists(folder / ATTRIBUTES) and not is_intact(folder, ATTRIBUTES, listed):
+        return {}
+    # In a pattern, ? matches whatever would need quoting: one for each byte.
+    patterns = (re.sub(rb"[^\w./-]", b"?", name.encode()) for name in sorted({*names, HASHES, ATTRIBUTES}))
+    lines = b"".join(b"/%b -text\n" % pattern for pattern in patterns)
+    return {ATTRIBUTES: b"# SHA256SUMS holds only if git leaves the line ends of these files alone.\n" + lines}
 
 
 def is_inner(name: str) -> bool:

@@ -100,23 +100,16 @@ def _on_runs(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
 
 def _on_costs(limits: Limits, costs: Mapping[str, Footprint | None]) -> Iterator[Criterion]:
     for target, cost in costs.items():
-        if limits.max_flash:
-            yield judged(
-                f"Flash to classify a row on {target}",
-                "at most",
-                limits.max_flash,
-                cost.flash if cost else None,
-                "bytes",
-            )
-        if limits.max_stack:
-            yield judged(
-                f"Stack to classify a row on {target}",
-                "at most",
-                limits.max_stack,
-                cost.stack if cost else None,
-                "bytes",
-            )
-        if limits.max_instructions:
-            unit: Unit = "cycles" if target == "avr" else "instructions"
-            worst = cost.worst if cost else None
-            yield judged(f"Longest prediction seen on {target}", "at most", limits.max_instructions, worst, unit)
+        figures: list[tuple[str, int | None, str, Unit]] = [
+            ("Flash to classify a row", limits.max_flash, "flash", "bytes"),
+            ("Stack to classify a row", limits.max_stack, "stack", "bytes"),
+            (
+                "Longest prediction seen",
+                limits.max_instructions,
+                "worst",
+                "cycles" if target == "avr" else "instructions",
+            ),
+        ]
+        for name, most, figure, unit in figures:
+            if most:
+                yield judged(f"{name} on {target}", "at most", most, getattr(cost, figure) if cost else None, unit)

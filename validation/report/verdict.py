@@ -20,6 +20,7 @@ from plainsvm.validation.report.blocks import (
     sentence,
     table,
 )
+from plainsvm.validation.report.terms import explained
 from plainsvm.validation.spelling import counted, percent, some_of
 
 LINES_OF_CRITERIA, CHARACTERS_IN_A_LINE = 16, 46
@@ -36,10 +37,24 @@ def first_page(evidence: Evidence) -> Blocks:
     yield from table(spelling.CRITERION_COLUMNS, (marked(spelling.criterion_cells(c)) for c in shown), "llr")
     if len(shown) < len(evidence.criteria):
         yield Note(f"{len(shown)} of {len(evidence.criteria)} criteria, any unmet ones first. Section 1 has them all.")
+    yield from _how_judged(evidence.criteria)
+    used = [term for term in ("recall", "precision") if any(c.name.lower().startswith(term) for c in shown)]
+    yield Note(f"{explained('row', 'run', *used, '95% interval')} Section 16 explains the other terms.")
     yield Note(
         "This report records what was done to this model with these data and compilers. It is no approval, and no "
         "claim of compliance with a standard or of clinical validity. Section 14 lists what remains to be done."
     )
+
+
+def _how_judged(criteria: list[Criterion]) -> Blocks:
+    if any(criterion.on_interval for criterion in criteria):
+        yield Note(
+            "Where a limit is on the interval, the whole 95% interval must meet it, not just the observed value."
+        )
+    elif any(criterion.proportion for criterion in criteria):
+        yield Note(
+            "Each limit is on the observed value. Where the interval reaches past it, the true value may miss it."
+        )
 
 
 def _first_criteria(evidence: Evidence) -> list[Criterion]:
@@ -53,17 +68,15 @@ def reasons(evidence: Evidence) -> list[str]:
     failed = [c.name for c in criteria if c.outcome == "failed"]
     unmeasured = [c.name for c in criteria if c.outcome == "not run"]
     if failed:
-        said.append(f"Acceptance criteria not met, {len(failed)} of {len(criteria)}: {some_of(failed, 3)}.")
+        which = f"{len(failed)} of {len(criteria)} acceptance criteria" if criteria[1:] else "The acceptance criterion"
+        said.append(f"{which} {'are' if failed[1:] else 'is'} not met: {some_of(failed, 3)}.")
     if unmeasured:
         said.append(f"Criteria that could not be measured, and so are not met: {some_of(unmeasured, 3)}.")
     if not criteria:
         said.append("The project states no acceptance criteria, so the classifier's performance is not judged.")
     elif not said:
-        said.append(
-            "The acceptance criterion is met."
-            if len(criteria) == 1
-            else f"All {len(criteria)} acceptance criteria are met."
-        )
+        few = {1: "The acceptance criterion is met.", 2: "Both acceptance criteria are met."}
+        said.append(few.get(len(criteria), f"All {len(criteria)} acceptance criteria are met."))
     broken = [check.name for check in evidence.checks if check.outcome == "failed"]
     if INDEPENDENCE in broken:
         said.append("The test data overlaps the training data, so the figures may be too good.")
@@ -71,7 +84,7 @@ def reasons(evidence: Evidence) -> list[str]:
     if broken:
         said.append(f"Checks of the code that failed: {some_of(broken, 4)}.")
     if evidence.verification.passed:
-        said.append("On every input that was tried, the generated code does what the model does.")
+        said.append("On every input that was tried, the generated code agrees with the model to within rounding.")
     else:
         said.append("The generated code is not verified.")
     return said
@@ -92,7 +105,8 @@ def _summary(evidence: Evidence) -> list[tuple[str, str]]:
     )
     if evaluation.correct.runs == 1:
         accuracy += " The variation between runs is unknown."
-    rows = [
+    notes = f"plainsvm gave {counted(len(evidence.notes), 'note')} during the build; see section 1."
+    return [
         ("Product", "; ".join(filter(None, (statements.product, statements.manufacturer))) or NOT_PROVIDED),
         ("Classifier", f"From {counted(len(model.features), 'measurement')} to one of {len(model.classes)} classes."),
         ("Accuracy", accuracy),
@@ -105,17 +119,17 @@ def _summary(evidence: Evidence) -> list[tuple[str, str]]:
         ("Code run on", _targets(evidence)),
         ("Checks left open", Strong(sentence(some_of(open_checks, 5))) if open_checks else "None."),
         ("Rows in this pack", rows_in_pack(evidence)),
+        *[("Notes", Strong(notes))] * bool(evidence.notes),
     ]
-    return rows
 
 
 def simulation(evidence: Evidence) -> str:
     if evidence.data.simulated:
         return Strong("SIMULATED. The figures say nothing about any real instrument or population.")
     return (
-        f"Whether it is measured or simulated: {NOT_PROVIDED}."
+        f"Whether the data is measured or simulated: {NOT_PROVIDED}."
         if evidence.data.simulated is None
-        else "Measured, as the project states."
+        else "The data is measured, as the project states."
     )
 
 
@@ -127,7 +141,7 @@ def _alarm(evidence: Evidence) -> str:
         return Strong("The model has an alarm, but the test data has no runs on which to try it.")
     flagged = [run.run for run in evaluation.flagged_runs]
     if not flagged:
-        return f"It flagged none of the {counted(len(evaluation.runs), 'test run')}."
+        return f"It flagged no run, of {len(evaluation.runs):,} tested."
     named = f"{'run' if len(flagged) == 1 else 'runs'} {some_of(flagged, 5)}"
     others = evaluation.correct_in_reliable_runs
     rest = f" In the others the accuracy is {percent(others.value)}." if others else ""
@@ -136,16 +150,23 @@ def _alarm(evidence: Evidence) -> str:
 
 def _targets(evidence: Evidence) -> str:
     ran = [build.target for build in evidence.verification.builds if build.inputs]
-    names = ["this computer" if target == "host" else f"an emulated {target}" for target in ran]
-    return sentence(", ".join(names)) + " No real hardware was tested." if names else Alert("Nothing.")
+    names = ["the computer that built this pack" if target == "host" else f"an emulated {target}" for target in ran]
+    return sentence("; ".join(names)) + " No real hardware was tested." if names else Alert("Nothing.")
 
 
 def rows_in_pack(evidence: Evidence) -> str:
     count = evidence.model.training_rows
     if evidence.data.included:
         return Strong("The data files themselves are in the pack, as the project asks.")
+    if count is None and evidence.model.provenance.compaction:
+        return Strong(
+            "The model file says that its centres were learned. Whether one is a training row was not checked."
+        )
     if count is None:
-        return Strong("The model's support vectors, in its code too, are rows of the data on which it was trained.")
+        return Strong(
+            "The model was made elsewhere. Its support vectors or other centres, which the code holds too, must be "
+            "taken for rows of its training data. The pack has no other row."
+        )
     if count:
         return Strong(
             f"The model and its code hold {counted(count, 'row')} of the training data. The pack has no other row."
