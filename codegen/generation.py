@@ -87,13 +87,18 @@ def _earlier(directory: Path, name: str) -> Manifest | None:
     return _read_manifest(found[name]) if name in found else None
 
 
+def _content(file: Path) -> bytes:
+    """A checkout with Windows line ends is neither stale nor edited."""
+    return read_file(file).replace(b"\r\n", b"\n")
+
+
 def _changes(program: Program, directory: Path, name: str, firmware: bool, earlier: Manifest | None) -> dict[str, str]:
     # NAME_firmware holds copies of the sources, so while it is there it must never fall behind them.
     firmware |= bool(earlier and earlier.firmware) and (directory / firmware_folder(name)).is_dir()
     return {
         path: text
         for path, text in render_files(program, name, firmware).items()
-        if not (directory / path).is_file() or read_file(directory / path) != text.encode()
+        if not (directory / path).is_file() or _content(directory / path) != text.encode()
     }
 
 
@@ -122,7 +127,7 @@ def generate(
             continue
         if not earlier or path not in (*earlier.files, name + MANIFEST_SUFFIX):
             raise InputError(f"{file} exists and was not generated; move it, or choose another folder or name")
-        if path in earlier.firmware and sha256(read_file(file)).hexdigest() != earlier.firmware[path]:
+        if path in earlier.firmware and sha256(_content(file)).hexdigest() != earlier.firmware[path]:
             raise InputError(f"{file} was edited since it was generated; move it elsewhere, or remove it")
     # The manifest goes first, so that whatever an interrupted run has written is known as plainsvm's own.
     write_files({directory / path: text for path, text in reversed(changes.items())})

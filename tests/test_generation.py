@@ -1,6 +1,7 @@
 """The folder that `generate` writes: what is in it, what is replaced, and when it is stale."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -81,6 +82,15 @@ def test_a_file_of_the_users_is_never_replaced(tmp_path, path):
     with pytest.raises(plainsvm.InputError, match="exists and was not generated"):
         plainsvm.generate(FIRST, tmp_path, "m", firmware=True)
     assert contents(tmp_path) == {path: b"mine"}
+
+
+def test_a_checkout_with_windows_line_ends_is_neither_stale_nor_edited(tmp_path):
+    plainsvm.generate(FIRST, tmp_path, "m", firmware=True)
+    for path in filter(Path.is_file, tmp_path.rglob("*")):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert stale_files(FIRST, tmp_path, "m") == []
+    plainsvm.generate(SECOND, tmp_path, "m")
+    assert stale_files(SECOND, tmp_path, "m") == []
 
 
 def test_an_edited_example_is_never_replaced(tmp_path):
