@@ -43,7 +43,7 @@ def whole_commands(folder: Path) -> None:
         "blood, cvxpy": [blood, *plain, "--solver", "cvxpy"],
         "500,000 simulated cells": [cells, *plain],
         "500,000 simulated cells, linear": [cells, *plain, "--kernel", "linear"],
-        "500,000 simulated cells, with the alarm's seven refits": [cells, "--run", "run"],
+        "500,000 simulated cells, with the alarm": [cells, "--run", "run"],
     }
     rows = []
     for name, arguments in jobs.items():

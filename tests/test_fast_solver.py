@@ -38,6 +38,7 @@ def test_the_exponential_is_right_to_the_last_digits():
         (RBF, 33, 5, [0.01, 1, 100]),
         (RBF, 300, 2, [1e6]),  # the interior-point method
         (Kernel(kind="rbf", gamma=200), 2500, 2, [1, 10]),  # the cache grows
+        (RBF, 2000, 2, [1, 100]),  # parts, once SMO on the whole proves slow
         (RBF, 4500, 2, [0.1, 10]),  # decomposition
         (Kernel(kind="rbf", gamma=200), 4200, 2, [10]),  # most support vectors are free
         (Kernel(kind="poly", gamma=0.3, degree=5, coef0=1), 500, 3, [1, 1000]),

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainsvm.model import Floats, Ints
 from plainsvm.parallel import Workers
@@ -21,6 +22,9 @@ PART_ROWS = 2048
 FIRST_CACHE_ENTRIES = 3_900_000
 """Below 32 MB malloc reuses its memory. Fresh pages would cost a small fit as much as its arithmetic."""
 LEAST_PART_ROWS = 512
+TRIAL_STEPS = 300
+"""Most small problems end within so many steps, which take no longer than choosing a part."""
+FEW_INPUTS = 12
 SHRINK = 8
 SLOW_ROWS = 20_000
 TASK_OPERATIONS = 1 << 25
@@ -83,8 +87,12 @@ class Dual:
             np.where(self.coefficients > self.lower, self.residuals, np.inf),
         )
 
+    @property
+    def free(self) -> NDArray[np.bool_]:
+        return (self.lower < self.coefficients) & (self.coefficients < self.upper)
+
     def intercept(self) -> float:
-        free = self.residuals[(self.lower < self.coefficients) & (self.coefficients < self.upper)]
+        free = self.residuals[self.free]
         if len(free):
             return float(free.sum()) / len(free)
         rising, falling = self.extremes()
@@ -94,7 +102,10 @@ class Dual:
 def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = loops.MAX_ROWS) -> bool:
     """Whether the tolerance was reached before the steps ran out."""
     if len(dual.points) <= direct_rows:
-        return _smo(dual, tolerance, effort)
+        if _smo(dual, tolerance, effort, TRIAL_STEPS):
+            return True
+        if not _gains_from_parts(dual):
+            return _smo(dual, tolerance, effort, effort.steps_left)
     while True:
         rising, falling = dual.extremes()
         violation = float(rising.max() - falling.min())
@@ -113,6 +124,12 @@ def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = lo
         subtract_expansion(dual, part.points[changed], changes[changed], effort.workers)
         dual.coefficients[rows] = part.coefficients
         effort.steps_left -= len(dual.points) * (len(changed) + 32) // (4 * PART_ROWS)
+
+
+def _gains_from_parts(dual: Dual) -> bool:
+    """A part has quicker steps, but must hold the free rows and computes its kernel rows anew."""
+    n, n_inputs = dual.points.shape
+    return n > 2 * LEAST_PART_ROWS and n_inputs <= FEW_INPUTS and int(dual.free.sum()) <= LEAST_PART_ROWS // 4
 
 
 def _working_set(dual: Dual, rising: Floats, falling: Floats) -> tuple[Ints, int]:
@@ -135,14 +152,15 @@ def _working_set(dual: Dual, rising: Floats, falling: Floats) -> tuple[Ints, int
     return np.flatnonzero(chosen), int(np.count_nonzero(urgency > 0))
 
 
-def _smo(dual: Dual, tolerance: float, effort: Effort) -> bool:
+def _smo(dual: Dual, tolerance: float, effort: Effort, most_steps: int) -> bool:
     n, rows, converged = len(dual.points), dual.kernel_rows, False
     state = aligned_empty(7, -(-n // LANES) * LANES)
     state[:5, :n] = dual.diagonal, dual.lower, dual.upper, dual.coefficients, dual.residuals
     state[:5, n:] = 0.0
-    while effort.steps_left > 0 and not converged:
+    spared = max(effort.steps_left - most_steps, 0)
+    while effort.steps_left > spared and not converged:
         effort.workers.check()
-        allowed = rows.make_room(min(effort.steps_left, CALL_ENTRIES // n))
+        allowed = rows.make_room(min(effort.steps_left - spared, CALL_ENTRIES // n))
         steps = loops.smo(dual.kernel, dual.points, rows.tiles, rows.cache, rows.slots, state, tolerance, allowed)
         effort.steps_left -= steps
         converged = steps < allowed
