@@ -101,6 +101,20 @@ def test_a_class_is_named_by_its_value(kind):
         assert SVC(**parameters).fit(x, codes.astype(kind)).decision_function(x) == pytest.approx(expected, abs=0.01)
 
 
+def test_a_class_may_be_named_in_another_letter_case_unless_that_is_ambiguous():
+    x, codes = blobs(4)
+    y = np.array(["true", "ab", "AB"])[codes]
+    given, exact = (SVC(class_weight={name: 5}).fit(x, y).intercept_.tolist() for name in ("TRUE", "true"))
+    assert given == exact
+    with pytest.raises(InputError, match="none of the classes"):
+        SVC(class_weight={"Ab": 5}).fit(x, y)
+
+
+def test_no_scale_is_not_taken_for_the_default():
+    with pytest.raises(InputError, match="'minmax' or 'none'"):
+        SVC(scale=None).fit(*blobs(0))
+
+
 def test_a_sparse_matrix_gives_the_same_model():
     x, codes = blobs(5)
     fitted = pickle.loads(pickle.dumps(SVC().fit(csr_array(x), codes)))

@@ -1,6 +1,7 @@
 """Columns, labels, runs, bad cells and limits."""
 
 import gzip
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -202,6 +203,15 @@ def test_a_data_frame_is_read_as_a_file_is(library):
     data = read_data(frame, label=4, run="run", features=[3])
     assert (data.x.tolist(), cells(data.labels), cells(data.runs)) == ([[7], [8], [9]], ["b", "NA", "b"], [1, 1, 2])
     np.testing.assert_array_equal(read_data(frame, MODEL, labelled=False).x, [[7, 0.5], [8, np.nan], [9, 2.5]])
+
+
+def test_a_small_file_takes_little_memory(tmp_path):
+    (tmp_path / "data.gz").write_bytes(gzip.compress(b"a,class\n0.5,x\n1.5,y\n"))
+    tracemalloc.start()
+    read_data(tmp_path / "data.gz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
 
 
 def test_an_array_is_no_file():

@@ -108,6 +108,12 @@ def test_a_likely_mistake_is_pointed_out(cli, table, options, message):
     assert outcome.status == 0 and message in outcome.err
 
 
+def test_a_measurement_as_the_label_is_pointed_out(cli, table):
+    table.write_text("\n".join(table.read_text().splitlines()[:31]))
+    outcome = cli("train", table, "--label", "x1", "--features", "x2", "-o", table.with_name("model.json"))
+    assert "is 'x1' a measurement?" in outcome.err
+
+
 def test_a_file_for_each_class_can_be_tuned(cli, table):
     header, *lines = table.read_text().splitlines()
     files = [table.with_name(f"{label}.csv") for label in "AC"]

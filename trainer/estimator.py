@@ -170,6 +170,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
         if isinstance(self.random_state, np.random.RandomState):
             given["seed"] = self.random_state.randint(2**31)
+        given["scale"] = self.scale  # None would read as "do not scale", so it is refused and not defaulted
         runs = RunSettings(**{f.name: given.pop(f.name) for f in fields(RunSettings) if f.name in given})
         named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
         settings = Settings(**given, runs=runs)

@@ -13,7 +13,7 @@ from plainsvm.prediction import decide
 from plainsvm.trainer.fitting import fit_costs
 from plainsvm.trainer.folds import Fold
 from plainsvm.trainer.jobs import run_all
-from plainsvm.trainer.joining import scores_along_path
+from plainsvm.trainer.merging import scores_along_path
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.specification import mean_loss
 from plainsvm.trainer.stakes import Stakes, weighted_for_stakes
@@ -92,17 +92,15 @@ def _axes(data: Dataset, settings: Settings) -> tuple[list[float], list[float | 
         raise InputError("only the poly kernel has a degree to tune")
     if not (has_cost or has_gamma or settings.has_specification):
         raise InputError("there is nothing to tune: this kernel has no gamma, and a hard margin or budget has no cost")
-    cost_powers = (-1, 0, 1, 2) if kernel == "rbf" else (-2, -1, 0, 1) if has_cost else (0,)
-    costs = sorted(set(settings.costs)) or _around(settings.cost, COST_STEP, cost_powers if has_cost else (0,))
+    cost_powers, gamma_powers = ((-1, 0, 1, 2), (-1, 0, 1)) if kernel == "rbf" else ((-2, -1, 0, 1), (-1, 0))
+    costs = sorted(set(settings.costs or _around(settings.cost, COST_STEP, cost_powers if has_cost else (0,))))
     gammas: list[float | None] = [None]
+    degrees: list[int | None] = [None]
     if has_gamma:
         middle = settings.gamma or _natural_gamma(data, settings)
-        gammas = [
-            *(sorted(set(settings.gammas)) or _around(middle, GAMMA_STEP, (-1, 0, 1) if kernel == "rbf" else (-1, 0)))
-        ]
-    degrees: list[int | None] = (
-        [*sorted(set(settings.degrees or (2, 3, 4, settings.degree)))] if kernel == "poly" else [None]
-    )
+        gammas = [*sorted(set(settings.gammas or _around(middle, GAMMA_STEP, gamma_powers)))]
+    if kernel == "poly":
+        degrees = [*sorted(set(settings.degrees or (2, 3, 4, settings.degree)))]
     if len(costs) * len(gammas) * len(degrees) > MAX_POINTS:
         raise InputError(f"the grid has more than {MAX_POINTS:,} points")
     return costs, gammas, degrees

@@ -11,10 +11,12 @@ EVERY = "*"
 
 
 def find_class(classes: Sequence[Label], name: str, setting: str) -> int:
-    """The class that is spelled so or, as in Python's own dicts, the number or truth value that equals it."""
+    """The class that is spelled so; else the only one in another letter case; else the number that equals it."""
     names = [str(label) for label in classes]
     if name in names:
         return names.index(name)
+    if len(alike := [k for k, text in enumerate(names) if text.casefold() == name.casefold()]) == 1:
+        return alike[0]  # a spreadsheet's TRUE is read as true
     with suppress(ValueError):
         return list(classes).index(float(name))
     raise InputError(f"{setting} names {name!r}, which is none of the classes: {', '.join(names)}")

@@ -17,6 +17,8 @@ FeatureMap = Literal["squares", "interactions", "quadratic"]
 
 
 class Settings(Choices):
+    """All that `train` needs besides the data. Each field is an option of `plainsvm train`."""
+
     kernel: Literal["rbf", "linear", "poly"] | KernelFunction = "rbf"
     """A function gives the Gram matrix of two arrays of scaled rows. It is for study, and is solved in cvxpy."""
     cost: Positive = 1.0

@@ -11,7 +11,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Model
 from plainsvm.trainer.choices import Specialist
 from plainsvm.trainer.fitting import fit
-from plainsvm.trainer.joining import summed
+from plainsvm.trainer.merging import merge_expansions
 from plainsvm.trainer.naming import find_class
 from plainsvm.trainer.rows import class_weights
 from plainsvm.trainer.settings import Settings
@@ -72,7 +72,7 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
         ]
         model = model.replace(
             intercepts=np.where(others, model.intercepts, sign * own.intercepts[0]),
-            expansions=summed(model, expansions),
+            expansions=merge_expansions(expansions, model.pairs),
             provenance={**model.provenance, "solver": _solver_record(model, own, score)},
         )
     return model

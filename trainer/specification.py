@@ -96,9 +96,8 @@ def search_bias(
         for _ in range(MAX_SWEEPS):
             before = best
             for k in range(len(bias)):
-                if not (
-                    bias[k] != start[k] or any(limit.shortfall(confusion) for limit in limits if k in limit.classes)
-                ):
+                in_doubt = (limit.shortfall(confusion) for limit in limits if k in limit.classes)
+                if bias[k] == start[k] and not any(in_doubt):
                     continue
                 at_outset = best
                 for step in steps[np.argsort(np.abs(steps), kind="stable")]:
@@ -111,8 +110,7 @@ def search_bias(
         return best, bias
 
     found = [descend(start, by_demerit)]
-    if (
-        found[0][0][0] and len(limits) > 1
-    ):  # meeting limits one by one can corner the last; so share out the shortfall first
+    (missed, _, _), _ = found[0]
+    if missed and len(limits) > 1:  # meeting limits one by one can corner the last; so share out the shortfall first
         found.append(descend(descend(start, by_squares)[1], by_demerit))
     return min(found, key=lambda outcome: outcome[0])[1]

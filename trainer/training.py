@@ -33,9 +33,7 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
         )
     settings = settings or Settings()
     check_rows(data)
-    _warn_of_rows_outside_ranges(data, settings)
-    if settings.wants_tuning or settings.wants_probabilities:
-        _warn_of_split_runs(data, settings)
+    _warn_of_doubtful_input(data, settings)
     tuning: dict[str, Any] = {}
     if settings.wants_tuning or settings.specialists:
         from plainsvm.trainer.tuning import tune
@@ -55,16 +53,16 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
     return model.replace(provenance=record)
 
 
-def _warn_of_rows_outside_ranges(data: Dataset, settings: Settings) -> None:
+def _warn_of_doubtful_input(data: Dataset, settings: Settings) -> None:
+    if 20 < len(data) < 2 * (n_classes := np.count_nonzero(np.bincount(data.truth.codes))):
+        notice(f"{len(data)} rows have {n_classes} different labels; is {data.truth.column!r} a measurement?")
     for name, column in zip(data.feature_names, data.x.T, strict=True):
         if name in settings.ranges:
             low, high = settings.ranges[name]
             if outside := np.count_nonzero((column < low) | (column > high)):
                 notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
-
-
-def _warn_of_split_runs(data: Dataset, settings: Settings) -> None:
-    if data.runs and np.ptp(data.runs.codes) > 0 and not settings.split and default_split(data) == "rows":
+    chooses_folds = (settings.wants_tuning or settings.wants_probabilities) and not settings.split
+    if chooses_folds and data.runs and np.ptp(data.runs.codes) > 0 and default_split(data) == "rows":
         notice(
             "too few classes occur in several runs, so cross-validation holds out rows and not runs; "
             "it may overstate the accuracy on a new run"

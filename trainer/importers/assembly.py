@@ -1,13 +1,13 @@
 """From a source's machines to one Model."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array, vstack
+from scipy.sparse import block_diag, csr_array
 
-from plainsvm.model import Expansion, Feature, Kernel, Model, Projection, require
+from plainsvm.model import Expansion, Feature, Model, Projection, require
 from plainsvm.trainer.importers.machines import Machine, in_sorted_order
+from plainsvm.trainer.merging import merge_expansions
 
 
 def assemble(machines: Sequence[Machine], features: Sequence[Feature]) -> Model:
@@ -46,25 +46,17 @@ def _side_by_side(members: Sequence[Machine]) -> tuple[tuple[Expansion, ...], Pr
         return (first.expansion,), first.affine.projection
     shared = all(member.affine.same_as(first.affine) for member in members)
     coefficients = csr_array(block_diag([member.expansion.coefficients for member in members]))
-    alike: dict[tuple[Kernel, object], list[Expansion]] = defaultdict(list)
+    parts = []
     row = column = 0
     for member in members:
         n, width = member.expansion.centres.shape
         inputs = None if shared else tuple((column + j,) for j in range(width))
-        own = member.expansion.replace(coefficients=coefficients[row : row + n], inputs=inputs)
-        alike[own.kernel, inputs].append(own)
+        parts.append(member.expansion.replace(coefficients=coefficients[row : row + n], inputs=inputs))
         row, column = row + n, column + width
-    expansions = tuple(_merged(group) for group in alike.values())
+    expansions = merge_expansions(parts)  # members trained on overlapping folds share most support vectors
     if shared:
         return expansions, first.affine.projection
     maps = [member.affine.after(first.affine) for member in members]
     return expansions, Projection(
         matrix=np.vstack([m.matrix for m in maps]), offset=np.hstack([m.offset for m in maps])
     )
-
-
-def _merged(expansions: Sequence[Expansion]) -> Expansion:
-    """Members that were trained on overlapping folds share most support vectors, and each is kept once."""
-    centres, place = np.unique(np.vstack([e.centres for e in expansions]), axis=0, return_inverse=True)
-    gather = csr_array((np.ones(place.size), (place.ravel(), np.arange(place.size))))
-    return expansions[0].replace(centres=centres, coefficients=gather @ vstack([e.coefficients for e in expansions]))

@@ -35,10 +35,7 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
         how = f"is a generous guess from its {' and '.join(extents)}"
     else:
         most, margin = np.full(len(names), UNKNOWN_REACH), np.zeros(len(names))
-        least, how = (
-            -most,
-            f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}",
-        )
+        least, how = -most, f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}"
     if declared.keys() != set(names):
         notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")
     features = (

@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO
 
 from bs4.dammit import UnicodeDammit
 from polars.exceptions import PanicException
@@ -19,6 +20,7 @@ from plainsvm.files import PathLike
 from plainsvm.progress import notice
 from plainsvm.reading import limits
 
+PIECE_BYTES = 1 << 20
 _PACKERS = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ": lzma.open}
 
 
@@ -42,20 +44,27 @@ def _reason(error: BaseException) -> str:
     return reason.splitlines()[0][:200]
 
 
+def _read_within_limit(source: str, file: BinaryIO) -> bytes:
+    """In pieces, because `read(n)` reserves all n bytes."""
+    content = io.BytesIO()
+    while content.write(file.read(PIECE_BYTES)):
+        limits.check_bytes(source, content.tell())
+    return content.getvalue()
+
+
 def read_bytes(path: PathLike) -> bytes:
     """The content of a file or pipe, unpacked if it is compressed."""
     source = str(path)
     try:
         limits.check_bytes(source, os.path.getsize(path))
         with open(path, "rb") as file:
-            content = file.read(limits.MAX_BYTES + 1)
+            content = _read_within_limit(source, file)
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror}") from error
     for magic, unpack in _PACKERS.items():
         if re.match(magic, content):
             with parsing(source, "compressed file"):
-                content = unpack(io.BytesIO(content)).read(limits.MAX_BYTES + 1)  # type: ignore[operator]
-    limits.check_bytes(source, len(content))
+                content = _read_within_limit(source, unpack(io.BytesIO(content)))  # type: ignore[operator]
     if not content:
         raise InputError(f"{source} is empty")
     return content
