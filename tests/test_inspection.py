@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from kinds import KINDS
 
 from plainsvm.codegen.building import build
 from plainsvm.model import Expansion, Feature, Kernel, Model, Status
 from plainsvm.validation import census, oracle
 from plainsvm.validation.cases import Cases, Module
+from plainsvm.validation.direct_calls import DirectCall, Domain, call_layout
+from plainsvm.validation.equivalence import why_equivalent
 from plainsvm.validation.fidelity import compare_with_oracle
 from plainsvm.validation.instrumenting import instrument
 from plainsvm.validation.probing import ProbedProgram
@@ -102,6 +105,52 @@ def test_a_fault_is_called_silent_only_if_it_changes_no_result_for_any_input(tyi
     assert 0 < len(numbers) < len(probed.code.faults) / 5
     for number in numbers:
         assert not len(probed.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
+
+
+@pytest.mark.parametrize(("kind", "arithmetic"), [("alignment", "float32"), ("alarm", "fixed"), ("coupled", "float64")])
+def test_no_case_refutes_a_reason_for_equivalence(kind, arithmetic):
+    """The self test's reasons are left out: they explain only those of its faults that leave it passing."""
+    module = Module.generated(build(KINDS[kind], arithmetic), "m")
+    with workspace({}) as folder:
+        probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)
+        pool = search(probed).trace
+        sound = pool.take(np.flatnonzero((np.arange(len(pool.cases)) % 8 == 0) | (pool.cases.predictions > 1)))
+        explained = [
+            number
+            for number, fault in enumerate(probed.code.faults, 1)
+            if why_equivalent(fault, "m", tried=1) and fault.function not in ("m_byte_at", "m_liberties")
+        ]
+        assert len(explained) >= 4
+        for number in explained:
+            assert not len(probed.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
+
+
+@pytest.mark.parametrize(
+    ("statement", "explained"),
+    [
+        ("return (a < b) ? a : b;", True),
+        ("return (a < b) ? a : 0;", False),
+        ("return (a < 0) ? (-a) : a;", True),
+        ("return (a < 1) ? (-a) : a;", False),
+        ("if (((int64_t)run->rejected * 16777216LL) > ((int64_t)rows * 838861LL)) { return 1; }", True),
+        ("if (((int64_t)run->rejected * 16777216LL) > ((int64_t)rows * 8388608LL)) { return 1; }", False),
+    ],
+)
+def test_a_reason_is_given_only_for_its_own_form(statement, explained):
+    faults = instrument(syntax_of(f"int f(int a, int b) {{ {statement} }}")).faults
+    assert [bool(why_equivalent(fault, "m", tried=1)) for fault in faults if fault.equality_at is not None] == [
+        explained
+    ]
+    assert not any(why_equivalent(fault, "m", tried=1) for fault in faults if fault.equality_at is None)
+
+
+@pytest.mark.parametrize(("arithmetic", "inside", "outside"), [("float32", 1.5, -0.5), ("fixed", 1 << 20, 1 << 30)])
+def test_a_call_outside_its_functions_domain_is_not_used(arithmetic, inside, outside):
+    program = build(random_model(1), arithmetic)
+    (decay,) = (function for function in program.functions if function.name == "decay")
+    calls = np.zeros(2, call_layout(decay))
+    calls["t"] = inside, outside
+    assert [Domain(program).holds(DirectCall(decay, call, call)) for call in calls] == [True, False]
 
 
 def test_exact_ties_go_as_the_oracle_says(tying):

@@ -175,7 +175,10 @@ def test_runs_and_rejection_are_verified(tmp_path, kind, arithmetic):
     result = on_host(tmp_path, random_rows(3, n_rows=40))
     assert checks(result, "failed") == {}
     assert result.builds[0].runs >= 3
-    assert result.coverage.covered > 0.9 * result.coverage.branches
+    assert result.coverage.covered >= result.coverage.branches - 1
+    assert len(result.faults.open) <= 3 < result.faults.caught_directly
+    assert ("seeded faults" in checks(result, "incomplete")) == bool(result.faults.open)
+    assert not any("n_rows" in fault.change for fault in result.faults.silent)
 
 
 def test_a_fault_in_the_run_code_alone_is_found(folder):
@@ -183,6 +186,22 @@ def test_a_fault_in_the_run_code_alone_is_found(folder):
     failed = checks(on_host(folder), "failed")
     assert "a run: rejected is" in failed["C against Python"]
     assert "miscounted" in failed["runs"]
+
+
+@pytest.mark.parametrize(
+    ("file", "arithmetic", "comparison"),
+    [("cells.c", "float32", r"(\]\)) > (\(cells_score_bounds)"), ("cells.py", "fixed", r"(if scores\[2\]) > (top)")],
+)
+def test_an_edit_that_shows_only_at_an_exact_tie_fails_a_direct_call(tmp_path, file, arithmetic, comparison):
+    plainsvm.generate(MODEL, tmp_path, "cells", arithmetic)
+    edit(tmp_path / file, comparison, r"\1 >= \2")
+    assert checks(on_host(tmp_path), "failed").keys() == {"files as generated", "direct calls"}
+
+
+def test_an_alignment_that_stops_one_row_early_is_found(tmp_path):
+    plainsvm.generate(KINDS["alignment"], tmp_path, "cells")
+    edit(tmp_path / "cells.c", "n_rows <= CELLS_MAX_ROWS", "n_rows < CELLS_MAX_ROWS")
+    assert "exactly MAX_ROWS" in checks(on_host(tmp_path), "failed")["runs"]
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "float64", "fixed"])
@@ -195,6 +214,7 @@ def test_the_blood_model_on_real_cells(tmp_path, arithmetic):
     result = plainsvm.verify(tmp_path, plainsvm.read_data(shared("blood/cells2.csv"), model).x[::4])
     assert result
     assert result.coverage.missed == ()
+    assert result.faults.open == []
     assert arithmetic == "fixed" or result.fidelity.rows_certain > 0.998 * result.fidelity.rows
 
 

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 
 from tree_sitter import Node
 
 from plainsvm.validation.syntax import Syntax, declared_name, descendants, operator, part, qualifiers, words
-from plainsvm.validation.targets.images import Image
+from plainsvm.validation.targets.compilers import Compiler
+from plainsvm.validation.targets.images import Image, read_image
 
 OPERATIONS = {
     "addition": ("+", "-", "+=", "-=", "++", "--"),
@@ -66,6 +68,14 @@ def _floating(node: Node) -> bool:
     if node.type == "number_literal":
         return "." in words(node)
     return node.type == "primitive_type" and words(node) in ("float", "double")
+
+
+def object_image(name: str, compiler: Compiler, folder: Path) -> Image | None:
+    """Of the module that was compiled in this folder. None where objects are no ELF files."""
+    code = folder / f"{name}.c.o"
+    if any(word.startswith("-flto") for word in compiler.words):  # such an object holds no machine code yet
+        code = compiler.compile(folder / f"{name}.c", ["-fno-lto"])
+    return read_image(code) if code.read_bytes().startswith(b"\x7fELF") else None
 
 
 def symbol_findings(image: Image, name: str) -> list[str]:

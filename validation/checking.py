@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -16,9 +16,9 @@ from plainsvm.validation import board, census
 from plainsvm.validation.cases import Cases, Module, Replies
 from plainsvm.validation.chips import Chip
 from plainsvm.validation.direct_calls import DirectCall, differing_in_python
+from plainsvm.validation.edits import edited_files
 from plainsvm.validation.fidelity import compare_runs, compare_with_oracle
 from plainsvm.validation.findings import Build, Check, Coverage, Faults, Fidelity, Inputs, Outcome
-from plainsvm.validation.inspection import edited_files, object_symbols
 from plainsvm.validation.made_runs import longest_run
 from plainsvm.validation.planning import Plan, choose_made, make_plan
 from plainsvm.validation.probing import ProbedProgram
@@ -76,34 +76,44 @@ class Checks:
         """The cases and the host's replies, unless the C could not be run."""
         for compiler in (host, *others):
             self.note_build(compiler)
-        chips = []
-        for compiler in others:  # first, so that a target that is too small is refused at once
-            with self.attempt(f"C on {compiler.target.name}"):
-                chips.append(Chip.build(self.module, compiler, self.folder()))
-                self.read_symbols(compiler, chips[-1].code.parent)
         with self.attempt("C on host"):
-            building = self.background.submit(HostProgram.build, self.module, host, self.folder())
-            sanitized = self.background.submit(self.build_sanitized, host, self.folder())
+            start = self.background.submit
+            building = start(HostProgram.build, self.module, host, self.folder())
+            building_chips = [start(self.build_chip, compiler, self.folder()) for compiler in others]
+            sanitized = start(self.build_sanitized, host, self.folder())
+            comparing_files = start(self.compare_files)
             syntax = self.read_source()
+            probed = start(ProbedProgram.build, self.module, syntax, self.folder()) if syntax else None
+            comparing_files.result()
+            # Before any long work, so that a target that is too small is refused at once.
+            chips = [chip for future in building_chips if (chip := future.result())]
+            for chip in chips:
+                self.read_symbols(chip.compiler, chip.code.parent)
             program, starting = building.result(), starting_cases(self.module)
             self.read_symbols(host, program.path.parent)
             self.check_basics(program.answer(starting))
-            plan = make_plan(*self.explore(syntax, starting), data)
+            plan = make_plan(*self.explore(probed, starting), data)
             chosen = np.arange(len(plan.cases)) if all_rows else plan.for_python()
-            in_python = self.background.submit(answer_in_python, plan.cases.take(chosen), self.folder())
+            in_python = start(answer_in_python, plan.cases.take(chosen), self.folder())
             replies = program.answer(plan.cases)
             self.record("C on host", "passed", f"ran {plan.cases}")
             self.note_build(host, inputs=len(plan.cases.rows), runs=len(plan.cases.runs))
             self.inputs = Inputs(made=len(plan.x) - len(data), rows=len(data), rows_in_python=plan.given_rows(chosen))
+            running = [start(self.run_on_chip, chip, plan, replies, all_rows) for chip in chips]
             self.ask_oracle(plan, replies)
             self.check_longest_run(program)
             self.run_sanitized(sanitized.result(), plan, replies)
-            for chip in chips:
-                self.run_on_chip(chip, plan, replies, all_rows)
+            for future in running:
+                future.result()
             with self.attempt("C against Python", "the Python failed: "):
                 mismatches = self.compare("C against Python", in_python.result(), replies.take(chosen), "the C")
                 self.note_build(host, mismatches=mismatches)
             return plan, replies
+        return None
+
+    def build_chip(self, compiler: Compiler, folder: Path) -> Chip | None:
+        with self.attempt(f"C on {compiler.target.name}"):
+            return Chip.build(self.module, compiler, folder)
         return None
 
     def compare(self, name: str, replies: Replies, expected: Replies, other: str) -> int:
@@ -120,10 +130,12 @@ class Checks:
         fault = fault or (None if (replies.basics == expected).all() else "a class name is not the model's")
         self.judge("self test", fault, "the tables, the known answers and the class names are right")
 
-    def read_source(self) -> Syntax | None:
+    def compare_files(self) -> None:
         edited = " and ".join(edited_files(self.module))
         fault = edited and f"{edited} would be generated otherwise, and the bound is proven only for generated code"
         self.judge("files as generated", fault, "the C and the Python are what the model generates")
+
+    def read_source(self) -> Syntax | None:
         with self.attempt("operations"):
             syntax = parse_module(self.module.c_files, f"{self.module.name}.c")
             self.operations = census.count_operations(syntax)
@@ -133,18 +145,18 @@ class Checks:
         return None
 
     def read_symbols(self, compiler: Compiler, folder: Path) -> None:
-        if found := object_symbols(self.module, compiler, folder):
-            self.note_build(compiler, undefined_symbols=found[0].undefined)
-            self.symbol_findings[compiler.target.name] = found[1]
+        if image := census.object_image(self.module.name, compiler, folder):
+            self.note_build(compiler, undefined_symbols=image.undefined)
+            self.symbol_findings[compiler.target.name] = census.symbol_findings(image, self.module.name)
             faults = [f"on {target} {finding}" for target, each in self.symbol_findings.items() for finding in each]
             fine = "every export is prefixed, and nothing but the compiler's own routines is needed"
             self.judge("symbols", "; ".join(faults[:5]), fine)
 
-    def explore(self, syntax: Syntax | None, starting: Cases) -> tuple[Cases, Ints]:
+    def explore(self, building: Future[ProbedProgram] | None, starting: Cases) -> tuple[Cases, Ints]:
         """Search with the instrumented build. Gives the cases that it tried, and which of them to keep."""
-        if syntax:
+        if building:
             with self.attempt("undefined behaviour", "with checks for it built in, "):
-                probed = ProbedProgram.build(self.module, syntax, self.folder())
+                probed = building.result()
                 pool = search(probed)
                 self.record("undefined behaviour", "passed", f"none on {pool.trace.cases}")
                 if pool.trace.replies.basics[0] != Status.OK:  # faults show nothing in code that is already faulty
@@ -213,10 +225,8 @@ class Checks:
             self.record("address sanitizer", "passed", f"no finding on {cases}, with {built[0].version}")
 
     def run_on_chip(self, chip: Chip, plan: Plan, replies: Replies, all_rows: bool) -> None:
-        name, valid = (
-            f"C on {chip.compiler.target.name}",
-            np.flatnonzero(replies.rows["status"] != Status.INVALID_INPUT) + 1,
-        )
+        name = f"C on {chip.compiler.target.name}"
+        valid = np.flatnonzero(replies.rows["status"] != Status.INVALID_INPUT) + 1
         given, made = (plan.rows_among(cases[np.isin(cases, valid)][:1000]) for cases in (plan.given, plan.made))
         with self.attempt(name):
             cost = chip.cost(given, "of your rows", made) if len(given) else chip.cost(plan.ordinary, "made rows", made)

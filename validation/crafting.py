@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plainsvm.codegen.counting import count_operations
 from plainsvm.codegen.nodes import Function, Type
+from plainsvm.codegen.program import Program
 from plainsvm.model import Ints
 from plainsvm.validation.cases import Cases
 from plainsvm.validation.direct_calls import Calls
@@ -26,6 +27,7 @@ ENOUGH_TIES = 100
 class _Field:
     """An argument, or a member of one, that is a number or an array of them."""
 
+    name: str
     dtype: np.dtype[Any]
     offset: int
     count: int
@@ -37,11 +39,12 @@ class _Field:
 
 def _fields(layout: np.dtype[Any], names: Sequence[str], start: int = 0) -> Iterator[_Field]:
     for name in names:
-        kind, offset = layout[name], start + (layout.fields or {})[name][1]
+        assert layout.fields
+        kind, offset = layout[name], start + layout.fields[name][1]
         if kind.names:
             yield from _fields(kind, kind.names, offset)
-        elif name != "class_index" and kind.base.kind in "fiu":
-            yield _Field(kind.base, offset, kind.itemsize // kind.base.itemsize)
+        elif kind.base.kind in "fiu":
+            yield _Field(name, kind.base, offset, kind.itemsize // kind.base.itemsize)
 
 
 def craft_calls(probed: ProbedProgram, function: Function, cases: Cases, conditions: Sequence[int]) -> CallTrace:
@@ -57,13 +60,14 @@ def craft_calls(probed: ProbedProgram, function: Function, cases: Cases, conditi
         if not conditions:
             break
         parents = _parents(found, conditions, count, rng)
-        changed, numbers = _varied(parents.before, fields, captured, probed.module.program.arithmetic.fixed, rng)
+        changed, numbers = _varied(parents.before, fields, captured, probed.module.program, rng)
         variants = probed.call(function, changed)
         pairs = [_opposed(parents, variants, condition)[: 1 + count // 4] for condition in conditions]
         chosen, sites = np.concatenate(pairs), np.repeat(conditions, [len(each) for each in pairs])
         aims = np.column_stack([sites, numbers[chosen]])
         ends = probed.bisect(function, aims, parents.before.take(chosen), changed.take(chosen))
-        found = CallTrace.joined([found, variants, probed.call(function, ends)])
+        shrunk = _shrunk(parents.before[: count // 2], fields, rng)
+        found = CallTrace.joined([found, variants, *(probed.call(function, calls) for calls in (ends, shrunk))])
         conditions = [condition for condition in conditions if not _settled(found, condition)]
     return found
 
@@ -81,25 +85,39 @@ def _parents(found: CallTrace, conditions: Sequence[int], count: int, rng: np.ra
 
 
 def _varied(
-    calls: Calls, fields: list[_Field], captured: Calls, fixed: bool, rng: np.random.Generator
+    calls: Calls, fields: list[_Field], captured: Calls, program: Program, rng: np.random.Generator
 ) -> tuple[Calls, Ints]:
     """Each call with one number changed, and that number's offset, width and kind."""
     changed, numbers = calls.take(np.arange(len(calls))), np.zeros((len(calls), 3), dtype=np.int64)
     choice = rng.integers(len(fields), size=len(calls))
     for number, field in enumerate(fields):
         rows, seen = np.flatnonzero(choice == number), field.within(captured).ravel()
-        places, values = rng.integers(field.count, size=len(rows)), field.within(changed)
+        values = field.within(changed)
+        # Of many scores, the one nearest to 0 is the likeliest to decide.
+        smallest = np.abs(values[rows].astype(np.float64)).argmin(axis=1)
+        places = np.where(rng.random(len(rows)) < 0.25, smallest, rng.integers(field.count, size=len(rows)))
         own, other = values[rows, places].astype(np.float64), rng.choice(seen, len(rows)).astype(np.float64)
         with np.errstate(over="ignore"):
             factors = np.ldexp(rng.uniform(-1, 1, len(rows)), rng.integers(-2, 12, len(rows)))
             new = np.choose(rng.integers(5, size=len(rows)), [other, -own, 0 * own, own * factors, other * factors])
-        if field.dtype.kind == "u":  # beside floats, integers are proven safe only as counts of rows
-            new = np.minimum(np.abs(new), np.iinfo(field.dtype).max // 2 if fixed else seen.max())
+        if field.name == "class_index":
+            new = rng.integers(-1, len(program.model.classes), size=len(rows)).astype(np.float64)
+        elif field.dtype.kind == "u":  # beside floats, integers are proven safe only as counts of rows
+            new = np.minimum(np.abs(new), np.iinfo(field.dtype).max // 2 if program.arithmetic.fixed else seen.max())
         most = 1e30 if field.dtype.kind == "f" else np.iinfo(field.dtype).max // 2
         values[rows, places] = np.clip(new, -most, most)
         numbers[rows] = field.offset, field.dtype.itemsize, ord(field.dtype.kind)
         numbers[rows, 0] += places * field.dtype.itemsize
     return changed, numbers
+
+
+def _shrunk(calls: Calls, fields: list[_Field], rng: np.random.Generator) -> Calls:
+    """Each call with one whole field made smaller. Differences of small floats can be any float, and so can tie."""
+    changed, choice = calls.take(np.arange(len(calls))), rng.integers(len(fields), size=len(calls))
+    for number, field in enumerate(fields):
+        rows, values = np.flatnonzero(choice == number), field.within(changed)
+        values[rows] = np.ldexp(values[rows].astype(np.float64), -rng.integers(1, 24, (len(rows), 1)))
+    return changed
 
 
 def _opposed(one: CallTrace, other: CallTrace, condition: int) -> Ints:

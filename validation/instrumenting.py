@@ -116,6 +116,10 @@ class _Rewriter:
             return self.edited(node, [])
         if node.type == "declaration" and declarator_kinds(node) == {"array_declarator", "identifier"}:
             return f"{self.edited(node, [])} probe_litter({declared_name(node)}, sizeof {declared_name(node)});"
+        if node.type == "init_declarator" and "pointer_declarator" in declarator_kinds(node):
+            value = part(node, "value")
+            if value.type == "subscript_expression":  # the sanitizer would let it point to the row beyond the last
+                return self.edited(node, [(value, f"&{self.rewrite(value)}[0]")])
         sign = operator(node)
         if sign in NEGATED:
             return self.comparison(node)

@@ -66,12 +66,8 @@ def _affordable(order: Ints, costs: Ints, budget: float) -> Ints:
 def choose_made(pool: Pool, n_starting: int, witnesses: Ints) -> Ints:
     """Cases of the pool, the most telling first. Those with the most true conditions tend to take the longest."""
     cases, rng = pool.trace.cases, np.random.default_rng(4)
-    demanding = (
-        np.argsort(-pool.trace.counts[1 : cases.first_run, :, TRUE].sum(axis=1, dtype=np.int64), kind="stable")[
-            :DEMANDING
-        ]
-        + 1
-    )
+    true_conditions = pool.trace.counts[1 : cases.first_run, :, TRUE].sum(axis=1, dtype=np.int64)
+    demanding = np.argsort(-true_conditions, kind="stable")[:DEMANDING] + 1
     pairs = int(np.clip(BOUNDARY_OPERATIONS / cases.module.operations, *BOUNDARY_PAIRS))
     rest = rng.permutation(np.concatenate([np.arange(n_starting), [cases.first_run], pool.boundaries[:pairs].ravel()]))
     order = np.concatenate([[0], demanding[:2], witnesses, demanding, rest])

@@ -88,7 +88,9 @@ def answer_in_python(cases: Cases, folder: Path) -> Replies:
     def output(part: Cases) -> bytes:
         return output_of(command, time_limit(part, 4e-8), part.request, folder)
 
-    return in_parts(cases, max(2e6, min(cases.operations / 16, 5e7)), "running the Python", output)
+    # Each part compiles the Python anew, which takes a large model as long as a dozen predictions.
+    part_operations = min(max(cases.operations / (2 * CORES), 2e6), 1e8)
+    return in_parts(cases, part_operations, "running the Python", output)
 
 
 def answer_in_emulator(cases: Cases, compiler: Compiler, code: Path) -> Replies:
