@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 /* Changes whenever the model does. */
-#define BLOOD_MODEL_ID "6c248ee6d914ac87"
+#define BLOOD_MODEL_ID "cba0e40719811d80"
 
 #define BLOOD_N_FEATURES 2U
 #define BLOOD_N_CLASSES 5U
@@ -40,7 +40,7 @@ typedef float blood_input_t;
 typedef float blood_score_t;
 
 /* Proven for every input in range: no decision value differs from the exact model's by more than this. */
-#define BLOOD_ERROR_BOUND 4e-05
+#define BLOOD_ERROR_BOUND 4.02e-05
 
 typedef enum {
     BLOOD_OK = 0, /* The result holds a class. */

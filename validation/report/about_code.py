@@ -73,8 +73,9 @@ def verification(evidence: Evidence) -> Blocks:
     yield Heading("Branch coverage")
     if coverage := result.coverage:
         yield Text(
-            f"On the host, the inputs took {coverage.covered:,} of the {coverage.branches:,} branches of the C; "
-            f"{coverage.only_under_faults:,} of those are taken only when a fault is seeded."
+            f"On the host, the tests took {coverage.covered:,} of the {coverage.branches:,} branches of the C; "
+            f"{coverage.only_under_faults:,} of those are taken only when a fault is seeded, and "
+            f"{coverage.only_by_direct_calls:,} only when their function is called directly."
         )
         yield from table(("not taken",), ((Mono(branch),) for branch in coverage.missed))
     else:
@@ -94,14 +95,18 @@ def _faults(evidence: Evidence) -> Blocks:
     yield Text("To show that the verification can fail, faults were put into the C one at a time.")
     rows = ((kind, count, faults.caught.get(kind, 0)) for kind, count in faults.seeded.items())
     yield from table(("kind of fault", "seeded", "caught"), rows, "lr")
+    if faults.caught_directly:
+        yield Text(f"Of those caught, {faults.caught_directly:,} showed only when their function was called directly.")
     if faults.silent:
-        yield Text(
-            f"Not caught: {len(faults.silent):,}. They changed no result on any input that was tried, which does not "
-            "prove that they never could."
+        open_ones = (
+            f"For {len(faults.open):,}, marked open, no reason is known why they cannot change a result: they changed "
+            "none on any input that was tried, which does not prove that they never could."
         )
+        reasoned = "For each there is a reason why it cannot change a result."
+        yield Text(f"Not caught: {len(faults.silent):,}. {open_ones if faults.open else reasoned}")
         shown = faults.silent[:MOST_SILENT_FAULTS]
-        rows_silent = ((Mono(fault.place), Mono(fault.change), fault.tried) for fault in shown)
-        yield from table(("place", "change", "inputs that reached it"), rows_silent, "llr")
+        silent = ((Mono(f.place), Mono(f.change), f.equivalent or Strong("open"), f.tried) for f in shown)
+        yield from table(("place", "change", "why it changes nothing", "inputs that reached it"), silent, "lllr")
         if len(shown) < len(faults.silent):
             yield Note(f"The first {len(shown)}. evidence.json has them all.")
 

@@ -187,7 +187,7 @@ def _compaction(evidence: Evidence) -> Blocks:
         ),
         "lr",
     )
-    yield Note(record.judged)
+    yield Note(f"{record.judged} These figures guided the choice, and are no test result.")
     if compared := evidence.compaction:
         yield Text(spelling.changed_rows(compared), "On the test data, in float64:")
         figures = spelling.figures_side_by_side(compared.before, compared.after)

@@ -120,7 +120,7 @@ def as_pdf(document: Document, pictures: Mapping[Figure, Picture]) -> bytes:
         story.append(_paragraph(f"From evidence.json: {section.source}", NOTE) if section.source else Spacer(0, 4))
         story += _laid_out(section.blocks, pictures)
     file = io.BytesIO()
-    # By default ReportLab spells each picture in ASCII85, in Python and on every pass: a third of its time.
+    # By default ReportLab spells each picture in ASCII85, which takes time and makes the file a fifth larger.
     as_text, rl_config.useA85 = rl_config.useA85, 0
     try:
         _Pages(file, document).multiBuild(story)

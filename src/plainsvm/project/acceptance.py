@@ -60,18 +60,25 @@ def judge_previous(limits: Limits, evaluation: Evaluation, costs: Mapping[str, F
     return judge(limits.replace(**{key: known(key) for key in keys}), evaluation, costs)
 
 
+def _named(label: str) -> str:
+    """A bare number would read as a figure."""
+    return label if any(map(str.isalpha, label)) else f"class {label}"
+
+
 def _on_rows(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
     names, judge_share = evaluation.model_classes, partial(judged, on_interval=limits.on_interval)
     if limits.min_accuracy is not None:
         yield judge_share("Accuracy", "at least", limits.min_accuracy, evaluation.correct)
     for k, least in sorted(by_class(names, limits.min_recall, "criteria.min_recall").items()):
-        yield judge_share(f"Recall of {names[k]}", "at least", least, evaluation.classes[k].recall)
+        yield judge_share(f"Recall of {_named(names[k])}", "at least", least, evaluation.classes[k].recall)
     for k, least in sorted(by_class(names, limits.min_precision, "criteria.min_precision").items()):
-        yield judge_share(f"Precision of {names[k]}", "at least", least, evaluation.classes[k].precision)
+        yield judge_share(f"Precision of {_named(names[k])}", "at least", least, evaluation.classes[k].precision)
     pairs = {pair.labels: pair for pair in evaluation.pairs}
     for (i, j), least in sorted(by_pair(names, limits.min_pair_accuracy, "criteria.min_pair_accuracy").items()):
         pair = pairs[names[i], names[j]]
-        yield judge_share(f"Accuracy between {pair.name}", "at least", least, pair.accuracy)
+        yield judge_share(
+            f"Accuracy between {_named(names[i])} and {_named(names[j])}", "at least", least, pair.accuracy
+        )
     if limits.max_unclassified is not None:
         without = [run.predicted_counts[-1] for run in evaluation.runs or []] or [sum(evaluation.unclassified.values())]
         rows = [run.rows for run in evaluation.runs or []] or [evaluation.n_rows]
@@ -95,7 +102,7 @@ def _on_runs(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
     for k, most in sorted(most_bias.items()):
         differences = agreement[k].differences if agreement else None
         bias = abs(differences.bias) if differences else None
-        yield judged(f"Mean bias in a run's fraction of {names[k]}", "at most", most, bias)
+        yield judged(f"Mean bias in a run's fraction of {_named(names[k])}", "at most", most, bias)
 
 
 def _on_costs(limits: Limits, costs: Mapping[str, Footprint | None]) -> Iterator[Criterion]:

@@ -77,7 +77,7 @@ def _independence(leakage: Leakage | None, project: Project) -> PackCheck:
             f"the measurements of {counted(leakage.shared_rows, 'test row')} are also in the training data, "
             f"{'more' if leakage.beyond_chance else 'no more'} than the repeats within each set would explain"
         )
-    taken_on_trust = "; that the model was trained on no other data is the project's word" * (not project.trains)
+    taken_on_trust = "; whether the model was also trained on other data is not known here" * (not project.trains)
     detail = f"{runs}; {rows}{taken_on_trust}"
     if not leakage.found:
         return PackCheck(name=INDEPENDENCE, outcome="passed", detail=detail)
