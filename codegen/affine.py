@@ -90,10 +90,9 @@ class AffineMap:
     def image(self, inputs: Inputs) -> Enclosure:
         """Where each output lies, over all accepted inputs."""
         low, high = np.ldexp(inputs.limits[WHOLE].astype(np.float64), -inputs.centred.bits)
-        accepted = Enclosure.of(low) + Enclosure(np.full_like(low, 0.5), np.full_like(low, 0.5)) * (
-            Enclosure.of(high) - low
-        )
-        return (self.matrix * (accepted - inputs.origin_value)).sum() + self.bias
+        anywhere = Enclosure(np.full_like(low, 0.5), np.full_like(low, 0.5))  # from 0 to 1
+        centred: Enclosure = anywhere * (Enclosure.of(high) - low) + low - inputs.origin_value
+        return (self.matrix * centred).sum() + self.bias
 
 
 def feature_map(model: Model, inputs: Inputs, columns: list[int] | None = None) -> AffineMap:

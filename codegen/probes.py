@@ -42,7 +42,12 @@ def probe_rows(model: Model, count: int) -> Floats:
         share[:] = (z / np.where(varies, scales, 1) + offsets - low) / span + (share - 0.5) / 64
     # The coarse grid makes the rows the same on every machine; its odd size gives them many significant bits.
     rows = low + np.rint(np.clip(shares, 0, 1) * 4093) / 4093 * span * varies
-    rows = np.where([feature.whole for feature in model.features], np.rint(rows), rows)
+    whole = np.array([feature.whole for feature in model.features])
+    rows = np.where(whole, np.rint(rows), rows)
+    # Rounded to coarse counts, a row could be its centre again, and so a training row. One count is moved inward.
+    for row in rows if (counts := np.flatnonzero(whole & varies)).size else ():
+        j = counts[int(draw() * len(counts))]
+        row[j] += 1 if row[j] < (low[j] + high[j]) / 2 else -1
     return np.asarray(np.clip(rows, low, high))
 
 

@@ -480,9 +480,9 @@ blood_verdict_t blood_run_finish(blood_run_t *run)
 
 /* Made-up rows for the self test. */
 static const BLOOD_ROM float blood_known_inputs[9][2] = {
-    {47380.0000f, 34966.0000f}, {22393.0000f, 20687.0000f}, {13872.0000f, 40373.0000f}, {38270.0000f, 42749.0000f},
-    {22422.0000f, 20823.0000f}, {38329.0000f, 42823.0000f}, {46554.0000f, 54788.0000f}, {6368.00000f, 22518.0000f},
-    {46849.0000f, 54874.0000f},
+    {47380.0000f, 34965.0000f}, {22393.0000f, 20688.0000f}, {13872.0000f, 40372.0000f}, {38269.0000f, 42749.0000f},
+    {22422.0000f, 20824.0000f}, {38328.0000f, 42823.0000f}, {46554.0000f, 54787.0000f}, {6368.00000f, 22519.0000f},
+    {46848.0000f, 54874.0000f},
 };
 
 /* One step of CRC-32. */
@@ -573,7 +573,7 @@ blood_status_t blood_self_test(void)
     crc = blood_fold_table(crc, (const BLOOD_ROM uint8_t *)blood_known_inputs, sizeof(blood_known_inputs), 4U);
     blood_status_t status = BLOOD_SELF_TEST_FAILED;
     /* No prediction is tried with a damaged table, since an index in it could lead anywhere. */
-    if (crc == 0xA2622A32U) {
+    if (crc == 0x5A0A59E7U) {
         for (size_t row = 0U; row < 9U; row++) {
             const volatile BLOOD_ROM blood_input_t *known = blood_known_inputs[row];
             blood_input_t x[BLOOD_N_FEATURES];
@@ -587,7 +587,7 @@ blood_status_t blood_self_test(void)
             }
         }
         crc ^= blood_liberties();
-        if (crc == 0x57C82588U) {
+        if (crc == 0x9D8763A4U) {
             status = BLOOD_OK;
         }
     }

@@ -121,14 +121,14 @@ def self_test():
     crc = _fold(crc, "f", _SHIFT_WEIGHTS)
     crc = _fold(crc, "f", _SPREAD_WEIGHTS)
     crc = _fold(crc, "f", _KNOWN_INPUTS)
-    if crc != 0x5D9DD5CD:
+    if crc != 0xA5F5A618:
         return SELF_TEST_FAILED
     for x in _KNOWN_INPUTS:
         result = Result()
         _predict(x, result)
         crc = _fold(crc, "i", result.class_index)
         crc = _fold(crc, "f", result.scores)
-    return OK if crc == 0xA837DA77 else SELF_TEST_FAILED
+    return OK if crc == 0x62789C5B else SELF_TEST_FAILED
 
 
 def _fold(crc, code, values):
@@ -553,6 +553,6 @@ _SPREAD_WEIGHTS = [
 
 # Made-up rows for the self test.
 _KNOWN_INPUTS = [
-    [47380.0, 34966.0], [22393.0, 20687.0], [13872.0, 40373.0], [38270.0, 42749.0], [22422.0, 20823.0],
-    [38329.0, 42823.0], [46554.0, 54788.0], [6368.0, 22518.0], [46849.0, 54874.0],
+    [47380.0, 34965.0], [22393.0, 20688.0], [13872.0, 40372.0], [38269.0, 42749.0], [22422.0, 20824.0],
+    [38328.0, 42823.0], [46554.0, 54787.0], [6368.0, 22519.0], [46848.0, 54874.0],
 ]

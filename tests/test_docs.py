@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, shared
+from support import ROOT, shared, tool
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "examples" / "README.md"]
 
@@ -24,9 +24,12 @@ def test_the_examples_of_a_page_run_in_order(page, demo, tmp_path):
     shutil.copytree(demo, tmp_path / "demo")
     if page.stem == "tutorial":
         shutil.copy(shared("blood/Blood-Cell-data.rda"), tmp_path)
+    if page.stem == "firmware":
+        tool("make")
+        tool("cc")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     shell, python = ("\n".join(code for kind, code in examples(page) if kind == wanted) for wanted in ("sh", "python"))
-    for command in (["bash", "-e", "-c", shell], [sys.executable, "-c", python]):
+    for command in ([tool("bash"), "-e", "-c", shell], [sys.executable, "-c", python]):
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-3000:]
 

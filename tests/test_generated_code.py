@@ -168,3 +168,9 @@ def test_a_python_kernel_is_refused_with_the_reason():
     custom = model.expansions[0].replace(kernel=Kernel(kind="custom", function=lambda a, b: a @ b.T))
     with pytest.raises(InputError, match="Python function"):
         build(model.replace(expansions=(custom,)))
+
+
+def test_the_self_test_holds_no_support_vector_of_coarse_counts():
+    x = np.random.default_rng(0).integers(0, 5, (60, 12)).astype(float)
+    model = plainsvm.SVC().fit(x, x[:, 0] > 1).model_
+    assert not set(map(tuple, build(model).known_answers.inputs.values.tolist())) & set(map(tuple, x.tolist()))
