@@ -190,7 +190,10 @@ def test_a_fault_in_the_run_code_alone_is_found(folder):
 
 @pytest.mark.parametrize(
     ("file", "arithmetic", "comparison"),
-    [("cells.c", "float32", r"(\]\)) > (\(cells_score_bounds)"), ("cells.py", "fixed", r"(if scores\[2\]) > (top)")],
+    [
+        ("cells.c", "float32", r"(\]\)) > (\(cells_score_bounds)"),
+        ("cells.py", "fixed", r"(result\.scores\[k\]\)) > (\(_SCORE_BOUNDS)"),
+    ],
 )
 def test_an_edit_that_shows_only_at_an_exact_tie_fails_a_direct_call(tmp_path, file, arithmetic, comparison):
     plainsvm.generate(MODEL, tmp_path, "cells", arithmetic)
