@@ -89,8 +89,9 @@ class Arithmetic:
             raise self.refusal("its numbers could overflow within the declared input range")
 
     def refusal(self, reason: str, remedy: str = "declare narrower ranges (--range)") -> InputError:
-        wider = "" if self.real is Type.F64 else ", or use --arithmetic float64"
-        return InputError(f"this model cannot be computed in {self.name}: {reason}. To mend it, {remedy}{wider}")
+        wider = {"fixed": ", or try --arithmetic float32 or float64", "float32": ", or use --arithmetic float64"}
+        remedy += wider.get(self.name, "")
+        return InputError(f"this model cannot be computed in {self.name}: {reason}. To mend it, {remedy}")
 
 
 ARITHMETICS = {

@@ -14,11 +14,12 @@ from plainsvm.codegen.probes import run_probes
 from plainsvm.codegen.program import Program
 from plainsvm.codegen.runs import write_runs
 from plainsvm.errors import InputError
-from plainsvm.model import Model
+from plainsvm.model import Model, check_model
 
 
 def build(model: Model, arithmetic: str = "float32") -> Program:
     """Raises InputError, with the remedy, for a model that the arithmetic cannot compute well."""
+    check_model(model)
     if any(expansion.kernel.kind == "custom" for expansion in model.expansions):
         raise InputError(
             "no code can be generated for a kernel that is a Python function, since nothing says that it is made of "

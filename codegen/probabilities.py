@@ -41,7 +41,7 @@ def write_probabilities(draft: Draft, scores: Scores) -> ProbabilityCode:
     n_classes, body = len(model.classes), Body()
     against_rest = given.method == "sigmoids" and model.rule == "votes" and n_classes > 2
     if arithmetic.fixed and (against_rest or given.method == "coupled"):
-        remedy = "import it with --no-probabilities, use --arithmetic float32"
+        remedy = "import it with --no-probabilities"
         raise arithmetic.refusal("its imported probabilities need floating point", remedy)
     s, p = scores.parameter(draft), probabilities_parameter(draft, writable=True)
     size, error = scores.magnitude, scores.error

@@ -93,5 +93,5 @@ def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:
         )
     remedy = "train with a lower cost or a higher gamma, or compact the model"
     if arithmetic.fixed and any(expansion.kernel.kind != "rbf" for expansion in model.expansions):
-        remedy = "declare narrower ranges (--range), lower the cost or the degree, use --arithmetic float32"
+        remedy = "declare narrower ranges (--range), lower the cost or the degree"
     raise arithmetic.refusal(reason, remedy)

@@ -174,3 +174,11 @@ def test_the_self_test_holds_no_support_vector_of_coarse_counts():
     x = np.random.default_rng(0).integers(0, 5, (60, 12)).astype(float)
     model = plainsvm.SVC().fit(x, x[:, 0] > 1).model_
     assert not set(map(tuple, build(model).known_answers.inputs.values.tolist())) & set(map(tuple, x.tolist()))
+
+
+def test_an_estimator_in_place_of_its_model_gets_a_clear_error(tmp_path):
+    x = random_rows(0)
+    estimator = plainsvm.SVC().fit(x, x[:, 0] > 20_000)
+    for call, argument in ((plainsvm.generate, tmp_path), (plainsvm.predict, x)):
+        with pytest.raises(InputError, match=r"not a SVC.*from_sklearn"):
+            call(estimator, argument)

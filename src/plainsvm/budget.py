@@ -11,7 +11,7 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError, PlainsvmError
 from plainsvm.model import Model
 from plainsvm.parallel import serial_blas
-from plainsvm.prediction import as_rows, in_range
+from plainsvm.prediction import in_model_order, in_range
 from plainsvm.progress import notice, say
 from plainsvm.runs import aligned
 from plainsvm.trainer.compaction import search
@@ -50,7 +50,7 @@ def compact(
         raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
     if flash is not None:
         budget |= {"arithmetic": arithmetic, "target": target, "cc": cc}
-    data = _in_feature_order(model, data)
+    data = in_model_order(model, data)
     rows, labelled = _usable_rows(model, data)
     origin = {"parent": model.identifier, "parent_vectors": model.n_vectors, "budget": budget, "seed": seed}
 
@@ -118,16 +118,6 @@ def _one_budget(**budgets: float | None) -> dict[str, JsonValue]:
     if name == "vectors" and value < 1:
         raise InputError(f"no model has {value} vectors; the smallest budget that can be met is 1")
     return {name: int(value)}
-
-
-def _in_feature_order(model: Model, data: Dataset) -> Dataset:
-    if not isinstance(data, Dataset):
-        raise InputError("compact needs a Dataset, as `plainsvm.read_data` gives it")
-    for name in model.feature_names:
-        if name not in data.feature_names:
-            raise InputError(f"the data has no feature {name!r}")
-    x = as_rows(model, data.x[:, [data.feature_names.index(name) for name in model.feature_names]])
-    return replace(data, feature_names=model.feature_names, x=x)
 
 
 def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, bool]:

@@ -9,6 +9,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.inference import evaluate
 from plainsvm.model import Model
+from plainsvm.prediction import in_model_order
 from plainsvm.runs import aligned, predict_runs
 from plainsvm.validation.evaluation import true_classes
 from plainsvm.validation.plots.binning import bin_runs, choose_axes
@@ -25,8 +26,7 @@ def plot(
     model: Model, data: Dataset | None = None, kind: Kind = "regions", features: Sequence[str] | None = None
 ) -> Figure:
     """A matplotlib figure. `features` names the two axes of regions, losses and runs."""
-    if data is not None and getattr(data, "feature_names", None) != model.feature_names:
-        raise InputError("the data has other features than the model; read it with plainsvm.read_data(data, model)")
+    data = None if data is None else in_model_order(model, data)
     if isinstance(features, str):
         raise InputError(f"features must be a list of two names, and not the text {features!r}")
     if kind == "regions":

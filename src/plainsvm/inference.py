@@ -9,7 +9,7 @@ from plainsvm import runs
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Model
-from plainsvm.prediction import Prediction, as_rows
+from plainsvm.prediction import Prediction, in_model_order
 from plainsvm.progress import notice
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def predict_runs(
     model: Model, data: Dataset | ArrayLike, arithmetic: str | None = None
 ) -> tuple[Prediction, list[runs.RunResult]]:
     """As `predict`, and for each run its counts and its verdict."""
-    rows = _in_model_order(model, data)
+    rows = in_model_order(model, data)
     if model.alignment and rows.runs is None:
         notice("the data names no runs, so all of its rows are aligned as one run")
     if arithmetic is None:
@@ -68,24 +68,3 @@ def compare(
     old = predict_and_evaluate(before, replace(data_before, runs=data.runs or data_before.runs), arithmetic)
     new = predict_and_evaluate(after, replace(data, runs=data.runs or data_before.runs), arithmetic)
     return compare_outcomes((before, after), data, (old[0], new[0]), (old[1], new[1]))
-
-
-def _in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
-    """Columns that have names, as in a Dataset or a data frame, are matched by them."""
-    wanted = model.feature_names
-    if not isinstance(data, Dataset):
-        columns = list(getattr(data, "columns", ()))
-        if not (columns and all(isinstance(name, str) for name in columns)):
-            return Dataset(wanted, as_rows(model, data))
-        _require_features(wanted, columns)
-        return Dataset(wanted, as_rows(model, data[list(wanted)]))  # type: ignore[index]
-    if data.feature_names == wanted:
-        return data
-    _require_features(wanted, list(data.feature_names))
-    return replace(data, feature_names=wanted, x=data.x[:, [data.feature_names.index(name) for name in wanted]])
-
-
-def _require_features(wanted: tuple[str, ...], present: list[str]) -> None:
-    for name in wanted:
-        if name not in present:
-            raise InputError(f"the model takes the feature {name!r}, and the data has only {', '.join(present)}")

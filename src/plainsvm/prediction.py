@@ -1,15 +1,16 @@
 """What the Model itself predicts, in float64."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Label, Model, Status
+from plainsvm.model import Floats, Ints, Label, Model, Status, check_model
 from plainsvm.probabilities import class_probabilities
 from plainsvm.scoring import Scorer, squared_distances
 
@@ -58,6 +59,28 @@ def as_rows(model: Model, x: ArrayLike) -> Floats:
     if rows.ndim != 2 or rows.shape[1] != len(model.features):
         raise InputError(f"expected rows of {len(model.features)} values, but the array has the shape {rows.shape}")
     return rows
+
+
+def in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
+    """Columns that have names, as in a Dataset or a data frame, are matched by them."""
+    check_model(model)
+    wanted = model.feature_names
+    if not isinstance(data, Dataset):
+        columns = list(getattr(data, "columns", ()))
+        if not (columns and all(isinstance(name, str) for name in columns)):
+            return Dataset(wanted, as_rows(model, data))
+        _require_features(wanted, columns)
+        return Dataset(wanted, as_rows(model, data[list(wanted)]))  # type: ignore[index]
+    if data.feature_names == wanted:
+        return data
+    _require_features(wanted, list(data.feature_names))
+    return replace(data, feature_names=wanted, x=data.x[:, [data.feature_names.index(name) for name in wanted]])
+
+
+def _require_features(wanted: tuple[str, ...], present: list[str]) -> None:
+    for name in wanted:
+        if name not in present:
+            raise InputError(f"the model takes the feature {name!r}, and the data has only {', '.join(present)}")
 
 
 def in_range(model: Model, x: Floats) -> np.ndarray:

@@ -73,7 +73,8 @@ def carry_over(parent: Model, small: Model, data: Dataset, seed: int = 0) -> Mod
     model = small.replace(alignment=parent.alignment, alarm=parent.alarm, run_column=parent.run_column)
     if not parent.alarm:
         return model
-    record: Any = parent.provenance.get("alarm", {})
+    stored = parent.provenance.get("alarm")
+    record: dict[str, Any] = stored if isinstance(stored, dict) else {}
     settings = RunSettings(**{key: record[key] for key in ("bad_below", "bad_runs", "good_runs") if key in record})
     data = data.take(np.flatnonzero(np.isfinite(data.x).all(axis=1)))
     runs = _tried_runs(data, settings, seed) if data.runs and data.labels else {}

@@ -1,7 +1,7 @@
 """The Model: one immutable value that says how measurements become a class."""
 
 from plainsvm.model.arrays import Floats, Ints, Matrix, Sparse, Value, Vector, require
-from plainsvm.model.core import Model, load
+from plainsvm.model.core import Model, check_model, load
 from plainsvm.model.decision import Novelty, Probabilities, Status
 from plainsvm.model.expansion import Expansion, Kernel, Projection
 from plainsvm.model.features import Feature, Scaling, describe_features
@@ -29,6 +29,7 @@ __all__ = [
     "Value",
     "Vector",
     "Verdict",
+    "check_model",
     "describe_features",
     "load",
     "require",

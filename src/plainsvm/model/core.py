@@ -164,3 +164,12 @@ def load(path: PathLike) -> Model:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the model"
         raise InputError(f"{path} is damaged: {place}: {first['msg'].removeprefix('Value error, ')}") from error
+
+
+def check_model(model: object) -> None:
+    """For the public functions, which are easily given an estimator or a path instead."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"expected a Model, not a {type(model).__name__}: take one from plainsvm.load(path) or "
+            "plainsvm.from_sklearn(estimator)"
+        )
