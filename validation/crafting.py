@@ -18,9 +18,8 @@ from plainsvm.validation.probing import EQUAL, TRUE, CallTrace, ProbedProgram
 OPERATIONS = 4e5
 VARIANTS = (8, 600)
 """In each generation, as many as the operations pay for."""
-GENERATIONS = 12
-ENOUGH_TIES = 100
-"""Few ties decide anything, so a condition is pursued until it has had so many."""
+LEAST_CLASS = {"class_index": -1, "chosen": 0}
+"""The arguments that hold a class, and the least value of each."""
 
 
 @dataclass(frozen=True)
@@ -47,34 +46,34 @@ def _fields(layout: np.dtype[Any], names: Sequence[str], start: int = 0) -> Iter
             yield _Field(name, kind.base, offset, kind.itemsize // kind.base.itemsize)
 
 
-def craft_calls(probed: ProbedProgram, function: Function, cases: Cases, conditions: Sequence[int]) -> CallTrace:
-    """The calls that the cases make, and variants that put these conditions on either side and on their ties."""
-    rng, captured = np.random.default_rng(7), probed.capture(function, cases)
-    # Indexes keep their values, since nothing would stop a wild one.
-    fields = list(_fields(captured.dtype, [p.name for p in function.parameters if p.type is not Type.INDEX]))
-    for field in fields:
-        np.nan_to_num(field.within(captured), copy=False, posinf=0, neginf=0)  # what is only written starts as garbage
-    count = int(np.clip(OPERATIONS / (1 + sum(count_operations(function).values())), *VARIANTS))
-    found = probed.call(function, captured.take(rng.permutation(len(captured))[:count]))
-    for _ in range(GENERATIONS if fields and len(found) else 0):
-        if not conditions:
-            break
-        parents = _parents(found, conditions, count, rng)
-        changed, numbers = _varied(parents.before, fields, captured, probed.module.program, rng)
+class Crafter:
+    """Starts from the calls that some cases make of the function."""
+
+    def __init__(self, probed: ProbedProgram, function: Function, cases: Cases) -> None:
+        self.probed, self.function, self.rng = probed, function, np.random.default_rng(7)
+        self.captured = probed.capture(function, cases)
+        # Other indexes keep their values, since nothing would stop a wild one.
+        names = [p.name for p in function.parameters if p.type is not Type.INDEX or p.name in LEAST_CLASS]
+        self.fields = list(_fields(self.captured.dtype, names))
+        for field in self.fields:  # what is only written starts as garbage
+            np.nan_to_num(field.within(self.captured), copy=False, posinf=0, neginf=0)
+        self.count = int(np.clip(OPERATIONS / (1 + sum(count_operations(function).values())), *VARIANTS))
+        self.calls = probed.call(function, self.captured.take(self.rng.permutation(len(self.captured))[: self.count]))
+
+    def next_generation(self, conditions: Sequence[int]) -> CallTrace:
+        """Variants of the calls so far, that put these conditions on either side and on their ties."""
+        probed, function, rng = self.probed, self.function, self.rng
+        parents = _parents(self.calls, conditions, self.count, rng)
+        changed, numbers = _varied(parents.before, self.fields, self.captured, probed.module.program, rng)
         variants = probed.call(function, changed)
-        pairs = [_opposed(parents, variants, condition)[: 1 + count // 4] for condition in conditions]
+        pairs = [_opposed(parents, variants, condition)[: self.count // 2] for condition in conditions]
         chosen, sites = np.concatenate(pairs), np.repeat(conditions, [len(each) for each in pairs])
         aims = np.column_stack([sites, numbers[chosen]])
         ends = probed.bisect(function, aims, parents.before.take(chosen), changed.take(chosen))
-        shrunk = _shrunk(parents.before[: count // 2], fields, rng)
-        found = CallTrace.joined([found, variants, *(probed.call(function, calls) for calls in (ends, shrunk))])
-        conditions = [condition for condition in conditions if not _settled(found, condition)]
-    return found
-
-
-def _settled(found: CallTrace, condition: int) -> bool:
-    calls = np.count_nonzero(found.counts[found.ended, condition], axis=0)
-    return bool(calls.all() and calls[EQUAL] >= ENOUGH_TIES)
+        shrunk = _shrunk(parents.before, self.fields, rng)
+        new = CallTrace.joined([variants, probed.call(function, ends), probed.call(function, shrunk)])
+        self.calls = CallTrace.joined([self.calls, new])
+        return new
 
 
 def _parents(found: CallTrace, conditions: Sequence[int], count: int, rng: np.random.Generator) -> CallTrace:
@@ -100,8 +99,8 @@ def _varied(
         with np.errstate(over="ignore"):
             factors = np.ldexp(rng.uniform(-1, 1, len(rows)), rng.integers(-2, 12, len(rows)))
             new = np.choose(rng.integers(5, size=len(rows)), [other, -own, 0 * own, own * factors, other * factors])
-        if field.name == "class_index":
-            new = rng.integers(-1, len(program.model.classes), size=len(rows)).astype(np.float64)
+        if field.name in LEAST_CLASS:
+            new = rng.integers(LEAST_CLASS[field.name], len(program.model.classes), size=len(rows)).astype(np.float64)
         elif field.dtype.kind == "u":  # beside floats, integers are proven safe only as counts of rows
             new = np.minimum(np.abs(new), np.iinfo(field.dtype).max // 2 if program.arithmetic.fixed else seen.max())
         most = 1e30 if field.dtype.kind == "f" else np.iinfo(field.dtype).max // 2
@@ -112,11 +111,11 @@ def _varied(
 
 
 def _shrunk(calls: Calls, fields: list[_Field], rng: np.random.Generator) -> Calls:
-    """Each call with one whole field made smaller. Differences of small floats can be any float, and so can tie."""
-    changed, choice = calls.take(np.arange(len(calls))), rng.integers(len(fields), size=len(calls))
-    for number, field in enumerate(fields):
-        rows, values = np.flatnonzero(choice == number), field.within(changed)
-        values[rows] = np.ldexp(values[rows].astype(np.float64), -rng.integers(1, 24, (len(rows), 1)))
+    """Each call with some whole fields made smaller. That shifts the balance of sums, and lets differences tie."""
+    changed = calls.take(np.arange(len(calls)))
+    for field in fields:
+        rows, values = np.flatnonzero(rng.random(len(calls)) < 0.4), field.within(changed)
+        values[rows] = np.ldexp(values[rows].astype(np.float64), -rng.integers(1, 16, (len(rows), 1)))
     return changed
 
 

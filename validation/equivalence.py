@@ -53,6 +53,7 @@ _AT_THE_ONLY_TIE = (
 """For "function: construct". These hold only once the tie has been tried."""
 _ANYWHERE = (
     (r"\+= made -= in near \+= 1U: .*return near > 0U; \}", "only whether the count is 0 is used"),
+    (r"\+ made - in \([^:]+ \* 1U\) \+ j: .*", "with one feature, j is 0"),
     (r"\+= made -= in pair \+= 1U: .*first < 1U;.*", "two classes have one pair, so the next is never read"),
     (
         r"\+\+ made -- in (\w+)\+\+: for \(size_t \1 = 0U; \1 < 1U; .*",

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from plainsvm.model import Ints
 from plainsvm.validation.cases import Cases
-from plainsvm.validation.crafting import craft_calls
+from plainsvm.validation.crafting import Crafter
 from plainsvm.validation.direct_calls import DirectCall, Domain
 from plainsvm.validation.equivalence import why_equivalent
 from plainsvm.validation.findings import Coverage, Faults, SilentFault
+from plainsvm.validation.instrumenting import Fault
 from plainsvm.validation.made_runs import longest_run
 from plainsvm.validation.probing import EQUAL, FALSE, TRUE, CallTrace, ProbedProgram, Trace
 from plainsvm.validation.runners import CORES
@@ -25,8 +26,12 @@ FIRST_OPERATIONS = 1e5
 HUNT_OPERATIONS = 2e7
 """Spent on each fault that the first few inputs do not expose."""
 CAPTURE_OPERATIONS = 5e6
+GENERATIONS = 16
 CANDIDATES = 24
 """So many crafted calls are examined, at most, for one that lies in its function's domain."""
+
+Branch = tuple[int, int]
+"""A condition's number, and FALSE or TRUE."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +71,7 @@ def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
     taking = {branch: call for found in direct for branch, call in found.taking.items()}
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
     uncaught = {index: code.faults[index] for index in left if index not in exposing}
-    tried = {index: hunts[index].tried + sum(found.tried.get(index, 0) for found in direct) for index in uncaught}
+    tried = {index: hunts[index].tried + sum(found.tried[index] for found in direct) for index in uncaught}
     silent = [
         SilentFault(
             place=fault.place,
@@ -149,11 +154,11 @@ class _Hunter:
 
 @dataclass(frozen=True, eq=False)
 class _Direct:
-    """What calling one function directly has added: by fault, and by (condition, side)."""
+    """What calling one function directly has added: by fault, and by branch."""
 
     exposing: dict[int, DirectCall] = field(default_factory=dict)
-    tried: dict[int, int] = field(default_factory=dict)
-    taking: dict[tuple[int, int], DirectCall] = field(default_factory=dict)
+    tried: Counter[int] = field(default_factory=Counter)
+    taking: dict[Branch, DirectCall] = field(default_factory=dict)
 
 
 class _Caller:
@@ -162,30 +167,46 @@ class _Caller:
     def __init__(self, probed: ProbedProgram, pool: Trace, witnesses: Ints, left: list[int]) -> None:
         self.probed, self.left, self.domain = probed, left, Domain(probed.module.program)
         self.pool, self.witnesses = pool, witnesses
-        self.missed = np.argwhere(pool.counts[:, :, :EQUAL].max(axis=0) == 0).tolist()
+        self.missed = [(site, side) for site, side in np.argwhere(pool.counts[:, :, :EQUAL].max(axis=0) == 0).tolist()]
 
     def examine(self, number: int) -> _Direct:
-        code, found = self.probed.code, _Direct()
-        faults = {i: code.faults[i].equality_at for i in self.left if code.faults[i].function == code.functions[number]}
-        missed = [
-            (site, side) for site, side in self.missed if code.conditions[site].function == code.functions[number]
-        ]
-        if not faults and not missed:
+        """Generation after generation, until each branch is taken and each fault is exposed or explained."""
+        code, name, found = self.probed.code, self.probed.code.functions[number], _Direct()
+        faults = {index: code.faults[index] for index in self.left if code.faults[index].function == name}
+        branches = [branch for branch in self.missed if code.conditions[branch[0]].function == name]
+        if not faults and not branches:
             return found
-        sites = sorted({site for site in faults.values() if site is not None} | {site for site, _ in missed})
-        crafted = craft_calls(self.probed, self.probed.functions[number], self.cases_calling(number), sites)
-        crafted = crafted.take(np.flatnonzero(crafted.ended))
-        for site, side in missed:
-            if call := self.first_in_domain(crafted, np.flatnonzero(crafted.counts[:, site, side])):
+        crafter = Crafter(self.probed, self.probed.functions[number], self.cases_calling(number))
+        self.look(crafter.calls, faults, branches, found)
+        for generation in range(GENERATIONS if crafter.fields and len(crafter.calls) else 0):
+            branches = [branch for branch in branches if branch not in found.taking]
+            faults = {
+                index: fault
+                for index, fault in faults.items()
+                if index not in found.exposing
+                and not (generation and why_equivalent(fault, self.probed.module.name, found.tried[index]))
+            }
+            ties = {fault.equality_at for fault in faults.values() if fault.equality_at is not None}
+            if not (sites := sorted(ties | {site for site, _ in branches})):
+                break
+            self.look(crafter.next_generation(sites), faults, branches, found)
+        return found
+
+    def look(self, calls: CallTrace, faults: dict[int, Fault], branches: list[Branch], found: _Direct) -> None:
+        calls = calls.take(np.flatnonzero(calls.ended))
+        for site, side in branches:
+            if call := self.first_in_domain(calls, np.flatnonzero(calls.counts[:, site, side])):
                 found.taking[site, side] = call
-        for index, tie in faults.items():
-            sound = crafted if tie is None else crafted.take(np.flatnonzero(crafted.counts[:, tie, EQUAL]))
-            found.tried[index] = len(sound)
-            with suppress(RunFailed):  # which call it was is then unknown, so the fault stays open
+        for index, fault in faults.items():
+            tie = fault.equality_at
+            sound = calls if tie is None else calls.take(np.flatnonzero(calls.counts[:, tie, EQUAL]))
+            if not len(sound):
+                continue
+            with suppress(RunFailed):  # which call it was is then unknown, so it counts for nothing
                 faulty = self.probed.call(sound.function, sound.before, sound.fuel, index + 1)
+                found.tried[index] += len(sound)
                 if call := self.first_in_domain(sound, faulty.differences(sound)):
                     found.exposing[index] = call
-        return found
 
     def cases_calling(self, number: int) -> Cases:
         """The witnesses, and then others, as far as the budget goes."""
@@ -199,9 +220,7 @@ class _Caller:
         return next(filter(self.domain.holds, (calls[index] for index in candidates[:CANDIDATES])), None)
 
 
-def _coverage(
-    probed: ProbedProgram, pool: Trace, flipped: list[Trace | None], direct: list[tuple[int, int]]
-) -> Coverage:
+def _coverage(probed: ProbedProgram, pool: Trace, flipped: list[Trace | None], direct: list[Branch]) -> Coverage:
     conditions, module = probed.code.conditions, probed.module
     taken = pool.counts[:, :, :EQUAL].max(axis=0) > 0
     # Only a fault elsewhere can make the self test fail, so there, and only there, faulty runs count too.
