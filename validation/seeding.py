@@ -214,7 +214,7 @@ class _Caller:
         order = np.concatenate([self.witnesses[self.witnesses > 0], others[others > 0]])
         order = order[self.pool.calls[order, number]][:400]
         work = np.cumsum(cases.predictions[order]) * cases.module.operations
-        return cases.take(np.unique(order[: max(16, int(np.searchsorted(work, CAPTURE_OPERATIONS)))]))
+        return cases.take(np.unique(order[: max(64, int(np.searchsorted(work, CAPTURE_OPERATIONS)))]))
 
     def first_in_domain(self, calls: CallTrace, candidates: Ints) -> DirectCall | None:
         return next(filter(self.domain.holds, (calls[index] for index in candidates[:CANDIDATES])), None)
