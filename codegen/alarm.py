@@ -131,10 +131,14 @@ class AlarmCode:
                 moved = body.let("moved", above - below)
                 body.add(shift, of_shift[k][j].to(wide) * select(moved < 0, 0 - moved, moved))
                 body.add(spread, of_spread[k][j].to(wide) * (above + below))
-        risk = draft.rescaled(body, "risk", margin + shift + spread, bits + FRACTION_BITS - UNIT_BITS, wide)
+        surplus = bits + FRACTION_BITS - UNIT_BITS
+        risk = draft.rescaled(body, "risk", margin + shift + spread, surplus, wide)
         body.set(run.member("risk"), risk)
         outcome = body.variable("verdict", Type.VERDICT, verdict(Verdict.RELIABLE))
         with body.when(run.member("risk") > draft.number(1, UNIT_BITS, wide)):
+            if arithmetic.fixed:  # at the risk's own resolution, where a verification can reach their ties
+                for part in (margin, shift, spread):
+                    body.set(part, draft.rescaled(body, part.name, part, surplus, wide))
             body.set(
                 outcome, select(shift > margin, verdict(Verdict.DISPLACED_CENTRES), verdict(Verdict.INSIDE_MARGIN))
             )

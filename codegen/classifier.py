@@ -164,7 +164,7 @@ def write_certainty(draft: Draft, inputs: Inputs, classifier: Classifier) -> Fun
         s = result.member("scores")
 
         def require(condition: Expr) -> None:
-            body.set(certain, certain & condition)
+            body.set(certain, select(condition, certain, False))
 
         if given and probabilities and (given.decides or given.doubt_below):
             p, n_classes = result.member("probabilities"), len(draft.model.classes)
@@ -189,7 +189,8 @@ def write_certainty(draft: Draft, inputs: Inputs, classifier: Classifier) -> Fun
                 require_sure_votes(draft, body, s, score_bounds, chosen, certain)
             else:
                 with body.loop("k", draft.n_classes) as k, body.when(k.differs(chosen)):
-                    require(s[chosen] - s[k] > score_bounds[chosen].to(s.type) + score_bounds[k].to(s.type))
+                    lead = body.let("lead", s[chosen] - s[k])
+                    require(lead > score_bounds[chosen].to(s.type) + score_bounds[k].to(s.type))
         if classifier.novelty:
             depth = bounds(
                 "novelty_bound",
@@ -216,10 +217,11 @@ def _require_sure_probabilities(
     assert given
     with body.loop("k", draft.n_classes) as k, body.when(k.differs(chosen)):
         if given.loss is None:
-            body.set(certain, certain & (p[chosen] - p[k] > bound * 2))
+            body.set(certain, select(p[chosen] - p[k] > bound * 2, certain, False))
             return
         # The difference of two expected losses moves by at most the bound times Σⱼ |loss[j][k] - loss[j][chosen]|.
         scaled = given.loss / (given.loss.max() or 1)
         swing = np.abs(scaled[:, :, None] - scaled[:, None, :]).sum(axis=0).max() + 2  # 2 for its rounding
         margin = bound.to(wide) * draft.number(swing, _LOSS_BITS, wide)
-        body.set(certain, certain & (_expected_loss(draft)(p, k) - _expected_loss(draft)(p, chosen) > margin))
+        lead = _expected_loss(draft)(p, k) - _expected_loss(draft)(p, chosen)
+        body.set(certain, select(lead > margin, certain, False))

@@ -290,7 +290,8 @@ bool blood_is_certain(const blood_input_t x[BLOOD_N_FEATURES], const blood_resul
         const size_t chosen = (size_t)class_index;
         for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
             if (k != chosen) {
-                certain = certain && ((result->scores[chosen] - result->scores[k]) > (blood_score_bounds[chosen] + blood_score_bounds[k]));
+                const float lead = result->scores[chosen] - result->scores[k];
+                certain = (lead > (blood_score_bounds[chosen] + blood_score_bounds[k])) ? certain : false;
             }
         }
     }

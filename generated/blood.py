@@ -288,7 +288,8 @@ def _is_certain(x, result):
         chosen = class_index
         for k in range(N_CLASSES):
             if k != chosen:
-                certain = certain and (_f32(result.scores[chosen] - result.scores[k]) > _f32(_SCORE_BOUNDS[chosen] + _SCORE_BOUNDS[k]))
+                lead = _f32(result.scores[chosen] - result.scores[k])
+                certain = certain if lead > _f32(_SCORE_BOUNDS[chosen] + _SCORE_BOUNDS[k]) else False
     return certain
 
 

@@ -1,9 +1,9 @@
 """A small seeded Model for each kind of code that the generator can write."""
 
 import numpy as np
-from random_models import with_runs
 
 from plainsvm.model import Novelty, Probabilities, Projection
+from random_models import with_runs
 from support import random_model
 
 

@@ -13,7 +13,6 @@ import pypdf
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from random_models import varied_model
 
 import plainsvm
 from plainsvm.codegen.building import build as build_program
@@ -27,6 +26,7 @@ from plainsvm.validation.report import about_model, about_performance
 from plainsvm.validation.report.blocks import Figure
 from plainsvm.validation.report.document import SECTIONS
 from plainsvm.validation.worked_example import work_example
+from random_models import varied_model
 from support import tool
 
 MARKUP = ("<script>alert(1)</script>", "<b>&amp; $\\frac{1}$ {{7*7}}")

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from random_models import varied_model
 
 import plainsvm
 from plainsvm.codegen.building import build
@@ -15,6 +14,7 @@ from plainsvm.codegen.execution import classify, load
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.validation import deployed, oracle
+from random_models import varied_model
 from support import random_model, shared
 
 ARITHMETICS = ["float32", "float64", "fixed"]

@@ -165,5 +165,5 @@ def test_bad_budgets_are_refused(full, budget, message):
 def test_unusable_data_is_refused(full):
     with pytest.raises(plainsvm.InputError, match="within the model's range"):
         plainsvm.compact(full, replace(CELLS, x=CELLS.x * 1e6), vectors=3)
-    with pytest.raises(plainsvm.InputError, match="no feature 'x2'"):
+    with pytest.raises(plainsvm.InputError, match="takes the feature 'x2'"):
         plainsvm.compact(full, replace(CELLS, feature_names=("x1", "y")), vectors=3)

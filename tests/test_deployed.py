@@ -4,9 +4,9 @@ import runpy
 
 import numpy as np
 import pytest
-from kinds import KINDS
 
 import plainsvm
+from kinds import KINDS
 from plainsvm import runs
 from plainsvm.dataset import Categories
 from plainsvm.model import Status

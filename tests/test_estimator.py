@@ -5,7 +5,6 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 import pytest
-from problems import blobs
 from scipy.sparse import csr_array
 from sklearn import svm
 from sklearn.decomposition import PCA
@@ -18,10 +17,12 @@ from plainsvm import SVC, InputError, Settings
 from plainsvm.prediction import count_votes
 from plainsvm.project.simulation import simulate
 from plainsvm.trainer.runs.settings import RunSettings
+from problems import blobs
 
 
 @parametrize_with_checks([SVC(), SVC(kernel="linear")])
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips itself
     check(estimator)
 
 

@@ -4,7 +4,6 @@ import sys
 
 import numpy as np
 import pytest
-from problems import blobs, dataset, overlapping, textbook_gram
 
 from plainsvm import Settings
 from plainsvm.model import Kernel
@@ -14,6 +13,7 @@ from plainsvm.trainer.solvers import loops
 from plainsvm.trainer.solvers.formulations import primal
 from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
 from plainsvm.trainer.solvers.problem import NotConverged, Problem
+from problems import blobs, dataset, overlapping, textbook_gram
 
 RBF, LINEAR = Kernel(kind="rbf", gamma=0.5), Kernel(kind="linear")
 

@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from kinds import KINDS
 
 import plainsvm
+from kinds import KINDS
 from plainsvm.codegen.probes import probe_rows
 from plainsvm.runs import predict_runs
 from support import missing, tool

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from problems import checkerboard, dataset, overlapping
 
 from plainsvm import InputError, Settings, train
 from plainsvm.model import Kernel
@@ -8,6 +7,7 @@ from plainsvm.scoring import scores_of
 from plainsvm.trainer.margins import pair_margins
 from plainsvm.trainer.solvers.formulations import budget, dual, hard_margin, primal
 from plainsvm.trainer.solvers.problem import Infeasible
+from problems import checkerboard, dataset, overlapping
 
 GAUSSIAN = Kernel(kind="rbf", gamma=0.7)
 

@@ -8,7 +8,6 @@ import sys
 
 import numpy as np
 import pytest
-from random_models import varied_model, with_runs
 
 import plainsvm
 from plainsvm.codegen.building import build
@@ -18,6 +17,7 @@ from plainsvm.codegen.names import macros
 from plainsvm.errors import InputError
 from plainsvm.model import Expansion, Kernel, Novelty, sorted_labels
 from plainsvm.prediction import predict_rows
+from random_models import varied_model, with_runs
 from support import random_model, random_rows, tool
 
 AWKWARD = [

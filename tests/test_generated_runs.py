@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from random_models import varied_model, with_runs
 
 from plainsvm.codegen.building import build
 from plainsvm.codegen.sources import render_sources
 from plainsvm.model import Status, Verdict
 from plainsvm.runs import MAX_ROWS, predict_runs
+from random_models import varied_model, with_runs
 
 
 def predictor(program):

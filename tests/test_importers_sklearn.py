@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from importing import LABELS, assert_same_labels, simulated
-from problems import blobs
 from scipy.sparse import csr_matrix
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA, TruncatedSVD
@@ -21,8 +19,10 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, Robust
 from sklearn.svm import SVC, SVR, LinearSVC, NuSVC
 
 import plainsvm
+from importing import LABELS, assert_same_labels, simulated
 from plainsvm import InputError, from_sklearn
 from plainsvm.prediction import count_votes, predict_rows
+from problems import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 

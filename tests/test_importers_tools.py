@@ -6,7 +6,6 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from importing import LABELS, assert_same_labels, simulated
 from skl2onnx import to_onnx
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
@@ -16,6 +15,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, Robust
 from sklearn.svm import SVC, LinearSVC, NuSVC
 
 import plainsvm
+from importing import LABELS, assert_same_labels, simulated
 from plainsvm import InputError, import_model, read_data
 from support import missing, shared, tool
 

@@ -5,14 +5,14 @@ import re
 import subprocess
 
 import pytest
-from kinds import FLOATING_ONLY, KINDS
-from random_models import varied_model
 
 import plainsvm
+from kinds import FLOATING_ONLY, KINDS
 from plainsvm.codegen.building import build
 from plainsvm.codegen.names import MAX_NAME
 from plainsvm.codegen.sources import render_sources
 from plainsvm.validation.misra import MAX_TABLE, check_misra
+from random_models import varied_model
 from support import random_model, tool
 
 CASES = [
@@ -90,11 +90,13 @@ def test_code_that_cppcheck_skips_has_not_passed():
 
 def test_a_reviewers_plain_run_analyses_every_configuration(tmp_path, cppcheck):
     plainsvm.generate(KINDS["smallest"], tmp_path, "m")
+    with (tmp_path / "m.c").open("a") as source:
+        source.write("static int planted = 010;\n")  # found only if the analysis gets to the end
     command = [cppcheck, "--addon=misra", "--enable=style", "--force", "--template=<{id}>", "m.c"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     found = {name.removeprefix("misra-c2012-") for name in re.findall(r"<(.*)>", finished.stderr)}
-    assert "8.9" in found
-    assert found <= {"2.5", "8.7", "8.9", "constParameterPointer"}
+    assert "7.1" in found
+    assert found <= {"7.1", "2.5", "8.7", "8.9", "constParameterPointer"}
 
 
 def test_the_command_prints_the_record_and_tells_the_outcome_by_its_status(cli, tmp_path, monkeypatch):

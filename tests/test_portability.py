@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kinds import FLOATING_ONLY, KINDS
 
+from kinds import FLOATING_ONLY, KINDS
 from plainsvm.codegen.building import build
 from plainsvm.validation.cases import Cases, Module, Run
 from plainsvm.validation.chips import Chip

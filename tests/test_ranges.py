@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from random_models import with_runs
 
 from plainsvm.codegen import distance, kernel_sums, sums
 from plainsvm.codegen.building import build
@@ -10,6 +9,7 @@ from plainsvm.codegen.draft import Body, table
 from plainsvm.codegen.nodes import Function, Type, Variable, select
 from plainsvm.codegen.ranges import Analysis, Overflow
 from plainsvm.errors import InputError
+from random_models import with_runs
 from support import random_model
 
 A = Variable("a", Type.I32)

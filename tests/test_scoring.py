@@ -3,12 +3,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from problems import textbook_gram
 
 from plainsvm import Status, prediction
 from plainsvm.model import Kernel
 from plainsvm.prediction import count_votes, predict_rows
 from plainsvm.scoring import gram, scores_of
+from problems import textbook_gram
 from support import random_model, random_rows
 
 

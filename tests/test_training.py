@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from problems import blobs, dataset, overlapping
 from sklearn.svm import SVC
 
 from plainsvm import InputError, Settings, predict, read_data, train
 from plainsvm.trainer.margins import pair_margins
 from plainsvm.trainer.solvers.problem import NotConverged
+from problems import blobs, dataset, overlapping
 from support import shared
 
 

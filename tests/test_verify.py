@@ -6,9 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
-from kinds import KINDS
 
 import plainsvm
+from kinds import KINDS
 from plainsvm.validation import runners
 from plainsvm.validation.findings import Verification
 from plainsvm.validation.verification import choose_compilers
@@ -191,8 +191,8 @@ def test_a_fault_in_the_run_code_alone_is_found(folder):
 @pytest.mark.parametrize(
     ("file", "arithmetic", "comparison"),
     [
-        ("cells.c", "float32", r"(\]\)) > (\(cells_score_bounds)"),
-        ("cells.py", "fixed", r"(result\.scores\[k\]\)) > (\(_SCORE_BOUNDS)"),
+        ("cells.c", "float32", r"(lead) > (\(cells_score_bounds)"),
+        ("cells.py", "fixed", r"(lead) > (\(_SCORE_BOUNDS)"),
     ],
 )
 def test_an_edit_that_shows_only_at_an_exact_tie_fails_a_direct_call(tmp_path, file, arithmetic, comparison):

@@ -14,8 +14,7 @@ from plainsvm.codegen.generation import find_module
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, read_file, write_files
-from plainsvm.model import Model
-from plainsvm.prediction import as_rows
+from plainsvm.prediction import in_model_order
 from plainsvm.progress import notice
 from plainsvm.validation.board import board_paths, board_texts
 from plainsvm.validation.cases import Module
@@ -65,7 +64,7 @@ def verify(
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
     outputs = [] if board_test is None else board_paths(board_test, manifest.name)
     model = manifest.model(directory)
-    rows = _dataset(model, data)
+    rows = in_model_order(model, np.zeros((0, len(model.features))) if data is None else data)
     paths = [manifest.name + suffix for suffix in (".h", ".c", ".py", ".model.json")]
     files = {path: read_file(Path(directory, path)) for path in paths}
     if manifest.generator != __version__:
@@ -81,16 +80,6 @@ def verify(
     if for_board and result.passed and outputs:
         write_files(dict(zip(outputs, board_texts(for_board.cases), strict=True)))
     return result
-
-
-def _dataset(model: Model, data: Dataset | ArrayLike | None) -> Dataset:
-    if not isinstance(data, Dataset):
-        return Dataset(
-            model.feature_names, np.zeros((0, len(model.features))) if data is None else as_rows(model, data)
-        )
-    if data.feature_names != model.feature_names:
-        raise InputError("the data has other features than the model")
-    return data
 
 
 def _summary(checks: Checks, with_board: bool) -> Verification:

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from kinds import KINDS
 
+from kinds import KINDS
 from plainsvm.codegen.building import build
 from plainsvm.model import Expansion, Feature, Kernel, Model, Status
 from plainsvm.validation import census, oracle
