@@ -8,6 +8,7 @@ import re
 import warnings
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,7 @@ def _machines(estimator: Any, affine: Affine, provenance: dict[str, Any]) -> lis
     provenance["estimator"] = kind.__name__
     if kind is svm.NuSVC:
         provenance["nu"] = float(last.nu)
-    elif np.isfinite(cost := getattr(last, "C", np.inf)):
+    elif isinstance(cost := getattr(last, "C", None), Real) and float(cost) < np.inf:  # from 1.10, C may be a text
         provenance["cost"] = float(cost)
     if (weights := last.class_weight) is not None:
         provenance["class_weights"] = weights if weights == "balanced" else {str(c): float(weights[c]) for c in weights}
