@@ -11,10 +11,11 @@ import plainsvm
 from plainsvm.codegen.building import build
 from plainsvm.codegen.enclosure import Enclosure
 from plainsvm.codegen.execution import classify, load
+from plainsvm.codegen.probes import probe_rows
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.validation import deployed, oracle
-from random_models import varied_model
+from random_models import varied_model, with_runs
 from support import random_model, shared
 
 ARITHMETICS = ["float32", "float64", "fixed"]
@@ -148,3 +149,41 @@ def test_a_needlessly_wide_range_costs_floats_nothing_and_is_refused_in_integers
     assert shares_of_bound(program, load(program), x, 1e-5).max() <= 1
     with pytest.raises(InputError, match="declare a narrower range"):
         build(model, "fixed")
+
+
+def extreme_model(seed):
+    """Sizes that no sensible training gives: any of them must be computed within its bound, or be refused."""
+    rng = np.random.default_rng([seed, 4])
+    model, _ = varied_model(seed)
+
+    def size(most):
+        return 10 ** rng.uniform(-most, most) if rng.random() < 0.4 else 1.0
+
+    features = []
+    for feature in model.features:
+        unit, (low, high) = size(12), feature.usual
+        low, high = (low, low) if rng.random() < 0.1 else (low, high)
+        wider = (high - low) * rng.choice([0, 3, 1e4])
+        ends = {"low": (low - wider) * unit, "high": (high + wider) * unit, "usual": (low * unit, high * unit)}
+        scale = feature.scale / unit * rng.choice([1, 1, 1, -1, 0, size(4)])
+        features.append(feature.replace(**ends, offset=feature.offset * unit, scale=scale, whole=False))
+    first, *others = model.expansions
+    kernel = first.kernel.replace(gamma=size(6), coef0=rng.choice([0, size(3)]), degree=int(rng.choice([1, 2, 9])))
+    first = first.replace(kernel=kernel, centres=first.centres * size(3), coefficients=first.coefficients * size(15))
+    model = model.replace(features=tuple(features), expansions=(first, *others), intercepts=model.intercepts * size(15))
+    return with_runs(model, seed, align=rng.random() < 0.5) if all(f.scale > 0 for f in features) else model
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("arithmetic", ARITHMETICS)
+@pytest.mark.parametrize("seed", range(40))
+def test_an_extreme_model_keeps_its_bound_or_is_refused(seed, arithmetic):
+    model = extreme_model(seed)
+    try:
+        program = build(model, arithmetic)
+    except InputError as refusal:
+        assert "To mend it" in str(refusal)
+        return
+    low, high = np.array([(feature.low, feature.high) for feature in model.features]).T
+    x = np.vstack([probe_rows(model, 3), low, high, np.where(np.arange(len(low)) % 2, low, high)])
+    assert shares_of_bound(program, load(program), x, program.bound).max() <= 1
