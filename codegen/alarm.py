@@ -74,7 +74,7 @@ class AlarmCode:
         scores, chosen, n_classes = code.parameter(draft), Variable("chosen", Type.INDEX), len(draft.model.classes)
         largest = float(code.magnitude.upper.max())
         margin = draft.number(float(np.clip(self.alarm.margin, -largest, largest)), code.bits, code.type)
-        near = body.variable("near", Type.U32, 0)
+        near = body.variable("n_close", Type.U32, 0)
         if draft.model.rule == "highest":
             floor = body.let("least", scores[chosen] - margin)
             for k in body.each("k", draft.n_classes, unrolled=8):

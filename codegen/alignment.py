@@ -140,15 +140,14 @@ class AlignmentCode:
                 for name, total in totals.items():
                     for n, signal in enumerate([*signals, means.presence]):
                         body.add(total, tables[name][line][a * 3 + n if n else a * 3].to(wide) * signal)
-            factor = body.let(
-                "factor", draft.rescaled(body, "", totals["gain"], bits + FRACTION_BITS - GAIN_BITS, wide)
-            )
-            move = draft.rescaled(body, "", totals["offset"], bits + FRACTION_BITS - UNIT_BITS, wide)
+            surplus = bits + FRACTION_BITS
+            factor = body.let("factor", draft.rescaled(body, "factor", totals["gain"], surplus - GAIN_BITS, wide))
+            move = body.let("move", draft.rescaled(body, "move", totals["offset"], surplus - UNIT_BITS, wide))
             gain, offset = run.member("gain")[j], run.member("offset")[j]
-            body.set(
-                gain, self._limited(body, "", draft.product(body, "", gain, factor, GAIN_BITS, wide), GAINS, GAIN_BITS)
-            )
-            body.set(offset, self._position(body, "", draft.product(body, "", offset, factor, GAIN_BITS, wide) + move))
+            new_gain = body.let("new_gain", draft.product(body, "new_gain", gain, factor, GAIN_BITS, wide))
+            carried = body.let("carried", draft.product(body, "carried", offset, factor, GAIN_BITS, wide))
+            body.set(gain, self._limited(body, "limited", new_gain, GAINS, GAIN_BITS))
+            body.set(offset, self._position(body, "moved", carried + move))
         doc = "Follows the correction so far by the one that this pass calls for."
         return draft.define(
             "take_step", (run, survey, step), body, doc=doc, formula="gain *= factor; offset = offset * factor + move"
@@ -171,11 +170,11 @@ class AlignmentCode:
         with body.loop("j", draft.n_features) as j:
             body.set(corrected[j], draft.x[j])
             with body.when(outcome.equals(status(Status.OK))):
-                gained = (draft.x[j].to(wide) - origins[j].to(wide)) * run.member("gain")[j].to(wide)
-                moved = draft.rescaled(
-                    body, "", gained + run.member("offset")[j].to(wide) * unit_table[j].to(wide), GAIN_BITS, wide
-                )
-                inside = clamp(draft)(moved + origins[j].to(wide), limits[j][0].to(wide), limits[j][1].to(wide))
+                pivot = body.let("pivot", origins[j].to(wide))
+                gained = body.let("gained", (draft.x[j].to(wide) - pivot) * run.member("gain")[j].to(wide))
+                move = body.let("move", run.member("offset")[j].to(wide) * unit_table[j].to(wide))
+                moved = body.let("moved", draft.rescaled(body, "moved", gained + move, GAIN_BITS, wide) + pivot)
+                inside = clamp(draft)(moved, limits[j][0].to(wide), limits[j][1].to(wide))
                 body.set(corrected[j], inside.to(corrected.type))
         doc = "Undoes the run's gain and offset in one row, which stays within the range. run_add does this by itself."
         formula = "corrected = gain * (x - pivot) + offset * unit + pivot"

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import reduce
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,12 +84,13 @@ class Body:
 
     def clear(self, record: Variable) -> None:
         assert record.record
-        for member in record.record.members:
-            target: Expr = record.member(member.name)
+        for shape in dict.fromkeys(member.lengths for member in record.record.members):
+            alike = [member for member in record.record.members if member.lengths == shape]
             with ExitStack() as loops:
-                for name, side in zip("kj", member.shape, strict=False):
-                    target = target[loops.enter_context(self.loop(name, side))]
-                self.set(target, 0)
+                sides = zip("kj", alike[0].shape, strict=False)
+                counters = [loops.enter_context(self.loop(name, side)) for name, side in sides]
+                for member in alike:
+                    self.set(reduce(Expr.__getitem__, counters, cast(Expr, record.member(member.name))), 0)
 
     def do(self, call: Call) -> None:
         self._scopes[-1].append(call)

@@ -46,7 +46,8 @@ def mean(draft: Draft) -> Function:
     with body.loop("step", top), body.when(lifted < 1 << top):
         body.set(lifted, lifted * 2)
         body.set(surplus, surplus - 1)
-    inverse = reciprocal(draft, 2)[0](body.let("divisor", lifted >> (top - UNIT_BITS)).to(Type.I32))
+    divisor = body.let("divisor", lifted >> (top - UNIT_BITS))
+    inverse = body.let("inverse", reciprocal(draft, 2)[0](divisor.to(Type.I32)))
     scaled = lesser(draft)(body.let("scaled", total.to(Type.U64) >> surplus).to(Type.I64), 2 << FRACTION_BITS)
     quotient = draft.product(body, "quotient", scaled, inverse, RECIPROCAL_BITS, Type.I64)
     result = lesser(draft)(quotient, 1 << FRACTION_BITS)

@@ -303,20 +303,14 @@ void blood_run_begin(blood_run_t *run)
 {
     run->rows = 0U;
     run->rejected = 0U;
-    for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
-        run->counts[k] = 0U;
-    }
     run->risk = 0.0f;
     for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
+        run->counts[k] = 0U;
         run->inside[k] = 0U;
     }
     for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
         for (size_t j = 0U; j < BLOOD_N_FEATURES; j++) {
             run->above[k][j] = 0.0f;
-        }
-    }
-    for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
-        for (size_t j = 0U; j < BLOOD_N_FEATURES; j++) {
             run->below[k][j] = 0.0f;
         }
     }
@@ -325,24 +319,24 @@ void blood_run_begin(blood_run_t *run)
 /* Whether the chosen class leads a rival by less than the margin. */
 static inline bool blood_inside_margin(const blood_score_t scores[BLOOD_N_SCORES], size_t chosen)
 {
-    uint32_t near = 0U;
+    uint32_t n_close = 0U;
     const float least = scores[chosen] - 0.97110206f;
     if (scores[0] > least) {
-        near += 1U;
+        n_close += 1U;
     }
     if (scores[1] > least) {
-        near += 1U;
+        n_close += 1U;
     }
     if (scores[2] > least) {
-        near += 1U;
+        n_close += 1U;
     }
     if (scores[3] > least) {
-        near += 1U;
+        n_close += 1U;
     }
     if (scores[4] > least) {
-        near += 1U;
+        n_close += 1U;
     }
-    return near > 1U;
+    return n_close > 1U;
 }
 
 /* The lesser of two numbers. */

@@ -297,34 +297,31 @@ def _run_begin(run):
     """Starts a run."""
     run.rows = 0
     run.rejected = 0
-    for k in range(N_CLASSES):
-        run.counts[k] = 0
     run.risk = 0.0
     for k in range(N_CLASSES):
+        run.counts[k] = 0
         run.inside[k] = 0
     for k in range(N_CLASSES):
         for j in range(N_FEATURES):
             run.above[k][j] = 0.0
-    for k in range(N_CLASSES):
-        for j in range(N_FEATURES):
             run.below[k][j] = 0.0
 
 
 def _inside_margin(scores, chosen):
     """Whether the chosen class leads a rival by less than the margin."""
-    near = 0
+    n_close = 0
     least = _f32(scores[chosen] - 0.9711020588874817)
     if scores[0] > least:
-        near += 1
+        n_close += 1
     if scores[1] > least:
-        near += 1
+        n_close += 1
     if scores[2] > least:
-        near += 1
+        n_close += 1
     if scores[3] > least:
-        near += 1
+        n_close += 1
     if scores[4] > least:
-        near += 1
-    return near > 1
+        n_close += 1
+    return n_close > 1
 
 
 def _lesser(a, b):
