@@ -22,7 +22,7 @@ from sklearn.svm import SVC
 
 import plainsvm
 from plainsvm.cli.console import print_table
-from plainsvm.validation.deployed import measure
+from plainsvm.validation.harness.deployed import measure
 from plainsvm.validation.plots.style import COLOURS, MARKERS, new_figure, render, styled
 from plainsvm.validation.targets.measuring import Measurement, measure_sources
 

@@ -13,7 +13,7 @@ import numpy as np
 
 import plainsvm
 from plainsvm.cli.console import print_table
-from plainsvm.validation.deployed import measure
+from plainsvm.validation.harness.deployed import measure
 
 CC = "arm-none-eabi-gcc -O2"
 TENTH = {"vectors": None}

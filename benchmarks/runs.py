@@ -13,15 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 from cases import SETTINGS, read
 
-from plainsvm.budget import compact
+from plainsvm.api.compact import compact
 from plainsvm.cli.console import print_table
-from plainsvm.codegen.building import build
-from plainsvm.codegen.sources import render_sources
+from plainsvm.codegen.backends.sources import render_sources
+from plainsvm.codegen.build import build
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Model
-from plainsvm.runs import RunResult, predict_runs, split_runs
+from plainsvm.prediction.runs import RunResult, predict_runs, split_runs
 from plainsvm.trainer.runs.settings import RunSettings
-from plainsvm.trainer.training import train
+from plainsvm.trainer.train import train
 from plainsvm.validation.targets.measuring import measure_sources
 
 GOOD, BAD = 0.95, 0.85

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 import plainsvm
 from plainsvm.cli.console import print_table
-from plainsvm.trainer.folds import make_folds
+from plainsvm.trainer.tuning.folds import make_folds
 
 COSTS = (0.1, 1, 10, 100)
 GAMMA_FACTORS = (0.25, 1, 4)

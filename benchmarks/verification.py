@@ -14,9 +14,9 @@ from timing import command
 
 import plainsvm
 from plainsvm.cli.console import print_table
-from plainsvm.codegen.building import build
-from plainsvm.validation.cases import Cases, Module
-from plainsvm.validation.runners import HostProgram, answer_in_python
+from plainsvm.codegen.build import build
+from plainsvm.validation.harness.cases import Cases, Module
+from plainsvm.validation.harness.runners import HostProgram, answer_in_python
 from plainsvm.validation.targets.catalogue import HOST, TARGETS
 from plainsvm.validation.targets.compilers import compiler_for
 from plainsvm.validation.targets.processes import workspace

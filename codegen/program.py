@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plainsvm.codegen.arithmetic import Arithmetic
-from plainsvm.codegen.nodes import Call, Const, Function, Record, Table, Type, Variable, walk
+from plainsvm.codegen.ir.nodes import Call, Const, Function, Record, Table, Type, Variable, walk
+from plainsvm.codegen.numerics.arithmetic import Arithmetic
 from plainsvm.model import Floats, Ints, Model, Status
 
 SELF_TEST_FAILED = len(Status)

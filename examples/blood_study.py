@@ -11,9 +11,9 @@ import numpy as np
 
 import plainsvm
 from plainsvm.cli.console import print_table
-from plainsvm.trainer.folds import make_folds
-from plainsvm.trainer.refining import fit_scorer
-from plainsvm.trainer.specification import read_limits
+from plainsvm.trainer.fit.classifier import fit_scorer
+from plainsvm.trainer.tuning.folds import make_folds
+from plainsvm.trainer.tuning.specification import read_limits
 
 SPECIFICATION = plainsvm.Settings(min_accuracy=0.955, min_recall={"D": 0.65}, min_pair_accuracy={"*": 0.95})
 

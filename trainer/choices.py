@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_v
 
 from plainsvm.model import Value, require
 from plainsvm.model.expansion import MAX_DEGREE
-from plainsvm.trainer.folds import Split
+from plainsvm.trainer.tuning.folds import Split
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]

@@ -15,12 +15,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Status, describe_features
-from plainsvm.prediction import Prediction, predict_rows
-from plainsvm.probabilities import against_rest
-from plainsvm.runs import predict_runs
+from plainsvm.prediction.probabilities import against_rest
+from plainsvm.prediction.rows import Prediction, predict_rows
+from plainsvm.prediction.runs import predict_runs
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.settings import KernelFunction, Settings
-from plainsvm.trainer.training import train
+from plainsvm.trainer.train import train
 
 _SETTING_OF = {
     "C": "cost",

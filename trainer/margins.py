@@ -10,11 +10,11 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Label
 from plainsvm.parallel import Workers, serial_blas
-from plainsvm.trainer.fitting import pair_problem, solve
-from plainsvm.trainer.rows import training_rows
+from plainsvm.trainer.decision.priors_and_costs import weighted_for_stakes
+from plainsvm.trainer.fit.machines import pair_problem, solve
+from plainsvm.trainer.fit.rows import training_rows
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers.problem import Solution
-from plainsvm.trainer.stakes import weighted_for_stakes
 
 
 @dataclass(frozen=True, eq=False)

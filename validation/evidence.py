@@ -5,18 +5,18 @@ from typing import Literal
 from pydantic import ConfigDict, Field, JsonValue
 
 from plainsvm.model import Feature, Value
-from plainsvm.validation.agreement import Agreement
-from plainsvm.validation.comparison import Comparison
-from plainsvm.validation.criteria import Criterion, all_met
-from plainsvm.validation.evaluation import Evaluation
-from plainsvm.validation.findings import Outcome, Verification
-from plainsvm.validation.leakage import Leakage
-from plainsvm.validation.misra import Misra
+from plainsvm.validation.metrics.agreement import Agreement
+from plainsvm.validation.metrics.comparison import Comparison
+from plainsvm.validation.metrics.criteria import Criterion, all_met
+from plainsvm.validation.metrics.evaluation import Evaluation
+from plainsvm.validation.metrics.leakage import Leakage
+from plainsvm.validation.metrics.robustness import Robustness
+from plainsvm.validation.metrics.statistics import Proportion
 from plainsvm.validation.plots.binning import Binned
 from plainsvm.validation.provenance import Provenance
-from plainsvm.validation.robustness import Robustness
-from plainsvm.validation.statistics import Proportion
-from plainsvm.validation.worked_example import WorkedExample
+from plainsvm.validation.report.worked_example import WorkedExample
+from plainsvm.validation.verify.findings import Outcome, Verification
+from plainsvm.validation.verify.misra import Misra
 
 INDEPENDENCE = "independent test data"
 """The name of the check for an overlap between training and test data."""

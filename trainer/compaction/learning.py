@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from plainsvm.model import Floats, Ints
+from plainsvm.prediction.scores import squared_distances
 from plainsvm.progress import advance
-from plainsvm.scoring import squared_distances
-from plainsvm.trainer.compaction.lessons import Lesson
+from plainsvm.trainer.compaction.distillation import Lesson
 from plainsvm.trainer.compaction.student import Shape, Student, loss_and_gradient
-from plainsvm.trainer.logistic import Reals
+from plainsvm.trainer.fit.logistic import Reals
 
 BATCH = 256
 RIDGE = 1e-7

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from plainsvm.model import Ints
-from plainsvm.trainer.logistic import LOWEST_EXPONENT, Reals, cross_entropy
+from plainsvm.trainer.fit.logistic import LOWEST_EXPONENT, Reals, cross_entropy
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 
 from plainsvm.model import Expansion, Feature, Model, Projection, require
+from plainsvm.trainer.fit.merging import merge_expansions
 from plainsvm.trainer.importers.machines import Machine, in_sorted_order
-from plainsvm.trainer.merging import merge_expansions
 
 
 def assemble(machines: Sequence[Machine], features: Sequence[Feature]) -> Model:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from plainsvm.model import require
-from plainsvm.reading.r import read_r_objects
-from plainsvm.reading.table import choose_table
+from plainsvm.tables.r import read_r_objects
+from plainsvm.tables.table import choose_table
 from plainsvm.trainer.importers.affine import Affine, around
 from plainsvm.trainer.importers.machines import (
     KERNELS,

@@ -7,7 +7,7 @@ import numpy as np
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, require
 from plainsvm.progress import notice
-from plainsvm.reading.limits import MAX_CLASSES, MAX_COLUMNS, check_shape
+from plainsvm.tables.limits import MAX_CLASSES, MAX_COLUMNS, check_shape
 from plainsvm.trainer.importers.affine import Affine, between
 from plainsvm.trainer.importers.machines import Source, Unsupported, kernel_of, pairwise_machine, with_platt_scaling
 

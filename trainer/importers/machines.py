@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from plainsvm.errors import InputError
 from plainsvm.model import Expansion, Floats, Kernel, Label, Model, Probabilities, require, sorted_labels
 from plainsvm.model.expansion import MAX_DEGREE
-from plainsvm.reading.limits import MAX_CLASSES
+from plainsvm.tables.limits import MAX_CLASSES
 from plainsvm.trainer.importers.affine import Affine
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid")

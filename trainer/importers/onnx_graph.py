@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from plainsvm.model import Floats, Label, require
 from plainsvm.progress import notice
-from plainsvm.reading.limits import MAX_COLUMNS
+from plainsvm.tables.limits import MAX_COLUMNS
 from plainsvm.trainer.importers.affine import Affine, around
 from plainsvm.trainer.importers.machines import (
     Machine,

@@ -7,7 +7,7 @@ import numpy as np
 from plainsvm.errors import InputError
 from plainsvm.model import Feature, Floats, describe_features
 from plainsvm.progress import notice
-from plainsvm.reading.table import listing
+from plainsvm.tables.table import listing
 from plainsvm.trainer.importers.affine import Extent
 from plainsvm.trainer.importers.machines import Machine
 

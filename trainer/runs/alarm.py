@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from plainsvm.model import Alarm, Floats, Model
-from plainsvm.runs import MAX_DEVIATION, alarm_signals, exceeds_limits
+from plainsvm.prediction.runs import MAX_DEVIATION, alarm_signals, exceeds_limits
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Trial
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.model import Floats, Ints, Label, Model
-from plainsvm.runs import all_leads, correction_size, predict_runs
+from plainsvm.prediction.runs import all_leads, correction_size, predict_runs
 from plainsvm.trainer.runs.drift import random_drift, remix
 
 MAX_RUN_ROWS = 3000

@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Kernel
-from plainsvm.scoring import gram
-from plainsvm.trainer.advice import advice_for, slack_record
+from plainsvm.prediction.scores import gram
+from plainsvm.trainer.fit.advice import advice_for, slack_record
 from plainsvm.trainer.settings import KernelFunction
 from plainsvm.trainer.solvers.problem import (
     Infeasible,

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model
-from plainsvm.prediction import predict_rows
-from plainsvm.validation.evaluation import true_classes
+from plainsvm.prediction.rows import predict_rows
+from plainsvm.validation.metrics.evaluation import true_classes
 
 Binned = dict[str, Any]
 

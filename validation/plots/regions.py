@@ -16,8 +16,8 @@ from scipy import ndimage
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Model
-from plainsvm.prediction import predict_rows
-from plainsvm.validation.evaluation import true_classes
+from plainsvm.prediction.rows import predict_rows
+from plainsvm.validation.metrics.evaluation import true_classes
 from plainsvm.validation.plots.binning import (
     Binned,
     bin_regions,

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from plainsvm.validation import spelling
+from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
+from plainsvm.validation.formatting import counted, some_of
 from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note, Strong, Text, sentence, table
-from plainsvm.validation.spelling import counted, some_of
 
 MOST_SILENT_FAULTS = 25
 MOST_LINES_NAMED = 120
@@ -27,7 +27,7 @@ def fidelity(evidence: Evidence) -> Blocks:
     else:
         rows += [
             (f"Largest error seen, on {counted(found.inputs, 'input')}", f"{found.largest_error:.3g}"),
-            ("Largest error as a share of its bound", spelling.percent(found.largest_share_of_bound, 1)),
+            ("Largest error as a share of its bound", formatting.percent(found.largest_share_of_bound, 1)),
             ("Test rows whose class is certain to be the exact model's", f"{found.rows_certain:,} of {found.rows:,}"),
             (
                 "Test rows whose class or status differs from the exact model's",
@@ -122,7 +122,7 @@ def static_analysis(evidence: Evidence) -> Blocks:
     yield Note("An exponential is itself made of additions, multiplications and a table, and these are counted too.")
     misra = evidence.misra
     yield Heading("MISRA C:2012")
-    yield Text(sentence(misra.detail), sentence(spelling.outcome(misra.outcome)))
+    yield Text(sentence(misra.detail), sentence(formatting.outcome(misra.outcome)))
     yield from table(
         ("violated rule", "category", "place", "finding"),
         ((Alert(found.rule), found.category, Mono(found.place), found.reason) for found in misra.violations),

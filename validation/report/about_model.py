@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from plainsvm.validation import spelling
-from plainsvm.validation.comparison import flattened
+from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, Evidence
+from plainsvm.validation.formatting import counted, percent
+from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.plots.surface import tuning_figure
 from plainsvm.validation.provenance import Provenance
 from plainsvm.validation.report.blocks import (
@@ -21,7 +22,6 @@ from plainsvm.validation.report.blocks import (
 )
 from plainsvm.validation.report.formulas import model_formulas
 from plainsvm.validation.report.verdict import rows_in_pack, simulation
-from plainsvm.validation.spelling import counted, percent
 
 
 def card(evidence: Evidence) -> Blocks:
@@ -92,7 +92,7 @@ def data(evidence: Evidence) -> Blocks:
     )
     yield Heading("Overlap between training and test data")
     check = next(check for check in evidence.checks if check.name == INDEPENDENCE)
-    yield Text(sentence(check.detail), sentence(spelling.outcome(check.outcome)))
+    yield Text(sentence(check.detail), sentence(formatting.outcome(check.outcome)))
     yield Note(
         "Runs are matched by name, and rows by all of their measurements. In this build, no step that chose or fitted "
         "anything was given the test data: not scaling, tuning, compaction, quantisation or the alarm's thresholds."
@@ -189,6 +189,6 @@ def _compaction(evidence: Evidence) -> Blocks:
     )
     yield Note(f"{record.judged} These figures guided the choice, and are no test result.")
     if compared := evidence.compaction:
-        yield Text(spelling.changed_rows(compared), "On the test data, in float64:")
-        figures = spelling.figures_side_by_side(compared.before, compared.after)
+        yield Text(formatting.changed_rows(compared), "On the test data, in float64:")
+        figures = formatting.figures_side_by_side(compared.before, compared.after)
         yield from table(("on the test data", "full model", "compacted model"), figures, "lr")

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from plainsvm.validation import spelling
-from plainsvm.validation.agreement import Agreement
-from plainsvm.validation.evaluation import Evaluation
+from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
+from plainsvm.validation.formatting import PROPORTION_COLUMNS, counted, percent, points, proportion_cells
+from plainsvm.validation.metrics.agreement import Agreement
+from plainsvm.validation.metrics.evaluation import Evaluation
+from plainsvm.validation.metrics.statistics import LEAST_CORRELATION, MOST_POINTS_IN_A_FIT, Bounds
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.regions import regions_figure
 from plainsvm.validation.plots.runs import runs_figure
@@ -25,8 +27,6 @@ from plainsvm.validation.report.blocks import (
 )
 from plainsvm.validation.report.charts import agreement_figure, robustness_figure, run_accuracy_figure
 from plainsvm.validation.report.terms import TERMS
-from plainsvm.validation.spelling import PROPORTION_COLUMNS, counted, percent, points, proportion_cells
-from plainsvm.validation.statistics import LEAST_CORRELATION, MOST_POINTS_IN_A_FIT, Bounds
 
 MOST_CLASSES_IN_A_TABLE = 8
 MOST_CLASSES_PLOTTED = 30
@@ -40,8 +40,8 @@ def per_row(evidence: Evidence) -> Blocks:
     evaluation = evidence.performance.evaluation
     yield Text(
         f"Every figure here comes from running the generated C on the host, in {evidence.arithmetic} arithmetic, on "
-        f"the test data. The accuracy is {spelling.proportion_phrase(evaluation.correct)}. Rows without a class count "
-        f"as wrong{', and runs that the alarm flagged are counted too' * evidence.model.has_alarm}."
+        f"the test data. The accuracy is {formatting.proportion_phrase(evaluation.correct)}. Rows without a class "
+        f"count as wrong{', and runs that the alarm flagged are counted too' * evidence.model.has_alarm}."
     )
     method = "They are Clopper–Pearson intervals."
     if evaluation.correct.runs > 1:
@@ -50,7 +50,7 @@ def per_row(evidence: Evidence) -> Blocks:
             f"a jackknife over the runs and takes the rows of a run to be correlated by at least {LEAST_CORRELATION}. "
             "For a class that occurs in one run only, the variation between runs is unknown."
         )
-    yield Note(f"{spelling.interval_basis(evaluation.correct)} {method}")
+    yield Note(f"{formatting.interval_basis(evaluation.correct)} {method}")
     yield Heading("Confusion counts")
     if len(evaluation.classes) <= MOST_CLASSES_IN_A_TABLE:
         # Long names would not fit over the columns, which then carry the numbers of the rows.
@@ -105,7 +105,7 @@ def per_run(evidence: Evidence) -> Blocks:
             (
                 (
                     str(r.run),
-                    *marked([spelling.verdict(r.reliable)]),
+                    *marked([formatting.verdict(r.reliable)]),
                     r.rows,
                     r.predicted_counts[-1],
                     percent(r.accuracy),
@@ -224,7 +224,7 @@ def alarm(evidence: Evidence) -> Blocks:
     if bad_below is not None:
         missed = [run.run for run in evaluation.runs if run.reliable and run.accuracy < bad_below]
         lead = f"Runs below {percent(bad_below, 1)} that were not flagged:"
-        yield Text(f"{spelling.some_of(missed, 20) or 'none'}.", lead)
+        yield Text(f"{formatting.some_of(missed, 20) or 'none'}.", lead)
     draw = partial(run_accuracy_figure, evaluation.runs, bad_below)
     yield Figure(draw, "The accuracy of each test run, and the alarm's verdict on it.")
 
@@ -269,14 +269,14 @@ def changes(evidence: Evidence) -> Blocks:
     yield from table(("part", "before", "after"), ((c.what, c.before, c.after) for c in compared.changes))
     yield Heading("Figures and criteria")
     yield from table(
-        ("figure", "before", "after"), spelling.figures_side_by_side(compared.before, compared.after), "lr"
+        ("figure", "before", "after"), formatting.figures_side_by_side(compared.before, compared.after), "lr"
     )
-    rows = spelling.before_and_after(evidence.changes.criteria_before, evidence.criteria)
-    yield from table(spelling.CHANGE_COLUMNS, map(marked, rows), "llr")
+    rows = formatting.before_and_after(evidence.changes.criteria_before, evidence.criteria)
+    yield from table(formatting.CHANGE_COLUMNS, map(marked, rows), "llr")
     yield Heading("Rows that changed class")
-    yield Text(spelling.changed_rows(compared))
-    yield from table(("before", "after", "rows"), spelling.moves(compared), "llr")
+    yield Text(formatting.changed_rows(compared))
+    yield from table(("before", "after", "rows"), formatting.moves(compared), "llr")
     if compared.changed_rows:
         yield Note(
-            f"Their places among the test rows, from 1: {spelling.some_of(compared.changed_rows, MOST_CHANGED_ROWS)}."
+            f"Their places among the test rows, from 1: {formatting.some_of(compared.changed_rows, MOST_CHANGED_ROWS)}."
         )

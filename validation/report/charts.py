@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from plainsvm.model import Floats
-from plainsvm.validation.agreement import Agreement
-from plainsvm.validation.evaluation import RunScore
+from plainsvm.validation.metrics.agreement import Agreement
+from plainsvm.validation.metrics.evaluation import RunScore
+from plainsvm.validation.metrics.robustness import Robustness
 from plainsvm.validation.plots.regions import ERROR
 from plainsvm.validation.plots.style import COLOURS, INK, label, new_figure, styled
-from plainsvm.validation.robustness import Robustness
 
 WIDTH = 7.0
 MOST_NAMED_RUNS = 50

@@ -3,9 +3,9 @@
 from typing import Any
 
 from plainsvm.validation.evidence import Evidence
+from plainsvm.validation.formatting import counted, some_of
 from plainsvm.validation.report.blocks import Blocks, Code, Formula, Heading, Mono, Note, Strong, Text, table
-from plainsvm.validation.spelling import counted, some_of
-from plainsvm.validation.worked_example import WorkedExample
+from plainsvm.validation.report.worked_example import WorkedExample
 
 KERNELS = {
     "linear": "k = a",

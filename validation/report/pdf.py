@@ -21,9 +21,9 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import CondPageBreak, Flowable, KeepTogether, PageBreak, Paragraph, Spacer
 from reportlab.platypus.tableofcontents import TableOfContents
 
+from plainsvm.validation.formatting import visible
 from plainsvm.validation.report import blocks
 from plainsvm.validation.report.blocks import Block, Document, Figure, Picture
-from plainsvm.validation.spelling import visible
 
 SANS, BOLD, MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
 INK, GREY, RULE, TINT, NAVY, RED = map(HexColor, ("#1a1a1a", "#555555", "#c8ccd2", "#f3f4f6", "#17365d", "#a4001d"))

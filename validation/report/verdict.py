@@ -2,9 +2,10 @@
 
 from itertools import accumulate
 
-from plainsvm.validation import spelling
-from plainsvm.validation.criteria import Criterion
+from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, Evidence
+from plainsvm.validation.formatting import counted, percent, some_of
+from plainsvm.validation.metrics.criteria import Criterion
 from plainsvm.validation.report.blocks import (
     NOT_PROVIDED,
     Alert,
@@ -21,7 +22,6 @@ from plainsvm.validation.report.blocks import (
     table,
 )
 from plainsvm.validation.report.terms import explained
-from plainsvm.validation.spelling import counted, percent, some_of
 
 LINES_OF_CRITERIA, CHARACTERS_IN_A_LINE = 16, 46
 """What fits on the first page."""
@@ -34,7 +34,7 @@ def first_page(evidence: Evidence) -> Blocks:
     if not evidence.criteria:
         yield Text(sentence(NOT_PROVIDED))
     shown = _first_criteria(evidence)
-    yield from table(spelling.CRITERION_COLUMNS, (marked(spelling.criterion_cells(c)) for c in shown), "llr")
+    yield from table(formatting.CRITERION_COLUMNS, (marked(formatting.criterion_cells(c)) for c in shown), "llr")
     if len(shown) < len(evidence.criteria):
         yield Note(f"{len(shown)} of {len(evidence.criteria)} criteria, any unmet ones first. Section 1 has them all.")
     yield from _how_judged(evidence.criteria)
@@ -101,7 +101,7 @@ def _summary(evidence: Evidence) -> list[tuple[str, str]]:
     runs = f" in {counted(len(evaluation.runs), 'run')}" if evaluation.runs else ""
     accuracy = (
         f"{percent(evaluation.accuracy)} of {counted(evaluation.n_rows, 'test row')}{runs} were given the right class "
-        f"by the generated code (95% interval {spelling.interval(evaluation.correct.interval)})."
+        f"by the generated code (95% interval {formatting.interval(evaluation.correct.interval)})."
     )
     if evaluation.correct.runs == 1:
         accuracy += " The variation between runs is unknown."
@@ -178,12 +178,12 @@ def identity(evidence: Evidence) -> Blocks:
     yield Text(" ".join(reasons(evidence)), f"{evidence.verdict}.")
     if len(_first_criteria(evidence)) < len(evidence.criteria):
         yield Heading("Acceptance criteria")
-        rows = (marked(spelling.criterion_cells(criterion)) for criterion in evidence.criteria)
-        yield from table(spelling.CRITERION_COLUMNS, rows, "llr")
+        rows = (marked(formatting.criterion_cells(criterion)) for criterion in evidence.criteria)
+        yield from table(formatting.CRITERION_COLUMNS, rows, "llr")
     yield Heading("Checks")
     yield from table(
         ("check", "result", "detail"),
-        ((check.name, *marked([spelling.outcome(check.outcome)]), check.detail) for check in evidence.checks),
+        ((check.name, *marked([formatting.outcome(check.outcome)]), check.detail) for check in evidence.checks),
     )
     if evidence.notes:
         yield Heading("Notes that plainsvm gave during the build")

@@ -22,8 +22,8 @@ def command(
     Hashes show that the files belong together, not who made them. The pack's code is run only after it has been
     generated again, identically. The exit status is 0 only if the code was rechecked and the verdict is not FAIL.
     """
-    from plainsvm.project.auditing import audit
-    from plainsvm.validation.spelling import outcome, some_of
+    from plainsvm.project.audit import audit
+    from plainsvm.validation.formatting import outcome, some_of
 
     result = audit(directory, data or [])
     if as_json:

@@ -20,7 +20,7 @@ def command(
 
     The exit status is 1 if a criterion or a check fails; the pack is written all the same.
     """
-    from plainsvm.project.building import build
+    from plainsvm.project.build import build
 
     print_outcome(build(project, output), output)
 
@@ -28,21 +28,21 @@ def command(
 def print_outcome(evidence: "Evidence", folder: Path) -> None:
     """Raises CheckFailed if the verdict is FAIL."""
     from plainsvm.project.pack import HTML, PDF
-    from plainsvm.validation import spelling
+    from plainsvm.validation import formatting
     from plainsvm.validation.report.verdict import reasons
 
     print()
-    print_table(("check", "result"), ((check.name, spelling.outcome(check.outcome)) for check in evidence.checks), 2)
+    print_table(("check", "result"), ((check.name, formatting.outcome(check.outcome)) for check in evidence.checks), 2)
     for check in evidence.checks:
         if check.outcome != "passed":
             print(f"  {check.name}: {check.detail}")
     if evidence.criteria:
         print()
-        print_table(spelling.CRITERION_COLUMNS, map(spelling.criterion_cells, evidence.criteria), 2)
+        print_table(formatting.CRITERION_COLUMNS, map(formatting.criterion_cells, evidence.criteria), 2)
     evaluation, simulated = evidence.performance.evaluation, ", on simulated data" if evidence.data.simulated else ""
-    print(f"\nAccuracy {spelling.proportion_phrase(evaluation.correct)}{simulated}")
+    print(f"\nAccuracy {formatting.proportion_phrase(evaluation.correct)}{simulated}")
     if evaluation.flagged_runs:
-        print(f"Runs flagged as unreliable: {spelling.some_of([run.run for run in evaluation.flagged_runs])}")
+        print(f"Runs flagged as unreliable: {formatting.some_of([run.run for run in evaluation.flagged_runs])}")
     print(f"{evidence.verdict}. {' '.join(reasons(evidence))}")
     print(f"The report is {folder / HTML}, and {folder / PDF}")
     if evidence.verdict == "FAIL":

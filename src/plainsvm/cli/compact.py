@@ -38,7 +38,7 @@ def command(
 
     DATA is the training data, or fresh data of the same kind. Each size is judged on rows that neither model saw.
     """
-    from plainsvm.budget import compact
+    from plainsvm.api.compact import compact
     from plainsvm.model import load
     from plainsvm.trainer.compaction.record import Compaction
 
@@ -64,7 +64,7 @@ def command(
 
 
 def _print_record(record: "Compaction") -> None:
-    from plainsvm.validation.spelling import percent
+    from plainsvm.validation.formatting import percent
 
     if record.full and record.chosen:
         full, chosen = record.full, record.chosen

@@ -11,7 +11,7 @@ from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import CheckFailed
 
 if TYPE_CHECKING:
-    from plainsvm.validation.comparison import Comparison
+    from plainsvm.validation.metrics.comparison import Comparison
 
 MOST_SHOWN = 20
 
@@ -34,13 +34,13 @@ def command(
 
     With --project, the exit status is 1 if the later model does not meet a criterion.
     """
+    from plainsvm.api.predict import compare
     from plainsvm.files import read_file
-    from plainsvm.inference import compare
     from plainsvm.model import load
     from plainsvm.project.acceptance import footprints, judge, judge_previous
     from plainsvm.project.parsing import parse_project
-    from plainsvm.validation import spelling
-    from plainsvm.validation.criteria import all_met
+    from plainsvm.validation import formatting
+    from plainsvm.validation.metrics.criteria import all_met
 
     old, new = load(before), load(after)
     definition = parse_project(read_file(project), str(project)) if project else None
@@ -59,23 +59,23 @@ def command(
         _print_comparison(compared)
         if later:
             print()
-            print_table(spelling.CHANGE_COLUMNS, spelling.before_and_after(earlier, later), 2)
+            print_table(formatting.CHANGE_COLUMNS, formatting.before_and_after(earlier, later), 2)
     if not all_met(later):
         raise CheckFailed(
-            f"{after} does not meet: {spelling.some_of([c.name for c in later if c.outcome != 'passed'])}"
+            f"{after} does not meet: {formatting.some_of([c.name for c in later if c.outcome != 'passed'])}"
         )
 
 
 def _print_comparison(compared: "Comparison") -> None:
-    from plainsvm.validation import spelling
+    from plainsvm.validation import formatting
 
     if compared.changes:
         print_table(("changed", "before", "after"), ((c.what, c.before, c.after) for c in compared.changes), 3)
     else:
         print("The two models are the same.")
     print()
-    print_table(("figure", "before", "after"), spelling.figures_side_by_side(compared.before, compared.after))
-    print(f"\n{spelling.changed_rows(compared)}")
+    print_table(("figure", "before", "after"), formatting.figures_side_by_side(compared.before, compared.after))
+    print(f"\n{formatting.changed_rows(compared)}")
     if compared.changed_rows:
-        print(f"Counted from 1, they are {spelling.some_of(compared.changed_rows, MOST_SHOWN)}.\n")
-        print_table(("before", "after", "rows"), spelling.moves(compared)[:MOST_SHOWN], 2)
+        print(f"Counted from 1, they are {formatting.some_of(compared.changed_rows, MOST_SHOWN)}.\n")
+        print_table(("before", "after", "rows"), formatting.moves(compared)[:MOST_SHOWN], 2)

@@ -9,7 +9,7 @@ from plainsvm.cli.console import print_table
 from plainsvm.cli.options import DataFiles, reads_data
 
 if TYPE_CHECKING:
-    from plainsvm.validation.evaluation import Evaluation
+    from plainsvm.validation.metrics.evaluation import Evaluation
 
 MOST_PAIRS_SHOWN = 10
 
@@ -28,7 +28,7 @@ def command(
 
     A row that gets no class counts as wrong. Intervals allow for the variation between runs.
     """
-    from plainsvm.inference import evaluate
+    from plainsvm.api.predict import evaluate
     from plainsvm.model import load
 
     loaded = load(model)
@@ -40,13 +40,13 @@ def command(
 
 
 def _print_evaluation(evaluation: "Evaluation") -> None:
-    from plainsvm.validation import spelling
-    from plainsvm.validation.spelling import PROPORTION_COLUMNS, proportion_cells, proportion_phrase
+    from plainsvm.validation import formatting
+    from plainsvm.validation.formatting import PROPORTION_COLUMNS, proportion_cells, proportion_phrase
 
     print(f"accuracy {proportion_phrase(evaluation.correct)}")
-    print(f"{spelling.counted(evaluation.n_vectors, 'vector')}. {spelling.interval_basis(evaluation.correct)}")
+    print(f"{formatting.counted(evaluation.n_vectors, 'vector')}. {formatting.interval_basis(evaluation.correct)}")
     for status, count in evaluation.unclassified.items():
-        print(f"no class ({status.replace('_', ' ')}), counted as wrong: {spelling.counted(count, 'row')}")
+        print(f"no class ({status.replace('_', ' ')}), counted as wrong: {formatting.counted(count, 'row')}")
     print()
     print_table(
         ("class", "recall", *PROPORTION_COLUMNS, "precision", *PROPORTION_COLUMNS),
@@ -69,7 +69,7 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
         print_table(
             ("run", "verdict", "rows", "accuracy"),
             (
-                (r.run, spelling.verdict(r.reliable), f"{r.rows:,}", spelling.percent(r.accuracy))
+                (r.run, formatting.verdict(r.reliable), f"{r.rows:,}", formatting.percent(r.accuracy))
                 for r in evaluation.runs
             ),
             text_columns=2,

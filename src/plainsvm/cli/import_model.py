@@ -32,8 +32,8 @@ def command(
     --data gives raw rows like the training rows, from which the input range and any missing names are taken.
     Without it, --features and --label name the columns that the model will read.
     """
-    from plainsvm.reading.columns import split_names
-    from plainsvm.reading.table import listing
+    from plainsvm.tables.columns import split_names
+    from plainsvm.tables.table import listing
     from plainsvm.trainer.importers.importing import finish, read_source
 
     refuse_overwriting(output, file, scale_file, *data.paths)

@@ -20,8 +20,8 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The project file to write.")] = Path("project.toml"),
 ) -> None:
     """Write a commented project file for this data, ready for `plainsvm build`."""
-    from plainsvm.project.scaffolding import init
-    from plainsvm.validation.spelling import counted, some_of
+    from plainsvm.project.init import init
+    from plainsvm.validation.formatting import counted, some_of
 
     dataset = init(output, data.paths, test or (), name, data.options)
     features, classes = some_of(dataset.feature_names), some_of(dataset.truth.values)

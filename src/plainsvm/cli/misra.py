@@ -16,9 +16,9 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the record as JSON.")] = False,
 ) -> None:
     """Check the C against MISRA C:2012 with cppcheck, and print the deviation record."""
-    from plainsvm.codegen.generation import find_module
+    from plainsvm.codegen.generate import find_module
     from plainsvm.files import read_file
-    from plainsvm.validation.misra import check_misra
+    from plainsvm.validation.verify.misra import check_misra
 
     module = find_module(directory, name).name
     files = (f"{module}.h", f"{module}.c")

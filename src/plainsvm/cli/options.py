@@ -48,7 +48,7 @@ class DataFiles:
     options: dict[str, Any]
 
     def read(self, model: "Model | None" = None, labelled: bool | None = True) -> "Dataset":
-        from plainsvm.reading import read_data
+        from plainsvm.tables import read_data
 
         return read_data(self.paths, model, labelled=labelled, **self.options)
 
@@ -101,7 +101,7 @@ def parse_ranges(texts: Sequence[str] | None) -> dict[str, tuple[float, float]]:
 
 def listed(text: str | None) -> list[str]:
     """Names between commas. One that has a comma stands in double quotes."""
-    from plainsvm.reading.columns import split_names
+    from plainsvm.tables.columns import split_names
 
     return split_names(text or "")
 

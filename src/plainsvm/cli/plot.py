@@ -38,7 +38,7 @@ def command(
     losses     the hinge and the logistic loss; with DATA, a model trained under each
     runs       the runs of DATA side by side, with the unreliable ones framed
     """
-    from plainsvm.figures import plot
+    from plainsvm.api.plot import plot
     from plainsvm.files import write_file
     from plainsvm.model import load
     from plainsvm.progress import say

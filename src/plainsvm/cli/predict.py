@@ -27,9 +27,9 @@ def command(
 
     The columns are prediction and status; then run and verdict where there are runs, and any probabilities.
     """
-    from plainsvm.inference import predict_runs
+    from plainsvm.api.predict import predict_runs
     from plainsvm.model import load
-    from plainsvm.reading.results import prediction_csv, unclassified
+    from plainsvm.tables.results import prediction_csv, unclassified
 
     refuse_overwriting(output, model, *data.paths)
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".json"):

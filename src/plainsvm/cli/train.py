@@ -86,7 +86,7 @@ def command(
     from plainsvm.trainer.margins import require_margins
     from plainsvm.trainer.runs.settings import RunSettings
     from plainsvm.trainer.settings import Settings
-    from plainsvm.trainer.training import train
+    from plainsvm.trainer.train import train
 
     if cost is not None and (hard_margin or budget is not None):
         raise InputError("--hard-margin and --budget replace --cost; give only one of them")

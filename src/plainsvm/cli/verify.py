@@ -11,7 +11,7 @@ from plainsvm.errors import CheckFailed
 from plainsvm.progress import say
 
 if TYPE_CHECKING:
-    from plainsvm.validation.findings import Verification
+    from plainsvm.validation.verify.findings import Verification
 
 _TARGETS = "host, cortex-m4f, cortex-m0plus, rv32imac or avr; repeat it for several. Default: host and cortex-m4f."
 _COMPILER = 'Your gcc or clang with its flags, as in "arm-none-eabi-gcc -O2"; one a target. Default: the bundled one.'
@@ -38,8 +38,8 @@ def command(
     The C must give the bits of the Python on every target, and both must lie within the proven bound of the exact
     model: on the rows of DATA, and on inputs made at decision boundaries, ties, range ends, NaN and infinity.
     """
-    from plainsvm.codegen.generation import find_module
-    from plainsvm.validation.verification import verify
+    from plainsvm.codegen.generate import find_module
+    from plainsvm.validation.verify.verify import verify
 
     rows = data.read(find_module(directory, name).model(directory), labelled=False) if data else None
     result = verify(

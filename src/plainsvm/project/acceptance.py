@@ -7,11 +7,11 @@ from typing import Protocol
 from plainsvm.model import Label, Model
 from plainsvm.project.definition import Limits, Project
 from plainsvm.trainer.naming import EVERY, by_class, by_pair
-from plainsvm.validation.agreement import class_agreement
-from plainsvm.validation.criteria import Criterion, Unit, judged
-from plainsvm.validation.evaluation import Evaluation
-from plainsvm.validation.findings import Verification
-from plainsvm.validation.statistics import proportion
+from plainsvm.validation.metrics.agreement import class_agreement
+from plainsvm.validation.metrics.criteria import Criterion, Unit, judged
+from plainsvm.validation.metrics.evaluation import Evaluation
+from plainsvm.validation.metrics.statistics import proportion
+from plainsvm.validation.verify.findings import Verification
 
 
 class Footprint(Protocol):
@@ -29,7 +29,7 @@ def costs_of(verification: Verification) -> dict[str, Footprint | None]:
 
 def footprints(model: Model, project: Project) -> dict[str, Footprint]:
     """For a model that is only compared, and so has no verification to take them from."""
-    from plainsvm.validation.deployed import measure
+    from plainsvm.validation.harness.deployed import measure
 
     code = project.code
     targets = code.microcontrollers if project.criteria.on_cost else []

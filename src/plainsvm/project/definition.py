@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 
-from plainsvm.codegen.names import check_name
+from plainsvm.codegen.backends.names import check_name
 from plainsvm.model import Value, require
 from plainsvm.trainer.choices import Share
 from plainsvm.trainer.settings import Settings

@@ -6,7 +6,7 @@ from pathlib import Path
 from plainsvm.files import PathLike, write_files
 from plainsvm.progress import say
 from plainsvm.project import pack
-from plainsvm.project.building import build
+from plainsvm.project.build import build
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.templates import render
 from plainsvm.validation.evidence import Evidence

@@ -11,8 +11,8 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
 from plainsvm.project.definition import Project
-from plainsvm.reading import read_data
-from plainsvm.trainer.folds import make_folds
+from plainsvm.tables import read_data
+from plainsvm.trainer.tuning.folds import make_folds
 
 Paths = Mapping[str, Path]
 """Where each file that the project names lies."""

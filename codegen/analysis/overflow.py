@@ -1,0 +1,36 @@
+"""Applies the range analysis to every way in which an integer Program can be called."""
+
+from functools import partial
+
+from plainsvm.codegen.analysis.ranges import Analysis, Overflow, unset
+from plainsvm.codegen.ir.nodes import Function, Type
+from plainsvm.codegen.program import Program
+from plainsvm.codegen.stages.classifier import Classifier
+from plainsvm.codegen.stages.runs.accumulator import RunCode
+from plainsvm.prediction.runs import MAX_ROWS
+
+
+def prove_no_overflow(program: Program, classifier: Classifier, is_certain: Function, runs: RunCode) -> None:
+    """An input outside the range is only compared, so the inputs within it cover every case."""
+    try:
+        try:
+            _analyse(Analysis(coarse=True), program, classifier, is_certain, runs)
+        except Overflow:
+            _analyse(Analysis(coarse=False), program, classifier, is_certain, runs)
+    except Overflow as error:
+        raise program.arithmetic.refusal(f"an overflow cannot be ruled out ({error})") from error
+
+
+def _analyse(analysis: Analysis, program: Program, classifier: Classifier, is_certain: Function, runs: RunCode) -> None:
+    x = [(low, high) for low, high in program.input_limits.T.tolist()]
+    result, run = unset(classifier.result.parameter()), unset(runs.record.parameter())
+    analysis.run(classifier.predict, x, result)
+    result["class_index"] = (-1, len(program.model.classes) - 1)
+    analysis.run(is_certain, x, result)
+    if runs.correct:
+        analysis.run(runs.begin, run, [x], Type.U32.limits)
+        analysis.run(runs.correct, run, x, list(x))
+    else:
+        analysis.run(runs.begin, run)
+    analysis.repeat(partial(analysis.run, runs.count, run, x, result), MAX_ROWS + 1)  # no later row is counted
+    analysis.run(runs.finish, run)

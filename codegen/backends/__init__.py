@@ -1,0 +1,1 @@
+"""A Program as text: the C, the Python and the firmware files."""

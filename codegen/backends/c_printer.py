@@ -1,0 +1,144 @@
+"""A Program as C99 that is also C++."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainsvm.codegen.backends.printer import INDENT, WIDTH, Printer, wrapped
+from plainsvm.codegen.ir.nodes import (
+    Assign,
+    Binary,
+    Call,
+    Const,
+    Convert,
+    Declare,
+    Expr,
+    For,
+    Function,
+    If,
+    Member,
+    Record,
+    Select,
+    Table,
+    Type,
+    Variable,
+    walk,
+)
+
+_OPERATORS = {"and": "&&", "or": "||"}
+_SUFFIXES = {Type.F32: "f", Type.I64: "LL", Type.U64: "ULL"}
+
+
+def comment(*paragraphs: str) -> str:
+    lines = [line for paragraph in paragraphs if paragraph for line in wrapped(paragraph, width=WIDTH - 6)]
+    return "/* " + "\n * ".join(lines) + " */"
+
+
+def literal(value: float, kind: Type) -> str:
+    """Floats are decimal, since C++11 lacks hexadecimal ones, and have just enough digits to read back exactly."""
+    if kind is Type.BOOL:
+        return "true" if value else "false"
+    if kind is Type.I32 and value == kind.limits[0]:
+        return "INT32_MIN"
+    digits = str(np.float32(value)) if kind is Type.F32 else repr(value)
+    return digits + _SUFFIXES.get(kind, "U" if kind.kind == "u" else "")
+
+
+@dataclass(frozen=True)
+class CPrinter(Printer):
+    name: str
+    brackets = "{}"
+
+    def macro(self, name: str) -> str:
+        return f"{self.name.upper()}_{name}"
+
+    def type_name(self, kind: Type) -> str:
+        return f"{self.name}_{kind.value}" if kind in (Type.STATUS, Type.VERDICT) else kind.value
+
+    def literals(self, table: Table) -> list[str]:
+        if table.type is Type.F32:  # nine digits always read back, and are much quicker to find than the fewest
+            return [f"{value:#.9g}f" for value in table.values.ravel().tolist()]
+        return [literal(value, table.type) for value in table.values.ravel().tolist()]
+
+    def constant(self, node: Const) -> str:
+        return self.macro(node.name) if node.name else literal(node.value, node.type)
+
+    def table_name(self, node: Table) -> str:
+        return f"{self.name}_{node.name}"
+
+    def member(self, node: Member) -> str:
+        return f"{node.owner.name}{'->' if node.owner.alias else '.'}{node.field.name}"
+
+    def binary(self, node: Binary) -> str:
+        return f"{self.operand(node.left)} {_OPERATORS.get(node.op, node.op)} {self.operand(node.right)}"
+
+    def convert(self, node: Convert) -> str:
+        return f"({node.type.value}){self.operand(node.value)}"
+
+    def select(self, node: Select) -> str:
+        return f"{self.operand(node.condition)} ? {self.operand(node.then)} : {self.operand(node.otherwise)}"
+
+    def call(self, node: Call) -> str:
+        def argument(value: Expr) -> str:
+            local_record = isinstance(value, Variable) and value.record and not value.alias
+            return "&" * bool(local_record) + self.expression(value)
+
+        return f"{self.name}_{node.function.name}({', '.join(map(argument, node.arguments))})"
+
+    def declarator(self, variable: Variable, constant: bool = False) -> str:
+        """A record that has an alias is a parameter, and so a pointer."""
+        alias = variable.alias or (variable.record and f"{variable.record.name}_t")
+        kind = f"{self.name}_{alias}" if alias else self.type_name(variable.type)
+        sides = "".join(f"[{self.constant(side).removesuffix('U') if side.value else ''}]" for side in variable.shape)
+        pointer = "*" if variable.record and variable.alias else ""
+        return f"{'const ' * constant}{kind} {pointer}{variable.name}{sides}"
+
+    def declare(self, node: Declare) -> list[str]:
+        value = f" = {self.expression(node.value)}" if node.value else ""
+        return [f"{self.declarator(node.variable, constant=not node.variable.writable)}{value};"]
+
+    def assign(self, node: Assign) -> list[str]:
+        return [f"{self.expression(node.target)} {'+=' if node.adds else '='} {self.expression(node.value)};"]
+
+    def loop(self, node: For) -> list[str]:
+        start, name, stop = self.expression(node.start), node.counter.name, self.operand(node.stop)
+        return [
+            f"for ({self.declarator(node.counter)} = {start}; {name} < {stop}; {name}++) {{",
+            *self.block(node.body),
+            "}",
+        ]
+
+    def branch(self, node: If) -> list[str]:
+        otherwise = ["} else {", *self.block(node.otherwise)] if node.otherwise else []
+        return [f"if ({self.expression(node.condition)}) {{", *self.block(node.then), *otherwise, "}"]
+
+    def do(self, node: Call) -> list[str]:
+        return [f"{'' if node.type is Type.VOID else '(void)'}{self.call(node)};"]
+
+    def define(self, constant: Const) -> str:
+        value = literal(constant.value, constant.type)
+        value = f"({value})" if constant.value < 0 else value
+        return f"{comment(constant.doc)}\n#define {self.macro(constant.name)} {value}"
+
+    def table(self, table: Table) -> str:
+        sides = "".join(f"[{side}]" for side in table.values.shape)
+        head = f"static const {self.macro('ROM')} {table.type.value} {self.table_name(table)}{sides} = {{"
+        return "\n".join([comment(table.doc), head, *self.rows(table), "};"])
+
+    def record(self, record: Record) -> str:
+        members = [f"{INDENT}{self.declarator(member)}; {comment(member.doc)}" for member in record.members]
+        return "\n".join([comment(record.doc), "typedef struct {", *members, f"}} {self.name}_{record.name}_t;"])
+
+    def signature(self, function: Function) -> str:
+        returns = self.type_name(function.result.type if function.result else Type.VOID)
+        head = f"{'' if function.public else 'static inline '}{returns} {self.name}_{function.name}("
+        parameters = [self.declarator(p, bool(p.shape or p.record) and not p.writable) for p in function.parameters]
+        fits = len(head + ", ".join(parameters)) < WIDTH - 1
+        return head + (", " if fits else ",\n" + " " * len(head)).join(parameters) + ")"
+
+    def function(self, function: Function) -> str:
+        used = {node.name for node in walk([function.body, function.result]) if isinstance(node, Variable)}
+        unused = [f"{INDENT}(void){p.name};" for p in function.parameters if p.name not in used]
+        result = [f"{INDENT}return {self.expression(function.result)};"] if function.result else []
+        about = comment(function.doc, function.formula and f"Formula: {function.formula}")
+        return "\n".join([about, self.signature(function), "{", *unused, *self.block(function.body), *result, "}"])

@@ -1,0 +1,123 @@
+"""A Program as Python that needs only the standard library.
+
+Python's floats are float64. Rounding one to float32 after each addition or multiplication gives exactly the float32
+result, because 53 bits are more than twice 24 and two. Its integers never overflow, and the C's are proven not to.
+"""
+
+from dataclasses import dataclass
+
+from plainsvm.codegen.backends.printer import INDENT, Printer, wrapped
+from plainsvm.codegen.ir.nodes import (
+    Assign,
+    Binary,
+    Call,
+    Const,
+    Convert,
+    Declare,
+    Expr,
+    For,
+    Function,
+    If,
+    Member,
+    Record,
+    Select,
+    Table,
+    Type,
+    Variable,
+    walk,
+)
+
+
+def _rounds(node: Expr) -> bool:
+    return node.type is Type.F32 and isinstance(node, Binary)
+
+
+def _docstring(*paragraphs: str) -> list[str]:
+    lines = [line for paragraph in paragraphs if paragraph for line in wrapped(paragraph, width=110)]
+    return [INDENT + line for line in ('"""' + "\n".join(lines) + '"""').splitlines()]
+
+
+@dataclass(frozen=True)
+class PythonPrinter(Printer):
+    brackets = "[]"
+
+    def struct_code(self, kind: Type) -> str:
+        code = {"f4": "f", "f8": "d"}.get(kind.dtype.str[1:]) or {1: "b", 2: "h", 4: "i", 8: "q"}[kind.dtype.itemsize]
+        return code.upper() if kind.kind == "u" else code
+
+    def literals(self, table: Table) -> list[str]:
+        return list(map(repr, table.values.ravel().tolist()))
+
+    def constant(self, node: Const) -> str:
+        return node.name or repr(bool(node.value) if node.type is Type.BOOL else node.value)
+
+    def table_name(self, node: Table) -> str:
+        return f"_{node.name.upper()}"
+
+    def member(self, node: Member) -> str:
+        return f"{node.owner.name}.{node.field.name}"
+
+    def operand(self, node: Expr) -> str:
+        return self.expression(node) if _rounds(node) else super().operand(node)
+
+    def binary(self, node: Binary) -> str:
+        text = f"{self.operand(node.left)} {node.op} {self.operand(node.right)}"
+        return f"_f32({text})" if _rounds(node) else text
+
+    def convert(self, node: Convert) -> str:
+        """An integer that meets a float becomes one by itself. `floor` is quicker than `int`, and equal from 0 up."""
+        value = self.expression(node.value)
+        return f"floor({value})" if node.value.type.kind == "f" else value
+
+    def select(self, node: Select) -> str:
+        return f"{self.operand(node.then)} if {self.expression(node.condition)} else {self.operand(node.otherwise)}"
+
+    def call(self, node: Call) -> str:
+        return f"_{node.function.name}({', '.join(map(self.expression, node.arguments))})"
+
+    def empty(self, variable: Variable) -> str:
+        if variable.record:
+            return f"{variable.record.name.title().replace('_', '')}()"
+        text = "0.0" if variable.type.kind == "f" else "0"
+        for depth, side in enumerate(reversed(variable.shape)):
+            text = f"[{text} for _ in range({self.constant(side)})]" if depth else f"[{text}] * {self.constant(side)}"
+        return text
+
+    def declare(self, node: Declare) -> list[str]:
+        return [f"{node.variable.name} = {self.expression(node.value) if node.value else self.empty(node.variable)}"]
+
+    def assign(self, node: Assign) -> list[str]:
+        target = self.expression(node.target)
+        if node.adds and node.target.type is Type.F32:
+            return [f"{target} = {self.expression(node.target + node.value)}"]
+        return [f"{target} {'+=' if node.adds else '='} {self.expression(node.value)}"]
+
+    def loop(self, node: For) -> list[str]:
+        limits = (self.expression(node.start) + ", ").removeprefix("0, ") + self.expression(node.stop)
+        counter = node.counter.name if any(part is node.counter for part in walk(node.body)) else "_"
+        return [f"for {counter} in range({limits}):", *self.block(node.body)]
+
+    def branch(self, node: If) -> list[str]:
+        otherwise = ["else:", *self.block(node.otherwise)] if node.otherwise else []
+        return [f"if {self.expression(node.condition)}:", *self.block(node.then), *otherwise]
+
+    def do(self, node: Call) -> list[str]:
+        return [self.call(node)]
+
+    def define(self, constant: Const) -> str:
+        return "\n".join([*wrapped(constant.doc, "# "), f"{constant.name} = {constant.value!r}"])
+
+    def table(self, table: Table) -> str:
+        return "\n".join([*wrapped(table.doc, "# "), f"{self.table_name(table)} = [", *self.rows(table), "]"])
+
+    def record(self, record: Record) -> str:
+        members = [f"{2 * INDENT}self.{member.name} = {self.empty(member)}" for member in record.members]
+        head = f"class {self.empty(Variable('', Type.VOID, record=record)).removesuffix('()')}:"
+        about = _docstring(record.doc, *(f"{member.name}: {member.doc}" for member in record.members))
+        return "\n".join([head, *about, "", f"{INDENT}def __init__(self):", *members])
+
+    def function(self, function: Function) -> str:
+        head = f"def _{function.name}({', '.join(parameter.name for parameter in function.parameters)}):"
+        result = [f"{INDENT}return {self.expression(function.result)}"] if function.result else []
+        about = _docstring(function.doc, function.formula and f"Formula: {function.formula}")
+        return "\n".join([head, *about, *self.block(function.body), *result])

@@ -1,0 +1,1 @@
+"""The typed representation of a Program, and the means to write and run one."""

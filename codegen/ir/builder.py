@@ -1,0 +1,217 @@
+"""The means to write a Program: a Draft collects functions, and a Body the statements of one."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import reduce
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.codegen.ir.nodes import (
+    Assign,
+    Binary,
+    Call,
+    Const,
+    Declare,
+    Expr,
+    For,
+    Function,
+    If,
+    Operand,
+    Record,
+    Select,
+    Statement,
+    Table,
+    Type,
+    Variable,
+    typed,
+)
+from plainsvm.codegen.numerics.arithmetic import Arithmetic
+from plainsvm.model import Model
+
+UNROLLED = 5
+"""A loop of at most so many rounds is written out: compilers for small chips seldom do that themselves."""
+BLOCK = 8
+
+
+def index(value: int) -> Const:
+    return Const(int(value), Type.INDEX)
+
+
+def shape_of(*sides: Const | int) -> tuple[Const, ...]:
+    return tuple(side if isinstance(side, Const) else index(side) for side in sides)
+
+
+def table(name: str, doc: str, values: NDArray[Any]) -> Table:
+    """Integers get the narrowest type that holds them."""
+    if values.dtype.kind == "f":
+        return Table(name, doc, values, Type.F32 if values.dtype == np.float32 else Type.F64)
+    least, most = int(values.min()), int(values.max())
+    candidates = (Type.U8, Type.I8, Type.U16, Type.I16, Type.I32, Type.I64)
+    narrowest = next(t for t in candidates if t.limits[0] <= least and most <= t.limits[1])
+    return Table(name, doc, values.astype(narrowest.dtype), narrowest)
+
+
+class Body:
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+        self._scopes = [self.statements]
+        self._round = ""
+
+    def _declare(self, variable: Variable, value: Expr | None) -> Variable:
+        self._scopes[-1].append(Declare(variable, value))
+        return variable
+
+    def let(self, name: str, value: Expr) -> Variable:
+        """A name for a value that does not change."""
+        return self._declare(Variable(name + self._round, value.type), value)
+
+    def variable(self, name: str, kind: Type, value: Operand) -> Variable:
+        return self._declare(Variable(name + self._round, kind, writable=True), typed(value, kind))
+
+    def array(self, name: str, kind: Type, *sides: Const | int) -> Variable:
+        return self._declare(Variable(name, kind, shape_of(*sides), writable=True), None)
+
+    def record(self, name: str, record: Record) -> Variable:
+        return self._declare(Variable(name, Type.VOID, writable=True, record=record), None)
+
+    def set(self, target: Expr, value: Operand) -> None:
+        self._scopes[-1].append(Assign(target, typed(value, target.type)))
+
+    def add(self, target: Expr, value: Operand) -> None:
+        self._scopes[-1].append(Assign(target, typed(value, target.type), adds=True))
+
+    def clear(self, record: Variable) -> None:
+        assert record.record
+        for shape in dict.fromkeys(member.lengths for member in record.record.members):
+            alike = [member for member in record.record.members if member.lengths == shape]
+            with ExitStack() as loops:
+                sides = zip("kj", alike[0].shape, strict=False)
+                counters = [loops.enter_context(self.loop(name, side)) for name, side in sides]
+                for member in alike:
+                    self.set(reduce(Expr.__getitem__, counters, cast(Expr, record.member(member.name))), 0)
+
+    def do(self, call: Call) -> None:
+        self._scopes[-1].append(call)
+
+    @contextmanager
+    def _inside(self, statements: list[Statement]) -> Iterator[None]:
+        self._scopes.append(statements)
+        yield
+        self._scopes.pop()
+
+    @contextmanager
+    def loop(self, name: str, stop: Expr | int, start: Expr | int = 0, trips: float = 0) -> Iterator[Variable]:
+        """`trips` is needed where the limits are not constant."""
+        last = stop if isinstance(stop, Expr) else index(stop)
+        first = typed(start, last.type)
+        if isinstance(first, Const) and isinstance(last, Const):
+            trips = last.value - first.value
+        loop = For(Variable(name, last.type), first, last, trips)
+        self._scopes[-1].append(loop)
+        with self._inside(loop.body):
+            yield loop.counter
+
+    def each(self, name: str, stop: Const | int, start: int = 0, unrolled: int = UNROLLED) -> Iterator[Expr]:
+        """A loop, or its rounds one after another if they are few."""
+        count = int(stop.value) if isinstance(stop, Const) else stop
+        if count - start > unrolled:
+            with self.loop(name, stop, start) as counter:
+                yield counter
+            return
+        outer = self._round
+        for position in range(start, count):
+            self._round = outer + (f"_{position}" if count - start > 1 else "")
+            yield index(position)
+        self._round = outer
+
+    def blocks(self, name: str, stop: int, start: int = 0) -> Iterator[Expr]:
+        """For innermost loops: eight rounds are written out in each turn, and the remainder after the loop."""
+        turns = (stop - start) // BLOCK if stop - start > 2 * BLOCK else 0
+        if turns:
+            with self.loop("block", turns) as turn:
+                first = self.let(name, turn * BLOCK + start if start else turn * BLOCK)
+                for step in range(BLOCK):
+                    yield first + step if step else first
+        yield from map(index, range(start + turns * BLOCK, stop))
+
+    @contextmanager
+    def when(self, condition: Expr) -> Iterator[None]:
+        branch = If(condition)
+        self._scopes[-1].append(branch)
+        with self._inside(branch.then):
+            yield
+
+    @contextmanager
+    def otherwise(self) -> Iterator[None]:
+        branch = self._scopes[-1][-1]
+        assert isinstance(branch, If)
+        with self._inside(branch.otherwise):
+            yield
+
+
+class Draft:
+    """One Program in the making."""
+
+    def __init__(self, model: Model, arithmetic: Arithmetic) -> None:
+        self.model = model
+        self.arithmetic = arithmetic
+        self.n_features = Const(len(model.features), Type.INDEX, "N_FEATURES")
+        self.n_classes = Const(len(model.classes), Type.INDEX, "N_CLASSES")
+        self.n_scores = Const(model.n_scores, Type.INDEX, "N_SCORES")
+        self.x = Variable("x", arithmetic.real, (self.n_features,), alias="input_t")
+        self._functions: dict[str, Function] = {}
+
+    def define(
+        self,
+        name: str,
+        parameters: tuple[Variable, ...],
+        body: Body,
+        result: Expr | None = None,
+        *,
+        doc: str,
+        formula: str = "",
+        public: bool = False,
+    ) -> Function:
+        """A name is defined once: the parts that need the same helper share its first definition."""
+        function = Function(name, doc, formula, parameters, body.statements, result, public)
+        return self._functions.setdefault(name, function)
+
+    def number(self, value: float, bits: int = 0, kind: Type | None = None) -> Expr:
+        return typed(self.arithmetic.round(value, bits).item(), kind or self.arithmetic.real)
+
+    def product(self, body: Body, name: str, left: Expr, right: Expr, shift: int, kind: Type | None = None) -> Expr:
+        """left · right, with `shift` fraction bits less."""
+        wide = self.arithmetic.wide
+        left, right = (self.converted(body, name + side, part, wide) for side, part in (("_a", left), ("_b", right)))
+        return self.rescaled(body, name, left * right, shift, kind)
+
+    def converted(self, body: Body, name: str, value: Expr, kind: Type) -> Expr:
+        composite = isinstance(value, Binary | Select)
+        return (body.let(name, value) if composite and value.type is not kind else value).to(kind)
+
+    def rescaled(self, body: Body, name: str, value: Expr, shift: int, kind: Type | None = None) -> Expr:
+        """The value with `shift` fraction bits less, rounded to nearest."""
+        if not self.arithmetic.fixed:
+            return value
+        if abs(shift) > 61:
+            raise self.arithmetic.refusal("its numbers differ too much in size")
+        if shift > 0:
+            value = self._drop_bits(shift)(self.converted(body, name, value, Type.I64))
+        elif shift < 0:
+            value = self.converted(body, name, value, Type.I64) * (1 << -shift)
+        return self.converted(body, name + "_wide", value, kind or self.arithmetic.real)
+
+    def _drop_bits(self, shift: int) -> Function:
+        body, value = Body(), Variable("value", Type.I64)
+        lifted = body.let("lifted", value + ((1 << 62) + (1 << (shift - 1))))
+        shifted = body.let("shifted", lifted.to(Type.U64) >> shift)
+        return self.define(
+            f"drop_{shift}_bits",
+            (value,),
+            body,
+            shifted.to(Type.I64) - (1 << (62 - shift)),
+            doc="Rounds to nearest. The value is lifted by 2^62 first, so that no negative number is shifted.",
+            formula=f"round(value * 2^-{shift})",
+        )

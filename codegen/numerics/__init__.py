@@ -1,0 +1,1 @@
+"""Arithmetic with known error: number formats, intervals, elementary functions, linear maps and distances."""

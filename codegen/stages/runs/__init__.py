@@ -1,0 +1,1 @@
+"""The stages for a whole run: counting, the alarm and the alignment."""

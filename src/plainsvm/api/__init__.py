@@ -1,0 +1,1 @@
+"""The public functions that join training, generated code and validation."""

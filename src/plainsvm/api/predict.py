@@ -1,0 +1,70 @@
+"""Predicting, evaluating and comparing, through the Model itself or through the code that is generated from it."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Model
+from plainsvm.prediction import runs
+from plainsvm.prediction.rows import Prediction, in_model_order
+from plainsvm.progress import notice
+
+if TYPE_CHECKING:
+    from plainsvm.validation.metrics.comparison import Comparison
+    from plainsvm.validation.metrics.evaluation import Evaluation
+
+
+def predict(model: Model, data: Dataset | ArrayLike, arithmetic: str | None = None) -> Prediction:
+    """Classify each row. With an arithmetic, the result is exactly that of the generated code.
+
+    An array has a column for each of the model's features. Data without runs is one run.
+    """
+    return predict_runs(model, data, arithmetic)[0]
+
+
+def predict_runs(
+    model: Model, data: Dataset | ArrayLike, arithmetic: str | None = None
+) -> tuple[Prediction, list[runs.RunResult]]:
+    """As `predict`, and for each run its counts and its verdict."""
+    rows = in_model_order(model, data)
+    if model.alignment and rows.runs is None:
+        notice("the data names no runs, so all of its rows are aligned as one run")
+    if arithmetic is None:
+        return runs.predict_runs(model, rows.x, rows.runs)
+    from plainsvm.validation.harness import deployed
+
+    return deployed.predict_runs(model, rows.x, rows.runs, arithmetic)
+
+
+def evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> "Evaluation":
+    """Compare the predictions with the labels: over all rows, and by class, pair of classes and run."""
+    return predict_and_evaluate(model, data, arithmetic)[1]
+
+
+def predict_and_evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> tuple[Prediction, "Evaluation"]:
+    from plainsvm.validation.metrics.evaluation import assess
+
+    if not isinstance(data, Dataset) or data.labels is None:
+        raise InputError("an evaluation needs a Dataset with labels, as `plainsvm.read_data` gives it")
+    prediction, results = predict_runs(model, data, arithmetic)
+    return prediction, assess(model, data, prediction, results, arithmetic)
+
+
+def compare(
+    before: Model, after: Model, data: Dataset, arithmetic: str | None = None, *, data_before: Dataset | None = None
+) -> "Comparison":
+    """What differs between two models, and which rows change class.
+
+    `data_before` holds the same rows as read for the earlier model, if that takes features which `data` lacks.
+    """
+    from plainsvm.validation.metrics.comparison import compare_outcomes
+
+    data_before = data if data_before is None else data_before
+    if len(data_before) != len(data):
+        raise InputError(f"the two models are left with different rows ({len(data_before):,} and {len(data):,})")
+    old = predict_and_evaluate(before, replace(data_before, runs=data.runs or data_before.runs), arithmetic)
+    new = predict_and_evaluate(after, replace(data, runs=data.runs or data_before.runs), arithmetic)
+    return compare_outcomes((before, after), data, (old[0], new[0]), (old[1], new[1]))

@@ -1,0 +1,156 @@
+"""What the Model itself predicts, in float64."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Floats, Ints, Label, Model, Status, check_model
+from plainsvm.prediction.probabilities import class_probabilities
+from plainsvm.prediction.scores import Scorer, squared_distances
+
+MOST_SCORES_KEPT = 1 << 25
+
+
+class _Deferred:
+    """A field that may be given as a function, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, instance: object, value: Floats | Callable[[], Floats]) -> None:
+        vars(instance)[self.name] = value
+
+    def __get__(self, instance: object, owner: Any = None) -> Floats:
+        if instance is None:
+            raise AttributeError(self.name)  # which tells `dataclass` that there is no default
+        if callable(value := vars(instance)[self.name]):
+            value = vars(instance)[self.name] = value()
+        return np.asarray(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """One entry for each row. Without Status.OK the class index is -1; an invalid row's numbers are NaN."""
+
+    classes: tuple[Label, ...]
+    status: Ints
+    class_index: Ints
+    scores: _Deferred = _Deferred()
+    """(rows, scores). A million rows of 26 classes have gigabytes of them, which are made only if they are read."""
+    probabilities: Floats | None = None
+
+    @property
+    def labels(self) -> list[Label | None]:
+        choices = (*self.classes, None)
+        return [choices[index] for index in self.class_index.tolist()]
+
+
+def as_rows(model: Model, x: ArrayLike) -> Floats:
+    try:
+        rows = np.asarray(x, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"expected rows of {len(model.features)} numbers: {error}") from None
+    if rows.ndim != 2 or rows.shape[1] != len(model.features):
+        raise InputError(f"expected rows of {len(model.features)} values, but the array has the shape {rows.shape}")
+    return rows
+
+
+def in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
+    """Columns that have names, as in a Dataset or a data frame, are matched by them."""
+    check_model(model)
+    wanted = model.feature_names
+    if not isinstance(data, Dataset):
+        columns = list(getattr(data, "columns", ()))
+        if not (columns and all(isinstance(name, str) for name in columns)):
+            return Dataset(wanted, as_rows(model, data))
+        _require_features(wanted, columns)
+        return Dataset(wanted, as_rows(model, data[list(wanted)]))  # type: ignore[index]
+    if data.feature_names == wanted:
+        return data
+    _require_features(wanted, list(data.feature_names))
+    return replace(data, feature_names=wanted, x=data.x[:, [data.feature_names.index(name) for name in wanted]])
+
+
+def _require_features(wanted: tuple[str, ...], present: list[str]) -> None:
+    for name in wanted:
+        if name not in present:
+            raise InputError(f"the model takes the feature {name!r}, and the data has only {', '.join(present)}")
+
+
+def in_range(model: Model, x: Floats) -> np.ndarray:
+    low, high = np.array([(feature.low, feature.high) for feature in model.features]).T
+    return np.asarray(((x >= low) & (x <= high)).all(axis=1))
+
+
+def count_votes(model: Model, scores: Floats) -> Ints:
+    k, wins = len(model.classes), np.ascontiguousarray(scores.T > 0)
+    votes = np.repeat(np.arange(k, dtype=np.int32)[:, None], len(scores), axis=1)  # as if the second always won
+    for first in range(k - 1):
+        own, wins = wins[: k - 1 - first], wins[k - 1 - first :]
+        votes[first] += own.sum(axis=0, dtype=np.int32)
+        votes[first + 1 :] -= own
+    return votes.T.astype(np.int64)
+
+
+def decide(model: Model, scores: Floats) -> tuple[Ints, Floats | None]:
+    """The class of each row before any rejection, and the probabilities if the model has them."""
+    probabilities = None
+    if model.probabilities:
+        probabilities = class_probabilities(model, scores)
+        if model.probabilities.decides:
+            loss = model.probabilities.loss
+            return (probabilities.argmax(1) if loss is None else (probabilities @ loss).argmin(1)), probabilities
+    if model.rule == "highest":
+        return scores.argmax(axis=1), probabilities
+    order = np.array(model.precedence or range(len(model.classes)))
+    return order[count_votes(model, scores)[:, order].argmax(axis=1)], probabilities
+
+
+def predict_rows(model: Model, x: ArrayLike) -> Prediction:
+    """Classify rows of raw measurements, each by itself."""
+    if model.alignment:
+        raise InputError("this model aligns each run before it classifies; give whole runs to plainsvm.predict")
+    rows = as_rows(model, x)
+    return _predict(model, rows, keep_scores=len(rows) * model.n_scores <= MOST_SCORES_KEPT)
+
+
+def _all_scores(model: Model, x: Floats) -> Floats:
+    return _predict(model, x, keep_scores=True).scores
+
+
+def _predict(model: Model, x: Floats, keep_scores: bool) -> Prediction:
+    scorer, n = Scorer(model), len(x)
+    status, class_index = np.zeros(n, dtype=np.int64), np.empty(n, dtype=np.int64)
+    all_scores = np.empty((model.n_scores, n)).T if keep_scores else None
+    all_probabilities = np.empty((len(model.classes), n)).T if model.probabilities else None
+    stand_in = np.array([[feature.usual[0]] for feature in model.features])
+
+    def classify(rows: slice, columns: Floats) -> None:
+        invalid = np.flatnonzero(~in_range(model, columns.T))
+        columns[:, invalid] = stand_in
+        scaled = scorer.scaled(columns)
+        scores = scorer.scores(scaled).T
+        index, probabilities = decide(model, scores)
+        if model.probabilities and probabilities is not None and all_probabilities is not None:
+            confidence = probabilities[np.arange(len(index)), index]
+            status[rows][confidence < model.probabilities.doubt_below] = Status.DOUBTFUL
+            probabilities[invalid] = np.nan
+            all_probabilities[rows] = probabilities
+        if model.novelty:
+            distances = squared_distances(scaled.T, model.novelty.centres)
+            status[rows][(distances > model.novelty.radii**2).all(axis=1)] = Status.NOVEL
+        status[rows][invalid] = Status.INVALID_INPUT
+        class_index[rows] = np.where(status[rows] == Status.OK, index, -1)
+        if all_scores is not None:
+            scores[invalid] = np.nan
+            all_scores[rows] = scores
+
+    scorer.for_batches(x, classify)
+    scores = partial(_all_scores, model, x.copy()) if all_scores is None else all_scores
+    return Prediction(model.classes, status, class_index, scores, all_probabilities)

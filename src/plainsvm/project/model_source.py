@@ -1,0 +1,66 @@
+"""The model of a project: trained, imported or given, and then compacted."""
+
+from collections.abc import Sequence
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Label, Model, load
+from plainsvm.progress import say
+from plainsvm.project.acceptance import check_names
+from plainsvm.project.definition import Import, Project
+from plainsvm.project.splits import Paths, Training, read_training
+from plainsvm.validation.formatting import counted, some_of
+
+
+def full_model(project: Project, paths: Paths) -> tuple[Model, Training | None]:
+    """Only the training part of the data reaches it."""
+    if project.trains:
+        from plainsvm.trainer.train import train
+
+        given = read_training(project, paths, project.data.features)
+        _check_names(project, given.data.feature_names, given.data.truth.values)
+        say(f"Training on {counted(len(given.data), 'row')}, with the features {some_of(given.data.feature_names, 12)}")
+        return train(given.data, project.train), given
+    if project.imported:
+        model, training = _imported(project, project.imported, paths)
+    else:
+        assert project.model
+        model = load(paths[project.model])
+        training = read_training(project, paths, model.feature_names) if project.data.train else None
+    _check_names(project, model.feature_names, model.classes)
+    return model, training
+
+
+def _imported(project: Project, wanted: Import, paths: Paths) -> tuple[Model, Training | None]:
+    from plainsvm.trainer.importers.importing import finish, read_source
+
+    say(f"Importing {wanted.file}")
+    scale_file = paths[wanted.scale_file] if wanted.scale_file else None
+    source = read_source(paths[wanted.file], scale_file, wanted.object, wanted.allow_pickle)
+    names = project.data.features
+    training = read_training(project, paths, names or source.feature_names) if project.data.train else None
+    if training:
+        names = names and training.data.feature_names
+        return finish(wanted.file, source, training.data, wanted.ranges, names), training
+    model = finish(wanted.file, source, None, wanted.ranges, names)
+    return model.replace(label_column=project.data.label or model.label_column, run_column=project.data.run), None
+
+
+def _check_names(project: Project, features: Sequence[str], classes: Sequence[Label]) -> None:
+    check_names(project.criteria, classes)
+    for name in sorted(project.statements.units.keys() - set(features)):
+        raise InputError(f"statements.units names {name!r}, which is none of the features: {some_of(features)}")
+
+
+def compacted(project: Project, model: Model, training: Dataset | None) -> Model:
+    if project.compact is None:
+        return model
+    from plainsvm.api.compact import compact
+
+    assert training is not None
+    say(f"Compacting {counted(model.n_vectors, 'vector')}")
+    code, budget = project.code, project.compact.model_dump()
+    if project.compact.flash:
+        target = code.microcontrollers[0]
+        budget |= {"target": target, "cc": code.command_for(target)}
+    return compact(model, training, arithmetic=code.arithmetic, **budget)

@@ -1,0 +1,93 @@
+"""Columns of labels and runs. They stay as typed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from plainsvm.dataset import Categories
+from plainsvm.errors import InputError
+from plainsvm.model import Label, sorted_labels
+from plainsvm.progress import notice
+from plainsvm.tables.limits import MAX_CLASSES
+from plainsvm.tables.table import Table, folded, listing
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+
+
+def as_text(table: Table, index: int) -> pl.Series:
+    """A format that stores numbers has no spelling to keep, so its 1.0 is 1."""
+    column = table.columns[index]
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        raise InputError(f"{table.source}: the column {table.names[index]!r} holds neither text nor numbers")
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def categories(column: str, cells: pl.Series, meaning: Mapping[str, Label], known: Sequence[Label] = ()) -> Categories:
+    values = sorted_labels({*known, *meaning.values()})
+    code = {value: index for index, value in enumerate(values)}
+    codes = cells.replace_strict({text: code[value] for text, value in meaning.items()}, return_dtype=pl.Int64)
+    return Categories(column, values, np.array(codes.to_numpy()))
+
+
+def as_typed(cells: pl.Series) -> dict[str, Label]:
+    """Integers where every cell is one and prints back the same, otherwise the text."""
+    texts = sorted(cells.unique().to_list())
+    integers = all(_INTEGER.fullmatch(text) for text in texts)
+    return {text: int(text) if integers else text for text in texts}
+
+
+def _value(label: Label) -> Label:
+    """What the spellings of one number or truth value have in common."""
+    text = str(label).casefold()
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return folded(text)
+
+
+def check_class_count(source: str, column: str, cells: pl.Series) -> None:
+    if (count := cells.n_unique()) > MAX_CLASSES:
+        raise InputError(
+            f"{source}: the column {column!r} has {count:,} different labels, and the limit is {MAX_CLASSES} classes; "
+            "is it the label column?"
+        )
+
+
+def training_labels(source: str, column: str, cells: pl.Series) -> Categories:
+    labels = categories(column, cells, as_typed(cells))
+    if len(labels.values) < 2:
+        raise InputError(
+            f"{source}: the column {column!r} has only one class, {labels.values[0]!r}; training needs two or more"
+        )
+    alike = defaultdict(list)
+    for label in labels.values:
+        alike[_value(label)].append(label)
+    for group in alike.values():
+        if len(group) > 1:
+            notice(f"the labels {listing(group)} differ only in letter case or spelling, and are distinct classes")
+    return labels
+
+
+def model_labels(source: str, column: str, cells: pl.Series, classes: Sequence[Label]) -> Categories:
+    """A cell means the class that prints as it does or, failing that, the only class that is the same number."""
+    printed = {str(label): label for label in classes}
+    meaning: dict[str, Label] = {}
+    for text, typed in as_typed(cells).items():
+        value = _value(text)
+        equal = [label for label in classes if _value(label) == value] if isinstance(value, float) else []
+        if text in printed:
+            meaning[text] = printed[text]
+        elif len(equal) == 1:
+            meaning[text] = equal[0]
+            if isinstance(equal[0], str):
+                notice(f"{source}: the label {text!r} is taken for the model's class {equal[0]!r}")
+        else:
+            meaning[text] = typed
+    if unknown := sorted_labels(set(meaning.values()) - set(classes)):
+        notice(f"{source} has labels that the model does not know: {listing(unknown)}; it knows {listing(classes)}")
+    return categories(column, cells, meaning, classes)

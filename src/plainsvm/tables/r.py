@@ -1,0 +1,41 @@
+"""R's .rda and .rds files. Nothing in them is evaluated."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from plainsvm.tables.table import Table, choose_table, frame_table
+
+
+def is_r(content: bytes) -> bool:
+    return bool(re.match(rb"RD[XAB][23]\r?\n|[XB]\n\0|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n", content))
+
+
+def read_r_objects(content: bytes) -> dict[str, Any]:
+    """The objects of an .rda by name. That of an .rds has no name."""
+    import rdata
+
+    named = content.startswith(b"RD")
+    converted = rdata.conversion.convert(rdata.parser.parse_data(content), default_encoding="utf-8")
+    return {str(name): value for name, value in converted.items()} if named else {"": converted}
+
+
+def read_r_table(source: str, content: bytes, name: str | None) -> Table:
+    import pandas as pd
+
+    found: dict[str, Any] = {}
+    for title, value in read_r_objects(content).items():
+        if isinstance(value, dict):
+            found |= {f"{title}${key}".removeprefix("$"): item for key, item in value.items()}
+        elif isinstance(value, list):
+            found |= {f"{title}${index + 1}".removeprefix("$"): item for index, item in enumerate(value)}
+        else:
+            found[title] = value
+    frames = {title: value for title, value in found.items() if getattr(value, "ndim", 0) == 2}
+    frame = frames[choose_table(source, list(frames), None if "" in frames else name, "table")]
+    if isinstance(frame, np.ndarray):  # a matrix without names, whose columns R would call V1, V2, ...
+        frame = pd.DataFrame(frame, columns=[f"V{j + 1}" for j in range(frame.shape[1])])
+    elif not isinstance(frame, pd.DataFrame):
+        frame = frame.to_pandas()
+    return frame_table(source, frame, truths=("FALSE", "TRUE"))

@@ -1,0 +1,124 @@
+"""One table of a file, whatever its format, and how its columns are found by name."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainsvm.errors import InputError
+from plainsvm.tables.limits import check_shape
+
+
+def folded(name: str) -> str:
+    """What the spellings of one column name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    shown = [repr(name[:60] if isinstance(name, str) else name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    source: str
+    names: Sequence[str]
+    """They may be empty or repeated."""
+    columns: Sequence[pl.Series]
+    """Numbers or text. An empty cell is null."""
+    places: NDArray[np.int64]
+    """The number by which the user finds each row in the file."""
+    unit: str = "row"
+    layout: Literal["named", "unnamed", "sparse"] = "named"
+    """Without a header the names are made up. A sparse table has its label first, and zeros past its last column."""
+    delimiter: str = ""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, mask: NDArray[Any]) -> Self:
+        if mask.all():
+            return self
+        rows = pl.Series(mask)
+        return replace(self, columns=[column.filter(rows) for column in self.columns], places=self.places[mask])
+
+    def place(self, row: int, column: int) -> str:
+        counted = f" (data row {row + 1})" if self.places[row] != row + 1 else ""
+        return f"{self.source}, {self.unit} {self.places[row]}{counted}, column {self.names[column]!r}"
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for index, name in enumerate(self.names):
+            found[folded(name)].append(index)
+        return found
+
+    def find(self, name: str) -> int | None:
+        """The exact name comes first; then letter case and spacing do not count."""
+        alike = self._by_name.get(folded(name), [])
+        found = [index for index in alike if self.names[index] == name] or alike
+        if len(found) > 1:
+            numbers = listing(index + 1 for index in found)
+            raise InputError(f"{self.source}: the columns {numbers} are all called {name!r}; rename them")
+        return found[0] if found else None
+
+    def column(self, name: str, option: str) -> int:
+        """The column that the user means by a name, or by a number from 1."""
+        if (index := self.find(name)) is not None:
+            return index
+        if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        raise self.lacks(name, option)
+
+    def lacks(self, name: str, option: str) -> InputError:
+        if self.layout == "unnamed":
+            remedy = f"it has no header, so give {option} a column number from 1 to {len(self.names)}"
+        else:
+            remedy = f"its columns are {listing(self.names, 40)}; choose with {option}"
+        return InputError(f"{self.source} has no column {name!r}: {remedy}")
+
+
+def table_of(source: str, names: Iterable[object], columns: Sequence[pl.Series]) -> Table:
+    """From a format that stores its own names and types."""
+    rows = len(columns[0]) if columns else 0
+    columns = [
+        column.str.strip_chars().replace("", None) if column.dtype == pl.String else column for column in columns
+    ]
+    return Table(source, [str(name).strip() for name in names], columns, np.arange(1, rows + 1))
+
+
+def frame_table(source: str, frame: Any, truths: tuple[str, str] = ("False", "True")) -> Table:
+    """From a data frame of polars or pandas. `truths` spell the booleans of the second."""
+    check_shape(source, *frame.shape)
+    if isinstance(frame, pl.DataFrame):
+        frame = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+        return table_of(source, frame.columns, frame.get_columns())
+    return table_of(source, frame.columns, [_from_pandas(column, truths) for _, column in frame.items()])
+
+
+def _from_pandas(column: Any, truths: tuple[str, str]) -> pl.Series:
+    if column.dtype.kind in "iuf":
+        return pl.Series(column.to_numpy(np.float64, na_value=np.nan), nan_to_null=True)
+    cells = column.astype(object).where(column.notna(), None)
+    spell = (lambda cell: truths[bool(cell)]) if column.dtype.kind == "b" else str
+    return pl.Series([None if cell is None else spell(cell) for cell in cells], dtype=pl.String)
+
+
+def choose_table(source: str, names: Sequence[str], wanted: str | None, kind: str, option: str = "--table") -> str:
+    """Several tables are never merged or guessed at."""
+    if not names:
+        raise InputError(f"{source} holds no {kind} of data")
+    if wanted is None:
+        if len(names) > 1:
+            raise InputError(f"{source} holds several {kind}s: {listing(names)}; choose one with {option}")
+        return names[0]
+    found = [name for name in names if name == wanted] or [name for name in names if folded(name) == folded(wanted)]
+    if len(found) != 1:
+        raise InputError(f"{source} has no {kind} {wanted!r}; it holds {listing(names)}")
+    return found[0]

@@ -1,0 +1,138 @@
+"""The float64 reference for whole runs, against sums that are worked out by hand."""
+
+import numpy as np
+import pytest
+
+from plainsvm.dataset import Categories, Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Alarm, Alignment, Expansion, Feature, Kernel, Model, Status, Step, Verdict, load
+from plainsvm.prediction import runs
+from plainsvm.prediction.rows import predict_rows
+from plainsvm.prediction.runs import aligned, leads, predict_runs
+from support import random_model, random_rows
+
+ALARM = Alarm(
+    min_rows=8,
+    max_rejected=0.25,
+    margin=1.0,
+    centres=[[-4.0], [4.0]],
+    scales=[[1.0], [1.0]],
+    usual_inside=[0.0, 0.0],
+    usual_spread=[1.0, 1.0],
+    inside_weights=[9.0, 9.0],
+    shift_weights=[[1.0], [1.0]],
+    spread_weights=[0.9, 0.9],
+)
+SIGN = Model(
+    features=(Feature(name="x", low=-100, high=100, usual=(-5, 5)),),
+    classes=("left", "right"),
+    rule="votes",
+    intercepts=[0.0],
+    expansions=(Expansion(kernel=Kernel(kind="linear"), centres=[[-1.0]], coefficients=[[1.0]]),),
+    alarm=ALARM,
+)
+# With both anchors equally full, a shift reads 64/65 of its size; this step moves the rows back by all of it.
+RECENTRE = Step(gain=np.zeros((1, 5)), offset=[[0, -65 / 128, -65 / 128, 0, 0]])
+ALIGNING = SIGN.replace(
+    alignment=Alignment(origins=[0.0], scales=[1.0], anchors=[[-4.0], [4.0]], steps=(RECENTRE,), min_rows=4),
+    alarm=ALARM.replace(correction_limits=[[0.1, 1.5]]),
+)
+USUAL = [-5, -3, 3, 5] * 2
+
+
+def column(values):
+    return np.array(values, dtype=float)[:, None]
+
+
+def result_of(model, values):
+    return predict_runs(model, column(values))[1][0]
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict", "risk"),
+    [
+        (USUAL, Verdict.RELIABLE, 0),
+        ([-5, -3] * 20, Verdict.RELIABLE, 0),
+        (USUAL[:7], Verdict.TOO_FEW_ROWS, None),
+        ([], Verdict.TOO_FEW_ROWS, None),
+        ([*USUAL[:6], np.nan, 101], Verdict.RELIABLE, 0),
+        ([*USUAL[:5], np.nan, np.inf, 101], Verdict.REJECTED_ROWS, None),
+        (np.add(USUAL, 1), Verdict.DISPLACED_CENTRES, 2 * 4 / 4.5),
+        ([-6, -2, 2, 6] * 2, Verdict.WIDE_SPREAD, 2 * 0.9 * 4 / 4.5),
+        ([-5, -3, -5, -3, 4, 4, 0.5, 50], Verdict.INSIDE_MARGIN, (9 + 0.9 * 2) / 4.5),
+    ],
+)
+def test_verdict_and_risk(values, verdict, risk):
+    result = result_of(SIGN, values)
+    assert (result.verdict, result.risk) == (verdict, pytest.approx(risk))
+    assert result.reliable is (verdict == Verdict.RELIABLE)
+    assert result.counts.sum() + result.rejected == len(values)
+
+
+def test_without_an_alarm_there_are_counts_and_no_verdict():
+    result = result_of(SIGN.classifier, [-1, 2, 3, np.nan])
+    assert (result.counts.tolist(), result.rejected, result.reliable) == ([1, 2], 1, None)
+    assert set(runs.REASONS) == set(Verdict)
+
+
+@pytest.mark.parametrize("model", [SIGN, SIGN.classifier, ALIGNING])
+def test_a_run_that_would_overflow_the_counters_is_unreliable(model, monkeypatch):
+    monkeypatch.setattr(runs, "MAX_ROWS", 8)
+    assert result_of(model, USUAL).verdict != Verdict.TOO_MANY_ROWS
+    assert result_of(model, [*USUAL, 4]).verdict == Verdict.TOO_MANY_ROWS
+
+
+def test_interleaved_runs_are_each_aligned_by_themselves():
+    x = np.column_stack([np.add(USUAL, 1.25), np.add(USUAL, -2)]).reshape(-1, 1)
+    names = Categories.of("run", ["b", "a"] * 8)
+    prediction, (a, b) = predict_runs(ALIGNING, x, names)
+    assert (a.run, a.verdict, a.correction.offset) == ("a", Verdict.CORRECTION_TOO_LARGE, pytest.approx([2]))
+    assert (b.run, b.verdict, b.correction.offset) == ("b", Verdict.RELIABLE, pytest.approx([-1.25]))
+    assert prediction.scores[:, 0] == pytest.approx(-np.repeat(USUAL, 2))
+    assert aligned(ALIGNING, Dataset(("x",), x, runs=names)).x[:, 0] == pytest.approx(np.repeat(USUAL, 2))
+
+
+def test_invalid_rows_neither_steer_the_correction_nor_become_valid():
+    prediction, (result,) = predict_runs(ALIGNING, column([*np.add(USUAL, 1), 100.5, np.nan]))
+    assert result.correction.offset == pytest.approx([-1])
+    assert prediction.status[-2:].tolist() == [Status.INVALID_INPUT] * 2
+
+
+def test_uncorrected_rows_get_no_class():
+    prediction, (result,) = predict_runs(ALIGNING, column([-4, 4, 4, np.nan]))
+    assert prediction.status.tolist() == [Status.NOT_ALIGNED] * 3 + [Status.INVALID_INPUT]
+    assert (prediction.labels, result.reliable) == ([None] * 4, False)
+    with pytest.raises(InputError, match="aligns each run"):
+        predict_rows(ALIGNING, column(USUAL))
+
+
+@pytest.mark.parametrize("rule", ["votes", "highest"])
+def test_lead_is_the_least_advantage_over_a_rival(rule):
+    model = random_model(1, rule=rule, n_classes=4)
+    prediction = predict_rows(model, random_rows(1))
+    for lead, scores, own in zip(leads(model, prediction), prediction.scores, prediction.class_index, strict=True):
+        advantage = scores[:, None] - scores
+        if rule == "votes":
+            advantage = np.zeros((4, 4))
+            advantage[np.triu_indices(4, 1)] = scores
+            advantage -= advantage.T
+        assert lead == np.delete(advantage[own], own).min()
+
+
+def test_scores_that_are_too_many_to_keep_give_the_same_risk(monkeypatch):
+    values = np.random.default_rng(0).normal(0, 3, 50)
+    risk = result_of(SIGN, values).risk
+    monkeypatch.setattr(runs, "MOST_SCORES_KEPT", 7)
+    assert result_of(SIGN, values).risk == risk
+
+
+def test_alarm_and_alignment_are_stored_and_checked(tmp_path):
+    ALIGNING.save(tmp_path / "model.json")
+    assert load(tmp_path / "model.json") == ALIGNING
+    assert len({ALIGNING.identifier, SIGN.identifier, SIGN.classifier.identifier}) == 3
+    with pytest.raises(ValueError, match="correction limits"):
+        ALIGNING.replace(alignment=None)
+    with pytest.raises(ValueError, match="each class and feature"):
+        random_model(0).replace(alarm=ALARM)
+    with pytest.raises(ValueError, match="a weight for each signal"):
+        ALIGNING.alignment.replace(anchors=[[0.0]])

@@ -1,0 +1,42 @@
+"""A small seeded Model for each kind of code that the generator can write."""
+
+import numpy as np
+
+from plainsvm.model import Novelty, Probabilities, Projection
+from support import random_model
+from support.random_models import with_runs
+
+
+def _kinds():
+    rng = np.random.default_rng(0)
+    votes, highest = random_model(3, n_classes=4), random_model(3, rule="highest", n_classes=4)
+    (expansion,) = votes.expansions
+    sparse = expansion.coefficients.toarray() * (rng.random((12, 6)) < 0.4)
+    pairs = {"slopes": np.full(6, 2.0), "offsets": rng.normal(size=6) / 4}
+    sigmoids = Probabilities(slopes=np.full(4, 2.0), offsets=np.full(4, -3.0), method="sigmoids")
+    aligning = with_runs(votes, 0, align=True)
+    return {
+        **{kind: random_model(1, kind) for kind in ("rbf", "linear", "poly", "sigmoid")},
+        "smallest": random_model(1, n_features=1, n_classes=2, n_centres=1),
+        "wide poly": random_model(2, "poly", n_features=20, n_centres=30),
+        "wide rbf": random_model(2, "rbf", "highest", n_features=20, n_centres=30, n_classes=6),
+        "sparse": votes.replace(expansions=(expansion.replace(coefficients=sparse),)),
+        "two kernels": votes.replace(expansions=(expansion, *random_model(3, "poly", n_classes=4).expansions)),
+        "loss and novelty": votes.replace(
+            probabilities=Probabilities(**pairs, doubt_below=0.4, loss=rng.random((4, 4))),
+            novelty=Novelty(centres=rng.normal(size=(5, 3)), radii=np.full(5, 1.5)),
+        ),
+        "coupled": votes.replace(probabilities=Probabilities(**pairs, method="coupled", decides=False)),
+        "sigmoids of votes": votes.replace(probabilities=sigmoids),
+        "sigmoids": highest.replace(probabilities=sigmoids),
+        "projection": highest.replace(
+            projection=Projection(matrix=rng.normal(size=(3, 3)) / 2, offset=rng.normal(size=3)),
+            probabilities=Probabilities(slopes=np.ones(4), offsets=np.zeros(4)),
+        ),
+        "alarm": with_runs(highest, 0, align=False),
+        "alignment": aligning.replace(alignment=aligning.alignment.replace(min_rows=3)),
+    }
+
+
+KINDS = _kinds()
+FLOATING_ONLY = {"coupled", "sigmoids of votes"}

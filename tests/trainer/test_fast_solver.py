@@ -1,0 +1,108 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from plainsvm import Settings
+from plainsvm.model import Kernel
+from plainsvm.parallel import Workers
+from plainsvm.trainer.fit import machines as fitting
+from plainsvm.trainer.solvers import loops
+from plainsvm.trainer.solvers.formulations import primal
+from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
+from plainsvm.trainer.solvers.problem import NotConverged, Problem
+from support.problems import blobs, dataset, overlapping, textbook_gram
+
+RBF, LINEAR = Kernel(kind="rbf", gamma=0.5), Kernel(kind="linear")
+
+
+def solve(problem, costs):
+    with Workers(2) as workers:
+        return list(fitting.solve(problem, costs, Settings(), workers))
+
+
+def test_the_exponential_is_right_to_the_last_digits():
+    points = np.zeros((5001, 2))
+    points[:, 0] = np.sqrt(np.linspace(0, 599, len(points)))
+    values = np.zeros(len(points))
+    loops.subtract_expansion((1.0, 0.0, 0), np.zeros((1, 2)), -np.ones(1), points, values, aligned_empty(1, 2, LANES))
+    assert np.abs(values / np.exp(-(points[:, 0] ** 2)) - 1).max() < 1e-15
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n_rows", "n_features", "costs"),
+    [
+        (RBF, 2, 1, [1]),
+        (RBF, 33, 5, [0.01, 1, 100]),
+        (RBF, 300, 2, [1e6]),  # the interior-point method
+        (Kernel(kind="rbf", gamma=200), 2500, 2, [1, 10]),  # the cache grows
+        (RBF, 2000, 2, [1, 100]),  # parts, once SMO on the whole proves slow
+        (RBF, 4500, 2, [0.1, 10]),  # decomposition
+        (Kernel(kind="rbf", gamma=200), 4200, 2, [10]),  # most support vectors are free
+        (Kernel(kind="poly", gamma=0.3, degree=5, coef0=1), 500, 3, [1, 1000]),
+        (LINEAR, 30, 70, [1]),
+    ],
+)
+def test_each_solution_is_optimal_by_the_textbook(kernel, n_rows, n_features, costs):
+    points, signs = overlapping(n_rows, n_rows, n_features, noise=0.2)
+    signs[:2] = 1, -1
+    weights = np.random.default_rng(0).uniform(0.5, 2, n_rows)
+    for cost, solution in zip(costs, solve(Problem(kernel, points, signs, weights), costs), strict=True):
+        duals, support, limits = signs * solution.coefficients, solution.support, cost * weights
+        assert (duals >= 0).all() and (duals <= limits).all()
+        assert abs(signs @ duals) < 1e-12 * duals.sum()
+        sums = textbook_gram(kernel, points, points[support]) @ solution.coefficients[support]
+        margins = signs * (sums + solution.intercept)
+        assert (margins[duals < limits] > 1 - 1.01e-3).all() and (margins[duals > 0] < 1 + 1.01e-3).all()
+        half_norm = solution.coefficients @ sums / 2
+        assert solution.objective == pytest.approx(half_norm - duals.sum(), rel=1e-7)
+        plain_gap = half_norm + limits @ np.maximum(1 - margins, 0) + solution.objective
+        assert solution.duality_gap <= plain_gap + 1e-7 * duals.sum()
+        assert solution.relative_gap < 3e-3
+
+
+@pytest.mark.parametrize(("noise", "cost", "shift"), [(0.5, 1, 0), (0.5, 1e4, 0), (0, 100, 0), (0.3, 1, 1e8)])
+def test_a_linear_model_of_many_rows_is_the_primal_optimum(noise, cost, shift):
+    points, signs = overlapping(7, 6000, 4, noise)
+    exact = primal(points, signs, cost)
+    (solution,) = solve(Problem(LINEAR, points + shift, signs, np.ones(len(signs))), [cost])
+    assert solution.weights == pytest.approx(exact.weights, abs=1e-4)
+    assert signs * ((points + shift) @ solution.weights + solution.intercept) == pytest.approx(exact.margins, abs=1e-3)
+    assert solution.objective == pytest.approx(exact.objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("tolerance", [0.1, 0.01, 1e-3, 1e-8])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_gap_follows_the_tolerance_on_nearly_separable_classes(tolerance, seed):
+    data = dataset(*overlapping(seed, 300, 2, noise=0))
+    for model in fitting.fit_costs(data, Settings(gamma=2, tolerance=tolerance), [1, 10, 30, 100, 300, 1e3, 1e6]):
+        assert model.provenance["solver"]["relative_gap"] < 3 * tolerance
+
+
+def test_the_number_of_threads_changes_no_byte():
+    data = dataset(*blobs(0, 7500))
+    alone, together = (fitting.fit_costs(data, Settings(), [1, 10], threads) for threads in (1, 3))
+    assert [model.to_json() for model in alone] == [model.to_json() for model in together]
+
+
+def test_a_cost_that_fails_leaves_the_smaller_ones():
+    easy, hopeless = fitting.fit_costs(dataset(*overlapping(0, 200, 2)), Settings(), [1, 1e18])
+    assert easy.provenance["solver"]["relative_gap"] < 3e-3
+    assert isinstance(hopeless, NotConverged) and "lower the cost" in str(hopeless)
+
+
+def test_an_error_in_a_helper_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError), Workers(3) as workers:
+        workers.map(lambda item: workers.map(lambda inner: 1 / (item + inner - 11), range(4)), range(9))
+
+
+def test_the_compilation_is_announced_and_happens_once(tmp_path):
+    script = "import logging; logging.basicConfig(level='INFO'); import plainsvm.trainer.solvers.loops"
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    assert first.stderr.count("Compiling the solver") == 1 and second.stderr == ""

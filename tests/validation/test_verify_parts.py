@@ -1,0 +1,196 @@
+"""The parts of a verification, each on inputs whose answer is known: census, seeded faults, search and fidelity."""
+
+import numpy as np
+import pytest
+
+from plainsvm.codegen.build import build
+from plainsvm.model import Expansion, Feature, Kernel, Model, Status
+from plainsvm.validation import oracle
+from plainsvm.validation.harness.cases import Cases, Module
+from plainsvm.validation.harness.syntax import parse_module
+from plainsvm.validation.harness.synthetic_inputs import search
+from plainsvm.validation.mutation.equivalence import why_equivalent
+from plainsvm.validation.mutation.instrumentation import instrument
+from plainsvm.validation.mutation.instrumented_build import ProbedProgram
+from plainsvm.validation.mutation.mutants import seed_faults
+from plainsvm.validation.mutation.unit_calls import DirectCall, Domain, call_layout
+from plainsvm.validation.targets.processes import workspace
+from plainsvm.validation.verify import source_rules
+from plainsvm.validation.verify.fidelity import compare_with_oracle
+from support import random_model
+from support.kinds import KINDS
+
+SAMPLE = """#include <stdint.h>
+#define TWICE(a) (2 * (a))
+static const int table[2 + 1] = {1, -2, 3};
+int f(int a, int b, int flag)
+{
+    int cells[1 + 1] = {0};
+    if (a < b && !flag) { cells[0] += TWICE(a) - table[1]; }
+    return (int16_t)(cells[0] >> 1);
+}
+"""
+
+
+def syntax_of(source):
+    return parse_module({"m.c": source}, "m.c")
+
+
+def test_operations_are_counted_after_macros_are_expanded():
+    counts = source_rules.count_operations(syntax_of(SAMPLE))
+    assert list(counts.values()) == [3, 1, 1, 0, 1, 2, 0, 1]
+    assert source_rules.source_findings(syntax_of(SAMPLE), integers_only=True) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "finding"),
+    [
+        ("int f(int a) {\n a %= 3; return a; }", "m.c:2 divides"),
+        ("#include <stdlib.h>\nint f(int a) { return abs(a); }", "m.c:2 calls abs, which is outside the module"),
+        ("static int g(int); int f(int a) { return g(a); } static int g(int a) { return f(a); }", "is recursive"),
+        ("static int calls;", "m.c:1 keeps the variable calls between calls"),
+        ("static const char *name;", "keeps the variable name"),
+        ("int f(void) { static int calls; return calls; }", "keeps the variable calls"),
+        ("int f(int a) { return (int)(a * 0.5); }", "uses floating point"),
+        ("void f(void) { again: goto again; }", "uses goto"),
+    ],
+)
+def test_the_census_finds(source, finding):
+    (found,) = source_rules.source_findings(syntax_of(source), integers_only=True)
+    assert finding in found
+
+
+def test_every_condition_operator_and_table_is_seeded_and_no_constant():
+    code = instrument(syntax_of(SAMPLE))
+    assert [(condition.place, condition.text) for condition in code.conditions] == [
+        ("m.c:7", "a < b"),
+        ("m.c:7", "flag"),
+    ]
+    assert code.tables == ["table"]
+    assert sorted(fault.change.split(" in ")[0] for fault in code.faults) == sorted(
+        ["< made <=", "< made >=", "flag negated", "&& made ||", "+= made -=", "* made +", "- made +", ">> made <<"]
+    )
+
+
+@pytest.fixture(scope="module")
+def tying():
+    """Scores x1, x2 and 4 - x1 - x2 of small whole numbers: they can be exactly 0, and the votes can tie."""
+    features = tuple(Feature(name=name, low=-20, high=20, usual=(-9, 9), whole=True) for name in ("x1", "x2"))
+    weights = Expansion(kernel=Kernel(kind="linear"), centres=np.eye(2), coefficients=[[1, 0, -1], [0, -1, -1]])
+    model = Model(features=features, classes=("A", "B", "C"), rule="votes", intercepts=[0, 0, 4], expansions=(weights,))
+    module = Module.generated(build(model, "fixed"), "m")
+    with workspace({}) as folder:
+        probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)
+        yield probed, search(probed)
+
+
+def test_the_search_finds_boundaries_ties_and_range_ends(tying):
+    trace = tying[1].trace
+    rows, replies = trace.cases.rows, trace.replies.rows
+    one, other = (tying[1].boundaries - 1).T
+    assert np.abs(rows[one] - rows[other]).max() == 1
+    assert (replies["class_index"][one] != replies["class_index"][other]).all()
+    scores = replies["scores"][replies["status"] == Status.OK]
+    assert (scores == 0).any(axis=0).all()
+    assert ((scores > 0) == [True, False, True]).all(axis=1).any()
+    assert {-21, -20, 20, 21} <= set(rows[:, 0]) & set(rows[:, 1])
+
+
+def test_a_fault_is_called_silent_only_if_it_changes_no_result_for_any_input(tying):
+    probed, pool = tying
+    seeding = seed_faults(probed, pool.trace)
+    every_row = np.stack(np.mgrid[-21:22, -21:22], axis=-1).reshape(-1, 2).astype(np.int32)
+    sound = probed.trace(Cases(probed.module, every_row))
+    silent = {(fault.place, fault.change) for fault in seeding.faults.silent}
+    numbers = [n for n, fault in enumerate(probed.code.faults, 1) if (fault.place, fault.change) in silent]
+    assert 0 < len(numbers) < len(probed.code.faults) / 5
+    for number in numbers:
+        assert not len(probed.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
+
+
+@pytest.mark.parametrize(("kind", "arithmetic"), [("alignment", "float32"), ("alarm", "fixed"), ("coupled", "float64")])
+def test_no_case_refutes_a_reason_for_equivalence(kind, arithmetic):
+    """The self test's reasons are left out: they explain only those of its faults that leave it passing."""
+    module = Module.generated(build(KINDS[kind], arithmetic), "m")
+    with workspace({}) as folder:
+        probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)
+        pool = search(probed).trace
+        sound = pool.take(np.flatnonzero((np.arange(len(pool.cases)) % 8 == 0) | (pool.cases.predictions > 1)))
+        explained = [
+            number
+            for number, fault in enumerate(probed.code.faults, 1)
+            if why_equivalent(fault, "m", tried=1) and fault.function not in ("m_byte_at", "m_liberties")
+        ]
+        assert len(explained) >= 4
+        for number in explained:
+            assert not len(probed.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
+
+
+@pytest.mark.parametrize(
+    ("statement", "explained"),
+    [
+        ("return (a < b) ? a : b;", True),
+        ("return (a < b) ? a : 0;", False),
+        ("return (a < 0) ? (-a) : a;", True),
+        ("return (a < 1) ? (-a) : a;", False),
+        ("if (((int64_t)run->rejected * 16777216LL) > ((int64_t)rows * 838861LL)) { return 1; }", True),
+        ("if (((int64_t)run->rejected * 16777216LL) > ((int64_t)rows * 8388608LL)) { return 1; }", False),
+    ],
+)
+def test_a_reason_is_given_only_for_its_own_form(statement, explained):
+    faults = instrument(syntax_of(f"int f(int a, int b) {{ {statement} }}")).faults
+    assert [bool(why_equivalent(fault, "m", tried=1)) for fault in faults if fault.equality_at is not None] == [
+        explained
+    ]
+    assert not any(why_equivalent(fault, "m", tried=1) for fault in faults if fault.equality_at is None)
+
+
+@pytest.mark.parametrize(("arithmetic", "inside", "outside"), [("float32", 1.5, -0.5), ("fixed", 1 << 20, 1 << 30)])
+def test_a_call_outside_its_functions_domain_is_not_used(arithmetic, inside, outside):
+    program = build(random_model(1), arithmetic)
+    (decay,) = (function for function in program.functions if function.name == "decay")
+    calls = np.zeros(2, call_layout(decay))
+    calls["t"] = inside, outside
+    assert [Domain(program).holds(DirectCall(decay, call, call)) for call in calls] == [True, False]
+
+
+def test_exact_ties_go_as_the_oracle_says(tying):
+    probed, _ = tying
+    x = np.stack(np.mgrid[-20:21, -20:21], axis=-1).reshape(-1, 2).astype(np.float64)
+    program = probed.module.program
+    replies = probed.trace(Cases(probed.module, program.encode(x))).replies.rows
+    exact = oracle.answer(program.model, x, oracle.scores(program.model, x))
+    assert replies["class_index"].tolist() == exact.class_index.tolist()
+
+
+def test_every_flipped_table_bit_fails_the_self_test():
+    module = Module.generated(build(random_model(1, n_features=1, n_classes=2, n_centres=2), "fixed"), "m")
+    sizes = {f"m_{table.name}": table.values.nbytes for table in module.program.tables}
+    with workspace({}) as folder:
+        probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)
+        basics = Cases.without_rows(module, basics=True)
+        assert probed.trace(basics).replies.basics[0] == 0
+        flips = [(probed.code.tables.index(name), bit) for name, size in sizes.items() for bit in range(8 * size)]
+        assert len(flips) > 300
+        assert all(probed.trace(basics, flip=flip).replies.basics[0] != 0 for flip in flips)
+
+
+@pytest.mark.parametrize(
+    ("row", "change", "score_fault", "label_fault"),
+    [
+        ([5, -3], {}, False, False),
+        ([5, -3], {"scores": 12345}, True, False),
+        ([5, -3], {"class_index": 1, "certain": 0}, False, True),
+        ([0, -3], {"class_index": 0, "certain": 0}, False, False),
+        ([0, -3], {"class_index": 0, "certain": 1}, False, True),
+        ([5, -3], {"status": Status.INVALID_INPUT, "class_index": -1, "certain": 0}, False, True),
+        ([21, 0], {"status": Status.OK}, False, True),
+    ],
+)
+def test_a_wrong_class_is_a_fault_unless_it_is_both_doubtful_and_admitted(tying, row, change, score_fault, label_fault):
+    module, x = tying[0].module, np.array([[1, 1], row], dtype=np.float64)
+    replies = tying[0].trace(Cases(module, module.program.encode(x))).replies.rows.copy()
+    for field, value in change.items():
+        replies[field][1] = value
+    found = compare_with_oracle(module, x, replies, n_made=0)
+    assert (bool(found.score_fault), bool(found.label_fault)) == (score_fault, label_fault)

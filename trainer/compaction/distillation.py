@@ -1,0 +1,85 @@
+"""What a small model learns from: many points around the rows, each with the full model's softened answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from plainsvm.model import Floats, Ints, Model
+from plainsvm.prediction.probabilities import softmax
+from plainsvm.prediction.scores import scores_of, squared_distances
+from plainsvm.progress import advance
+from plainsvm.trainer.compaction.normalisation import Frame, class_scores
+from plainsvm.trainer.compaction.student import Student
+from plainsvm.trainer.fit.logistic import Reals
+
+NEIGHBOURS = 30
+MAX_ANCHORS = 16_000
+FAR_SHARE = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    frame: Frame
+    z: Reals
+    targets: Reals
+    """(points, classes)"""
+    labels: Ints
+    chances: Floats
+    """Points near a boundary teach the most, so they are drawn more often and weighted down to match."""
+
+    def draw(self, rng: np.random.Generator, count: int) -> Ints:
+        """Systematic sampling in random order: no point is drawn much more or less often than its chance says."""
+        marks = (np.arange(count) + rng.random()) / count
+        return rng.permutation(np.searchsorted(np.cumsum(self.chances)[:-1], marks))
+
+    def mistakes(self, student: Student) -> float:
+        """The share of the points to which the student gives another class than the teacher."""
+        return float(np.mean(self.frame.merits(student.logits(self.z)).argmax(axis=0) != self.labels))
+
+
+def prepare_lesson(frame: Frame, teacher: Model, x: Floats, codes: Ints, size: int, rng: np.random.Generator) -> Lesson:
+    """`size` points around the rows `x`. A class has a share of them that grows as the root of its number of rows."""
+    counts = np.bincount(codes)
+    kept = np.argsort(rng.random(len(x)) * counts[codes] ** 0.5)[:MAX_ANCHORS]
+    shares = counts[codes[kept]] ** 0.5 / np.bincount(codes[kept])[codes[kept]]
+    # The neighbours of a very rare class belong to others, so its points stay nearer home.
+    reach = np.minimum(1, counts[codes[kept]] / (2 * NEIGHBOURS), dtype=np.float32)
+    z = _mix(frame.points(x[kept]), shares / shares.sum(), reach, size, rng)
+    blocks, answers = np.array_split(z, 1 + size * (teacher.n_scores + z.shape[1]) // 3_000_000), []
+    for done, block in enumerate(blocks, 1):
+        answers.append(class_scores(teacher, scores_of(teacher, frame.rows(block))))
+        advance("Asking the full model", done, len(blocks))
+    logits = frame.sharpness * np.vstack(answers)
+    merits = frame.merits(logits.T).T
+    closeness = np.exp(-0.3 * np.ptp(np.sort(merits)[:, -2:], axis=1))
+    chances = closeness + 0.3 * closeness.mean()
+    targets = softmax(logits)
+    targets[targets < 1e-12] = 0
+    return Lesson(frame, z, targets.astype(np.float32, order="C"), merits.argmax(axis=1), chances / chances.sum())
+
+
+def _mix(anchors: Reals, shares: Floats, reach: Reals, size: int, rng: np.random.Generator) -> Reals:
+    """Each point is a row, moved feature by feature to or from a neighbour, and along the line between two others."""
+    neighbours = _neighbours(anchors)
+    rows = rng.choice(len(anchors), size, p=shares)
+    partner, start, end = neighbours[rows, rng.integers(neighbours.shape[1], size=(3, size))]
+    steps = rng.random((size, anchors.shape[1]), dtype=np.float32) * 1.5 - 0.5
+    far = int(size * FAR_SHARE)  # these cover the space between the clusters, where a drifting instrument lands
+    partner[:far], steps[:far] = rng.choice(len(anchors), far, p=shares), steps[:far] / 2
+    steps *= anchors[partner] - anchors[rows]
+    steps += 0.5 * rng.standard_normal((size, 1), dtype=np.float32) * (anchors[start] - anchors[end])
+    z: Reals = anchors[rows] + steps * reach[rows, None] ** rng.random((size, 1), dtype=np.float32)
+    real = min(len(anchors), size // 4)
+    z[-real:] = anchors[:real]
+    return z
+
+
+def _neighbours(z: Reals) -> Ints:
+    """The nearest rows of each row, itself among them."""
+    count = min(NEIGHBOURS, len(z))
+    if z.shape[1] <= 10:
+        return np.asarray(KDTree(z).query(z, count)[1]).reshape(len(z), count)
+    points = z.astype(np.float64)
+    blocks = np.array_split(points, 1 + len(z) // 128)
+    return np.vstack([squared_distances(block, points).argpartition(count - 1)[:, :count].copy() for block in blocks])

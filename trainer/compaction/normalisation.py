@@ -1,0 +1,125 @@
+"""The units in which a small model is learned, and the way back from them to a Model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from plainsvm.model import Expansion, Feature, Floats, Kernel, Model, Novelty, Probabilities, Projection
+from plainsvm.prediction.probabilities import class_probabilities, logits
+from plainsvm.prediction.scores import scores_of
+from plainsvm.trainer.compaction.student import Student
+from plainsvm.trainer.fit.logistic import Reals, as_scores, cross_entropy
+
+MARGIN_IN_LOGITS = 7.0
+"""Softer targets spend the centres on matching scores, and harder ones leave too little to learn from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    parent: Model
+    middle: Floats
+    unit: float
+    """A student sees (scaled features − middle) / unit."""
+    sharpness: float
+    """A student's logits are this many times the scores."""
+    slope: float
+    """The parent's probabilities are closest to the softmax of this many times the scores."""
+
+    @property
+    def loss(self) -> Floats | None:
+        return self.parent.probabilities.loss if self.parent.probabilities else None
+
+    def points(self, x: Floats) -> Reals:
+        return ((self.parent.scaled(x) - self.middle) / self.unit).astype(np.float32)
+
+    def rows(self, z: Reals) -> Floats:
+        return unscaled(self.parent, z * self.unit + self.middle)
+
+    def merits(self, logits: Reals) -> Reals:
+        """(classes, rows) like the logits. The class of the highest merit is the prediction."""
+        if self.loss is None:
+            return logits
+        return np.asarray(-np.log(self.loss.T @ np.exp(logits - logits.max(axis=0)) + 1e-30))
+
+
+def unscaled(model: Model, z: Reals) -> Floats:
+    offsets, scales = np.array([(feature.offset, feature.scale or 1.0) for feature in model.features]).T
+    return np.asarray(z / scales + offsets)
+
+
+def class_scores(model: Model, scores: Floats) -> Floats:
+    """(rows, classes), highest for the class that the rule chooses, or the logarithms of probabilities that decide."""
+    if model.probabilities and model.probabilities.decides:
+        return np.log(np.maximum(class_probabilities(model, scores), 1e-30))
+    return logits(model, scores)
+
+
+def best_slope(scores: Floats, targets: Floats) -> float:
+    """The factor under which the softmax of the scores is closest to the targets. Both are (rows, classes)."""
+    weights = np.ones(len(scores))
+    found = minimize_scalar(lambda t: cross_entropy(np.exp(t) * scores.T, targets.T, weights)[0], bounds=(-8, 8))
+    return float(np.exp(found.x))
+
+
+def frame_for(parent: Model, x: Floats) -> Frame:
+    sample = x[:: 1 + len(x) // 3000]
+    z, scores = parent.scaled(x), scores_of(parent, sample)
+    unit = float(np.sqrt(z.var(axis=0).mean())) or 1.0
+    if parent.probabilities and parent.probabilities.decides:
+        return Frame(parent, z.mean(axis=0), unit, 1.0, 1.0)
+    by_class = class_scores(parent, scores)
+    # At a low cost no row reaches the margin, and the scores are all small.
+    margin = float(np.clip(np.quantile(np.ptp(np.sort(by_class)[:, -2:], axis=1), 0.9), 1e-6, 1.0))
+    slope = best_slope(by_class, class_probabilities(parent, scores)) if parent.probabilities else 1.0
+    return Frame(parent, z.mean(axis=0), unit, MARGIN_IN_LOGITS / margin, slope)
+
+
+def as_model(frame: Frame, student: Student) -> Model:
+    parent, shape = frame.parent, student.shape
+    student = student.with_parameters([values.astype(np.float64) for values in student.parameters])
+    common = float(np.exp(student.log_scales.mean()))
+    stretch = np.exp(student.log_scales) / common
+    projection = None
+    if student.rotation.size:
+        projection = Projection(matrix=student.rotation * stretch, offset=np.zeros(len(student.rotation)))
+        stretch = np.ones(1)
+    table = np.vstack([student.intercepts, student.coefficients.T]) / frame.sharpness
+    if not shape.dedicated:  # only differences between classes count, so one class needs no coefficients
+        table = min((table - column[:, None] for column in table.T), key=lambda rest: np.abs(rest).sum())
+    rule, table = as_scores(table)
+    kernel = Kernel(kind=shape.kind, gamma=common**2)
+    if shape.kind == "poly":
+        kernel = kernel.replace(degree=shape.degree, coef0=1.0)
+    elif shape.kind == "linear":
+        kernel, table[1:] = Kernel(kind="linear"), table[1:] * common**2
+    ones = np.ones(table.shape[1])
+    return Model(
+        features=_features(frame, stretch),
+        classes=parent.classes,
+        rule=rule,
+        intercepts=table[0],
+        expansions=(
+            Expansion(kernel=kernel, centres=np.asarray(student.mapped_centres() / common), coefficients=table[1:]),
+        ),
+        projection=projection,
+        probabilities=parent.probabilities
+        and Probabilities(
+            slopes=frame.slope * ones, offsets=0 * ones, loss=frame.loss, doubt_below=parent.probabilities.doubt_below
+        ),
+        novelty=parent.novelty
+        and Novelty(
+            centres=(parent.novelty.centres - frame.middle) / frame.unit, radii=parent.novelty.radii / frame.unit
+        ),
+        label_column=parent.label_column,
+        run_column=parent.run_column,
+    )
+
+
+def _features(frame: Frame, stretch: Reals) -> tuple[Feature, ...]:
+    offsets = unscaled(frame.parent, frame.middle)
+    factors = np.broadcast_to(stretch / frame.unit, offsets.shape)
+    return tuple(
+        feature.replace(offset=offset, scale=feature.scale * factor)
+        for feature, offset, factor in zip(frame.parent.features, offsets, factors, strict=True)
+    )

@@ -1,0 +1,114 @@
+"""Students of several sizes, learned on each trial and judged on its held-out rows; and the final one, on all rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.model import Model
+from plainsvm.progress import say
+from plainsvm.trainer.compaction.distillation import Lesson, prepare_lesson
+from plainsvm.trainer.compaction.holdout import plan_trials
+from plainsvm.trainer.compaction.learning import improve, learn
+from plainsvm.trainer.compaction.normalisation import Frame, as_model
+from plainsvm.trainer.compaction.paired_test import classify, judge_for
+from plainsvm.trainer.compaction.record import Size
+from plainsvm.trainer.compaction.student import Shape, Student
+
+PILOT_EFFORT = 0.12
+TRIAL_EFFORT = 0.25
+POINTS_PER_NUMBER = 30
+MAX_LEARNED_DEGREE = 5
+"""Higher powers overflow single precision, so such a model is imitated by Gaussians."""
+SNAP_FROM = 512
+"""Generated code stores fewer coordinates than this in two bytes each, on a grid or not."""
+
+
+def plain_shape(model: Model) -> Shape:
+    """Balls for novelty are drawn in the scaled features, so with them the features cannot be stretched."""
+    kernel = model.expansions[0].kernel
+    shape = Shape(stretches=model.novelty is None)
+    if all(expansion.kernel.kind == "linear" and not expansion.inputs for expansion in model.expansions):
+        return replace(shape, kind="linear")
+    if kernel.kind == "poly" and kernel.degree <= MAX_LEARNED_DEGREE:
+        return replace(shape, kind="poly", degree=kernel.degree)
+    return shape
+
+
+def stored_numbers(model: Model) -> int:
+    projection = model.projection.matrix.size if model.projection else 0
+    return projection + sum(part.centres.size + int(part.coefficients.nnz) for part in model.expansions)
+
+
+class Study:
+    """`scale` is about the number of centres that will be learned, and sets the size of the lessons."""
+
+    def __init__(self, frame: Frame, data: Dataset, labelled: bool, scale: int, wanted_rows: int, seed: int) -> None:
+        self.frame, self.data, self.seed = frame, data, seed
+        parent = frame.parent
+        self.dimensions = len(parent.features), len(parent.classes)
+        self.plan = plan_trials(parent, data, labelled, wanted_rows, seed)
+        self.judge = judge_for(self.plan.trials, labelled)
+        self.full = self.judge.size(parent.n_vectors, stored_numbers(parent), self.judge.full)
+        most = min(300_000, 30_000_000 // sum(self.dimensions), 3_000_000_000 // parent.n_vectors)
+        self.points = max(min(POINTS_PER_NUMBER * Shape().numbers(scale, *self.dimensions), most), min(60_000, most))
+        self.lessons = [self._lesson(trial.teacher, trial.training, self.points // 2) for trial in self.plan.trials]
+        self.students: dict[int, list[Student]] = {}
+        self.sizes: dict[int, Size] = {}
+
+    def _rng(self, *purpose: int) -> np.random.Generator:
+        """What is learned for one size does not depend on the sizes tried before it."""
+        return np.random.default_rng([self.seed, *purpose])
+
+    def _lesson(self, teacher: Model, data: Dataset, size: int) -> Lesson:
+        extra = self.plan.extra
+        codes = np.concatenate([data.truth.codes, np.full(len(extra), len(teacher.classes))])
+        return prepare_lesson(self.frame, teacher, np.vstack([data.x, extra]), codes, size, self._rng(0, len(data)))
+
+    def choose_shape(self, centres_for: Callable[[Shape], int], may_snap: bool = False) -> Shape:
+        """Short fits on the first lesson decide, one choice at a time. No held-out row has a say."""
+        (n_features, n_classes), lesson = self.dimensions, self.lessons[0]
+        best = plain_shape(self.frame.parent)
+        known: dict[Shape, float] = {}
+
+        def mistakes(shape: Shape) -> float:
+            if shape not in known:
+                known[shape] = lesson.mistakes(learn(lesson, shape, centres_for(shape), PILOT_EFFORT, self._rng(1)))
+            return known[shape]
+
+        def better(shape: Shape) -> Shape:
+            return shape if centres_for(shape) > 0 and mistakes(shape) < 0.97 * mistakes(best) else best
+
+        if best.kind == "poly":
+            best = better(replace(best, kind="rbf", degree=1))
+        dedicated = replace(best, dedicated=True)
+        if best.kind == "rbf" and n_classes > 5 and centres_for(dedicated) > max(centres_for(best), 2 * n_classes):
+            best = better(dedicated)
+        for width in (min(n_features // 3, 32), min(n_features // 8, 10)):
+            if best.kind != "linear" and width >= 4:
+                best = better(replace(best, narrowed=width))
+        if may_snap and best.kind == "rbf" and centres_for(best) * (best.narrowed or n_features) > SNAP_FROM:
+            best = better(replace(best, snapped=True))
+        return best
+
+    def try_size(self, shape: Shape, n_centres: int, max_loss: float | None = None) -> Size:
+        if n_centres in self.sizes:
+            return self.sizes[n_centres]
+        students = [
+            learn(lesson, shape, n_centres, TRIAL_EFFORT, self._rng(2, n_centres, index))
+            for index, lesson in enumerate(self.lessons)
+        ]
+        answers = [
+            classify(as_model(self.frame, student), trial.held_out.x)
+            for student, trial in zip(students, self.plan.trials, strict=True)
+        ]
+        size = self.judge.size(n_centres, shape.numbers(n_centres, *self.dimensions), np.concatenate(answers), max_loss)
+        say(f"{n_centres:,} vectors: {size.agreement:.2%} of the held-out rows keep their class")
+        self.students[n_centres], self.sizes[n_centres] = students, size
+        return size
+
+    def finish(self, n_centres: int) -> tuple[Lesson, Student]:
+        """The best student of a size that was tried goes on to learn from the full model itself, around all rows."""
+        lesson = self._lesson(self.frame.parent, self.data, self.points)
+        return lesson, improve(lesson, min(self.students[n_centres], key=lesson.mistakes), 1.0, self._rng(3))

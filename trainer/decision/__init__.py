@@ -1,0 +1,1 @@
+"""What stands between the scores and the class: probabilities, priors, costs and novelty."""

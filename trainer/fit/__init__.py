@@ -1,0 +1,1 @@
+"""One fit with fixed settings, from rows to a classifier."""

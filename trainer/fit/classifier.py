@@ -1,0 +1,111 @@
+"""A fit with fixed settings and all that they add to it: specialists, bias, probabilities and rejection."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.model import Floats, Ints, Model
+from plainsvm.prediction.rows import decide
+from plainsvm.prediction.scores import scores_of
+from plainsvm.trainer.decision.calibration import calibrate, score_shifts
+from plainsvm.trainer.decision.novelty import fit_novelty
+from plainsvm.trainer.decision.priors_and_costs import Stakes, read_stakes, weighted_for_stakes
+from plainsvm.trainer.fit.machines import fit
+from plainsvm.trainer.fit.specialists import add_specialists
+from plainsvm.trainer.jobs import run_all
+from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    scores: Floats
+    """For every row, from the fold that held it out. A row that no fold holds out has the first fold's."""
+    rows: Ints
+    """Those that were held out."""
+    model: Model
+    """The first fold's, for its rule and classes."""
+
+
+def fit_refined(data: Dataset, settings: Settings) -> Model:
+    if settings.wants_probabilities:
+        stakes = read_stakes(data, settings)
+        model = _fit_unbiased(data, settings)
+        folds = make_folds(data, settings.folds, settings.seed, settings.split)
+        held_out = hold_out(data, settings, folds)
+        model = with_bias(calibrated(model, held_out.scores, stakes, settings), stakes.bias)
+        split = settings.split or default_split(data)
+        record = {"folds": len(folds), "split": split, **_judge_calibration(model, held_out, stakes)}
+        model = model.replace(provenance={**model.provenance, "calibration": record})
+    else:
+        model = fit_scorer(data, settings)
+    if settings.reject_novel:
+        x = data.x if data.weights is None else data.x[data.weights > 0]
+        model = model.replace(novelty=fit_novelty(model.scaled(x), settings.novelty_balls, settings.seed))
+    return model
+
+
+def fit_scorer(data: Dataset, settings: Settings) -> Model:
+    """The same model without calibration and rejection, which takes no cross-validation."""
+    if not settings.class_bias or settings.wants_probabilities:
+        return _fit_unbiased(data, settings)
+    bias = read_stakes(data, settings).bias
+    return with_bias(_fit_unbiased(data, settings), bias)
+
+
+def _fit_unbiased(data: Dataset, settings: Settings) -> Model:
+    settings = weighted_for_stakes(data, settings)
+    return add_specialists(fit(data, settings), data, settings)
+
+
+def hold_out(data: Dataset, settings: Settings, folds: list[Fold]) -> HeldOut:
+    results = run_all("Cross-validating", _score_fold, [(data, settings, fold) for fold in folds])
+    model, rows = results[0][0], np.sort(np.concatenate([fold.held_out for fold in folds]))
+    scores = np.empty((len(data), model.n_scores), order="F")
+    for fold, (_, fold_scores) in zip(folds, results, strict=True):
+        scores[fold.held_out] = fold_scores
+    if len(never := np.setdiff1d(np.arange(len(data)), rows, assume_unique=True)):
+        scores[never] = scores_of(model, data.x[never])
+    return HeldOut(scores, rows, model)
+
+
+def _score_fold(data: Dataset, settings: Settings, fold: Fold) -> tuple[Model, Floats]:
+    model = _fit_unbiased(data.take(fold.training), settings)
+    return model, scores_of(model, data.x[fold.held_out])
+
+
+def calibrated(model: Model, scores: Floats, stakes: Stakes, settings: Settings) -> Model:
+    fitted = calibrate(model, scores, stakes.codes, stakes.weights, stakes.priors)
+    loss = None if np.array_equal(stakes.loss, 1 - np.eye(len(stakes.loss))) else stakes.loss
+    return model.replace(probabilities=fitted.replace(loss=loss, doubt_below=settings.doubt_below))
+
+
+def with_bias(model: Model, bias: Floats) -> Model:
+    """Probabilities must stay true, so there a bias of b makes the errors in that class exp(b) times as costly."""
+    if not bias.any():
+        return model
+    if not model.probabilities:
+        return model.replace(intercepts=model.intercepts + score_shifts(model, bias))
+    loss = 1 - np.eye(len(bias)) if model.probabilities.loss is None else model.probabilities.loss
+    return model.replace(probabilities=model.probabilities.replace(loss=loss * np.exp(bias)[:, None]))
+
+
+def _judge_calibration(model: Model, held_out: HeldOut, stakes: Stakes) -> dict[str, Any]:
+    """Figures over the held-out rows, each weighted as the priors say."""
+    predicted, probabilities = decide(model, held_out.scores[held_out.rows])
+    assert probabilities is not None and model.probabilities
+    codes, weights = stakes.codes[held_out.rows], stakes.deployed_weights[held_out.rows]
+    rows, right = np.arange(len(codes)), predicted == codes
+    confidence = probabilities[rows, predicted]
+    kept = weights * (confidence >= model.probabilities.doubt_below)
+    return {
+        "priors": stakes.priors.tolist(),
+        "log_loss": float(np.average(-np.log(np.maximum(probabilities[rows, codes], 1e-15)), weights=weights)),
+        "accuracy": float(np.average(right, weights=weights)),
+        "mean_probability": float(np.average(confidence, weights=weights)),
+        "doubtful": float(1 - kept.sum() / weights.sum()),
+        "accuracy_of_the_rest": float(np.average(right, weights=kept)) if kept.any() else None,
+        "never_held_out": stakes.missing_from(held_out.rows),
+    }

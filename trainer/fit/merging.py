@@ -1,0 +1,54 @@
+"""Merging expansions that have the same kernel, so that a centre which they share is evaluated once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import block_diag, coo_array, vstack
+
+from plainsvm.model import Expansion, Floats, Model
+from plainsvm.prediction.scores import scores_of
+
+Pairs = Sequence[tuple[int, int]]
+
+
+def merge_expansions(expansions: Sequence[Expansion], pairs: Pairs = ()) -> tuple[Expansion, ...]:
+    """The same scores from one expansion for each kernel and inputs, without the centres that are unused.
+
+    With the `pairs` that the scores stand for, the centres are grouped by class, which makes scoring quicker.
+    """
+    alike: dict[object, list[Expansion]] = {}
+    for expansion in expansions:
+        if expansion.coefficients.nnz:
+            alike.setdefault((expansion.kernel, expansion.inputs), []).append(expansion)
+    merged = (_merged(group, vstack([each.coefficients for each in group]), pairs) for group in alike.values())
+    return tuple(merged) or (expansions[0],)
+
+
+def scores_along_path(models: Sequence[Model], x: Floats) -> list[Floats]:
+    """The scores of plain fits that differ only in their cost. They share most of their support vectors."""
+    expansions = [model.expansions[0] for model in models]
+    if len(models) < 2 or not all(expansion.coefficients.nnz for expansion in expansions):
+        return [scores_of(model, x) for model in models]
+    pairs = models[0].pairs * len(models) if models[0].rule == "votes" else []
+    wide = _merged(expansions, block_diag([expansion.coefficients for expansion in expansions]), pairs)
+    intercepts = np.concatenate([model.intercepts for model in models])
+    side_by_side = models[0].model_copy(update={"expansions": (wide,), "intercepts": intercepts})  # for scoring only
+    return list(np.hsplit(scores_of(side_by_side, x), len(models)))
+
+
+def _merged(expansions: Sequence[Expansion], coefficients: Any, pairs: Pairs) -> Expansion:
+    """`coefficients` has a row for each centre of each expansion, in turn."""
+    centres, entries = np.vstack([expansion.centres for expansion in expansions]), coo_array(coefficients)
+    used = np.flatnonzero(np.bincount(entries.row))
+    as_bytes = centres[used].view(f"V{centres[0].nbytes}").ravel()
+    _, firsts, places = np.unique(as_bytes, return_index=True, return_inverse=True)
+    if pairs:  # a coefficient's sign tells its centre's class
+        owners = np.zeros(len(centres), dtype=np.int64)
+        owners[entries.row] = np.array(pairs)[entries.col, (entries.data < 0).astype(np.int64)]
+        order = np.argsort(owners[used[firsts]], kind="stable")
+        firsts, places = firsts[order], np.argsort(order)[places]
+    place_of = np.zeros(len(centres), dtype=np.int64)
+    place_of[used] = places
+    merged = coo_array((entries.data, (place_of[entries.row], entries.col)), shape=(len(firsts), entries.shape[1]))
+    return expansions[0].replace(centres=centres[used[firsts]], coefficients=merged)

@@ -1,0 +1,87 @@
+"""From labelled rows to a finished Model."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Ints, Model
+from plainsvm.prediction.rows import decide
+from plainsvm.prediction.runs import aligned
+from plainsvm.prediction.scores import scores_of
+from plainsvm.progress import notice
+from plainsvm.trainer.fit.advice import advice_for
+from plainsvm.trainer.fit.classifier import fit_refined
+from plainsvm.trainer.fit.rows import check_rows, fingerprint
+from plainsvm.trainer.runs.train import aligned_for_training, train_with_runs
+from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.tuning.folds import default_split
+
+
+def train(data: Dataset, settings: Settings | None = None, *, advise: bool = True) -> Model:
+    """Train a model. Its provenance holds the settings that give it again, and the solver's duality gap.
+
+    With `advise`, a notice tells when the slacks suggest another cost.
+    """
+    if not (isinstance(data, Dataset) and isinstance(settings, Settings | None)):
+        raise InputError(
+            "train takes a Dataset, which read_data makes from a file or a data frame, and Settings; "
+            "for arrays X and y, use plainsvm.SVC"
+        )
+    settings = settings or Settings()
+    check_rows(data)
+    _warn_of_doubtful_input(data, settings)
+    tuning: dict[str, Any] = {}
+    if settings.wants_tuning or settings.specialists:
+        from plainsvm.trainer.tuning.search import tune
+
+        settings, tuning = tune(aligned_for_training(data, settings.runs, settings.seed), settings)
+    model = train_with_runs(data, partial(fit_refined, settings=settings), settings.runs, settings.seed)
+
+    record: dict[str, Any] = {"settings": settings.model_dump(mode="json"), "data": fingerprint(data)}
+    record |= model.provenance
+    if tuning:
+        record["tuning"] = tuning
+    elif "pairs" in record["solver"] and (advice := advice_for(record["solver"]["pairs"])):
+        record["advice"] = advice
+        if advise:
+            notice(advice)
+    _warn_of_lost_classes(model, data)
+    return model.replace(provenance=record)
+
+
+def _warn_of_doubtful_input(data: Dataset, settings: Settings) -> None:
+    if 20 < len(data) < 2 * (n_classes := np.count_nonzero(np.bincount(data.truth.codes))):
+        notice(f"{len(data)} rows have {n_classes} different labels; is {data.truth.column!r} a measurement?")
+    for name, column in zip(data.feature_names, data.x.T, strict=True):
+        if name in settings.ranges:
+            low, high = settings.ranges[name]
+            if outside := np.count_nonzero((column < low) | (column > high)):
+                notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
+    chooses_folds = (settings.wants_tuning or settings.wants_probabilities) and not settings.split
+    if chooses_folds and data.runs and np.ptp(data.runs.codes) > 0 and default_split(data) == "rows":
+        notice(
+            "too few classes occur in several runs, so cross-validation holds out rows and not runs; "
+            "it may overstate the accuracy on a new run"
+        )
+
+
+def _warn_of_lost_classes(model: Model, data: Dataset) -> None:
+    """The optimum may give up a rare class altogether, which the overall accuracy would hide."""
+    if model.alignment:
+        data = aligned(model, data)
+    labels, index = data.truth, {label: k for k, label in enumerate(model.classes)}
+    truth = np.array([index.get(label, -1) for label in labels.values])[labels.codes]
+
+    def found(k: int | Ints, rows: Ints) -> NDArray[np.bool_]:
+        return np.asarray(decide(model, scores_of(model, data.x[rows]))[0] == k)
+
+    members = [np.flatnonzero(truth == k) for k in range(len(model.classes))]
+    sample = np.concatenate([rows[:: len(rows) // 4 + 1] for rows in members])
+    seen = set(truth[sample][found(truth[sample], sample)].tolist())
+    doubtful = (k for k in range(len(members)) if k not in seen)
+    if lost := [repr(model.classes[k]) for k in doubtful if not found(k, members[k]).any()]:
+        notice(f"the model gets no training row of {', '.join(lost)} right; try a class weight or a larger cost")

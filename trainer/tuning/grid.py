@@ -1,0 +1,153 @@
+"""Cross-validation over a grid of cost, gamma and degree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Floats, Ints, Model, describe_features
+from plainsvm.prediction.rows import decide
+from plainsvm.trainer.decision.priors_and_costs import Stakes, weighted_for_stakes
+from plainsvm.trainer.fit.machines import fit_costs
+from plainsvm.trainer.fit.merging import scores_along_path
+from plainsvm.trainer.jobs import run_all
+from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.tuning.folds import Fold
+from plainsvm.trainer.tuning.specification import mean_loss
+
+COST_STEP, GAMMA_STEP = 10, 4
+MAX_EXTENSIONS = 3
+MAX_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class Point:
+    """A setting that the kernel does not have is None."""
+
+    cost: float
+    gamma: float | None
+    degree: int | None
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return settings.replace(cost=self.cost, gamma=self.gamma, degree=self.degree or settings.degree)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A point's result, pooled over the folds."""
+
+    point: Point
+    confusion: Floats
+    loss: float
+    vectors: int
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+
+def search_grid(
+    data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold]
+) -> tuple[list[Trial], dict[Point, str]]:
+    """The trials, and the reason for each point that gave no model. An automatic axis grows while its end is best."""
+    costs, gammas, degrees = _axes(data, settings)
+    trials: list[Trial] = []
+    failures: dict[Point, str] = {}
+    for _ in range(MAX_EXTENSIONS + 1):
+        done = {trial.point for trial in trials} | failures.keys()
+        points = [point for parts in product(costs, gammas, degrees) if (point := Point(*parts)) not in done]
+        if not points:
+            break
+        new_trials, new_failures = _try_points(data, settings, stakes, folds, points)
+        trials, failures = trials + new_trials, failures | new_failures
+        if not trials:
+            raise InputError(f"no point of the grid gave a model: {next(iter(failures.values()))}")
+        best = equals_of_best(trials, stakes.loss)
+        if not settings.costs and len(costs) > 1:
+            costs = _extended(costs, {trial.point.cost for trial in best}, COST_STEP)
+        if not settings.gammas and None not in gammas:
+            gammas = list(_extended([g for g in gammas if g], {trial.point.gamma for trial in best}, GAMMA_STEP))
+    return trials, failures
+
+
+def equals_of_best(trials: Sequence[Trial], loss: Floats) -> list[Trial]:
+    """The trials within half a standard error of the least loss, the smallest model first."""
+    best = min(trials, key=lambda trial: trial.loss)
+    variance = max(mean_loss(best.confusion, loss**2) - best.loss**2, 0)
+    equals = [trial for trial in trials if trial.loss <= best.loss + np.sqrt(variance / best.confusion.sum()) / 2]
+    return sorted(equals, key=lambda trial: (trial.vectors, trial.point.degree or 0, trial.loss, trial.point.cost))
+
+
+def _axes(data: Dataset, settings: Settings) -> tuple[list[float], list[float | None], list[int | None]]:
+    kernel, has_cost = settings.kernel, not (settings.hard_margin or settings.budget)
+    has_gamma = kernel in ("rbf", "poly")
+    if settings.costs and not has_cost:
+        raise InputError("a hard margin or a budget replaces the cost, so there are no costs to tune")
+    if settings.gammas and not has_gamma:
+        raise InputError("only the rbf and poly kernels have a gamma to tune")
+    if settings.degrees and kernel != "poly":
+        raise InputError("only the poly kernel has a degree to tune")
+    if not (has_cost or has_gamma or settings.has_specification):
+        raise InputError("there is nothing to tune: this kernel has no gamma, and a hard margin or budget has no cost")
+    cost_powers, gamma_powers = ((-1, 0, 1, 2), (-1, 0, 1)) if kernel == "rbf" else ((-2, -1, 0, 1), (-1, 0))
+    costs = sorted(set(settings.costs or _around(settings.cost, COST_STEP, cost_powers if has_cost else (0,))))
+    gammas: list[float | None] = [None]
+    degrees: list[int | None] = [None]
+    if has_gamma:
+        middle = settings.gamma or _natural_gamma(data, settings)
+        gammas = [*sorted(set(settings.gammas or _around(middle, GAMMA_STEP, gamma_powers)))]
+    if kernel == "poly":
+        degrees = [*sorted(set(settings.degrees or (2, 3, 4, settings.degree)))]
+    if len(costs) * len(gammas) * len(degrees) > MAX_POINTS:
+        raise InputError(f"the grid has more than {MAX_POINTS:,} points")
+    return costs, gammas, degrees
+
+
+def _natural_gamma(data: Dataset, settings: Settings) -> float:
+    """1 / the total variance of the scaled features. Under standard scaling that is 1 / features."""
+    scales = [feature.scale for feature in describe_features(data.feature_names, data.x, settings.scale)]
+    return float(f"{1 / (np.var(data.x * scales, axis=0).sum() or 1):.3g}")
+
+
+def _around(middle: float, step: int, powers: Sequence[int]) -> list[float]:
+    return [float(f"{middle * float(step) ** power:.12g}") for power in powers]
+
+
+def _extended(axis: list[float], best: set[float] | set[float | None], step: int) -> list[float]:
+    if best == {axis[0]}:
+        return _around(axis[0], step, [-1]) + axis
+    return axis + _around(axis[-1], step, [1]) if best == {axis[-1]} else axis
+
+
+def _try_points(
+    data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold], points: list[Point]
+) -> tuple[list[Trial], dict[Point, str]]:
+    """A job is one fold and one kernel, along its rising costs. The larger gammas, which take longest, go first."""
+    paths: dict[tuple[float, int], list[Point]] = {}
+    for point in sorted(points, key=lambda point: (-(point.gamma or 0), point.cost)):
+        paths.setdefault((point.gamma or 0, point.degree or 0), []).append(point)
+    calls = [(data, settings, fold, path) for path in paths.values() for fold in folds]
+    results = iter(run_all("Tuning", _follow_path, calls))
+    rows = np.concatenate([fold.held_out for fold in folds])
+    trials, failures = [], {}
+    for path in paths.values():
+        for point, *outcomes in zip(path, *(next(results) for _ in folds), strict=True):
+            if reasons := [outcome for outcome in outcomes if isinstance(outcome, str)]:
+                failures[point] = reasons[0]
+                continue
+            predicted, vectors = zip(*outcomes, strict=True)
+            confusion = stakes.confusion(rows, np.concatenate(predicted))
+            trials.append(Trial(point, confusion, mean_loss(confusion, stakes.loss), round(np.mean(vectors))))
+    return trials, failures
+
+
+def _follow_path(data: Dataset, settings: Settings, fold: Fold, path: list[Point]) -> list[tuple[Ints, int] | str]:
+    """For each point, the classes of the held-out rows and the number of vectors, or why there is no model."""
+    costs = [point.cost for point in path]
+    training = data.take(fold.training)
+    fits = fit_costs(training, weighted_for_stakes(training, path[0].applied_to(settings)), costs, threads=1)
+    scores = iter(scores_along_path([fit for fit in fits if isinstance(fit, Model)], data.x[fold.held_out]))
+    return [(decide(fit, next(scores))[0], fit.n_vectors) if isinstance(fit, Model) else str(fit) for fit in fits]

@@ -1,0 +1,176 @@
+"""Choosing settings by cross-validation: for the least loss, or so as to meet a specification."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.model import Floats, describe_features
+from plainsvm.prediction.rows import decide
+from plainsvm.progress import notice, say
+from plainsvm.trainer.choices import Specialist
+from plainsvm.trainer.decision.calibration import score_shifts
+from plainsvm.trainer.decision.priors_and_costs import Stakes, read_stakes
+from plainsvm.trainer.fit.classifier import calibrated, hold_out, with_bias
+from plainsvm.trainer.fit.rows import class_weights
+from plainsvm.trainer.fit.specialists import specialist_problem
+from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
+from plainsvm.trainer.tuning.grid import Trial, equals_of_best, search_grid
+from plainsvm.trainer.tuning.specification import Demerit, Limit, demerit, read_limits, search_bias
+
+SEARCH_FIELDS = ("tune", "costs", "gammas", "degrees", "min_accuracy", "min_recall", "min_pair_accuracy")
+DECISION_FIELDS = ("class_bias", "priors", "loss_matrix")
+FINALISTS = 4
+REWEIGHTINGS = 5
+SCORE_BIASES = np.arange(-14, 15) / 20
+"""Most rows of a class score little over 1, so a bias near 1 would hand them all to another class."""
+LOG_ODDS_BIASES = np.arange(-15, 16) / 5
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """Fixed settings, and how the whole model that they give did in cross-validation."""
+
+    settings: Settings
+    confusion: Floats
+    demerit: Demerit
+
+
+def tune(data: Dataset, settings: Settings) -> tuple[Settings, dict[str, Any]]:
+    """Settings that leave nothing open, and the record of the search. It is empty if only specialists were tuned."""
+    for specialist in settings.specialists:  # a mistake in one should show before the long work
+        specialist_problem(data, settings, specialist)
+    if not settings.wants_tuning:
+        return _tune_specialists(data, settings), {}
+    stakes = read_stakes(data, settings)
+    limits = read_limits(stakes.classes, settings)
+    split = settings.split or default_split(data)
+    folds = make_folds(data, settings.folds, settings.seed, split)
+    say(f"Tuning over {len(folds)} folds of {split}")
+    if missing := stakes.missing_from(np.concatenate([fold.held_out for fold in folds])):
+        notice(f"cross-validation cannot judge a class that lies in one fold only: {', '.join(missing)}")
+
+    trials, failures = search_grid(data, settings, stakes, folds)
+    best = equals_of_best(trials, stakes.loss)[0]
+    fixed = _without(_tune_specialists(data, settings, best), SEARCH_FIELDS)
+    chosen = _Candidate(best.point.applied_to(fixed), best.confusion, (0, 0.0, best.loss))
+    if limits or settings.specialists or settings.class_bias or settings.wants_probabilities:
+        best, chosen = _meet(data, fixed, stakes, folds, limits, _finalists(best, trials, limits, stakes))
+
+    grid = [
+        {**asdict(t.point), "converged": True, "accuracy": t.accuracy, "loss": t.loss, "vectors": t.vectors}
+        for t in trials
+    ]
+    record = {
+        "folds": len(folds),
+        "split": split,
+        "grid": grid + [{**asdict(point), "converged": False, "reason": why} for point, why in failures.items()],
+        "chosen": asdict(best.point),
+        "accuracy": Limit("accuracy", (), 0).value(chosen.confusion),
+        "confusion": chosen.confusion.tolist(),
+        "specification": [limit.describe(stakes.classes, chosen.confusion) for limit in limits],
+    }
+    if unmet := [limit.name(stakes.classes) for limit in limits if not limit.is_met(chosen.confusion)]:
+        notice(f"no setting that was tried meets the whole specification; the closest misses {'; '.join(unmet)}")
+    return chosen.settings, record
+
+
+def _without(settings: Settings, fields: tuple[str, ...]) -> Settings:
+    defaults = Settings()
+    return settings.replace(**{field: getattr(defaults, field) for field in fields})
+
+
+def _tune_specialists(data: Dataset, settings: Settings, best: Trial | None = None) -> Settings:
+    """A specialist's open cost and gamma are tuned if the model's are, or if it has no setting of its own at all."""
+
+    def tuned(specialist: Specialist) -> Specialist:
+        if (specialist.cost or specialist.gamma or specialist.features) and best is None:
+            return specialist
+        rows, own = specialist_problem(data, settings, specialist)
+        # The pair's rows are scaled as the whole model will scale them, or gamma would mean something else.
+        features = {f.name: f for f in describe_features(data.feature_names, data.x, settings.scale)}
+        offsets, scales = np.array([(features[name].offset, features[name].scale) for name in rows.feature_names]).T
+        rows = replace(rows, x=(rows.x - offsets) * scales)
+        own = _without(own, SEARCH_FIELDS + DECISION_FIELDS).replace(
+            scale="none",
+            costs=(specialist.cost,) if specialist.cost else (),
+            gammas=(specialist.gamma,) if specialist.gamma else (),
+            degrees=((best and best.point.degree) or settings.degree,) if settings.kernel == "poly" else (),
+        )
+        say(f"Tuning the specialist for {specialist.classes[0]!r} and {specialist.classes[1]!r}")
+        stakes = read_stakes(rows, own)
+        trials, _ = search_grid(rows, own, stakes, make_folds(rows, own.folds, own.seed, own.split))
+        point = equals_of_best(trials, stakes.loss)[0].point
+        return specialist.replace(cost=None if own.hard_margin or own.budget else point.cost, gamma=point.gamma)
+
+    return settings.replace(specialists=tuple(map(tuned, settings.specialists)))
+
+
+def _finalists(best: Trial, trials: list[Trial], limits: list[Limit], stakes: Stakes) -> list[Trial]:
+    """The best trial, the nearest to the specification, and the best by each limit that is in doubt."""
+    needy = sorted(
+        (limit for limit in limits if limit.shortfall(best.confusion)),
+        key=lambda limit: limit.shortfall(best.confusion),
+    )
+    nearest = sorted(trials, key=lambda trial: demerit(limits, trial.confusion, stakes.loss)) if needy else []
+    # A recall or a pair's accuracy is easily won by a model that is useless otherwise.
+    sound = sorted(trials, key=lambda trial: trial.loss)[: max(FINALISTS, len(trials) // 2)]
+    champions = [min(sound, key=lambda trial: limit.shortfall(trial.confusion)) for limit in needy]
+    return list(dict.fromkeys([best, *nearest[:1], *champions, *nearest[1:]]))[:FINALISTS]
+
+
+def _meet(
+    data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold], limits: list[Limit], finalists: list[Trial]
+) -> tuple[Trial, _Candidate]:
+    """Bias each finalist until one meets the limits safely; then give more weight to classes that still fall short."""
+    candidates: dict[Trial, _Candidate] = {}
+    for trial in finalists:
+        candidates[trial] = _bias(data, trial.point.applied_to(settings), stakes, folds, limits)
+        if candidates[trial].demerit[:2] == (0, 0):
+            break
+    trial = min(candidates, key=lambda trial: candidates[trial].demerit)
+    chosen = latest = candidates[trial]
+    for _ in range(REWEIGHTINGS):
+        short = [
+            k
+            for limit in limits
+            if limit.measure == "recall" and not limit.is_met(latest.confusion)
+            for k in limit.classes
+        ]
+        labels = [str(stakes.classes[k]) for k in short if latest.confusion[k].any()]
+        if not labels or len(labels) == len(stakes.classes):
+            break
+        say(f"Doubling the weight of {', '.join(labels)}")
+        weights = zip(map(str, data.truth.values), class_weights(data, latest.settings).tolist(), strict=True)
+        heavier = {label: weight * (2 if label in labels else 1) for label, weight in weights if weight}
+        reweighted = latest.settings.replace(class_weights=heavier, class_bias=settings.class_bias)
+        latest = _bias(data, reweighted, stakes, folds, limits)
+        if latest.demerit[0] > chosen.demerit[0] + 1:
+            break
+        chosen = min(chosen, latest, key=lambda candidate: candidate.demerit)
+    return trial, chosen
+
+
+def _bias(data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold], limits: list[Limit]) -> _Candidate:
+    """Cross-validate the whole model once. A bias needs no new fit, so every one is tried on the same scores."""
+    held_out = hold_out(data, settings, folds)
+    model, scores = held_out.model, np.asfortranarray(held_out.scores[held_out.rows])
+    if settings.wants_probabilities:
+        model = calibrated(model, held_out.scores, read_stakes(data, settings), settings)
+    probabilities = decide(model, scores)[1]
+
+    def confusion_at(bias: Floats) -> Floats:
+        if probabilities is None:
+            return stakes.confusion(held_out.rows, decide(model, scores + score_shifts(model, bias))[0])
+        rule = with_bias(model, bias).probabilities
+        assert rule
+        risks = -probabilities if rule.loss is None else probabilities @ rule.loss
+        return stakes.confusion(held_out.rows, risks.argmin(axis=1))
+
+    steps = SCORE_BIASES if probabilities is None else LOG_ODDS_BIASES
+    bias = search_bias(limits, stakes.loss, confusion_at, stakes.bias, steps)
+    confusion = confusion_at(bias)
+    named = {str(label): float(value) for label, value in zip(stakes.classes, bias, strict=True) if value}
+    return _Candidate(settings.replace(class_bias=named), confusion, demerit(limits, confusion, stakes.loss))

@@ -1,0 +1,108 @@
+"""What the generated C gives and what it costs, for a Model that has not been written to a folder."""
+
+import weakref
+from contextlib import ExitStack
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from plainsvm.codegen.analysis.probes import probe_rows
+from plainsvm.codegen.build import build
+from plainsvm.codegen.numerics.elementary import UNIT_BITS
+from plainsvm.codegen.program import Program
+from plainsvm.codegen.stages.runs.alignment import GAIN_BITS
+from plainsvm.dataset import Categories
+from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
+from plainsvm.prediction.rows import Prediction, as_rows
+from plainsvm.prediction.runs import Correction, RunResult, split_runs
+from plainsvm.validation.harness.cases import Cases, Module, Run
+from plainsvm.validation.harness.runners import HostProgram
+from plainsvm.validation.targets.catalogue import HOST
+from plainsvm.validation.targets.compilers import compiler_for
+from plainsvm.validation.targets.processes import workspace
+
+if TYPE_CHECKING:
+    from plainsvm.validation.targets.measuring import Measurement
+
+_WEIGHED = (Verdict.RELIABLE, Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
+
+
+def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
+    """Scores and probabilities in the model's own units. The conversion is exact."""
+    status = replies["status"].astype(np.int64)
+
+    def numbers(field: str, bits: int) -> Floats:
+        values: Floats = np.ldexp(replies[field].astype(np.float64), -bits)
+        values[np.isin(status, (Status.INVALID_INPUT, Status.NOT_ALIGNED))] = np.nan
+        return values
+
+    probabilities = numbers("probabilities", program.probability_bits) if program.model.probabilities else None
+    class_index = replies["class_index"].astype(np.int64)
+    return Prediction(program.model.classes, status, class_index, numbers("scores", program.score_bits), probabilities)
+
+
+class _Compiled:
+    """The program's folder lasts as long as this object."""
+
+    def __init__(self, model: Model, arithmetic: str) -> None:
+        self.module, cleanup = Module.generated(build(model, arithmetic), "model"), ExitStack()
+        weakref.finalize(self, cleanup.close)
+        folder = cleanup.enter_context(workspace(self.module.c_files))
+        self.answer = HostProgram.build(self.module, compiler_for(HOST), folder).answer
+
+
+_compiled = lru_cache(maxsize=1)(_Compiled)
+"""An evaluation asks one model many times."""
+
+
+def predict(model: Model, x: ArrayLike, arithmetic: str = "float32") -> Prediction:
+    """Generate the C, compile it and run it on the rows. To a model that aligns, they are one run."""
+    if model.alignment:
+        return predict_runs(model, x, None, arithmetic)[0]
+    rows, code = as_rows(model, x), _compiled(model, arithmetic)
+    program = code.module.program
+    return as_prediction(program, code.answer(Cases(code.module, program.encode(rows))).rows)
+
+
+def predict_runs(
+    model: Model, x: ArrayLike, runs: Categories | None = None, arithmetic: str = "float32"
+) -> tuple[Prediction, list[RunResult]]:
+    """As `plainsvm.prediction.runs.predict_runs`, through the generated C."""
+    rows, code = as_rows(model, x), _compiled(model, arithmetic)
+    module, program, groups = code.module, code.module.program, split_runs(runs, len(rows))
+    cases = Cases.without_rows(module, (Run.of(module, program.encode(rows[group])) for group in groups.values()))
+    replies, results = np.zeros(len(rows), module.row_reply), []
+    for (label, group), (answers, ending) in zip(groups.items(), code.answer(cases).runs, strict=True):
+        replies[group] = answers
+        results.append(_run_result(program, label, group, ending))
+    return as_prediction(program, replies), results
+
+
+def _run_result(program: Program, label: Label | None, rows: Ints, ending: np.void) -> RunResult:
+    def number(field: str, bits: int) -> Floats:
+        return np.asarray(np.ldexp(ending[field].astype(np.float64), -program.arithmetic.shift(bits)))
+
+    verdict, alignment = Verdict(ending["verdict"]), program.model.alignment
+    risk = float(number("risk", UNIT_BITS)) if verdict in _WEIGHED else None
+    correction = None
+    if alignment and ending["aligned"]:
+        shift = number("offset", UNIT_BITS) / alignment.scales
+        correction = Correction(number("gain", GAIN_BITS), alignment.origins, shift)
+    return RunResult(label, rows, ending["counts"].astype(np.int64), int(ending["rejected"]), verdict, risk, correction)
+
+
+def measure(
+    model: Model,
+    arithmetic: str = "float32",
+    target: str = "cortex-m4f",
+    cc: str | None = None,
+    x: ArrayLike | None = None,
+) -> "Measurement":
+    """The flash, stack and instructions of one prediction, over the raw rows `x` or a few made-up ones."""
+    from plainsvm.validation.targets.measuring import measure_sources
+
+    module = Module.generated(build(model, arithmetic), "model")
+    rows = module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
+    return measure_sources(module.c_files, module.classifier, rows, module.result_bytes, target, cc)

@@ -1,0 +1,1 @@
+"""How predictions compare with labels, and the criteria that judge them."""

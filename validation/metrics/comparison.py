@@ -1,0 +1,112 @@
+"""What differs between two models, in themselves and on the same rows."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.model import Model, Value
+from plainsvm.prediction.rows import Prediction
+from plainsvm.validation.metrics.evaluation import Evaluation
+
+Name = str | None
+"""A class as text, or None for no class."""
+
+
+class Change(Value):
+    what: str
+    before: str
+    after: str
+
+
+class Move(Value):
+    before: Name
+    after: Name
+    rows: int
+
+
+class Comparison(Value):
+    identifiers: tuple[str, str]
+    changes: list[Change]
+    before: Evaluation
+    after: Evaluation
+    changed_rows: list[int]
+    """Rows whose class differs, counted from 1."""
+    mended: int
+    broken: int
+    """Of those, the rows that became right, and the rows that became wrong."""
+    moves: list[Move]
+    """The commonest first."""
+
+
+def compare_outcomes(
+    models: tuple[Model, Model],
+    data: Dataset,
+    predictions: tuple[Prediction, Prediction],
+    evaluations: tuple[Evaluation, Evaluation],
+) -> Comparison:
+    before, after = (np.array([*map(str, p.classes), None], dtype=object)[p.class_index] for p in predictions)
+    changed = np.flatnonzero(before != after)
+    truth = np.array([str(label) for label in data.truth.values], dtype=object)[data.truth.codes[changed]]
+    moves = Counter(zip(before[changed], after[changed], strict=True))
+    return Comparison(
+        identifiers=(models[0].identifier, models[1].identifier),
+        changes=model_changes(*models),
+        before=evaluations[0],
+        after=evaluations[1],
+        changed_rows=(changed + 1).tolist(),
+        mended=int((after[changed] == truth).sum()),
+        broken=int((before[changed] == truth).sum()),
+        moves=[Move(before=old, after=new, rows=rows) for (old, new), rows in moves.most_common()],
+    )
+
+
+def model_changes(before: Model, after: Model) -> list[Change]:
+    old, new = _traits(before), _traits(after)
+    changes = [
+        Change(what=what, before=old.get(what, "none"), after=new.get(what, "none"))
+        for what in {**old, **new}
+        if old.get(what) != new.get(what)
+    ]
+    for part in ("expansions", "intercepts", "projection", "probabilities", "novelty", "alarm", "alignment"):
+        stored = [model.model_dump(include={part})[part] for model in (before, after)]
+        if stored[0] != stored[1]:
+            what = "centres and coefficients" if part == "expansions" else part
+            was, now = (value is not None for value in stored)
+            described = ("", "other values") if was and now else ("present", "none") if was else ("none", "present")
+            changes.append(Change(what=what, before=described[0], after=described[1]))
+    return changes
+
+
+def _traits(model: Model) -> dict[str, str]:
+    traits = {
+        "classes": ", ".join(map(str, model.classes)),
+        "features": ", ".join(model.feature_names),
+        "vectors": f"{model.n_vectors:,}",
+        "decision rule": model.rule,
+        "kernels": "; ".join(dict.fromkeys(kernel_phrases(model))),
+        **{f"range of {f.name}": f"{f.low:.9g} to {f.high:.9g}" for f in model.features},
+        **{f"scaling of {f.name}": f"(x - {f.offset:.9g}) × {f.scale:.9g}" for f in model.features},
+    }
+    return traits | {f"setting {key}": value for key, value in flattened(model.provenance.get("settings")).items()}
+
+
+def kernel_phrases(model: Model) -> list[str]:
+    """One for each expansion."""
+    used = {"rbf": ("gamma",), "poly": ("degree", "gamma", "coef0"), "sigmoid": ("gamma", "coef0")}
+    kernels = [expansion.kernel for expansion in model.expansions]
+    return [", ".join([k.kind, *(f"{p} {getattr(k, p):.6g}" for p in used.get(k.kind, ()))]) for k in kernels]
+
+
+def flattened(value: Any, key: str = "") -> dict[str, str]:
+    """Nested JSON as dotted keys and text, without what is empty."""
+    if isinstance(value, dict):
+        parts = (flattened(inner, f"{key}.{name}" if key else name) for name, inner in value.items())
+        return {name: text for part in parts for name, text in part.items()}
+    if value is None or value == []:
+        return {}
+    if isinstance(value, float):
+        return {key: f"{value:.6g}"}
+    return {key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}

@@ -1,0 +1,1 @@
+"""Mutation testing and branch coverage, which show that a verification can fail."""

@@ -1,0 +1,175 @@
+"""Rewrites a C module so that one build records its branches and can switch on any one seeded fault."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tree_sitter import Node
+
+from plainsvm.validation.harness.syntax import (
+    Syntax,
+    declarator_kinds,
+    declared_name,
+    operator,
+    parameter_names,
+    part,
+    qualifiers,
+    words,
+)
+
+WRONG_OPERATOR = {
+    **{"+": "-", "-": "+", "*": "+", "<<": ">>", ">>": "<<", "&": "|", "|": "&", "^": "|"},
+    **{"+=": "-=", "-=": "+=", "*=": "+=", "<<=": ">>=", ">>=": "<<=", "&=": "|=", "|=": "&=", "^=": "|="},
+    **{"++": "--", "--": "++", "&&": "||", "||": "&&"},
+}
+NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+WRONG_AT_EQUALITY = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+CONSTANT_PARTS = ("array_declarator", "sizeof_expression", "enum_specifier", "type_descriptor")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A comparison, or another operand of `if`, `while`, `for`, `?:`, `&&` or `||`. It has two branches."""
+
+    function: str
+    place: str
+    text: str
+    ordering: bool
+    """It is one of <, <=, > and >=, so that equal operands are a case of their own."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Literal["operator", "comparison"]
+    function: str
+    place: str
+    change: str
+    equality_at: int | None = None
+    """The fault acts only when the operands of this condition are equal."""
+    construct: str = ""
+    """The `if`, `for` or `?:` in whose head the faulty operation stands alone, or else the function's body."""
+
+
+@dataclass
+class Instrumented:
+    """Fault n, counted from 1, is `faults[n - 1]`."""
+
+    text: str = ""
+    conditions: list[Condition] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
+    functions: list[str] = field(default_factory=list)
+
+
+def instrument(syntax: Syntax) -> Instrumented:
+    made = Instrumented(functions=list(syntax.functions))
+    edits = [
+        (body, f"{{ {_on_entry(number, body)} {_Rewriter(syntax, made, name).rewrite(body)} }}")
+        for number, (name, body) in enumerate(syntax.functions.items())
+    ]
+    for declaration in syntax.variables:
+        kinds = declarator_kinds(declaration)
+        if "array_declarator" in kinds and "pointer_declarator" not in kinds and "const" in qualifiers(declaration):
+            made.tables.append(declared_name(declaration))
+            edits.append((qualifiers(declaration)["const"], ""))
+    made.text = _spliced(syntax, 0, len(syntax.text), sorted(edits, key=lambda edit: edit[0].start_byte))
+    return made
+
+
+def _on_entry(number: int, body: Node) -> str:
+    """Counts the call, and hands copies of the arguments over if they are asked for."""
+    names = parameter_names(body)
+    copies = "".join(f"__auto_type probe_copy_{name} = {name}; " for name in names)
+    capture = f"{copies}probe_capture((const void *[]){{ {''.join(f'&probe_copy_{name}, ' for name in names)}0 }});"
+    return f"probe_calls[{number}]++; if (probe_captured == {number}) {{ {capture} }}"
+
+
+def _construct(operation: Node) -> str:
+    node = operation
+    while node.parent and node.parent.type == "parenthesized_expression":
+        node = node.parent
+    if node.parent and node in map(node.parent.child_by_field_name, ("condition", "update")):
+        return words(node.parent)
+    while node.parent and node.parent.type != "function_definition":
+        node = node.parent
+    return words(node)
+
+
+def _spliced(syntax: Syntax, start: int, end: int, edits: list[tuple[Node, str]]) -> str:
+    pieces = []
+    for node, replacement in edits:
+        pieces += [syntax.text[start : node.start_byte].decode(errors="replace"), replacement]
+        start = node.end_byte
+    return "".join(pieces) + syntax.text[start:end].decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class _Rewriter:
+    syntax: Syntax
+    made: Instrumented
+    function: str
+
+    def edited(self, node: Node, edits: list[tuple[Node, str]]) -> str:
+        return _spliced(self.syntax, node.start_byte, node.end_byte, edits)
+
+    def rewrite(self, node: Node) -> str:
+        if node.type in CONSTANT_PARTS or (node.type == "declaration" and words(node.children[0]) == "static"):
+            return self.edited(node, [])
+        if node.type == "declaration" and declarator_kinds(node) == {"array_declarator", "identifier"}:
+            return f"{self.edited(node, [])} probe_litter({declared_name(node)}, sizeof {declared_name(node)});"
+        if node.type == "init_declarator" and "pointer_declarator" in declarator_kinds(node):
+            value = part(node, "value")
+            if value.type == "subscript_expression":  # the sanitizer would let it point to the row beyond the last
+                return self.edited(node, [(value, f"&{self.rewrite(value)}[0]")])
+        sign = operator(node)
+        if sign in NEGATED:
+            return self.comparison(node)
+        tested = [node.child_by_field_name(name) for name in (("left", "right") if sign in ("&&", "||") else ())]
+        tested.append(node.child_by_field_name("condition"))
+        edits = [(child, self.condition(child) if child in tested else self.rewrite(child)) for child in node.children]
+        wrong = self.wrong_operator(node)
+        if wrong is None:
+            return self.edited(node, edits)
+        # The faulty side needs no faults within it, since only one is ever on.
+        faulty = self.edited(node, [(part(node, "operator"), wrong)])
+        return f"(probe_fault == {self.fault('operator', node, wrong)} ? ({faulty}) : ({self.edited(node, edits)}))"
+
+    def wrong_operator(self, node: Node) -> str | None:
+        if node.type == "unary_expression":
+            return "+" if operator(node) == "-" else None
+        if node.type == "binary_expression" and words(part(node, "left")).endswith("_t)"):
+            return None  # a cast of a signed or indirect value, which the parser cannot tell from an operation
+        return WRONG_OPERATOR.get(operator(node))
+
+    def condition(self, node: Node) -> str:
+        if node.type == "parenthesized_expression" or operator(node) == "!":
+            inner = node.named_children[0]
+            return self.edited(node, [(inner, self.condition(inner))])
+        if operator(node) in ("&&", "||", *NEGATED):
+            return self.rewrite(node)
+        negation = self.seed(Fault("comparison", self.function, self.syntax.place(node), f"{words(node)} negated"))
+        return f"probe({self.site(node)}, !!({self.rewrite(node)}), 0, {negation}, -1)"
+
+    def comparison(self, node: Node) -> str:
+        sign, site = operator(node), self.site(node)
+        negation = self.fault("comparison", node, NEGATED[sign])
+        at_equality = self.fault("comparison", node, WRONG_AT_EQUALITY[sign], site) if sign in WRONG_AT_EQUALITY else -1
+        left, right = (self.rewrite(part(node, side)) for side in ("left", "right"))
+        a, b = f"probe_left_{site}", f"probe_right_{site}"
+        return (
+            f"({{ __auto_type {a} = {left}; __auto_type {b} = {right}; "
+            f"probe({site}, {a} {sign} {b}, {a} == {b}, {negation}, {at_equality}); }})"
+        )
+
+    def site(self, node: Node) -> int:
+        place, ordering = self.syntax.place(node), operator(node) in WRONG_AT_EQUALITY
+        self.made.conditions.append(Condition(self.function, place, words(node), ordering))
+        return len(self.made.conditions) - 1
+
+    def fault(self, kind: Literal["operator", "comparison"], node: Node, wrong: str, site: int | None = None) -> int:
+        change = f"{operator(node)} made {wrong} in {words(node)}"
+        place, construct = self.syntax.place(part(node, "operator")), _construct(node)
+        return self.seed(Fault(kind, self.function, place, change, site, construct))
+
+    def seed(self, fault: Fault) -> int:
+        self.made.faults.append(fault)
+        return len(self.made.faults)

@@ -1,0 +1,1 @@
+"""The checks that generated files do what their model does."""

@@ -1,0 +1,84 @@
+"""One microcontroller target's part of a verification: its replies, and what a prediction costs there."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.codegen.ir.nodes import Type
+from plainsvm.errors import InputError
+from plainsvm.validation.harness.board import answer_on_avr, avr_program
+from plainsvm.validation.harness.cases import Cases, Encoded, Module, Replies
+from plainsvm.validation.harness.runners import answer_in_emulator, instruction_limit
+from plainsvm.validation.targets import avr
+from plainsvm.validation.targets.compilers import Compiler
+from plainsvm.validation.targets.measuring import Measurement, measure_objects
+from plainsvm.validation.verify.findings import Cost
+
+INSTRUCTIONS = {"arm": 8e7, "riscv": 8e7, "avr": 4e7}
+"""What a target gets to run without --all: about a second."""
+AVR_CASE_BYTES = 2_048
+MEASURED_ROWS = (4, 500)
+
+
+@dataclass(frozen=True)
+class Chip:
+    module: Module
+    compiler: Compiler
+    code: Path
+
+    @classmethod
+    def build(cls, module: Module, compiler: Compiler, folder: Path) -> "Chip":
+        """Raises InputError if the target cannot hold the model or its arithmetic."""
+        on_avr = compiler.target.architecture == "avr"
+        if on_avr:
+            _refuse_on_avr(module, avr.device_of(compiler))
+        code = compiler.compile(folder / f"{module.name}.c")
+        if on_avr:
+            avr_program(Cases.without_rows(module, basics=True), compiler, code)
+        return cls(module, compiler, code)
+
+    @property
+    def budget(self) -> float:
+        return INSTRUCTIONS[self.compiler.target.architecture]
+
+    def holds(self, cases: Cases) -> NDArray[np.bool_]:
+        """An AVR has too little memory for long runs."""
+        if self.compiler.target.architecture != "avr":
+            return np.ones(len(cases), dtype=bool)
+        row_bytes = cases.rows.shape[1] * cases.rows.itemsize
+        short = 4 * cases.request_lengths <= AVR_CASE_BYTES
+        return np.asarray(short & (cases.buffer_rows * row_bytes <= avr.device_of(self.compiler).ram // 4))
+
+    def answer(self, cases: Cases) -> Replies:
+        answer = answer_on_avr if self.compiler.target.architecture == "avr" else answer_in_emulator
+        return answer(cases, self.compiler, self.code)
+
+    def measure(self, rows: Encoded) -> Measurement:
+        module, limit = self.module, instruction_limit(self.module.operations)
+        return measure_objects(self.compiler, [self.code], module.classifier, rows, module.result_bytes, limit=limit)
+
+    def cost(self, ordinary: Encoded, kind: str, demanding: Encoded) -> Cost:
+        """The mean is over the first ordinary rows. The worst case also counts the first demanding ones."""
+        count = int(np.clip(self.budget / 6 / self.measure(ordinary[:1]).worst, *MEASURED_ROWS))
+        ordinary = ordinary[:count]
+        measured = self.measure(np.concatenate([ordinary, demanding[:count]]))
+        return Cost(
+            flash=measured.flash,
+            ram=measured.ram,
+            stack=measured.stack,
+            unit="cycles" if self.compiler.target.architecture == "avr" else "instructions",
+            mean=float(measured.instructions[: len(ordinary)].mean()),
+            mean_over=f"{len(ordinary):,} {kind}",
+            worst=measured.worst,
+            measured_inputs=len(measured.instructions),
+        )
+
+
+def _refuse_on_avr(module: Module, device: avr.Device) -> None:
+    if module.program.arithmetic.real is Type.F64:
+        raise InputError("a double has only 32 bits on AVR; generate the code with --arithmetic float32 or fixed")
+    sizes = [table.values.nbytes for table in module.program.tables]
+    if sum(sizes) > min(device.flash, avr.NEAR_FLASH) or max(sizes) > avr.LARGEST_ARRAY:
+        raise InputError(f"the {device.name} cannot hold the model's {sum(sizes):,} bytes of tables; compact the model")

@@ -1,0 +1,170 @@
+"""The code's results against the oracle's: scores within the proven bound, and the same class where it must be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.codegen.ir.nodes import Type
+from plainsvm.codegen.program import Program
+from plainsvm.dataset import Dataset
+from plainsvm.model import Floats, Model, Status, Verdict
+from plainsvm.prediction import runs
+from plainsvm.prediction.rows import Prediction
+from plainsvm.progress import advance
+from plainsvm.validation import oracle
+from plainsvm.validation.harness.cases import Module, Replies
+from plainsvm.validation.harness.deployed import as_prediction
+from plainsvm.validation.verify.findings import Fidelity
+
+Mask = NDArray[np.bool_]
+
+BLOCK_ROWS = 1 << 15
+DECIMAL_OPERATIONS = 100_000
+"""The rows that come nearest to the bound are computed again in decimal, as many as this pays for."""
+COUPLING_TOLERANCE = 0.01
+"""LIBSVM's iteration stops at a tolerance of its own, so no bound is proven for its probabilities."""
+NOVELTY_TOLERANCE = 0.2
+"""Of a ball's squared radius. Nearer to its surface, only a row that the code calls certain is compared."""
+
+_JUDGED = np.dtype(
+    [
+        *((name, np.float64) for name in ("error", "share", "probability_error")),
+        *((name, np.bool_) for name in ("bad_probability", "bad_label", "relabelled")),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    fidelity: Fidelity
+    score_fault: str | None
+    label_fault: str | None
+
+
+def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_made: int) -> Comparison:
+    """`x` holds measurements: first the made inputs, and then the user's rows."""
+    program = module.program
+    limits = np.array([(feature.low, feature.high) for feature in program.model.features]).T
+    encoded, (least, most) = program.encode(x), program.encode(limits)
+    in_range = ((least <= encoded) & (encoded <= most)).all(axis=1)
+    misjudged = in_range == (replies["status"] == Status.INVALID_INPUT)
+    misjudged |= (replies["status"] != Status.OK) & ((replies["class_index"] != -1) | (replies["certain"] != 0))
+    if program.arithmetic.fixed:  # the code takes whole numbers as they are, and promises nothing for fractions
+        x = np.where([feature.whole for feature in program.model.features], program.decode(encoded), x)
+    used, judged = np.flatnonzero(in_range & ~misjudged), np.zeros(len(x), dtype=_JUDGED)
+
+    def judge(rows: NDArray[np.int64], precision: oracle.Precision) -> None:
+        judged[rows] = _judge(program, np.clip(x[rows], *limits), replies[rows], precision)
+
+    for start in range(0, len(used), BLOCK_ROWS):
+        judge(used[start : start + BLOCK_ROWS], "extended" if program.arithmetic.real is Type.F64 else "double")
+        advance("asking the oracle", min(start + BLOCK_ROWS, len(used)), len(used))
+    suspect = np.where(judged["bad_label"], np.inf, judged["share"])[used]
+    count = max(min(DECIMAL_OPERATIONS // module.operations, 64), min(int((suspect > 1).sum()), 32), 1)
+    judge(used[np.argsort(-suspect, kind="stable")[:count]], "decimal")
+
+    def fault(wrong: Mask, what: str) -> str | None:
+        return (
+            f"{what} on {wrong.sum():,} of {len(x):,} inputs, first {x[wrong.argmax()].tolist()}"
+            if wrong.any()
+            else None
+        )
+
+    fidelity = Fidelity(
+        inputs=len(used),
+        bound=float(program.bound.max()),
+        largest_error=float(judged["error"].max()),
+        largest_share_of_bound=float(judged["share"].max()),
+        largest_probability_error=float(judged["probability_error"].max()) if program.model.probabilities else None,
+        rows=len(x) - n_made,
+        rows_certain=int(np.count_nonzero(replies["certain"][n_made:])),
+        rows_relabelled=int(judged["relabelled"][n_made:].sum()),
+    )
+    return Comparison(
+        fidelity,
+        fault(judged["share"] > 1, "a score errs by more than its bound")
+        or fault(judged["bad_probability"], "a probability errs by more than its bound"),
+        fault(misjudged, "the status is wrong") or fault(judged["bad_label"], "the class is not the exact model's"),
+    )
+
+
+def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: oracle.Precision) -> NDArray[np.void]:
+    model, code, judged = program.model, as_prediction(program, replies), np.zeros(len(x), dtype=_JUDGED)
+    scores = oracle.scores(model, x, precision)
+    exact = oracle.answer(model, x, scores)
+    low, high = np.array([feature.usual for feature in model.features]).T
+    bounds = np.where(((low <= x) & (x <= high)).all(axis=1)[:, None], program.usual_bound, program.bound)
+    errors = oracle.errors(_finite(code.scores), scores)
+    judged["error"] = errors.max(axis=1)
+    with np.errstate(over="ignore"):
+        judged["share"] = _finite(errors / np.maximum(bounds, np.finfo(np.float64).tiny)).max(axis=1)
+
+    scores, tolerance = scores.astype(np.float64), np.zeros(len(x))
+    if exact.probabilities is not None and code.probabilities is not None:
+        tolerance = _probability_tolerance(program, scores, bounds)
+        judged["probability_error"] = np.abs(_finite(code.probabilities) - exact.probabilities).max(axis=1)
+        judged["bad_probability"] = judged["probability_error"] > tolerance
+    judged["relabelled"] = _differs(code, exact)
+    judged["bad_label"] = judged["relabelled"] & (
+        (replies["certain"] != 0) | _settled(model, exact, scores, bounds, tolerance)
+    )
+    return judged
+
+
+def _finite(values: Floats) -> Floats:
+    """NaN and infinity count as very wrong."""
+    return np.where(np.isfinite(values), values, 1e300)
+
+
+def _differs(code: Prediction, exact: oracle.Answer) -> Mask:
+    return np.asarray(
+        (code.status != exact.status) | ((exact.status == Status.OK) & (code.class_index != exact.class_index))
+    )
+
+
+def _probability_tolerance(program: Program, scores: Floats, bounds: Floats) -> Floats:
+    assert program.model.probabilities
+    if program.probability_bound is None:
+        return np.asarray(COUPLING_TOLERANCE + np.abs(program.model.probabilities.slopes).max() * bounds.max(axis=1))
+    unproven = program.probability_needs_signs & (np.abs(scores) <= 2 * bounds).any(axis=1)
+    return np.where(unproven, 1.0, program.probability_bound + 1e-14)  # the oracle's own probabilities are float64
+
+
+def _settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Floats, tolerance: Floats) -> Mask:
+    """Where the margins exceed the tolerances, whatever the code says of its certainty."""
+    rule, p = model.probabilities, exact.probabilities
+    if rule and rule.decides and p is not None:
+        losses = np.sort(oracle.expected_losses(model, p), axis=1)
+        weight = 1 if rule.loss is None else rule.loss.sum(axis=0).max()
+        settled = losses[:, 1] - losses[:, 0] > 4 * weight * tolerance
+    else:
+        settled = oracle.settled_by_scores(model, scores, bounds)
+    if rule and rule.doubt_below and p is not None:
+        settled &= np.abs(p[np.arange(len(p)), exact.class_index] - rule.doubt_below) > 2 * tolerance
+    if exact.novelty is not None:
+        settled = (settled & (exact.novelty < 1 - NOVELTY_TOLERANCE)) | (exact.novelty > 1 + NOVELTY_TOLERANCE)
+    return np.asarray(settled)
+
+
+def compare_runs(replies: Replies, data: Dataset) -> tuple[str | None, str]:
+    """What is wrong with the runs' counts, and what to say if nothing is. No bound is proven for a verdict."""
+    model, endings = replies.cases.module.program.model, replies.runs
+    least = model.alarm.min_rows if model.alarm else 0
+    for run, (rows, ending) in zip(replies.cases.runs, endings, strict=True):
+        counted = np.cumsum(run.weights) <= runs.MAX_ROWS + 1
+        tally = [run.weights[counted & (rows["class_index"] == k)].sum() for k in range(-1, len(model.classes))]
+        total, verdict = int(run.weights[counted].sum()), ending["verdict"]
+        if [ending["rows"], ending["rejected"], *ending["counts"]] != [total, *tally]:
+            return f"a run of {total:,} rows is miscounted", ""
+        if (verdict == Verdict.TOO_MANY_ROWS, verdict == Verdict.TOO_FEW_ROWS) != (
+            total > runs.MAX_ROWS,
+            total < least,
+        ):
+            return f"a run of {total:,} rows has the wrong verdict", ""
+    detail = f"the counts and the limits on length are right in {len(endings):,} runs"
+    if model.alarm and len(data):
+        exact = [result.verdict for result in runs.predict_runs(model, data.x, data.runs)[1]]
+        same = sum(a == b["verdict"] for a, (_, b) in zip(exact, endings[-len(exact) :], strict=True))
+        detail += f"; {same:,} of your {len(exact):,} get the exact model's verdict"
+    return None, detail

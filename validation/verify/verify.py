@@ -1,0 +1,128 @@
+"""`verify`: shows that generated files, as they lie on disk, do what their model does."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plainsvm.codegen.build import build
+from plainsvm.codegen.generate import find_module
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.files import PathLike, read_file, write_files
+from plainsvm.prediction.rows import in_model_order
+from plainsvm.progress import notice
+from plainsvm.validation.harness.board import board_paths, board_texts
+from plainsvm.validation.harness.cases import Module
+from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target, target_named
+from plainsvm.validation.targets.compilers import Compiler, compiler_for, reachable_targets
+from plainsvm.validation.verify.checks import Checks
+from plainsvm.validation.verify.findings import Check, Verification
+from plainsvm.version import __version__
+
+ESSENTIAL = (
+    "files as generated",
+    "self test",
+    "C against Python",
+    "scores against the oracle",
+    "classes against the oracle",
+    "runs",
+)
+FURTHER = (
+    "seeded faults",
+    "branch coverage",
+    "direct calls",
+    "undefined behaviour",
+    "address sanitizer",
+    "operations",
+    "symbols",
+)
+
+
+def verify(
+    directory: PathLike,
+    data: Dataset | ArrayLike | None = None,
+    *,
+    name: str | None = None,
+    targets: Sequence[str] = (),
+    cc: str | Sequence[str] | None = None,
+    all_rows: bool = False,
+    board_test: PathLike | None = None,
+    board_output: PathLike | None = None,
+) -> Verification:
+    """Compile and run the module in `directory`, on made-up inputs and on the rows of `data`.
+
+    The host is always among the targets. A failed check does not raise: the result is then false.
+    `board_test` is a folder for the test program for real hardware, and `board_output` a file of what that printed.
+    """
+    manifest = find_module(directory, name)
+    host, *chips = choose_compilers(targets, cc)
+    log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
+    outputs = [] if board_test is None else board_paths(board_test, manifest.name)
+    model = manifest.model(directory)
+    rows = in_model_order(model, np.zeros((0, len(model.features))) if data is None else data)
+    paths = [manifest.name + suffix for suffix in (".h", ".c", ".py", ".model.json")]
+    files = {path: read_file(Path(directory, path)) for path in paths}
+    if manifest.generator != __version__:
+        notice(f"plainsvm {manifest.generator} generated these files, and this is {__version__}; generate them again")
+    module = Module(build(model, manifest.arithmetic), manifest.name, files)
+    with ExitStack() as folders, ThreadPoolExecutor() as background:
+        checks = Checks(module, folders, background)
+        ran = checks.run(host, chips, rows, all_rows)
+    for_board = ran and ran[1].take(ran[0].for_board())
+    if for_board and log is not None:
+        checks.check_board(for_board, log)
+    result = _summary(checks, with_board=log is not None)
+    if for_board and result.passed and outputs:
+        write_files(dict(zip(outputs, board_texts(for_board.cases), strict=True)))
+    return result
+
+
+def _summary(checks: Checks, with_board: bool) -> Verification:
+    module, on_targets = checks.module, [f"C on {target}" for target in checks.builds]
+    essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
+    failed = any(check.outcome == "failed" for check in checks.recorded.values())
+    reason = "another check failed" if failed else "the host's object files are not in ELF format"
+    listed = [
+        checks.recorded.get(name, Check(name=name, outcome="not run", detail=reason)) for name in (*essential, *FURTHER)
+    ]
+    return Verification(
+        name=module.name,
+        arithmetic=module.program.arithmetic.name,
+        model=module.program.model.identifier,
+        sha256={path: hashlib.sha256(content).hexdigest() for path, content in module.files.items()},
+        passed=not failed and all(check.outcome == "passed" for check in listed[: len(essential)]),
+        checks=tuple(listed),
+        inputs=checks.inputs,
+        builds=tuple(checks.builds.values()),
+        fidelity=checks.fidelity,
+        faults=checks.faults,
+        coverage=checks.coverage,
+        operations=checks.operations,
+    )
+
+
+def choose_compilers(names: Sequence[str], cc: Sequence[str] | None) -> list[Compiler]:
+    """The host's first. Each command serves the named targets that it can, or else the one that it is made for."""
+    commands = [cc] if isinstance(cc, str) else list(cc or ())
+    named = [target_named(name) for name in ([names] if isinstance(names, str) else names)]
+    served: dict[Target, str] = {}
+    # A compiler for one target comes before one for many, such as clang.
+    for command in sorted(commands, key=lambda command: len(reachable_targets(command))):
+        reached = reachable_targets(command)
+        free = [target for target in named or reached[:1] if target in reached and target not in served]
+        if not free:
+            taken = any(target in reached for target in served)
+            reason = (
+                "is a second compiler for its target"
+                if taken
+                else f"does not compile for {' or '.join(t.name for t in named)}"
+            )
+            raise InputError(f"`{command}` {reason}")
+        served |= dict.fromkeys(free, command)
+    wanted = named or [target for target in served if target != HOST] or [TARGETS["cortex-m4f"]]
+    return [compiler_for(target, served.get(target)) for target in dict.fromkeys([HOST, *wanted])]
