@@ -63,10 +63,12 @@ def ours(case, sample):
 
 
 def theirs(case, sample, folder):
-    scaler = plainsvm.train(case.train, case.settings.replace(runs={"alarm": False}))
-    svc = SVC(C=case.settings.cost, gamma=case.settings.gamma).fit(scaler.scaled(case.train.x), case.train.truth.codes)
+    transform = plainsvm.train(case.train, case.settings.replace(runs={"alarm": False})).transform
+    svc = SVC(C=case.settings.cost, gamma=case.settings.gamma).fit(
+        transform.scaled(case.train.x), case.train.truth.codes
+    )
     for build in chip_peers.builds(svc, folder):
-        rows = np.ascontiguousarray(scaler.scaled(case.test.x), dtype=build.input_type)
+        rows = np.ascontiguousarray(transform.scaled(case.test.x), dtype=build.input_type)
         answers = on_host(build, rows)
         for target in TARGETS:
             cost = measure_sources(build.sources, "predict", rows[sample], 4, target, CC, (*build.flags, "-lm"))

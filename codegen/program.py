@@ -95,6 +95,6 @@ class Program:
         """The measurements that encoded inputs stand for. The ends of the range stand for the declared ends."""
         with np.errstate(invalid="ignore"):
             x = np.ldexp(encoded.astype(np.float64), -self.input_bits)
-        low, high = np.array([(feature.low, feature.high) for feature in self.model.features]).T
+        low, high = self.model.ranges
         accepted = (encoded >= self.input_limits[0]) & (encoded <= self.input_limits[1])
         return np.where(accepted, np.clip(x, low, high), x)

@@ -7,8 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from plainsvm.model import Value, require
-from plainsvm.model.expansion import MAX_DEGREE
+from plainsvm.model import MAX_DEGREE, Value, require
 from plainsvm.trainer.tuning.folds import Split
 
 Share = Annotated[float, Field(ge=0, le=1)]

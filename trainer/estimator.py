@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Model, Status, describe_features
+from plainsvm.model import Floats, Ints, Model, Scaling, Status
 from plainsvm.prediction.probabilities import against_rest
 from plainsvm.prediction.rows import Prediction, predict_rows
 from plainsvm.prediction.runs import predict_runs
@@ -150,11 +150,11 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         index = {label: k for k, label in enumerate(self.model_.classes)}
         self.classes_ = classes[[label in index for label in classes.tolist()]]
         self._model_index = np.array([index[label] for label in self.classes_.tolist()])
-        features = (
+        inputs = (
             f if f.name in (self.ranges or {}) else f.with_range(-_LARGEST_INPUT, _LARGEST_INPUT)
-            for f in self.model_.features
+            for f in self.model_.inputs
         )
-        self._lenient = self.model_.replace(features=tuple(features))
+        self._lenient = self.model_.replace(inputs=tuple(inputs))
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -175,10 +175,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
         settings = Settings(**given, runs=runs)
         if named_gamma == "scale":
-            offsets, scales = np.array(
-                [(f.offset, f.scale) for f in describe_features(data.feature_names, data.x, settings.scale)]
-            ).T
-            return settings.replace(gamma=1 / (len(scales) * (((data.x - offsets) * scales).var() or 1)))
+            z = Scaling.fit(data.x, settings.scale).apply(data.x)
+            return settings.replace(gamma=1 / (z.shape[1] * (z.var() or 1)))
         return settings
 
     def _predict(self, X: ArrayLike, runs: ArrayLike | None) -> Prediction:
@@ -207,7 +205,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: ArrayLike, runs: ArrayLike | None = None) -> Floats:
         """As in scikit-learn: positive for the second of two classes, or a column for each class or pair."""
         scores = self._predict(X, runs).scores
-        if self.model_.rule == "highest":
+        if not self.model_.head.pairwise:
             return scores[:, self._model_index]
         if len(self.classes_) > 2 and self.decision_function_shape == "ovr":
             return against_rest(self.model_, scores)[:, self._model_index]
@@ -234,7 +232,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return probabilities[:, self._model_index]
 
     def _in_sklearn_order(self, by_score: Floats) -> Floats:
-        if self.model_.rule == "highest":
+        if not self.model_.head.pairwise:
             return np.asarray(by_score[self._model_index])
         columns, signs = self._pair_columns()
         return np.asarray((by_score[columns].T * signs).T)
@@ -247,7 +245,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def coef_(self) -> Floats:
         """The weights of a linear model on the scaled (and mapped) features, a row for each pair."""
         expansion, *specialists = self.model_.expansions
-        if expansion.kernel.kind != "linear" or specialists:
+        if not expansion.kernel.is_linear or specialists:
             raise AttributeError("only a linear model without specialists has coef_")
         return self._in_sklearn_order(expansion.coefficients.T @ expansion.centres)
 
@@ -255,7 +253,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def support_vectors_(self) -> Floats:
         """Scaled, as the kernel sees them."""
         expansion, *specialists = self.model_.expansions
-        if expansion.kernel.kind == "linear" or specialists:
+        if expansion.kernel.is_linear or specialists:
             raise AttributeError("a linear model keeps only coef_, and specialists are in model_.expansions")
         return expansion.centres
 

@@ -38,7 +38,7 @@ def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     require_margins(settings)
     settings = weighted_for_stakes(data, settings)
     rows = training_rows(data, settings)
-    kernel = settings.kernel_for(len(rows.features))
+    kernel = settings.kernel_for(rows.transform.n_features)
     weights = np.ones(len(data)) if data.weights is None else data.weights
     totals = np.bincount(rows.places + 1, weights)[1:]
     for first, second in combinations(range(len(rows.classes)), 2):

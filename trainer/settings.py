@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_serializer, field_validator, model_validator
 
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Kernel, Scaling, require
-from plainsvm.model.expansion import MAX_DEGREE
+from plainsvm.model import MAX_DEGREE, Floats, Kernel, ScalingMethod, require
 from plainsvm.trainer.choices import Choices
 from plainsvm.trainer.runs.settings import RunSettings
 
@@ -26,7 +25,7 @@ class Settings(Choices):
     """None means 1 / features."""
     degree: int = Field(default=3, ge=1, le=MAX_DEGREE)
     coef0: float = 1.0
-    scale: Scaling = "standard"
+    scale: ScalingMethod = "standard"
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Declared input ranges, by feature. The others are the training range, widened."""
     feature_map: FeatureMap | None = None

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from plainsvm.model import Feature, Value
+from plainsvm.model import Input, Value
 from plainsvm.validation.metrics.agreement import Agreement
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion, all_met
@@ -80,10 +80,15 @@ class DataEvidence(Value):
     """The pack holds the files."""
 
 
+class ScaledInput(Input):
+    offset: float
+    scale: float
+
+
 class ModelEvidence(Value):
     identifier: str
     origin: Literal["trained", "imported", "given"]
-    features: tuple[Feature, ...]
+    features: tuple[ScaledInput, ...]
     classes: list[str]
     rule: Literal["votes", "highest"]
     precedence: list[str]

@@ -23,26 +23,26 @@ _OPERATIONS = 600_000
 def probe_rows(model: Model, count: int) -> Floats:
     """Each lies a little off a centre or, under linear kernels, anywhere in the middle of the usual range."""
     draw = random.Random(0).random  # its sequence is the same in every version of Python
-    low, high = np.array([feature.usual for feature in model.features]).T
-    offsets, scales = np.array([(feature.offset, feature.scale) for feature in model.features]).T
+    low, high = model.usual_ranges
+    offsets, scales = model.transform.scaling.offsets, model.transform.scaling.scales
     varies = (high > low) & (scales != 0)
     span = np.where(varies, high - low, 1.0)
-    with_centres = [expansion for expansion in model.expansions if expansion.kernel.kind != "linear"]
+    with_centres = [expansion for expansion in model.expansions if not expansion.kernel.is_linear]
     shares = np.array([[0.25 + draw() / 2 for _ in low] for _ in range(count)])
     for number, share in enumerate(shares if with_centres else ()):
         expansion = with_centres[number % len(with_centres)]
         columns = [factors[0] for factors in expansion.factors()]
         centre = expansion.centres[int(draw() * len(expansion.centres))]
         z = (low + share * span * varies - offsets) * scales
-        if model.projection:
-            matrix = model.projection.matrix[columns]
-            z += np.linalg.lstsq(matrix, centre - model.projection.offset[columns] - matrix @ z)[0]
+        if model.transform.projection:
+            matrix = model.transform.projection.matrix[columns]
+            z += np.linalg.lstsq(matrix, centre - model.transform.projection.offset[columns] - matrix @ z)[0]
         else:
             z[columns] = centre
         share[:] = (z / np.where(varies, scales, 1) + offsets - low) / span + (share - 0.5) / 64
     # The coarse grid makes the rows the same on every machine; its odd size gives them many significant bits.
     rows = low + np.rint(np.clip(shares, 0, 1) * 4093) / 4093 * span * varies
-    whole = np.array([feature.whole for feature in model.features])
+    whole = np.array([feature.whole for feature in model.inputs])
     rows = np.where(whole, np.rint(rows), rows)
     # Rounded to coarse counts, a row could be its centre again, and so a training row. One count is moved inward.
     for row in rows if (counts := np.flatnonzero(whole & varies)).size else ():
@@ -77,15 +77,15 @@ def _checksum(arrays: list[NDArray[Any]]) -> int:
 def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:
     model, arithmetic = program.model, program.arithmetic
     exact = scores_of(model, rows)
-    linear = all(expansion.kernel.kind == "linear" for expansion in model.expansions)
+    linear = all(expansion.kernel.is_linear for expansion in model.expansions)
     # Rows near a linear model's boundary are unknown, but its integer error is the same there as anywhere.
     worst = float((np.abs(scores - exact) / (1 if linear and arithmetic.fixed else np.maximum(np.abs(exact), 1))).max())
     if worst <= MAX_ERROR:
         return
     reason = f"it is too ill-conditioned, with scores that err by {worst:.2g} where the margin is 1"
-    steps = np.abs(program.decode(program.encode(rows)) - rows).max(axis=0) * [abs(f.scale) for f in model.features]
+    steps = np.abs(program.decode(program.encode(rows)) - rows).max(axis=0) * np.abs(model.transform.scaling.scales)
     if np.abs(scores_of(model, program.decode(program.encode(rows))) - exact).max() > worst / 4:
-        name = model.features[int(steps.argmax())].name
+        name = model.inputs[int(steps.argmax())].name
         raise arithmetic.refusal(
             f"{reason}, because an input of that type cannot resolve the variation of {name!r}",
             f"subtract the typical value of {name!r} before training and predicting"

@@ -60,7 +60,7 @@ def render_firmware(program: Program, name: str, sources: Mapping[str, str]) -> 
         "alignment": model.alignment,
         "rows": ["\n".join(filled([literal(value, program.arithmetic.real) for value in row], INDENT)) for row in rows],
         # Room for printf, and for four arrays of 8-byte numbers for each of the inputs, scores and pairs of classes.
-        "stack": 2048 + 32 * (len(model.features) + model.n_scores + len(model.classes) ** 2),
+        "stack": 2048 + 32 * (len(model.inputs) + model.n_scores + len(model.classes) ** 2),
     }
     files = {path: render(f"firmware/{template}.j2", **values) for path, template in _LAYOUT.items()}
     files |= {f"{folder}/{file}": sources[file] for folder in _COPIES for file in (f"{name}.h", f"{name}.c")}

@@ -157,7 +157,7 @@ class Draft:
     def __init__(self, model: Model, arithmetic: Arithmetic) -> None:
         self.model = model
         self.arithmetic = arithmetic
-        self.n_features = Const(len(model.features), Type.INDEX, "N_FEATURES")
+        self.n_features = Const(len(model.inputs), Type.INDEX, "N_FEATURES")
         self.n_classes = Const(len(model.classes), Type.INDEX, "N_CLASSES")
         self.n_scores = Const(model.n_scores, Type.INDEX, "N_SCORES")
         self.x = Variable("x", arithmetic.real, (self.n_features,), alias="input_t")

@@ -45,16 +45,16 @@ class Inputs:
 
 
 def input_bits(model: Model, arithmetic: Arithmetic) -> Ints:
-    most = arithmetic.bits([max(-feature.low, feature.high) for feature in model.features], 30)
-    return np.where([feature.whole for feature in model.features], np.minimum(most, 0), most)
+    most = arithmetic.bits([max(-feature.low, feature.high) for feature in model.inputs], 30)
+    return np.where([feature.whole for feature in model.inputs], np.minimum(most, 0), most)
 
 
 def describe_inputs(draft: Draft) -> Inputs:
-    features, arithmetic = draft.model.features, draft.arithmetic
+    features, arithmetic = draft.model.inputs, draft.arithmetic
     bits = input_bits(draft.model, arithmetic)
     ranges = np.array([[(f.low, f.high), f.usual] for f in features]).transpose(1, 2, 0)
     low, high = ranges[USUAL]
-    offsets, scales = np.array([(feature.offset, feature.scale) for feature in features]).T
+    offsets, scales = draft.model.transform.scaling.offsets, draft.model.transform.scaling.scales
     wanted = np.where((low < offsets) & (offsets < high), offsets, low / 2 + high / 2)
     # x - origin is 0 or at least a rounding unit of the origin; away from 0, that keeps its square normal.
     least = np.minimum(np.where(high > low, high - low, 1), 1 / np.where(scales, np.abs(scales), 1)) / 2**12
@@ -97,13 +97,13 @@ class AffineMap:
 
 def feature_map(model: Model, inputs: Inputs, columns: list[int] | None = None) -> AffineMap:
     """From the centred inputs to the scaled features or, with `columns`, to those of the projected ones."""
-    offsets, scales = np.array([(feature.offset, feature.scale) for feature in model.features]).T
+    offsets, scales = model.transform.scaling.offsets, model.transform.scaling.scales
     shift = (Enclosure.of(inputs.origin_value) - offsets) * scales
-    if columns is None or model.projection is None:
+    if columns is None or model.transform.projection is None:
         chosen = slice(None) if columns is None else columns
         return AffineMap(Enclosure.of(np.diag(scales)[chosen]), shift[chosen])
-    matrix = Enclosure.of(model.projection.matrix[columns])
-    return AffineMap(matrix * scales, (matrix * shift).sum() + model.projection.offset[columns])
+    matrix = Enclosure.of(model.transform.projection.matrix[columns])
+    return AffineMap(matrix * scales, (matrix * shift).sum() + model.transform.projection.offset[columns])
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Classifier:
 
 
 def write_classifier(draft: Draft, inputs: Inputs) -> Classifier:
-    model, given = draft.model, draft.model.probabilities
+    model, given = draft.model, draft.model.head.probabilities
     in_range = _range_test(draft, inputs, WHOLE)
     scores = write_scores(draft, inputs)
     probabilities = write_probabilities(draft, scores) if given else None
@@ -78,8 +78,8 @@ def write_classifier(draft: Draft, inputs: Inputs) -> Classifier:
 
 
 def _doubt_limit(draft: Draft) -> Const:
-    assert draft.model.probabilities
-    limit = draft.arithmetic.round(draft.model.probabilities.doubt_below, UNIT_BITS).item()
+    assert draft.model.head.probabilities
+    limit = draft.arithmetic.round(draft.model.head.probabilities.doubt_below, UNIT_BITS).item()
     return Const(limit, draft.arithmetic.real, "DOUBT_BELOW", "A class that is less probable is not given.")
 
 
@@ -106,7 +106,7 @@ def _range_test(draft: Draft, inputs: Inputs, which: int) -> Function:
 
 
 def _choice(draft: Draft, scores: Scores) -> Function:
-    given = draft.model.probabilities
+    given = draft.model.head.probabilities
     if given and given.decides:
         p = probabilities_parameter(draft)
         if given.loss is None:
@@ -117,14 +117,14 @@ def _choice(draft: Draft, scores: Scores) -> Function:
             body.set(local[k], 0 - _expected_loss(draft)(p, k))
         highest = write_highest(draft, "most_worth", worth, "The class that is worth most.")
         return draft.define("choose", (p,), body, highest(local), doc="The class of least expected loss.")
-    if draft.model.rule == "highest":
+    if not draft.model.head.pairwise:
         return write_highest(draft, "choose", scores.parameter(draft), "The class with the highest score.")
     return write_votes(draft, scores.parameter(draft))
 
 
 def _expected_loss(draft: Draft) -> Function:
     """The loss is scaled to at most 1, which changes no choice."""
-    given, wide = draft.model.probabilities, draft.arithmetic.wide
+    given, wide = draft.model.head.probabilities, draft.arithmetic.wide
     assert given and given.loss is not None
     stored = draft.arithmetic.round(given.loss / (given.loss.max() or 1), _LOSS_BITS)
     loss = table("loss", "By true class and then by predicted class, scaled to at most 1.", stored)
@@ -140,7 +140,7 @@ _LOSS_BITS = 30
 
 
 def write_certainty(draft: Draft, inputs: Inputs, classifier: Classifier) -> Function:
-    arithmetic, given, scores = draft.arithmetic, draft.model.probabilities, classifier.scores
+    arithmetic, given, scores = draft.arithmetic, draft.model.head.probabilities, classifier.scores
     body, result = Body(), classifier.result.parameter()
     probabilities = classifier.probabilities
     # The usual range gets bounds of its own where they are much tighter, as under a polynomial kernel.
@@ -185,7 +185,7 @@ def write_certainty(draft: Draft, inputs: Inputs, classifier: Classifier) -> Fun
                 with body.loop("n", draft.n_scores) as n:
                     require(select(s[n] < 0, 0 - s[n], s[n]) > score_bounds[n].to(s.type))
         if not (given and given.decides):
-            if draft.model.rule == "votes":
+            if draft.model.head.pairwise:
                 require_sure_votes(draft, body, s, score_bounds, chosen, certain)
             else:
                 with body.loop("k", draft.n_classes) as k, body.when(k.differs(chosen)):
@@ -213,7 +213,7 @@ def _huge(draft: Draft, bits: int) -> float:
 def _require_sure_probabilities(
     draft: Draft, body: Body, p: Expr, bound: Expr, chosen: Expr, certain: Variable
 ) -> None:
-    given, wide = draft.model.probabilities, draft.arithmetic.wide
+    given, wide = draft.model.head.probabilities, draft.arithmetic.wide
     assert given
     with body.loop("k", draft.n_classes) as k, body.when(k.differs(chosen)):
         if given.loss is None:

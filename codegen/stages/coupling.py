@@ -28,9 +28,7 @@ def write_coupled(draft: Draft, body: Body, log_odds: Callable[[Expr], Expr], p:
     """Minimise pᵀQp with Σp = 1, one class at a time, and stop where LIBSVM stops."""
     real, n, sigmoid, invert = draft.arithmetic.real, draft.n_classes, _pair_probability(draft), wide_reciprocal(draft)
     n_classes = len(draft.model.classes)
-    order = table(
-        "visits", "The order in which the classes are updated.", np.array(draft.model.precedence or range(n_classes))
-    )
+    order = table("visits", "The order in which the classes are updated.", np.array(draft.model.precedence))
     q, qp = body.array("q", real, n, n), body.array("qp", real, n)
     with body.loop("k", n) as k:
         body.set(q[k][k], 0)

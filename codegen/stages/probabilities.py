@@ -36,10 +36,10 @@ def probabilities_parameter(draft: Draft, writable: bool = False) -> Variable:
 
 
 def write_probabilities(draft: Draft, scores: Scores) -> ProbabilityCode:
-    model, arithmetic, given = draft.model, draft.arithmetic, draft.model.probabilities
+    model, arithmetic, given = draft.model, draft.arithmetic, draft.model.head.probabilities
     assert given
     n_classes, body = len(model.classes), Body()
-    against_rest = given.method == "sigmoids" and model.rule == "votes" and n_classes > 2
+    against_rest = given.method == "sigmoids" and model.head.pairwise and n_classes > 2
     if arithmetic.fixed and (against_rest or given.method == "coupled"):
         remedy = "import it with --no-probabilities"
         raise arithmetic.refusal("its imported probabilities need floating point", remedy)
@@ -57,13 +57,13 @@ def write_probabilities(draft: Draft, scores: Scores) -> ProbabilityCode:
         return ProbabilityCode(_define(draft, body, s, p, "Pairwise coupling, as LIBSVM does it."), None)
 
     add_shares, share_error = _shares(
-        draft, squashed=given.method == "sigmoids" and (n_classes > 2 or model.rule != "votes")
+        draft, squashed=given.method == "sigmoids" and (n_classes > 2 or not model.head.pairwise)
     )
     logits = body.array("logits", arithmetic.wide, draft.n_classes)
     for k in body.each("k", draft.n_classes):
         body.set(p[k], 0)
     for first_score, first_slope in _members(draft, body, len(given.slopes)):
-        if model.rule == "highest" or against_rest:
+        if not model.head.pairwise or against_rest:
             values = _against_rest(draft, body, s, first_score) if against_rest else None
             for k in body.each("k", draft.n_classes, unrolled=0):
                 body.set(logits[k], log_odds(values[k] if values else s[_at(first_score, k)], _at(first_slope, k)))
@@ -91,7 +91,7 @@ def _at(start: Expr | None, position: Expr) -> Expr:
 
 def _members(draft: Draft, body: Body, n_slopes: int) -> Iterator[tuple[Expr | None, Expr | None]]:
     """Where each member's scores and slopes start."""
-    members = draft.model.members
+    members = draft.model.head.members
     if members == 1:
         yield None, None
         return
@@ -102,7 +102,7 @@ def _members(draft: Draft, body: Body, n_slopes: int) -> Iterator[tuple[Expr | N
 
 def _log_odds(draft: Draft, scores: Scores, size: Enclosure, error: Enclosure) -> tuple[Function, Enclosure]:
     """slope·score + offset in the unit of the exponential's argument, and its greatest error in natural units."""
-    arithmetic, given, rate = draft.arithmetic, draft.model.probabilities, exponential(draft).rate
+    arithmetic, given, rate = draft.arithmetic, draft.model.head.probabilities, exponential(draft).rate
     assert given
     exact_slopes, exact_offsets = rate * given.slopes, rate * given.offsets
     reach = (size + error) * abs(exact_slopes) + abs(exact_offsets)
@@ -150,7 +150,7 @@ def _shares(draft: Draft, squashed: bool) -> tuple[Function, Enclosure]:
             weight_error = weight_error * 4 + relative * 2 + arithmetic.growth(4) + arithmetic.quantum(UNIT_BITS)
         body.set(weights[k], weight)
         body.add(total, weights[k])
-    members = draft.model.members
+    members = draft.model.head.members
     invert, relative = reciprocal(draft, n_classes * (1 + squashed) * members)
     scale = body.let("scale", invert(total * members if members > 1 else total))
     with body.loop("k", draft.n_classes) as k:

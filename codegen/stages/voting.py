@@ -37,7 +37,7 @@ def write_highest(draft: Draft, name: str, values: Variable, doc: str) -> Functi
 
 def _start_points(draft: Draft) -> Expr:
     n_classes = len(draft.model.classes)
-    points = n_classes - 1 - np.argsort(draft.model.precedence or range(n_classes))
+    points = n_classes - 1 - np.argsort(draft.model.precedence)
     return table("tie_points", "What each class starts with: less than one vote, so it settles ties only.", points)
 
 

@@ -31,7 +31,7 @@ Monomial = tuple[int, ...]
 def collapses(expansion: Expansion) -> bool:
     kernel, (n_centres, width) = expansion.kernel, expansion.centres.shape
     if kernel.kind != "poly":
-        return kernel.kind == "linear"
+        return kernel.is_linear
     n_monomials = comb(width + kernel.degree, width) - 1
     as_weights = n_monomials * (len(np.unique(expansion.coefficients.indices)) + 1)
     as_kernels = n_centres * (width + kernel.degree) + expansion.coefficients.nnz
@@ -41,7 +41,7 @@ def collapses(expansion: Expansion) -> bool:
 def _monomial_weights(expansion: Expansion) -> tuple[list[Monomial], Enclosure]:
     """The kernel of each centre as a weighted sum of products of features. A polynomial's first product is empty."""
     kernel, factors = expansion.kernel, expansion.factors()
-    if kernel.kind == "linear":
+    if kernel.is_linear:
         return [tuple(sorted(product)) for product in factors], Enclosure.of(expansion.centres)
     # The multinomial theorem, for (coef0 + Σⱼ gamma·centreⱼ·zⱼ)^degree. Position 0 stands for coef0.
     summands = Enclosure.join(

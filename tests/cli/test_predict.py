@@ -31,7 +31,7 @@ def table(text):
 
 @pytest.mark.parametrize("arithmetic", [None, "float32"])
 def test_labels_probabilities_and_scores_are_printed_exactly(arithmetic, cli, files):
-    model = random_model(0).replace(probabilities=Probabilities(slopes=[2, 2, 2], offsets=[0, 0, 0]))
+    model = random_model(0).with_head(probabilities=Probabilities(slopes=[2, 2, 2], offsets=[0, 0, 0]))
     option = ["--arithmetic", arithmetic] if arithmetic else []
     rows, expected = table(cli("predict", *files(model), "--scores", *option).out), predict(model, X, arithmetic)
     assert ",".join(rows[0]) == (

@@ -14,9 +14,10 @@ from plainsvm.codegen.ir.execution import classify, load
 from plainsvm.codegen.numerics.interval import Enclosure
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
+from plainsvm.model import Scaling
 from plainsvm.validation import oracle
 from plainsvm.validation.harness import deployed
-from support import random_model, shared
+from support import random_model, shared, unscaled
 from support.random_models import varied_model, with_runs
 
 ARITHMETICS = ["float32", "float64", "fixed"]
@@ -39,9 +40,9 @@ def shares_of_bound(program, module, x, bound):
 def test_no_search_finds_an_error_beyond_the_bound(seed, arithmetic):
     model, rows = varied_model(seed)
     program, rng = build(model, arithmetic), np.random.default_rng(seed)
-    module, whole = load(program), [feature.whole for feature in model.features]
+    module, whole = load(program), [feature.whole for feature in model.inputs]
     count = 4 if arithmetic == "float64" else 12
-    declared, usual = np.array([[(f.low, f.high), f.usual] for f in model.features]).transpose(1, 2, 0)
+    declared, usual = np.array([[(f.low, f.high), f.usual] for f in model.inputs]).transpose(1, 2, 0)
     for (low, high), bound in ((declared, program.bound), (usual, program.usual_bound)):
         corners = np.where(rng.random((count, len(low))) < 0.5, low, high)
         x, worst = np.vstack([rows[:count], corners]), 0
@@ -57,7 +58,7 @@ def test_no_search_finds_an_error_beyond_the_bound(seed, arithmetic):
 @pytest.mark.parametrize("seed", range(24))
 def test_a_certain_class_is_the_oracles_even_at_a_boundary(seed, arithmetic):
     model, rows = varied_model(seed)
-    model = model.replace(features=tuple(feature.replace(whole=False) for feature in model.features))
+    model = model.replace(inputs=tuple(feature.replace(whole=False) for feature in model.inputs))
     program = build(model, arithmetic)
     module = load(program)
 
@@ -78,7 +79,7 @@ def test_a_certain_class_is_the_oracles_even_at_a_boundary(seed, arithmetic):
     assert (given_classes[certain] == classes[certain]).all()
     assert not certain[given_classes < 0].any()
     assert certain[:12].sum() >= 0.5 * (classes[:12] >= 0).sum()
-    if model.probabilities:
+    if model.head.probabilities:
         generated = np.ldexp([result.probabilities for result in results], -program.probability_bits)
         assert np.abs(generated - probabilities).max() <= program.probability_bound
 
@@ -137,15 +138,17 @@ def test_the_blood_model_has_a_tight_bound_and_keeps_its_classes_in_integers():
 
 def test_the_bound_holds_at_a_fractional_end_of_a_count():
     model = random_model(0, "linear")
-    model = model.replace(features=(model.features[0].with_range(0.4, 40_000.6), *model.features[1:]))
-    program, ends = build(model, "fixed"), np.array([(f.low, f.high) for f in model.features]).T
+    model = model.replace(inputs=(model.inputs[0].with_range(0.4, 40_000.6), *model.inputs[1:]))
+    program, ends = build(model, "fixed"), model.ranges
     assert shares_of_bound(program, load(program), ends, program.bound).max() <= 1
 
 
 def test_a_needlessly_wide_range_costs_floats_nothing_and_is_refused_in_integers():
     model = random_model(0, "linear")
-    unknown = {"low": -1e9, "high": 1e9, "usual": (-1e9, 1e9), "offset": 0, "scale": 1, "whole": False}
-    model = model.replace(features=tuple(feature.replace(**unknown) for feature in model.features))
+    unknown = {"low": -1e9, "high": 1e9, "usual": (-1e9, 1e9), "whole": False}
+    model = model.replace(
+        inputs=tuple(feature.replace(**unknown) for feature in model.inputs), transform=unscaled(len(model.inputs))
+    )
     program, x = build(model, "float32"), np.random.default_rng(0).normal(size=(20, 3))
     assert shares_of_bound(program, load(program), x, 1e-5).max() <= 1
     with pytest.raises(InputError, match="declare a narrower range"):
@@ -160,19 +163,21 @@ def extreme_model(seed):
     def size(most):
         return 10 ** rng.uniform(-most, most) if rng.random() < 0.4 else 1.0
 
-    features = []
-    for feature in model.features:
+    features, offsets, scales, scaling = [], [], [], model.transform.scaling
+    for feature, offset, scale in zip(model.inputs, scaling.offsets, scaling.scales, strict=True):
         unit, (low, high) = size(12), feature.usual
         low, high = (low, low) if rng.random() < 0.1 else (low, high)
         wider = (high - low) * rng.choice([0, 3, 1e4])
         ends = {"low": (low - wider) * unit, "high": (high + wider) * unit, "usual": (low * unit, high * unit)}
-        scale = feature.scale / unit * rng.choice([1, 1, 1, -1, 0, size(4)])
-        features.append(feature.replace(**ends, offset=feature.offset * unit, scale=scale, whole=False))
+        offsets.append(offset * unit)
+        scales.append(scale / unit * rng.choice([1, 1, 1, -1, 0, size(4)]))
+        features.append(feature.replace(**ends, whole=False))
+    model = model.with_transform(scaling=Scaling(offsets=offsets, scales=scales))
     first, *others = model.expansions
     kernel = first.kernel.replace(gamma=size(6), coef0=rng.choice([0, size(3)]), degree=int(rng.choice([1, 2, 9])))
     first = first.replace(kernel=kernel, centres=first.centres * size(3), coefficients=first.coefficients * size(15))
-    model = model.replace(features=tuple(features), expansions=(first, *others), intercepts=model.intercepts * size(15))
-    return with_runs(model, seed, align=rng.random() < 0.5) if all(f.scale > 0 for f in features) else model
+    model = model.replace(inputs=tuple(features), expansions=(first, *others), intercepts=model.intercepts * size(15))
+    return with_runs(model, seed, align=rng.random() < 0.5) if min(scales) > 0 else model
 
 
 @pytest.mark.filterwarnings("error")
@@ -185,6 +190,6 @@ def test_an_extreme_model_keeps_its_bound_or_is_refused(seed, arithmetic):
     except InputError as refusal:
         assert "To mend it" in str(refusal)
         return
-    low, high = np.array([(feature.low, feature.high) for feature in model.features]).T
+    low, high = model.ranges
     x = np.vstack([probe_rows(model, 3), low, high, np.where(np.arange(len(low)) % 2, low, high)])
     assert shares_of_bound(program, load(program), x, program.bound).max() <= 1

@@ -17,7 +17,7 @@ from plainsvm.codegen.ir.execution import classify, load, trace
 from plainsvm.errors import InputError
 from plainsvm.model import Expansion, Kernel, Novelty, sorted_labels
 from plainsvm.prediction.rows import predict_rows
-from support import random_model, random_rows, tool
+from support import random_model, random_rows, tool, unscaled
 from support.random_models import varied_model, with_runs
 
 AWKWARD = [
@@ -45,8 +45,8 @@ def predictor(folder, model, arithmetic="float32"):
 @pytest.mark.parametrize("language", ["c99", "c++11"])
 def test_any_text_is_a_valid_name_and_stays_text(tmp_path, language):
     model = random_model(0, rule="highest", n_features=len(AWKWARD), n_classes=len(AWKWARD))
-    features = tuple(feature.replace(name=name) for feature, name in zip(model.features, AWKWARD, strict=True))
-    model = model.replace(features=features, classes=sorted_labels(AWKWARD))
+    features = tuple(feature.replace(name=name) for feature, name in zip(model.inputs, AWKWARD, strict=True))
+    model = model.replace(inputs=features, classes=sorted_labels(AWKWARD))
     module = predictor(tmp_path, model)
     assert (module["FEATURES"], module["CLASSES"]) == (tuple(AWKWARD), model.classes)
 
@@ -87,7 +87,7 @@ def test_the_python_predictor(tmp_path, arithmetic):
     assert [module["predict"](row).label for row in x] == predict_rows(model, x).labels
     assert module["is_certain"](x[0], module["predict"](x[0]))
     assert module["self_test"]() == module["OK"]
-    for value in (np.nan, np.inf, -np.inf, 1e300, model.features[1].high * 1.001):
+    for value in (np.nan, np.inf, -np.inf, 1e300, model.inputs[1].high * 1.001):
         with pytest.raises(ValueError, match="'x2'"):
             module["predict"]([x[0, 0], value, x[0, 2]])
     for row in (x[0, :2], "123", None, [1, None, 2], [1, "two", 3], [10**400, 0, 0]):
@@ -118,7 +118,7 @@ def test_the_same_bytes_in_every_process(tmp_path):
 @pytest.mark.parametrize(("precedence", "winner"), [(None, 0), ((2, 0, 1), 2), ((1, 2, 0), 1)])
 def test_a_tie_in_votes_goes_by_precedence(precedence, winner):
     nothing = Expansion(kernel=Kernel(kind="rbf"), centres=np.zeros((1, 3)), coefficients=np.zeros((1, 3)))
-    model = random_model(0).replace(expansions=(nothing,), intercepts=[1.0, -1.0, 1.0], precedence=precedence)
+    model = random_model(0).replace(expansions=(nothing,), intercepts=[1.0, -1.0, 1.0]).with_head(precedence=precedence)
     program = build(model, "fixed")
     assert classify(program, load(program), program.encode(random_rows(0)[0]).tolist()).class_index == winner
 
@@ -151,9 +151,15 @@ def test_the_count_of_exponentials_is_that_of_a_trace():
 
 def test_no_subnormal_arises_in_a_gaussian_kernel():
     model = random_model(0)
-    features = tuple(f.replace(low=-9, high=9, usual=(-3, 3), offset=0, scale=1, whole=False) for f in model.features)
+    features = tuple(f.replace(low=-9, high=9, usual=(-3, 3), whole=False) for f in model.inputs)
     centres = model.expansions[0].centres * [[1e-30], *[[1]] * 11]
-    program = build(model.replace(features=features, expansions=(model.expansions[0].replace(centres=centres),)))
+    program = build(
+        model.replace(
+            inputs=features,
+            transform=unscaled(len(features)),
+            expansions=(model.expansions[0].replace(centres=centres),),
+        )
+    )
     module, seen = load(program), []
     rounded = module["_f32"]
     module["_f32"] = lambda value: seen.append(abs(value)) or rounded(value)

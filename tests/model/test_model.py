@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import plainsvm
 from plainsvm.errors import InputError
 from plainsvm.files import write_files
-from plainsvm.model import describe_features, sorted_labels
+from plainsvm.model import KERNELS, KernelKind, Model, Scaling, describe_inputs, sorted_labels
 from support import random_model
 from support.random_models import varied_model, with_runs
 
@@ -40,13 +41,26 @@ def test_the_identifier_follows_the_predictions_and_not_the_provenance():
     assert model.replace(intercepts=np.nextafter(model.intercepts, 9)).identifier != model.identifier
 
 
+def test_a_new_field_changes_the_identifier_only_where_it_is_used():
+    class Later(Model):
+        window: int = 1
+
+    model = random_model(0)
+    assert Later(**dict(model)).identifier == model.identifier != Later(**dict(model), window=2).identifier
+
+
+def test_every_kernel_is_in_the_table():
+    assert tuple(KERNELS) == get_args(KernelKind)
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda parts: parts["intercepts"].pop(), "expected 3 intercepts"),
         (lambda parts: parts["expansions"][0]["centres"][0].pop(), "expansions.0.centres"),
-        (lambda parts: parts["features"][1].update(scale=float("nan")), "features.1.scale"),
-        (lambda parts: parts.update(version=2), "format version 2"),
+        (lambda parts: parts["inputs"][1].update(low=float("nan")), "inputs.1.low"),
+        (lambda parts: parts.update(version=99), "format version 99"),
+        (lambda parts: parts.update(version=1), "lacks the parts of format version 1"),
         (lambda parts: parts.pop("format"), "no plainsvm model"),
     ],
 )
@@ -60,14 +74,13 @@ def test_a_damaged_file_gives_one_message_with_the_place(cli, tmp_path, damage, 
 
 
 def test_a_constant_column_is_not_blown_up_by_scaling():
-    (feature,) = describe_features(["c"], np.full((1000, 1), 0.1))
-    assert (feature.offset, feature.scale) == (0.1, 1.0)
+    assert Scaling.fit(np.full((1000, 1), 0.1)) == Scaling(offsets=[0.1], scales=[1.0])
 
 
 @pytest.mark.parametrize("draw", ["normal", "uniform", "lognormal", "standard_exponential"])
 def test_new_rows_from_the_same_source_are_in_range(draw):
     rows = getattr(np.random.default_rng(0), draw)(size=(20_500, 1))
-    (feature,) = describe_features(["x"], rows[:500])
+    (feature,) = describe_inputs(["x"], rows[:500])
     assert feature.low <= rows.min() and rows.max() <= feature.high
 
 

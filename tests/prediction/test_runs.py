@@ -5,11 +5,11 @@ import pytest
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Alarm, Alignment, Expansion, Feature, Kernel, Model, Status, Step, Verdict, load
+from plainsvm.model import Alarm, Alignment, AlignmentPass, Expansion, Input, Kernel, Model, Status, Verdict, load
 from plainsvm.prediction import runs
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.prediction.runs import aligned, leads, predict_runs
-from support import random_model, random_rows
+from support import random_model, random_rows, unscaled
 
 ALARM = Alarm(
     min_rows=8,
@@ -24,15 +24,15 @@ ALARM = Alarm(
     spread_weights=[0.9, 0.9],
 )
 SIGN = Model(
-    features=(Feature(name="x", low=-100, high=100, usual=(-5, 5)),),
+    inputs=(Input(name="x", low=-100, high=100, usual=(-5, 5)),),
     classes=("left", "right"),
-    rule="votes",
+    transform=unscaled(1),
     intercepts=[0.0],
     expansions=(Expansion(kernel=Kernel(kind="linear"), centres=[[-1.0]], coefficients=[[1.0]]),),
     alarm=ALARM,
 )
 # With both anchors equally full, a shift reads 64/65 of its size; this step moves the rows back by all of it.
-RECENTRE = Step(gain=np.zeros((1, 5)), offset=[[0, -65 / 128, -65 / 128, 0, 0]])
+RECENTRE = AlignmentPass(gain=np.zeros((1, 5)), offset=[[0, -65 / 128, -65 / 128, 0, 0]])
 ALIGNING = SIGN.replace(
     alignment=Alignment(origins=[0.0], scales=[1.0], anchors=[[-4.0], [4.0]], steps=(RECENTRE,), min_rows=4),
     alarm=ALARM.replace(correction_limits=[[0.1, 1.5]]),

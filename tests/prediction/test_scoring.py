@@ -21,7 +21,9 @@ def test_scores_are_the_textbook_sum(kind, n_centres, n_rows):
     coefficients[100:, :4] = coefficients[200:] = 0  # blocks of centres that serve few scores, or none
     model = model.replace(expansions=(expansion.replace(coefficients=coefficients),))
     x = random_rows(0)[np.arange(n_rows) % 200] * np.linspace(0.9, 1.1, n_rows)[:, None]
-    expected = textbook_gram(expansion.kernel, model.scaled(x), expansion.centres) @ coefficients + model.intercepts
+    expected = (
+        textbook_gram(expansion.kernel, model.transform.scaled(x), expansion.centres) @ coefficients + model.intercepts
+    )
     np.testing.assert_allclose(scores_of(model, x), expected, rtol=1e-10, atol=1e-10)
 
 

@@ -48,7 +48,7 @@ def test_a_combination_verifies_or_is_refused_with_its_reason(seed, tmp_path):
     model = (imported if seed % 4 == 3 else trained)(rng, kernel)
     if rng.random() < 0.4:
         model = plainsvm.compact(model, TRAINING, vectors=8)
-    if arithmetic == "fixed" and model.probabilities and model.probabilities.method != "softmax":
+    if arithmetic == "fixed" and model.head.probabilities and model.head.probabilities.method != "softmax":
         with pytest.raises(plainsvm.InputError, match="imported probabilities need floating point"):
             plainsvm.generate(model, tmp_path, arithmetic=arithmetic)
         return

@@ -380,7 +380,7 @@ def test_the_worked_example_can_be_followed_on_a_calculator(seed):
     example = work_example(program, rows)
     assert example.x not in rows.tolist()
     assert example.scaled == pytest.approx(
-        [(x - f.offset) * f.scale for x, f in zip(example.x, model.features, strict=True)]
+        ((example.x - model.transform.scaling.offsets) * model.transform.scaling.scales).tolist()
     )
     assert example.terms[0].argument == pytest.approx(sum(coordinate.part for coordinate in example.coordinates))
     for term in example.terms:

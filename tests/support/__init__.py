@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from plainsvm.model import Expansion, Kernel, Model, describe_features
+from plainsvm.model import Expansion, Kernel, Model, Scaling, Transform, describe_inputs
 
 ROOT = Path(__file__).parents[2]
 
@@ -38,6 +38,10 @@ def random_rows(seed, n_features=3, n_rows=200):
     return x
 
 
+def unscaled(n_features):
+    return Transform(scaling=Scaling(offsets=np.zeros(n_features), scales=np.ones(n_features)))
+
+
 def random_model(seed, kind="rbf", rule="votes", n_features=3, n_classes=3, n_centres=12):
     """An untrained Model over `random_rows(seed, n_features)`, with some zero coefficients."""
     rng = np.random.default_rng([seed, 1])
@@ -45,10 +49,12 @@ def random_model(seed, kind="rbf", rule="votes", n_features=3, n_classes=3, n_ce
     coefficients = rng.normal(size=(n_centres, n_scores)) * (rng.random((n_centres, n_scores)) < 0.7)
     coefficients[0] = rng.normal(size=n_scores)
     kernel = Kernel(kind=kind, gamma=rng.uniform(0.5, 1.5) / n_features, degree=int(rng.integers(2, 4)), coef0=1.0)
+    x = random_rows(seed, n_features)
     return Model(
-        features=describe_features([f"x{j + 1}" for j in range(n_features)], random_rows(seed, n_features)),
+        inputs=describe_inputs([f"x{j + 1}" for j in range(n_features)], x),
+        transform=Transform(scaling=Scaling.fit(x)),
         classes=tuple("ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:n_classes]),
-        rule=rule,
+        head={"rule": rule},
         intercepts=rng.normal(0, 0.2, n_scores),
         expansions=(
             Expansion(kernel=kernel, centres=rng.normal(size=(n_centres, n_features)), coefficients=coefficients),

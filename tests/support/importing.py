@@ -22,9 +22,9 @@ def simulated(labels, n_rows=160, n_new=400):
 
 def assert_same_labels(model, prediction, expected, rounding=1e-9):
     """On every row that is not within rounding of a boundary, and that must be nearly all."""
-    if model.probabilities and model.probabilities.decides:
+    if model.head.probabilities and model.head.probabilities.decides:
         margins = np.diff(np.sort(prediction.probabilities))[:, -1]
-    elif model.rule == "votes":
+    elif model.head.pairwise:
         margins = np.abs(prediction.scores).min(axis=1)
     else:
         margins = np.diff(np.sort(prediction.scores))[:, -1]

@@ -22,15 +22,17 @@ def _kinds():
         "wide rbf": random_model(2, "rbf", "highest", n_features=20, n_centres=30, n_classes=6),
         "sparse": votes.replace(expansions=(expansion.replace(coefficients=sparse),)),
         "two kernels": votes.replace(expansions=(expansion, *random_model(3, "poly", n_classes=4).expansions)),
-        "loss and novelty": votes.replace(
+        "loss and novelty": votes.with_head(
             probabilities=Probabilities(**pairs, doubt_below=0.4, loss=rng.random((4, 4))),
+        ).replace(
             novelty=Novelty(centres=rng.normal(size=(5, 3)), radii=np.full(5, 1.5)),
         ),
-        "coupled": votes.replace(probabilities=Probabilities(**pairs, method="coupled", decides=False)),
-        "sigmoids of votes": votes.replace(probabilities=sigmoids),
-        "sigmoids": highest.replace(probabilities=sigmoids),
-        "projection": highest.replace(
+        "coupled": votes.with_head(probabilities=Probabilities(**pairs, method="coupled", decides=False)),
+        "sigmoids of votes": votes.with_head(probabilities=sigmoids),
+        "sigmoids": highest.with_head(probabilities=sigmoids),
+        "projection": highest.with_transform(
             projection=Projection(matrix=rng.normal(size=(3, 3)) / 2, offset=rng.normal(size=3)),
+        ).with_head(
             probabilities=Probabilities(slopes=np.ones(4), offsets=np.zeros(4)),
         ),
         "alarm": with_runs(highest, 0, align=False),

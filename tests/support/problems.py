@@ -35,7 +35,7 @@ def textbook_gram(kernel, rows, centres):
     if kernel.kind == "rbf":
         return np.exp(-kernel.gamma * ((rows[:, None] - centres) ** 2).sum(axis=2))
     products = rows @ centres.T
-    if kernel.kind == "linear":
+    if kernel.is_linear:
         return products
     argument = kernel.gamma * products + kernel.coef0
     return np.tanh(argument) if kernel.kind == "sigmoid" else argument**kernel.degree

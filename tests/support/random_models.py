@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainsvm.model import Alarm, Alignment, Expansion, Kernel, Novelty, Probabilities, Projection, Step
+from plainsvm.model import Alarm, Alignment, AlignmentPass, Expansion, Kernel, Novelty, Probabilities, Projection
 from support import random_model, random_rows
 
 KINDS = ("rbf", "linear", "poly", "sigmoid")
@@ -23,21 +23,21 @@ def varied_model(seed, kind=None):
         expansions.append(_specialist(rng, model))
     if rng.random() < 0.25:
         matrix = rng.normal(size=(n_features, n_features)) / np.sqrt(n_features)
-        model = model.replace(projection=Projection(matrix=matrix, offset=rng.normal(size=n_features) / 2))
+        model = model.with_transform(projection=Projection(matrix=matrix, offset=rng.normal(size=n_features) / 2))
     if rng.random() < 0.3:
-        model = model.replace(precedence=tuple(rng.permutation(n_classes).tolist()))
+        model = model.with_head(precedence=tuple(rng.permutation(n_classes).tolist()))
     if rng.random() < 0.4:
-        model = model.replace(probabilities=_probabilities(rng, model))
+        model = model.with_head(probabilities=_probabilities(rng, model))
     if rng.random() < 0.3:
         radii = rng.uniform(0.8, 1.5, 4) * np.sqrt(n_features)
         model = model.replace(novelty=Novelty(centres=rng.normal(size=(4, n_features)) / 2, radii=radii))
     if rng.random() < 0.3:
-        model = model.replace(features=tuple(feature.with_range(*feature.usual) for feature in model.features))
+        model = model.replace(inputs=tuple(feature.with_range(*feature.usual) for feature in model.inputs))
     return model.replace(expansions=tuple(expansions)), random_rows(seed, n_features)
 
 
 def _specialist(rng, model):
-    last = len(model.features) - 1
+    last = len(model.inputs) - 1
     kind, inputs = ("rbf", ((last,),)) if rng.random() < 0.5 else ("linear", ((0,), (0, last)))
     coefficients = np.zeros((4, model.n_scores))
     coefficients[:, rng.integers(model.n_scores)] = rng.normal(size=4) / 2
@@ -58,8 +58,8 @@ def _probabilities(rng, model):
 def with_runs(model, seed, align):
     """The Model with an uncalibrated alarm and, if asked, alignment."""
     rng = np.random.default_rng([seed, 3])
-    n_classes, n_features = len(model.classes), len(model.features)
-    offsets, scales = np.array([(feature.offset, feature.scale) for feature in model.features]).T
+    n_classes, n_features = len(model.classes), len(model.inputs)
+    offsets, scales = model.transform.scaling.offsets, model.transform.scaling.scales
     alarm = Alarm(
         min_rows=20,
         max_rejected=0.6,
@@ -76,7 +76,8 @@ def with_runs(model, seed, align):
     if not align:
         return model.replace(alarm=alarm)
     steps = [
-        Step(gain=rng.normal(size=(n_features, 10)) / 30, offset=rng.normal(size=(n_features, 10)) / 10) for _ in "12"
+        AlignmentPass(gain=rng.normal(size=(n_features, 10)) / 30, offset=rng.normal(size=(n_features, 10)) / 10)
+        for _ in "12"
     ]
     anchors = rng.normal(size=(3, n_features))
     alignment = Alignment(origins=offsets, scales=scales * 1.5, anchors=anchors, steps=tuple(steps), min_rows=20)

@@ -148,9 +148,7 @@ def test_numbers_as_column_names(write):
     assert read_data(write("0,1,2\n5,1,7\n2,3,8\n"), label="3").x.tolist() == [[0, 1], [5, 1], [2, 3]]
     data = read_data(write("400,410,class\n0.1,0.2,1\n0.3,0.4,2\n"))
     assert (data.feature_names, len(data)) == (("400", "410"), 2)
-    model = MODEL.replace(
-        features=[f.replace(name=name) for f, name in zip(MODEL.features, ("400", "410"), strict=True)]
-    )
+    model = MODEL.replace(inputs=[f.replace(name=name) for f, name in zip(MODEL.inputs, ("400", "410"), strict=True)])
     assert read_data(write("410,400\n0.1,0.2\n"), model, labelled=False).x.tolist() == [[0.2, 0.1]]
 
 

@@ -128,7 +128,7 @@ def onnx_graph():
 def exercise(model):
     model.to_json()
     with np.errstate(all="ignore"):
-        prediction = predict(model, np.array([feature.usual for feature in model.features]).T)
+        prediction = predict(model, model.usual_ranges)
     assert len(prediction.labels) == 2
 
 
@@ -164,11 +164,12 @@ def altered(text, seed):
 
 
 def test_the_model_loader(tmp_path):
-    model = random_model(0, n_centres=3).replace(
-        probabilities=Probabilities(slopes=[1, 1, 1], offsets=[0, 0, 0], loss=1 - np.eye(3)),
-        novelty=Novelty(centres=np.eye(3), radii=[5, 5, 5]),
-        projection=Projection(matrix=np.eye(3), offset=[0, 0, 0]),
-        precedence=(2, 0, 1),
+    probabilities = Probabilities(slopes=[1, 1, 1], offsets=[0, 0, 0], loss=1 - np.eye(3))
+    model = (
+        random_model(0, n_centres=3)
+        .with_head(probabilities=probabilities, precedence=(2, 0, 1))
+        .with_transform(projection=Projection(matrix=np.eye(3), offset=[0, 0, 0]))
+        .replace(novelty=Novelty(centres=np.eye(3), radii=[5, 5, 5]))
     )
     text = model.to_json()
     variants = [damaged(text.encode(), seed) for seed in range(TRIALS)] + [

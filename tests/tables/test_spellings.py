@@ -105,8 +105,8 @@ def test_spelling(name, tmp_path):
     (tmp_path / "data").write_bytes(ENCODED.get(name) or SPELLINGS[name].encode())
     assert_rows(read_data(tmp_path / "data"))
     model = random_model(0, n_features=2)
-    features = [feature.replace(name=title) for feature, title in zip(model.features, NAMES, strict=False)]
-    assert_rows(read_data(tmp_path / "data", model.replace(features=features)))
+    features = [feature.replace(name=title) for feature, title in zip(model.inputs, NAMES, strict=False)]
+    assert_rows(read_data(tmp_path / "data", model.replace(inputs=features)))
 
 
 cells = st.text(st.sampled_from("ab é,;\"'\n\t|#1µ日"), min_size=1, max_size=6).map(lambda text: f"k{text}z")
@@ -231,8 +231,8 @@ def test_libsvm_format(zero_based, tmp_path):
     assert (data.x.tolist(), data.labels.values) == (x.tolist(), (-1, 1))
     assert read_data(tmp_path / "b", random_model(0)).x.tolist() == x[2:].tolist()
     picked = random_model(0, n_features=2)
-    names = zip(picked.features, [f"x{first + 2}", f"x{first}"], strict=True)
-    picked = picked.replace(features=[feature.replace(name=name) for feature, name in names])
+    names = zip(picked.inputs, [f"x{first + 2}", f"x{first}"], strict=True)
+    picked = picked.replace(inputs=[feature.replace(name=name) for feature, name in names])
     assert read_data(tmp_path / "b", picked).x.tolist() == x[2:, [2, 0]].tolist()
     with pytest.raises(InputError, match="gives 3 features, but 2 are needed"):
         read_data(tmp_path / "b", random_model(0, n_features=2))

@@ -91,9 +91,9 @@ def test_probabilities_loss_doubt_and_novelty_are_kept():
     before, after = plainsvm.predict(model, x), plainsvm.predict(small, x)
     novel, classified = before.status == plainsvm.Status.NOVEL, after.status == plainsvm.Status.OK
     assert novel.any() and np.array_equal(novel, after.status == plainsvm.Status.NOVEL)
-    assert small.probabilities.doubt_below == 0.15
+    assert small.head.probabilities.doubt_below == 0.15
     assert np.abs(before.probabilities - after.probabilities)[: len(FRESH)].max(axis=1).mean() < 0.01
-    least_loss = (after.probabilities @ model.probabilities.loss).argmin(axis=1)
+    least_loss = (after.probabilities @ model.head.probabilities.loss).argmin(axis=1)
     assert np.array_equal(after.class_index[classified], least_loss[classified])
     assert agreement(small, model) > 0.99
 
@@ -133,7 +133,7 @@ def test_many_features_that_hide_few_are_projected():
     train, test = data.take(np.arange(800)), data.take(np.arange(800, 3000))
     model = trained(train)
     small = plainsvm.compact(model, train, flash=3200, cc=f"{tool('arm-none-eabi-gcc')} -O2")
-    assert len(small.projection.matrix) <= 10
+    assert len(small.transform.projection.matrix) <= 10
     assert agreement(small, model, test) > 0.98
 
 

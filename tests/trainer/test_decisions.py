@@ -54,7 +54,7 @@ def test_the_loss_matrix_gives_nearly_the_bayes_decision():
     loss = np.array([[0, 1, 1], [3, 0, 1], [10, 1, 0]])
     model = train(TRAINING, Settings(kernel="linear", loss_matrix={"c": {"a": 10}, "b": {"a": 3}}))
     prediction = plainsvm.predict(model, TEST)
-    np.testing.assert_array_equal(model.probabilities.loss, loss)
+    np.testing.assert_array_equal(model.head.probabilities.loss, loss)
     np.testing.assert_array_equal(prediction.class_index, (prediction.probabilities @ loss).argmin(axis=1))
     assert np.mean(prediction.class_index == (posterior(TEST) @ loss).argmin(axis=1)) > 0.95
 
@@ -145,7 +145,7 @@ def test_a_subset_without_a_class_still_takes_the_settings():
     )
     data = gaussians(300)
     model = train(data.take(data.truth.codes != 1), settings)
-    assert model.probabilities.loss.tolist() == [[0, 1], [4, 0]]
+    assert model.head.probabilities.loss.tolist() == [[0, 1], [4, 0]]
     assert model.provenance["calibration"]["priors"] == pytest.approx([1 / 3, 2 / 3])
 
 
@@ -153,7 +153,7 @@ def test_both_losses_come_near_the_best_possible():
     truth = posterior(TRAINING)
     least_log_loss = -np.log(truth[np.arange(len(truth)), TRAINING.truth.codes]).mean()
     results = compare_losses(TRAINING, Settings(kernel="linear"))
-    assert [result.model.rule for result in results.values()] == ["votes", "highest"]
+    assert [result.model.head.rule for result in results.values()] == ["votes", "highest"]
     for result in results.values():
         assert result.log_loss == pytest.approx(least_log_loss, abs=0.01)
         assert result.accuracy == pytest.approx(np.mean(truth.argmax(axis=1) == TRAINING.truth.codes), abs=0.01)
@@ -183,7 +183,7 @@ def test_the_options_reach_the_model(cli, tmp_path):
     options += " --specialist c,b:gamma=2:features=x2"
     assert cli("train", tmp_path / "rows.csv", "-o", tmp_path / "model.json", *options.split()).status == 0
     model = plainsvm.load(tmp_path / "model.json")
-    assert (model.probabilities.loss[2, 0], model.probabilities.loss[0, 2]) == (5, 1)
+    assert (model.head.probabilities.loss[2, 0], model.head.probabilities.loss[0, 2]) == (5, 1)
     assert model.provenance["calibration"]["priors"] == [0.5, 0.25, 0.25]
-    assert (model.probabilities.doubt_below, len(model.novelty.radii)) == (0.4, 2)
+    assert (model.head.probabilities.doubt_below, len(model.novelty.radii)) == (0.4, 2)
     assert (model.expansions[1].kernel.gamma, model.expansions[1].inputs) == (2, ((1,),))

@@ -86,7 +86,7 @@ def test_tied_votes_fall_as_in_the_source():
     votes = np.sort(count_votes(model, predict_rows(model, new).scores))
     assert (votes[:, -1] == votes[:, -2]).sum() > 50
     check(estimator, model, new)
-    assert predict_rows(model.replace(precedence=None), new).labels != estimator.predict(new).tolist()
+    assert predict_rows(model.with_head(precedence=None), new).labels != estimator.predict(new).tolist()
 
 
 def test_sparse_training_and_a_frozen_estimator():
@@ -147,15 +147,15 @@ def test_names_and_ranges(caplog):
     estimator = ESTIMATORS["rbf"]().fit(frame, y)
     model = from_sklearn(estimator, frame[list("dcba")].assign(note="text"), ranges={"b": (-500, 500)})
     assert model.feature_names == tuple("abcd")
-    assert model.features[0].usual == (x[:, 0].min(), x[:, 0].max())
-    assert (model.features[1].low, model.features[1].high) == (-500, 500)
+    assert model.inputs[0].usual == (x[:, 0].min(), x[:, 0].max())
+    assert (model.inputs[1].low, model.inputs[1].high) == (-500, 500)
     assert model.provenance["imported"]["cost"] == 10
     assert not caplog.text
     from_sklearn(estimator)
     assert "guess from its scaler and support vectors" in caplog.text
     blind = from_sklearn(LinearSVC().fit(x, y))
     assert "--data or --range" in caplog.messages[-1]
-    assert blind.features[0].usual == (blind.features[0].low, blind.features[0].high) == (-1e9, 1e9)
+    assert blind.inputs[0].usual == (blind.inputs[0].low, blind.inputs[0].high) == (-1e9, 1e9)
     with pytest.raises(InputError, match="takes 4 features, but the data has 3"):
         from_sklearn(estimator, x[:, :3])
     with pytest.raises(InputError, match="range is given for 'e'"):
@@ -170,7 +170,7 @@ def test_skops_file(name, cli, tmp_path):
     arguments = "--features", "p,q,r,s", "--label", "kind", "--range", "p=-1e6:1e6"
     assert cli("import", tmp_path / "a.skops", "-o", tmp_path / "m.json", *arguments).status == 0
     model = plainsvm.load(tmp_path / "m.json")
-    assert (model.feature_names, model.label_column, model.features[0].high) == (tuple("pqrs"), "kind", 1e6)
+    assert (model.feature_names, model.label_column, model.inputs[0].high) == (tuple("pqrs"), "kind", 1e6)
     check(estimator, model, new)
 
 

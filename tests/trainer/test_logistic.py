@@ -6,21 +6,22 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from plainsvm.errors import InputError
-from plainsvm.model import Kernel, Model, describe_features
+from plainsvm.model import Kernel, Model, describe_inputs
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.trainer.fit.logistic import fit_logistic
+from support import unscaled
 
 
 def probabilities(x, y, kernel, cost, weights=None):
     n_classes = y.max() + 1
     fit = fit_logistic(x, y, n_classes, kernel, cost, weights)
     model = Model(
-        features=describe_features([f"x{j}" for j in range(x.shape[1])], x, "none"),
+        inputs=describe_inputs([f"x{j}" for j in range(x.shape[1])], x),
+        transform=unscaled(x.shape[1]),
         classes=tuple(range(n_classes)),
-        rule=fit.rule,
+        head=fit.head,
         intercepts=fit.intercepts,
         expansions=(fit.expansion,),
-        probabilities=fit.probabilities,
     )
     return predict_rows(model, x).probabilities
 

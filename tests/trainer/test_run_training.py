@@ -85,7 +85,7 @@ def test_alignment_undoes_gain_and_offset(plain, aligning):
         assert accuracy > score(plain, run)[0] - 0.02
         usual_gain = score(aligning, run)[1].correction.gain
         assert result.correction.gain * [1.15, 0.88] == pytest.approx(usual_gain, abs=0.04)
-    assert all(feature.whole for feature in aligning.features)
+    assert all(feature.whole for feature in aligning.inputs)
 
 
 def test_alignment_leaves_the_mix_alone(aligning):

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from plainsvm.model import Expansion, Feature, Kernel, Model, Novelty, Probabilities, Projection
+from plainsvm.model import Expansion, Input, Kernel, Model, Novelty, Probabilities, Projection, Votes
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.validation import oracle
 from support import random_model, random_rows
@@ -18,9 +18,9 @@ PRECISIONS = ["double", "extended", "decimal"]
 
 def one_kernel(kernel):
     return Model(
-        features=(Feature(name="x", low=-9, high=9, usual=(0, 1), offset=1, scale=0.5),),
+        inputs=(Input(name="x", low=-9, high=9, usual=(0, 1)),),
         classes=("A", "B"),
-        rule="votes",
+        transform={"scaling": {"offsets": [1], "scales": [0.5]}},
         intercepts=[0.25],
         expansions=(Expansion(kernel=kernel, centres=[[1.0]], coefficients=[[2.0]]),),
     )
@@ -75,17 +75,17 @@ def variants():
         coefficients=np.ones((1, 6)),
         inputs=((2,), (0, 0), (0, 1)),
     )
-    ensemble = {"members": 2, "classes": ("A", "B", "C")}
+    ensemble = Votes(members=2, probabilities=probabilities(6, method="sigmoids"))
     return {
-        "precedence": votes.replace(precedence=(2, 0, 3, 1)),
-        "projection": highest.replace(projection=Projection(matrix=rng.normal(size=(3, 3)), offset=[1, 0, -1])),
+        "precedence": votes.with_head(precedence=(2, 0, 3, 1)),
+        "projection": highest.with_transform(projection=Projection(matrix=rng.normal(size=(3, 3)), offset=[1, 0, -1])),
         "two expansions": votes.replace(expansions=(*votes.expansions, mapped)),
-        "softmax": votes.replace(probabilities=probabilities(6, doubt_below=0.5)),
-        "loss": highest.replace(probabilities=probabilities(4, loss=rng.random((4, 4)))),
-        "coupled": votes.replace(precedence=(3, 1, 0, 2), probabilities=probabilities(6, method="coupled")),
-        "sigmoids": votes.replace(probabilities=probabilities(4, method="sigmoids", decides=False)),
-        "two classes": random_model(1, n_classes=2).replace(probabilities=probabilities(1, method="sigmoids")),
-        "ensemble": votes.replace(**ensemble, probabilities=probabilities(6, method="sigmoids")),
+        "softmax": votes.with_head(probabilities=probabilities(6, doubt_below=0.5)),
+        "loss": highest.with_head(probabilities=probabilities(4, loss=rng.random((4, 4)))),
+        "coupled": votes.with_head(precedence=(3, 1, 0, 2), probabilities=probabilities(6, method="coupled")),
+        "sigmoids": votes.with_head(probabilities=probabilities(4, method="sigmoids", decides=False)),
+        "two classes": random_model(1, n_classes=2).with_head(probabilities=probabilities(1, method="sigmoids")),
+        "ensemble": votes.replace(classes=("A", "B", "C"), head=ensemble),
         "novelty": votes.replace(novelty=Novelty(centres=rng.normal(size=(3, 3)), radii=[1, 1.5, 2])),
     }
 
@@ -93,20 +93,20 @@ def variants():
 @pytest.mark.parametrize("name", variants())
 def test_it_agrees_with_the_library_on_all_that_a_model_can_hold(name):
     model = variants()[name]
-    x = random_rows(1 if model.rule == "votes" else 2)
+    x = random_rows(1 if model.head.pairwise else 2)
     library, scores = predict_rows(model, x), oracle.scores(model, x)
     answer = oracle.answer(model, x, scores)
     assert oracle.errors(library.scores, scores).max() < 1e-11
     assert oracle.errors(library.scores[:5], oracle.scores(model, x[:5], "decimal")).max() < 1e-11
     assert answer.status.tolist() == library.status.tolist()
     assert np.where(answer.status == 0, answer.class_index, -1).tolist() == library.class_index.tolist()
-    if model.probabilities:
+    if model.head.probabilities:
         assert np.abs(answer.probabilities - library.probabilities).max() < 1e-11
 
 
 @pytest.mark.parametrize("rule", ["votes", "highest"])
 def test_a_settled_class_survives_every_extreme_shift(rule):
-    model = random_model(0, rule=rule, n_classes=4).replace(precedence=(1, 3, 0, 2))
+    model = random_model(0, rule=rule, n_classes=4).with_head(precedence=(1, 3, 0, 2))
     x, scores = np.zeros((400, 3)), np.random.default_rng(0).normal(size=(400, model.n_scores))
     shifts = product((-0.3, 0.3), repeat=model.n_scores)
     classes = np.array([oracle.answer(model, x, scores + shift).class_index for shift in shifts])

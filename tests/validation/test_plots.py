@@ -81,8 +81,8 @@ def test_figures_fit_with_many_classes_features_and_long_names(n_classes, n_feat
 def test_users_text_stays_text(model):
     names = ("$\\frac{$", "$a_b$", "<script>", "_hidden", "白\n")
     shown = {"$\\frac{$", "$a_b$", "&lt;script&gt;", "_hidden", "\\u767d\\n"}
-    features = tuple(feature.replace(name=name) for feature, name in zip(model.features, ("$x$", "$^$"), strict=True))
-    model = model.replace(classes=names, features=features)
+    features = tuple(feature.replace(name=name) for feature, name in zip(model.inputs, ("$x$", "$^$"), strict=True))
+    model = model.replace(classes=names, inputs=features)
     data = Dataset(model.feature_names, CELLS.x, replace(CELLS.truth, values=names), replace(CELLS.runs, values=names))
     with matplotlib.rc_context({"text.usetex": True}):
         assert shown | {"$x$", "$^$"} <= set(texts(plot(model, data)))

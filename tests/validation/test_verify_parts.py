@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from plainsvm.codegen.build import build
-from plainsvm.model import Expansion, Feature, Kernel, Model, Status
+from plainsvm.model import Expansion, Input, Kernel, Model, Status
 from plainsvm.validation import oracle
 from plainsvm.validation.harness.cases import Cases, Module
 from plainsvm.validation.harness.syntax import parse_module
@@ -17,7 +17,7 @@ from plainsvm.validation.mutation.unit_calls import DirectCall, Domain, call_lay
 from plainsvm.validation.targets.processes import workspace
 from plainsvm.validation.verify import source_rules
 from plainsvm.validation.verify.fidelity import compare_with_oracle
-from support import random_model
+from support import random_model, unscaled
 from support.kinds import KINDS
 
 SAMPLE = """#include <stdint.h>
@@ -75,9 +75,11 @@ def test_every_condition_operator_and_table_is_seeded_and_no_constant():
 @pytest.fixture(scope="module")
 def tying():
     """Scores x1, x2 and 4 - x1 - x2 of small whole numbers: they can be exactly 0, and the votes can tie."""
-    features = tuple(Feature(name=name, low=-20, high=20, usual=(-9, 9), whole=True) for name in ("x1", "x2"))
+    features = tuple(Input(name=name, low=-20, high=20, usual=(-9, 9), whole=True) for name in ("x1", "x2"))
     weights = Expansion(kernel=Kernel(kind="linear"), centres=np.eye(2), coefficients=[[1, 0, -1], [0, -1, -1]])
-    model = Model(features=features, classes=("A", "B", "C"), rule="votes", intercepts=[0, 0, 4], expansions=(weights,))
+    model = Model(
+        inputs=features, classes=("A", "B", "C"), transform=unscaled(2), intercepts=[0, 0, 4], expansions=(weights,)
+    )
     module = Module.generated(build(model, "fixed"), "m")
     with workspace({}) as folder:
         probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)

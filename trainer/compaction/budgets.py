@@ -102,7 +102,7 @@ def _most_centres(model: Model) -> int:
 
 
 def _study(frame: Frame, data: Dataset, labelled: bool, scale: int, wanted_rows: int, seed: int) -> Study:
-    quick = frame.parent.n_vectors * len(frame.parent.features) < QUICK_MODEL
+    quick = frame.parent.n_vectors * len(frame.parent.inputs) < QUICK_MODEL
     return Study(frame, data, labelled, scale, max(wanted_rows, 40_000 * quick), seed)
 
 

@@ -6,7 +6,7 @@ from plainsvm.model import Expansion, Model
 
 
 def is_linear(model: Model) -> bool:
-    return all(expansion.kernel.kind == "linear" for expansion in model.expansions)
+    return all(expansion.kernel.is_linear for expansion in model.expansions)
 
 
 def collapse(model: Model) -> Model:
@@ -16,7 +16,7 @@ def collapse(model: Model) -> Model:
 
 
 def _collapse(expansion: Expansion) -> Expansion:
-    if expansion.kernel.kind != "linear":
+    if not expansion.kernel.is_linear:
         return expansion
     weights = expansion.coefficients.T @ expansion.centres
     n_scores, n_inputs = weights.shape

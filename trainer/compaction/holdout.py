@@ -37,7 +37,7 @@ class Trials:
 def plan_trials(model: Model, data: Dataset, labelled: bool, wanted_rows: int, seed: int) -> Trials:
     """Folds until `wanted_rows` are held out. The labels of `data` are coded as the model's classes."""
     vectors = _support_vectors(model)
-    places = _places(model.scaled(vectors), model.scaled(data.x))
+    places = _places(model.transform.scaled(vectors), model.transform.scaled(data.x))
     seen = _was_fitted_to(model, data, places)
     has_every_class = len(np.unique(data.truth.codes)) == len(model.classes)
     refit = _refitter(model) if seen and labelled and has_every_class else None
@@ -67,8 +67,8 @@ def plan_trials(model: Model, data: Dataset, labelled: bool, wanted_rows: int, s
 def _support_vectors(model: Model) -> Floats:
     """As raw rows; none where the centres are weights, or were learned."""
     first = model.expansions[0]
-    if first.kernel.kind == "linear" or first.inputs or model.projection or "compaction" in model.provenance:
-        return np.empty((0, len(model.features)))
+    if first.kernel.is_linear or first.inputs or model.transform.projection or "compaction" in model.provenance:
+        return np.empty((0, len(model.inputs)))
     return unscaled(model, first.centres)
 
 
@@ -110,7 +110,7 @@ def _refitter(model: Model) -> Callable[[Dataset], Model] | None:
         return None
     if stored := _stored_settings(model):
         return partial(fit_refined, settings=stored.replace(reject_novel=False, split=None))
-    plain_svm = model.rule == "votes" and model.members == len(model.expansions) == 1 and first.kernel.kind != "linear"
+    plain_svm = model.head.pairwise and model.head.members == len(model.expansions) == 1 and not first.kernel.is_linear
     return partial(_refit_imported, model) if plain_svm else None
 
 
@@ -123,9 +123,9 @@ def _refit_imported(model: Model, data: Dataset) -> Model:
     weights = {str(label): cost or costs.max() for label, cost in zip(model.classes, costs.tolist(), strict=True)}
     kernel = expansion.kernel.model_dump()
     settings = Settings(kernel=kernel.pop("kind"), scale="none", class_weights=weights, **kernel)
-    z = model.scaled(data.x)
-    if model.projection:
-        z = z @ model.projection.matrix.T + model.projection.offset
+    z = model.transform.scaled(data.x)
+    if model.transform.projection:
+        z = z @ model.transform.projection.matrix.T + model.transform.projection.offset
     z = z[:, [j for (j,) in expansion.factors()]]
     refitted = fit(Dataset(tuple(map(str, range(z.shape[1]))), z, data.labels), settings)
     expansions = (refitted.expansions[0].replace(inputs=expansion.inputs),)

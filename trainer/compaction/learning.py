@@ -98,7 +98,7 @@ def _match_shares(lesson: Lesson, student: Student) -> Student:
     stride = 1 + lesson.targets.size // 1_000_000
     logits = student.logits(lesson.z[::stride])
     wanted, shifts = np.bincount(lesson.labels[::stride], minlength=len(logits)), np.zeros_like(student.intercepts)
-    limit = 0.5 if lesson.frame.parent.probabilities else 2.0
+    limit = 0.5 if lesson.frame.parent.head.probabilities else 2.0
     for k in np.tile(np.argsort(-wanted)[: np.count_nonzero(wanted)], 3):
         merits = lesson.frame.merits(logits + shifts[:, None])
         behind = np.delete(merits, k, axis=0).max(axis=0) - merits[k]

@@ -5,7 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from plainsvm.model import Expansion, Feature, Floats, Kernel, Model, Novelty, Probabilities, Projection
+from plainsvm.model import (
+    Expansion,
+    Floats,
+    Kernel,
+    Model,
+    Novelty,
+    Probabilities,
+    Projection,
+    Scaling,
+    Transform,
+)
 from plainsvm.prediction.probabilities import class_probabilities, logits
 from plainsvm.prediction.scores import scores_of
 from plainsvm.trainer.compaction.student import Student
@@ -28,10 +38,10 @@ class Frame:
 
     @property
     def loss(self) -> Floats | None:
-        return self.parent.probabilities.loss if self.parent.probabilities else None
+        return self.parent.head.probabilities.loss if self.parent.head.probabilities else None
 
     def points(self, x: Floats) -> Reals:
-        return ((self.parent.scaled(x) - self.middle) / self.unit).astype(np.float32)
+        return ((self.parent.transform.scaled(x) - self.middle) / self.unit).astype(np.float32)
 
     def rows(self, z: Reals) -> Floats:
         return unscaled(self.parent, z * self.unit + self.middle)
@@ -44,13 +54,12 @@ class Frame:
 
 
 def unscaled(model: Model, z: Reals) -> Floats:
-    offsets, scales = np.array([(feature.offset, feature.scale or 1.0) for feature in model.features]).T
-    return np.asarray(z / scales + offsets)
+    return model.transform.inputs_at(np.asarray(z, dtype=np.float64))
 
 
 def class_scores(model: Model, scores: Floats) -> Floats:
     """(rows, classes), highest for the class that the rule chooses, or the logarithms of probabilities that decide."""
-    if model.probabilities and model.probabilities.decides:
+    if model.head.probabilities and model.head.probabilities.decides:
         return np.log(np.maximum(class_probabilities(model, scores), 1e-30))
     return logits(model, scores)
 
@@ -64,14 +73,14 @@ def best_slope(scores: Floats, targets: Floats) -> float:
 
 def frame_for(parent: Model, x: Floats) -> Frame:
     sample = x[:: 1 + len(x) // 3000]
-    z, scores = parent.scaled(x), scores_of(parent, sample)
+    z, scores = parent.transform.scaled(x), scores_of(parent, sample)
     unit = float(np.sqrt(z.var(axis=0).mean())) or 1.0
-    if parent.probabilities and parent.probabilities.decides:
+    if parent.head.probabilities and parent.head.probabilities.decides:
         return Frame(parent, z.mean(axis=0), unit, 1.0, 1.0)
     by_class = class_scores(parent, scores)
     # At a low cost no row reaches the margin, and the scores are all small.
     margin = float(np.clip(np.quantile(np.ptp(np.sort(by_class)[:, -2:], axis=1), 0.9), 1e-6, 1.0))
-    slope = best_slope(by_class, class_probabilities(parent, scores)) if parent.probabilities else 1.0
+    slope = best_slope(by_class, class_probabilities(parent, scores)) if parent.head.probabilities else 1.0
     return Frame(parent, z.mean(axis=0), unit, MARGIN_IN_LOGITS / margin, slope)
 
 
@@ -87,26 +96,28 @@ def as_model(frame: Frame, student: Student) -> Model:
     table = np.vstack([student.intercepts, student.coefficients.T]) / frame.sharpness
     if not shape.dedicated:  # only differences between classes count, so one class needs no coefficients
         table = min((table - column[:, None] for column in table.T), key=lambda rest: np.abs(rest).sum())
-    rule, table = as_scores(table)
+    head, table = as_scores(table)
     kernel = Kernel(kind=shape.kind, gamma=common**2)
     if shape.kind == "poly":
         kernel = kernel.replace(degree=shape.degree, coef0=1.0)
     elif shape.kind == "linear":
         kernel, table[1:] = Kernel(kind="linear"), table[1:] * common**2
     ones = np.ones(table.shape[1])
+    if given := parent.head.probabilities:
+        head = head.replace(
+            probabilities=Probabilities(
+                slopes=frame.slope * ones, offsets=0 * ones, loss=frame.loss, doubt_below=given.doubt_below
+            )
+        )
     return Model(
-        features=_features(frame, stretch),
+        inputs=parent.inputs,
         classes=parent.classes,
-        rule=rule,
+        transform=Transform(scaling=_scaling(frame, stretch), projection=projection),
         intercepts=table[0],
         expansions=(
             Expansion(kernel=kernel, centres=np.asarray(student.mapped_centres() / common), coefficients=table[1:]),
         ),
-        projection=projection,
-        probabilities=parent.probabilities
-        and Probabilities(
-            slopes=frame.slope * ones, offsets=0 * ones, loss=frame.loss, doubt_below=parent.probabilities.doubt_below
-        ),
+        head=head,
         novelty=parent.novelty
         and Novelty(
             centres=(parent.novelty.centres - frame.middle) / frame.unit, radii=parent.novelty.radii / frame.unit
@@ -116,10 +127,6 @@ def as_model(frame: Frame, student: Student) -> Model:
     )
 
 
-def _features(frame: Frame, stretch: Reals) -> tuple[Feature, ...]:
-    offsets = unscaled(frame.parent, frame.middle)
-    factors = np.broadcast_to(stretch / frame.unit, offsets.shape)
-    return tuple(
-        feature.replace(offset=offset, scale=feature.scale * factor)
-        for feature, offset, factor in zip(frame.parent.features, offsets, factors, strict=True)
-    )
+def _scaling(frame: Frame, stretch: Reals) -> Scaling:
+    scales = frame.parent.transform.scaling.scales * (stretch / frame.unit)
+    return Scaling(offsets=unscaled(frame.parent, frame.middle), scales=scales)

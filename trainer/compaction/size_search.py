@@ -29,7 +29,7 @@ def plain_shape(model: Model) -> Shape:
     """Balls for novelty are drawn in the scaled features, so with them the features cannot be stretched."""
     kernel = model.expansions[0].kernel
     shape = Shape(stretches=model.novelty is None)
-    if all(expansion.kernel.kind == "linear" and not expansion.inputs for expansion in model.expansions):
+    if all(expansion.kernel.is_linear and not expansion.inputs for expansion in model.expansions):
         return replace(shape, kind="linear")
     if kernel.kind == "poly" and kernel.degree <= MAX_LEARNED_DEGREE:
         return replace(shape, kind="poly", degree=kernel.degree)
@@ -37,7 +37,7 @@ def plain_shape(model: Model) -> Shape:
 
 
 def stored_numbers(model: Model) -> int:
-    projection = model.projection.matrix.size if model.projection else 0
+    projection = model.transform.projection.matrix.size if model.transform.projection else 0
     return projection + sum(part.centres.size + int(part.coefficients.nnz) for part in model.expansions)
 
 
@@ -47,7 +47,7 @@ class Study:
     def __init__(self, frame: Frame, data: Dataset, labelled: bool, scale: int, wanted_rows: int, seed: int) -> None:
         self.frame, self.data, self.seed = frame, data, seed
         parent = frame.parent
-        self.dimensions = len(parent.features), len(parent.classes)
+        self.dimensions = len(parent.inputs), len(parent.classes)
         self.plan = plan_trials(parent, data, labelled, wanted_rows, seed)
         self.judge = judge_for(self.plan.trials, labelled)
         self.full = self.judge.size(parent.n_vectors, stored_numbers(parent), self.judge.full)

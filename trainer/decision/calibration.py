@@ -14,7 +14,7 @@ SLOPE_RANGE = (1e-3, 1e3)
 def calibrate(model: Model, scores: Floats, codes: Ints, weights: Floats, priors: Floats) -> Probabilities:
     """The probabilities of least log loss, for classes that are as common as `priors`. `weights` have a mean of 1."""
     n_classes = len(model.classes)
-    if model.rule == "highest":
+    if not model.head.pairwise:
         slope, offsets = _fit_softmax(scores.T, _targets(codes, n_classes, weights), weights)
         slopes = np.full(n_classes, slope)
     else:
@@ -62,7 +62,7 @@ def _fit_softmax(scores: Floats, targets: Floats, weights: Floats) -> tuple[floa
 
 def score_shifts(model: Model, by_class: Floats) -> Floats:
     """What each score gains when each class's side gains its entry of `by_class`."""
-    if model.rule == "highest":
+    if not model.head.pairwise:
         return by_class
     first, second = np.array(model.pairs).T
     return np.asarray(by_class[first] - by_class[second])

@@ -43,7 +43,7 @@ def fit_refined(data: Dataset, settings: Settings) -> Model:
         model = fit_scorer(data, settings)
     if settings.reject_novel:
         x = data.x if data.weights is None else data.x[data.weights > 0]
-        model = model.replace(novelty=fit_novelty(model.scaled(x), settings.novelty_balls, settings.seed))
+        model = model.replace(novelty=fit_novelty(model.transform.scaled(x), settings.novelty_balls, settings.seed))
     return model
 
 
@@ -79,27 +79,27 @@ def _score_fold(data: Dataset, settings: Settings, fold: Fold) -> tuple[Model, F
 def calibrated(model: Model, scores: Floats, stakes: Stakes, settings: Settings) -> Model:
     fitted = calibrate(model, scores, stakes.codes, stakes.weights, stakes.priors)
     loss = None if np.array_equal(stakes.loss, 1 - np.eye(len(stakes.loss))) else stakes.loss
-    return model.replace(probabilities=fitted.replace(loss=loss, doubt_below=settings.doubt_below))
+    return model.with_head(probabilities=fitted.replace(loss=loss, doubt_below=settings.doubt_below))
 
 
 def with_bias(model: Model, bias: Floats) -> Model:
     """Probabilities must stay true, so there a bias of b makes the errors in that class exp(b) times as costly."""
     if not bias.any():
         return model
-    if not model.probabilities:
+    if not model.head.probabilities:
         return model.replace(intercepts=model.intercepts + score_shifts(model, bias))
-    loss = 1 - np.eye(len(bias)) if model.probabilities.loss is None else model.probabilities.loss
-    return model.replace(probabilities=model.probabilities.replace(loss=loss * np.exp(bias)[:, None]))
+    loss = 1 - np.eye(len(bias)) if model.head.probabilities.loss is None else model.head.probabilities.loss
+    return model.with_head(probabilities=model.head.probabilities.replace(loss=loss * np.exp(bias)[:, None]))
 
 
 def _judge_calibration(model: Model, held_out: HeldOut, stakes: Stakes) -> dict[str, Any]:
     """Figures over the held-out rows, each weighted as the priors say."""
     predicted, probabilities = decide(model, held_out.scores[held_out.rows])
-    assert probabilities is not None and model.probabilities
+    assert probabilities is not None and model.head.probabilities
     codes, weights = stakes.codes[held_out.rows], stakes.deployed_weights[held_out.rows]
     rows, right = np.arange(len(codes)), predicted == codes
     confidence = probabilities[rows, predicted]
-    kept = weights * (confidence >= model.probabilities.doubt_below)
+    kept = weights * (confidence >= model.head.probabilities.doubt_below)
     return {
         "priors": stakes.priors.tolist(),
         "log_loss": float(np.average(-np.log(np.maximum(probabilities[rows, codes], 1e-15)), weights=weights)),

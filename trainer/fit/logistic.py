@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,11 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.optimize import minimize
 
 from plainsvm.errors import InputError
-from plainsvm.model import Expansion, Floats, Ints, Kernel, Probabilities
+from plainsvm.model import Expansion, Floats, Head, HighestScore, Ints, Kernel, Probabilities, Votes
 from plainsvm.prediction.scores import gram
 from plainsvm.progress import advance
 
 Reals = NDArray[np.floating[Any]]
-Rule = Literal["votes", "highest"]
 
 MAX_CENTRES = 2048
 MAX_FEATURE_ENTRIES = 50_000_000
@@ -28,10 +27,9 @@ LOWEST_EXPONENT = -30.0
 class Logistic:
     """The parts of a Model that logistic regression decides."""
 
-    rule: Rule
+    head: Head
     expansion: Expansion
     intercepts: Floats
-    probabilities: Probabilities
 
 
 def cross_entropy(logits: Reals, targets: Reals, weights: Reals) -> tuple[float, Reals]:
@@ -54,9 +52,9 @@ def minimise(
     return np.asarray(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
 
 
-def as_scores(logits: Floats) -> tuple[Rule, Floats]:
+def as_scores(logits: Floats) -> tuple[Head, Floats]:
     """From a column for each class to the columns of a Model: two classes need only their difference."""
-    return ("votes", logits[..., :1] - logits[..., 1:]) if logits.shape[-1] == 2 else ("highest", logits)
+    return (Votes(), logits[..., :1] - logits[..., 1:]) if logits.shape[-1] == 2 else (HighestScore(), logits)
 
 
 def fit_logistic(
@@ -75,16 +73,17 @@ def fit_logistic(
     costs = cost * (np.ones(len(z)) if weights is None else weights)
     if n_classes == 2:  # the two logits are ±f/2, whose penalty is half that of the single score f
         costs = costs / 2
-    if kernel.kind == "linear":
-        rule, solution = as_scores(_fit_weights(z.T, targets, costs, np.zeros((z.shape[1] + 1, n_classes))))
+    if kernel.is_linear:
+        head, solution = as_scores(_fit_weights(z.T, targets, costs, np.zeros((z.shape[1] + 1, n_classes))))
         centres, coefficients = solution[1:].T, np.eye(solution.shape[1])
     else:
         chosen, solution = _fit_kernel(z, kernel, targets, costs, np.random.default_rng(seed))
-        rule, solution = as_scores(solution)
+        head, solution = as_scores(solution)
         centres, coefficients = z[chosen], solution[1:]
     n_scores = solution.shape[1]
     expansion = Expansion(kernel=kernel, centres=centres, coefficients=coefficients)
-    return Logistic(rule, expansion, solution[0], Probabilities(slopes=np.ones(n_scores), offsets=np.zeros(n_scores)))
+    probabilities = Probabilities(slopes=np.ones(n_scores), offsets=np.zeros(n_scores))
+    return Logistic(head.replace(probabilities=probabilities), expansion, solution[0])
 
 
 def _fit_weights(features: Floats, targets: Floats, costs: Floats, start: Floats, steps: int = 2000) -> Floats:

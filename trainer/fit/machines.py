@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Expansion, Feature, Floats, Ints, Kernel, Model
+from plainsvm.model import Expansion, Floats, Ints, Kernel, Model, Transform
 from plainsvm.parallel import Workers, serial_blas
 from plainsvm.progress import advance
 from plainsvm.trainer.fit.advice import slack_record
@@ -29,12 +29,12 @@ class _PairFit:
     record: dict[str, Any]
 
 
-def fit(data: Dataset, settings: Settings, features: tuple[Feature, ...] | None = None) -> Model:
-    """The plain model, without tuning, probabilities or run checks. `features` gives a scaling to keep.
+def fit(data: Dataset, settings: Settings, transform: Transform | None = None) -> Model:
+    """The plain model, without tuning, probabilities or run checks. A `transform` is kept as it is.
 
     Classes that have no rows, or no weight, are left out.
     """
-    (outcome,) = fit_costs(data, settings, [settings.cost], features=features)
+    (outcome,) = fit_costs(data, settings, [settings.cost], transform=transform)
     if isinstance(outcome, NotConverged):
         raise outcome
     return outcome
@@ -45,12 +45,12 @@ def fit_costs(
     settings: Settings,
     costs: Sequence[float],
     threads: int | None = None,
-    features: tuple[Feature, ...] | None = None,
+    transform: Transform | None = None,
 ) -> list[Model | NotConverged]:
     """A model for each of the rising costs, or the reason why there is none. They share kernel rows and warm starts."""
     assert list(costs) == sorted(costs)
-    rows = training_rows(data, settings, features)
-    kernel = settings.kernel_for(len(rows.features))
+    rows = training_rows(data, settings, transform)
+    kernel = settings.kernel_for(rows.transform.n_features)
     if settings.objective == "logistic":
         parts = [_logistic_parts(rows, kernel, cost, settings.seed) for cost in costs]
     else:
@@ -61,7 +61,7 @@ def fit_costs(
     return [
         part
         if isinstance(part, NotConverged)
-        else Model(features=rows.features, classes=rows.classes, **columns, **part)
+        else Model(inputs=rows.inputs, transform=rows.transform, classes=rows.classes, **columns, **part)
         for part in parts
     ]
 
@@ -72,7 +72,7 @@ def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers:
         from plainsvm.trainer.solvers.convex import solve
     else:
         from plainsvm.trainer.solvers.fast import solve
-    if problem.kernel.kind != "linear":
+    if not problem.kernel.is_linear:
         yield from solve(problem, costs, settings, workers)
         return
     origin = problem.points.mean(axis=0)  # the intercept absorbs a shift, which would otherwise cancel in every sum
@@ -137,7 +137,7 @@ def _hinge_parts(
 ) -> dict[str, Any] | NotConverged:
     if isinstance(fits, NotConverged):
         return fits
-    if kernel.kind == "linear":
+    if kernel.is_linear:
         centres = np.array([fit.weights for fit in fits])
         used, values, counts = np.arange(len(fits)), np.ones(len(fits)), [1] * len(fits)
     else:
@@ -155,9 +155,8 @@ def _hinge_parts(
         "pairs": {key: [fit.record[key] for fit in fits] for key in fits[0].record},
     }
     return {
-        "rule": "votes",
         "intercepts": [fit.intercept for fit in fits],
-        "expansions": (Expansion(kernel=kernel, centres=centres, coefficients=coefficients, inputs=rows.inputs),),
+        "expansions": (Expansion(kernel=kernel, centres=centres, coefficients=coefficients, inputs=rows.products),),
         "provenance": {"solver": record},
     }
 
@@ -169,9 +168,8 @@ def _logistic_parts(rows: TrainingRows, kernel: Kernel, cost: float, seed: int) 
     with serial_blas():
         fitted = fit_logistic(rows.points, codes, len(rows.classes), kernel, cost, rows.weights, seed)
     return {
-        "rule": fitted.rule,
+        "head": fitted.head,
         "intercepts": fitted.intercepts,
-        "expansions": (fitted.expansion.replace(inputs=rows.inputs),),
-        "probabilities": fitted.probabilities,
+        "expansions": (fitted.expansion.replace(inputs=rows.products),),
         "provenance": {"solver": {"name": "logistic"}},
     }

@@ -30,7 +30,7 @@ def scores_along_path(models: Sequence[Model], x: Floats) -> list[Floats]:
     expansions = [model.expansions[0] for model in models]
     if len(models) < 2 or not all(expansion.coefficients.nnz for expansion in expansions):
         return [scores_of(model, x) for model in models]
-    pairs = models[0].pairs * len(models) if models[0].rule == "votes" else []
+    pairs = models[0].pairs * len(models) if models[0].head.pairwise else []
     wide = _merged(expansions, block_diag([expansion.coefficients for expansion in expansions]), pairs)
     intercepts = np.concatenate([model.intercepts for model in models])
     side_by_side = models[0].model_copy(update={"expansions": (wide,), "intercepts": intercepts})  # for scoring only

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Feature, Floats, Ints, Label, describe_features, sorted_labels
+from plainsvm.model import Floats, Input, Ints, Label, Scaling, Transform, describe_inputs, sorted_labels
 from plainsvm.trainer.naming import by_class
 from plainsvm.trainer.settings import FeatureMap, Settings
 
@@ -21,9 +21,11 @@ Inputs = tuple[tuple[int, ...], ...]
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
-    features: tuple[Feature, ...]
+    inputs: tuple[Input, ...]
+    transform: Transform
     classes: tuple[Label, ...]
-    inputs: Inputs | None
+    products: Inputs | None
+    """The feature map, as in `Expansion.inputs`."""
     points: Floats
     """Scaled and mapped. Those of class k are `points[starts[k] : starts[k + 1]]`."""
     starts: Ints
@@ -76,7 +78,7 @@ def class_weights(data: Dataset, settings: Settings) -> Floats:
     return np.array([given.get(k, 1.0) for k in range(len(labels.values))])
 
 
-def training_rows(data: Dataset, settings: Settings, features: tuple[Feature, ...] | None = None) -> TrainingRows:
+def training_rows(data: Dataset, settings: Settings, transform: Transform | None = None) -> TrainingRows:
     """The result does not depend on the order of the rows, and a weight of 2 is the same as a row given twice."""
     check_rows(data)
     factors, values = class_weights(data, settings), data.truth.values
@@ -91,13 +93,15 @@ def training_rows(data: Dataset, settings: Settings, features: tuple[Feature, ..
     new_codes[old_codes] = np.arange(len(classes))
     x, codes, weights, places[weighted] = _distinct(data.x, new_codes[data.truth.codes], data.weights)
 
-    features = features or _features(data.feature_names, x, weights, settings)
-    x -= [feature.offset for feature in features]
-    x *= [feature.scale for feature in features]
-    inputs = _mapped_inputs(len(features), settings.feature_map) if settings.feature_map else None
-    points = np.stack([x[:, product].prod(axis=1) for product in inputs], axis=1) if inputs else x
+    inputs = describe_inputs(data.feature_names, x, settings.ranges)
+    transform = transform or Transform(scaling=Scaling.fit(x, settings.scale, weights))
+    z = transform.scaled(x)
+    products = _mapped_inputs(transform.n_features, settings.feature_map) if settings.feature_map else None
+    points = np.stack([z[:, product].prod(axis=1) for product in products], axis=1) if products else z
     starts = np.searchsorted(codes, np.arange(len(classes) + 1))
-    return TrainingRows(features, classes, inputs, points, starts, weights * factors[old_codes][codes], places)
+    return TrainingRows(
+        inputs, transform, classes, products, points, starts, weights * factors[old_codes][codes], places
+    )
 
 
 def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Ints, Floats, Ints]:
@@ -117,20 +121,6 @@ def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, I
     places = np.empty(len(x), dtype=np.int64)
     places[order] = is_first.cumsum() - 1
     return x.take(firsts, axis=0), codes[order[firsts]], np.add.reduceat(weights, firsts), places
-
-
-def _features(names: tuple[str, ...], x: Floats, weights: Floats, settings: Settings) -> tuple[Feature, ...]:
-    features = describe_features(names, x, settings.scale, settings.ranges)
-    if settings.scale != "standard" or weights.min() == weights.max():
-        return features
-    shares = weights / weights.sum()
-    means = np.einsum("n,nk->k", shares, x)
-    deviations = np.sqrt(np.einsum("n,nk->k", shares, np.square(x - means)))
-    varies = (x != x[0]).any(axis=0) & (deviations > 0)
-    return tuple(
-        feature.replace(offset=mean, scale=1 / deviation) if scaled else feature
-        for feature, mean, deviation, scaled in zip(features, means, deviations, varies, strict=True)
-    )
 
 
 def _mapped_inputs(n_features: int, feature_map: FeatureMap) -> Inputs:

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Model
+from plainsvm.model import Model, Transform
 from plainsvm.trainer.choices import Specialist
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.merging import merge_expansions
@@ -56,7 +56,7 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
         if len(set(model.classes) & {rows.truth.values[k] for k in np.unique(rows.truth.codes)}) < 2:
             continue  # a fold may lack a class
         columns = [model.feature_names.index(name) for name in rows.feature_names]
-        own = fit(rows, own_settings, features=tuple(model.features[j] for j in columns))
+        own = fit(rows, own_settings, Transform(scaling=model.transform.scaling.take(columns)))
         first, second = map(model.classes.index, own.classes)
         score, sign = model.pairs.index((min(first, second), max(first, second))), 1 if first < second else -1
         into_score = coo_array(([sign], ([0], [score])), shape=(1, model.n_scores))
@@ -67,7 +67,7 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
             *(expansion.replace(coefficients=expansion.coefficients * others) for expansion in model.expansions),
             terms.replace(
                 coefficients=terms.coefficients @ into_score,
-                inputs=terms.inputs if len(columns) == len(model.features) else inputs,
+                inputs=terms.inputs if len(columns) == len(model.inputs) else inputs,
             ),
         ]
         model = model.replace(

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import block_diag, csr_array
 
-from plainsvm.model import Expansion, Feature, Model, Projection, require
+from plainsvm.model import Expansion, HighestScore, Input, Model, Projection, Scaling, Transform, Votes, require
 from plainsvm.trainer.fit.merging import merge_expansions
 from plainsvm.trainer.importers.machines import Machine, in_sorted_order
 
 
-def assemble(machines: Sequence[Machine], features: Sequence[Feature]) -> Model:
-    """`features` give the names and ranges. Their scaling becomes that of the first machine."""
+def assemble(machines: Sequence[Machine], inputs: Sequence[Input]) -> Model:
+    """The model's scaling is that of the first machine."""
     members = [in_sorted_order(machine) for machine in machines]
     first = members[0]
     for member in members:
@@ -25,17 +25,17 @@ def assemble(machines: Sequence[Machine], features: Sequence[Feature]) -> Model:
         slopes, offsets = np.hstack([p.slopes for p in each]), np.hstack([p.offsets for p in each])
         probabilities = probabilities.replace(slopes=slopes, offsets=offsets)
     reordered = first.rule == "votes" and machines[0].classes != first.classes
-    scalings = zip(features, first.affine.offset, first.affine.scale, strict=True)
+    precedence = tuple(first.classes.index(label) for label in machines[0].classes) if reordered else None
+    head = Votes if first.rule == "votes" else HighestScore
     return Model(
-        features=tuple(feature.replace(offset=offset, scale=scale) for feature, offset, scale in scalings),
+        inputs=tuple(inputs),
         classes=first.classes,
-        rule=first.rule,
+        transform=Transform(
+            scaling=Scaling(offsets=first.affine.offset, scales=first.affine.scale), projection=projection
+        ),
         intercepts=np.hstack([member.intercepts for member in members]),
         expansions=expansions,
-        projection=projection,
-        precedence=tuple(first.classes.index(label) for label in machines[0].classes) if reordered else None,
-        members=len(members),
-        probabilities=probabilities,
+        head=head(precedence=precedence, members=len(members), probabilities=probabilities),
     )
 
 

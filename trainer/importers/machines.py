@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 
 from plainsvm.errors import InputError
-from plainsvm.model import Expansion, Floats, Kernel, Label, Model, Probabilities, require, sorted_labels
-from plainsvm.model.expansion import MAX_DEGREE
+from plainsvm.model import MAX_DEGREE, Expansion, Floats, Kernel, Label, Model, Probabilities, require, sorted_labels
 from plainsvm.tables.limits import MAX_CLASSES
 from plainsvm.trainer.importers.affine import Affine
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from plainsvm.errors import InputError
-from plainsvm.model import Feature, Floats, describe_features
+from plainsvm.model import Floats, Input, describe_inputs
 from plainsvm.progress import notice
 from plainsvm.tables.table import listing
 from plainsvm.trainer.importers.affine import Extent
@@ -16,12 +16,12 @@ Ranges = Mapping[str, tuple[float, float]]
 UNKNOWN_REACH = 1e9
 
 
-def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges) -> list[Feature]:
+def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges) -> list[Input]:
     if x is not None:
         complete = x[np.isfinite(x).all(axis=1)]
         if not len(complete):
             raise InputError("the data has no complete row to take the input range from")
-        return list(describe_features(names, complete, "none", declared))
+        return list(describe_inputs(names, complete, declared))
     for name in declared.keys() - set(names):
         raise InputError(f"a range is given for {name!r}, which is none of the features: {listing(names)}")
 
@@ -39,7 +39,7 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
     if declared.keys() != set(names):
         notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")
     features = (
-        Feature(name=name, low=low - beyond, high=high + beyond, usual=(low, high))
+        Input(name=name, low=low - beyond, high=high + beyond, usual=(low, high))
         for name, low, high, beyond in zip(names, least, most, margin, strict=True)
     )
     return [f.with_range(*declared[f.name]) if f.name in declared else f for f in features]

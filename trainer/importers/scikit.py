@@ -183,15 +183,17 @@ def _support_vector_machine(svc: Any, affine: Affine) -> Machine:
 
 
 def _own_machine(model: Model, affine: Affine) -> Machine:
-    doubts = model.probabilities and model.probabilities.doubt_below
+    doubts = model.head.probabilities and model.head.probabilities.doubt_below
     if doubts or model.novelty or model.alarm or model.alignment or len(model.expansions) > 1:
         raise Unsupported(
             "rejection, run checks and specialists cannot follow other steps; "
             "fit plainsvm.SVC on the raw features, which it scales itself, and take its model_"
         )
-    low, high, most, offsets, scales = np.array([(*f.usual, f.high, f.offset, f.scale) for f in model.features]).T
-    affine = affine.knowing(Extent(low, high, most - high)).scaled(offsets, scales)
-    return Machine(affine, model.classes, model.rule, model.expansions[0], model.intercepts, model.probabilities)
+    (low, high), scaling = model.usual_ranges, model.transform.scaling
+    affine = affine.knowing(Extent(low, high, model.ranges[1] - high)).scaled(scaling.offsets, scaling.scales)
+    return Machine(
+        affine, model.classes, model.head.rule, model.expansions[0], model.intercepts, model.head.probabilities
+    )
 
 
 def _linear(estimator: Any, affine: Affine) -> Machine:
@@ -234,7 +236,7 @@ def _compare(estimator: Any, model: Model) -> None:
     last = _steps(estimator)[-1]
     if getattr(last, "break_ties", False) and len(model.classes) > 2:
         raise Unsupported("it has break_ties=True, which lets scores settle tied votes; set break_ties=False")
-    low, high = np.array([feature.usual for feature in model.features]).T
+    low, high = model.usual_ranges
     rng = np.random.default_rng(0)
     x = (low + high) / 2 + (high - low) * rng.uniform(-0.5, 0.5, (200, len(low))) * rng.uniform(size=(200, 1))
     ours = predict_rows(model, x)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Alignment, Floats, Ints, Step
+from plainsvm.model import Alignment, AlignmentPass, Floats, Ints
 from plainsvm.prediction.runs import MAX_POSITION, split_runs, survey, take_step
 from plainsvm.trainer.runs.drift import random_drift, remix
 from plainsvm.trainer.runs.registration import register
@@ -87,10 +87,10 @@ def _place_anchors(z: Floats, codes: Ints, rng: np.random.Generator) -> tuple[Fl
 
 def _fit_steps(
     anchors: Floats, simulated: list[Floats], drifts: Floats, unit: Floats, varies: np.ndarray
-) -> tuple[Step, ...]:
+) -> tuple[AlignmentPass, ...]:
     drift_gains, drift_offsets = drifts[:, 0], drifts[:, 1]
     gains, offsets = np.ones_like(drift_gains), np.zeros_like(drift_offsets)
-    steps: list[Step] = []
+    steps: list[AlignmentPass] = []
     for _ in range(N_STEPS):
         signals = np.array([survey(anchors, g * u + o) for u, g, o in zip(simulated, gains, offsets, strict=True)])
         # Which anchors are occupied shows a large drift, but also the mix, so only the first step may look.
@@ -98,7 +98,7 @@ def _fit_steps(
         left_gains, left_offsets = gains * drift_gains, gains * drift_offsets + offsets
         wanted = np.stack([1 / left_gains - 1, -left_offsets / left_gains * unit], axis=-1)
         maps = np.array([_robust_ridge(used[:, j], wanted[:, j]) * varies[j] for j in range(len(unit))])
-        steps.append(Step(gain=maps[..., 0], offset=maps[..., 1] / unit[:, None]))
+        steps.append(AlignmentPass(gain=maps[..., 0], offset=maps[..., 1] / unit[:, None]))
         gains, offsets = take_step(steps[-1], signals, gains, offsets)
     return tuple(steps)
 

@@ -143,8 +143,8 @@ def _fit(data: Dataset, fit: Fit, settings: RunSettings, seed: int) -> Model:
     alignment, corrected = _align(data, settings, seed)
     model = fit(corrected)
     whole = (data.x == np.rint(data.x)).all(axis=0).tolist()  # the inputs are still the raw ones
-    features = tuple(feature.replace(whole=counts) for feature, counts in zip(model.features, whole, strict=True))
-    return model.replace(features=features, alignment=alignment)
+    inputs = tuple(given.replace(whole=counts) for given, counts in zip(model.inputs, whole, strict=True))
+    return model.replace(inputs=inputs, alignment=alignment)
 
 
 def _tried_runs(data: Dataset, settings: RunSettings, seed: int) -> dict[str, Ints]:

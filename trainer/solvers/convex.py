@@ -18,7 +18,7 @@ ROUNDS_THAT_DROP = 3
 
 def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers: Workers) -> Iterator[Solution]:
     for cost in costs:
-        if problem.kernel.kind == "linear":
+        if problem.kernel.is_linear:
             solution: Solution = _solve_rows(problem, np.arange(len(problem.signs)), cost, settings)
         else:
             solution = _solve_by_adding_rows(problem, cost, settings)
@@ -33,7 +33,7 @@ def _solve_rows(problem: Problem, rows: Ints, cost: float, settings: Settings) -
         return formulations.hard_margin(points, signs, problem.kernel)
     if settings.budget:
         return formulations.budget(points, signs, settings.budget, problem.kernel, weights)
-    if problem.kernel.kind == "linear":
+    if problem.kernel.is_linear:
         return formulations.primal(points, signs, cost, weights)
     return formulations.dual(points, signs, cost, problem.kernel, weights)
 

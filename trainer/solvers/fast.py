@@ -38,7 +38,7 @@ def _dual_at_zero(problem: Problem) -> Dual:
 
 
 def _terms(kernel: Kernel) -> tuple[float, float, int]:
-    if kernel.kind == "linear":
+    if kernel.is_linear:
         return 1.0, 0.0, 1
     return kernel.gamma, kernel.coef0, 0 if kernel.kind == "rbf" else kernel.degree
 
@@ -49,7 +49,7 @@ def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers:
     if not (dual.diagonal.max() < 1e100 and limits.min() > 1e-100 and limits.max() < 1e100):
         raise NotConverged("the kernel's values, or the cost times the weights, are too extreme for float64")
     _warm_start(dual, problem.signs, limits)
-    is_linear = problem.kernel.kind == "linear"
+    is_linear = problem.kernel.is_linear
     if not (is_linear and n_inputs <= min(MAX_RANK, n)):
         _converge(problem, dual, cost, tolerance, workers)
         solution = _polished(problem, dual, cost, tolerance, workers)

@@ -72,7 +72,7 @@ def hard_margin(points: ArrayLike, signs: ArrayLike, kernel: Kernel | KernelFunc
     """The widest margin with no row inside it. Raises Infeasible when the classes overlap."""
     problem = _problem(points, signs, None, kernel)
     P, d = problem.points, problem.signs
-    if problem.kernel.kind == "linear":
+    if problem.kernel.is_linear:
         w, g = cp.Variable(P.shape[1]), cp.Variable()
         margins = cp.multiply(d, P @ w - g) >= 1
         if _minimise(cp.sum_squares(w) / 2, [margins], may_be_infeasible=True):
@@ -118,7 +118,7 @@ def budget(
     P, d = problem.points, problem.signs
     if total_slack >= problem.weights.sum() - abs(dot(problem.weights, d)):
         return _without_boundary(problem)
-    if problem.kernel.kind == "linear":
+    if problem.kernel.is_linear:
         w, g, slack = cp.Variable(P.shape[1]), cp.Variable(), cp.Variable(len(P), nonneg=True)
         margins = cp.multiply(d, P @ w - g) + slack >= 1
         spending = problem.weights @ slack <= total_slack
@@ -206,7 +206,7 @@ def _from_dual(problem: Problem, cost: float | None, K: Floats, u: Any, intercep
     """The multiplier of d·u = 0 is the intercept, −g."""
     margins = problem.signs * (K @ (problem.signs * u) + intercept)
     result = _sparsest(problem, cost, u, margins, lambda a: certified(problem, cost, a, K @ a, float(intercept)))
-    return replace(result, weights=result.coefficients @ problem.points) if problem.kernel.kind == "linear" else result
+    return replace(result, weights=result.coefficients @ problem.points) if problem.kernel.is_linear else result
 
 
 def _sparsest(
@@ -232,6 +232,6 @@ def _sparsest(
 def _without_boundary(problem: Problem) -> Result:
     """The budget pays for calling every row the heavier class, so w = 0."""
     intercept = 1.0 if dot(problem.weights, problem.signs) >= 0 else -1.0
-    w = np.zeros(problem.points.shape[1]) if problem.kernel.kind == "linear" else None
+    w = np.zeros(problem.points.shape[1]) if problem.kernel.is_linear else None
     zeros = np.zeros(len(problem.signs))
     return Result(zeros, intercept, problem.signs * intercept, 0.0, 0.0, 0.0, 0.0, w, problem=problem)

@@ -8,7 +8,7 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Model, describe_features
+from plainsvm.model import Floats, Ints, Model, Scaling
 from plainsvm.prediction.rows import decide
 from plainsvm.trainer.decision.priors_and_costs import Stakes, weighted_for_stakes
 from plainsvm.trainer.fit.machines import fit_costs
@@ -108,7 +108,7 @@ def _axes(data: Dataset, settings: Settings) -> tuple[list[float], list[float | 
 
 def _natural_gamma(data: Dataset, settings: Settings) -> float:
     """1 / the total variance of the scaled features. Under standard scaling that is 1 / features."""
-    scales = [feature.scale for feature in describe_features(data.feature_names, data.x, settings.scale)]
+    scales = Scaling.fit(data.x, settings.scale).scales
     return float(f"{1 / (np.var(data.x * scales, axis=0).sum() or 1):.3g}")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, describe_features
+from plainsvm.model import Floats, Scaling
 from plainsvm.prediction.rows import decide
 from plainsvm.progress import notice, say
 from plainsvm.trainer.choices import Specialist
@@ -90,9 +90,8 @@ def _tune_specialists(data: Dataset, settings: Settings, best: Trial | None = No
             return specialist
         rows, own = specialist_problem(data, settings, specialist)
         # The pair's rows are scaled as the whole model will scale them, or gamma would mean something else.
-        features = {f.name: f for f in describe_features(data.feature_names, data.x, settings.scale)}
-        offsets, scales = np.array([(features[name].offset, features[name].scale) for name in rows.feature_names]).T
-        rows = replace(rows, x=(rows.x - offsets) * scales)
+        columns = [data.feature_names.index(name) for name in rows.feature_names]
+        rows = replace(rows, x=Scaling.fit(data.x, settings.scale).take(columns).apply(rows.x))
         own = _without(own, SEARCH_FIELDS + DECISION_FIELDS).replace(
             scale="none",
             costs=(specialist.cost,) if specialist.cost else (),
@@ -164,7 +163,7 @@ def _bias(data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold], 
     def confusion_at(bias: Floats) -> Floats:
         if probabilities is None:
             return stakes.confusion(held_out.rows, decide(model, scores + score_shifts(model, bias))[0])
-        rule = with_bias(model, bias).probabilities
+        rule = with_bias(model, bias).head.probabilities
         assert rule
         risks = -probabilities if rule.loss is None else probabilities @ rule.loss
         return stakes.confusion(held_out.rows, risks.argmin(axis=1))

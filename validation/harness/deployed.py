@@ -38,7 +38,7 @@ def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
         values[np.isin(status, (Status.INVALID_INPUT, Status.NOT_ALIGNED))] = np.nan
         return values
 
-    probabilities = numbers("probabilities", program.probability_bits) if program.model.probabilities else None
+    probabilities = numbers("probabilities", program.probability_bits) if program.model.head.probabilities else None
     class_index = replies["class_index"].astype(np.int64)
     return Prediction(program.model.classes, status, class_index, numbers("scores", program.score_bits), probabilities)
 

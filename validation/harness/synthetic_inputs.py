@@ -31,7 +31,7 @@ def ordinary_rows(model: Model, count: int, rng: np.random.Generator) -> Floats:
     """Where real rows might lie: between the model's centres, but never on one, for those can be training rows."""
     near = probe_rows(model, 64)
     first, second = near[rng.integers(len(near), size=(2, count))]
-    low, high = np.array([feature.usual for feature in model.features]).T
+    low, high = model.usual_ranges
     noise = rng.uniform(-1, 1, first.shape) * (high - low) / 32
     return np.asarray(np.clip(first + rng.uniform(0.1, 0.5, (count, 1)) * (second - first) + noise, low, high))
 
@@ -46,7 +46,7 @@ def scattered_rows(model: Model, count: int, rng: np.random.Generator) -> Floats
 
 
 def _limits(model: Model) -> Floats:
-    return np.array([(feature.low, feature.high) for feature in model.features]).T
+    return model.ranges
 
 
 def _stepped(encoded: Encoded, steps: Ints) -> Encoded:
@@ -68,7 +68,7 @@ def edge_rows(program: Program) -> Encoded:
         beyond = np.nextafter(limits, np.array([[-np.inf], [np.inf]], dtype=kind))
         sizes = np.finfo(kind)
         special = [np.nan, np.inf, -np.inf, sizes.max, sizes.min, 0.0, -0.0, sizes.smallest_subnormal]
-    usual = program.encode(np.array([feature.usual for feature in model.features]).T)
+    usual = program.encode(model.usual_ranges)
     rows = [*limits, *usual]
     for j in range(len(base)):
         more = [*special, *usual[:, j]] if j < EDGE_FEATURES - 1 or j == len(base) - 1 else []
@@ -185,9 +185,9 @@ class _Search:
     def approach_corners(self, count: int) -> None:
         """Votes tie only in small regions where three classes meet, so climb towards those."""
         model, generations = self.program.model, 10
-        if model.rule != "votes" or len(model.classes) < 3 or not len(self.valid()):
+        if not model.head.pairwise or len(model.classes) < 3 or not len(self.valid()):
             return
-        spans = np.ptp([feature.usual for feature in model.features], axis=1)
+        spans = np.ptp([feature.usual for feature in model.inputs], axis=1)
         rows, nearness = (
             self.trace.cases.rows[self.valid()],
             _third_class_gap(model, self.trace.replies.rows[self.valid()]),

@@ -73,7 +73,7 @@ class _Maker:
         return np.asarray(rows[self.rng.integers(len(rows), size=count)])
 
     def encoded(self, x: Floats) -> Encoded:
-        return self.program.encode(np.clip(x, *np.array([(f.low, f.high) for f in self.model.features]).T))
+        return self.program.encode(np.clip(x, *self.model.ranges))
 
     def surveyed(self, drift: float) -> Encoded:
         """Two rows for each anchor, at the usual distance on either side; `drift` distorts them."""

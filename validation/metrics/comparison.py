@@ -70,34 +70,40 @@ def model_changes(before: Model, after: Model) -> list[Change]:
         for what in {**old, **new}
         if old.get(what) != new.get(what)
     ]
-    for part in ("expansions", "intercepts", "projection", "probabilities", "novelty", "alarm", "alignment"):
-        stored = [model.model_dump(include={part})[part] for model in (before, after)]
-        if stored[0] != stored[1]:
-            what = "centres and coefficients" if part == "expansions" else part
-            was, now = (value is not None for value in stored)
+    old_parts, new_parts = _parts(before), _parts(after)
+    for what in old_parts:
+        if old_parts[what] != new_parts[what]:
+            was, now = old_parts[what] is not None, new_parts[what] is not None
             described = ("", "other values") if was and now else ("present", "none") if was else ("none", "present")
             changes.append(Change(what=what, before=described[0], after=described[1]))
     return changes
 
 
+def _parts(model: Model) -> dict[str, object]:
+    """Every stored part that `_traits` does not spell out, so that a new field is compared too."""
+    parts = model.model_dump(exclude={"inputs", "classes", "label_column", "run_column", "provenance"})
+    transform, head = parts.pop("transform"), parts.pop("head")
+    del transform["scaling"], head["rule"]
+    return {"centres and coefficients": parts.pop("expansions"), **transform, **head, **parts}
+
+
 def _traits(model: Model) -> dict[str, str]:
+    scalings = zip(model.feature_names, model.transform.scaling.offsets, model.transform.scaling.scales, strict=True)
     traits = {
         "classes": ", ".join(map(str, model.classes)),
         "features": ", ".join(model.feature_names),
         "vectors": f"{model.n_vectors:,}",
-        "decision rule": model.rule,
+        "decision rule": model.head.rule,
         "kernels": "; ".join(dict.fromkeys(kernel_phrases(model))),
-        **{f"range of {f.name}": f"{f.low:.9g} to {f.high:.9g}" for f in model.features},
-        **{f"scaling of {f.name}": f"(x - {f.offset:.9g}) × {f.scale:.9g}" for f in model.features},
+        **{f"range of {f.name}": f"{f.low:.9g} to {f.high:.9g}" for f in model.inputs},
+        **{f"scaling of {name}": f"(x - {offset:.9g}) × {scale:.9g}" for name, offset, scale in scalings},
     }
     return traits | {f"setting {key}": value for key, value in flattened(model.provenance.get("settings")).items()}
 
 
 def kernel_phrases(model: Model) -> list[str]:
     """One for each expansion."""
-    used = {"rbf": ("gamma",), "poly": ("degree", "gamma", "coef0"), "sigmoid": ("gamma", "coef0")}
-    kernels = [expansion.kernel for expansion in model.expansions]
-    return [", ".join([k.kind, *(f"{p} {getattr(k, p):.6g}" for p in used.get(k.kind, ()))]) for k in kernels]
+    return [str(expansion.kernel) for expansion in model.expansions]
 
 
 def flattened(value: Any, key: str = "") -> dict[str, str]:

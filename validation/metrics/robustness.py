@@ -73,7 +73,7 @@ def _step(amount: float, truth: Ints, prediction: Prediction, results: list[RunR
 
 def _sample(model: Model, data: Dataset, rng: np.random.Generator) -> Ints:
     """Whole runs are drawn, since the alarm and the alignment depend on all of a run's rows."""
-    most = int(np.clip(KERNEL_BUDGET // (model.n_vectors * len(model.features)), FEWEST_ROWS, MOST_ROWS))
+    most = int(np.clip(KERNEL_BUDGET // (model.n_vectors * len(model.inputs)), FEWEST_ROWS, MOST_ROWS))
     if len(data) <= most:
         return np.arange(len(data))
     if data.runs is None or not (model.alarm or model.alignment):

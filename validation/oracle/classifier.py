@@ -42,7 +42,7 @@ def exactly(values: Any, precision: Precision) -> Numbers:
 
 
 def in_range(model: Model, x: Floats) -> NDArray[np.bool_]:
-    inside = [(f.low <= column) & (column <= f.high) for f, column in zip(model.features, x.T, strict=True)]
+    inside = [(f.low <= column) & (column <= f.high) for f, column in zip(model.inputs, x.T, strict=True)]
     return np.asarray(np.all(inside, axis=0))
 
 
@@ -54,8 +54,8 @@ def scores(model: Model, x: Floats, precision: Precision = "extended") -> Number
     def block(start: int) -> Numbers:
         with decimal.localcontext(prec=DECIMAL_DIGITS), np.errstate(under="ignore"):
             z = _scaled(model, x[start : start + step], precision)
-            if model.projection:
-                z = z @ exactly(model.projection.matrix.T, precision) + exactly(model.projection.offset, precision)
+            if projection := model.transform.projection:
+                z = z @ exactly(projection.matrix.T, precision) + exactly(projection.offset, precision)
             return np.asarray(exactly(model.intercepts, precision) + sum(terms.at(z) for terms in expansions))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -68,9 +68,10 @@ def errors(given: Floats, exact: Numbers) -> Floats:
 
 
 def _scaled(model: Model, x: Floats, precision: Precision) -> Numbers:
-    offsets = exactly([feature.offset for feature in model.features], precision)
-    scales = exactly([feature.scale for feature in model.features], precision)
-    return np.asarray((exactly(x, precision) - offsets) * scales)
+    scaling = model.transform.scaling
+    return np.asarray(
+        (exactly(x, precision) - exactly(scaling.offsets, precision)) * exactly(scaling.scales, precision)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ def _kernel(kernel: Kernel, centres: Numbers, u: Numbers, precision: Precision) 
         return exactly(kernel.function(u.T.astype(np.float64), centres.astype(np.float64)).T, precision)
     if kernel.kind == "rbf":
         return np.asarray(np.exp(-gamma * _squared_distances(centres, u)))
-    if kernel.kind == "linear":
+    if kernel.is_linear:
         return np.asarray(np.dot(centres, u))
     argument = gamma * np.dot(centres, u) + coef0
     if kernel.kind == "poly":
@@ -118,11 +119,11 @@ def _squared_distances(centres: Numbers, u: Numbers) -> Numbers:
 
 def answer(model: Model, x: Floats, exact_scores: Numbers) -> Answer:
     """The decision for rows in the declared range."""
-    s, rule = exact_scores.astype(np.float64), model.probabilities
+    s, rule = exact_scores.astype(np.float64), model.head.probabilities
     probabilities = _probabilities(model, s) if rule else None
     if rule and rule.decides and probabilities is not None:
         class_index = expected_losses(model, probabilities).argmin(axis=1)
-    elif model.rule == "highest":
+    elif not model.head.pairwise:
         class_index = exact_scores.argmax(axis=1)
     else:
         class_index = _ranked(model, _votes(model, s > 0, s <= 0)).argmax(axis=1)
@@ -141,13 +142,13 @@ def answer(model: Model, x: Floats, exact_scores: Numbers) -> Answer:
 
 def expected_losses(model: Model, probabilities: Floats) -> Floats:
     """Of predicting each class. Where every error costs 1, this is 1 - p less its constant."""
-    assert model.probabilities
-    return -probabilities if model.probabilities.loss is None else probabilities @ model.probabilities.loss
+    assert model.head.probabilities
+    return -probabilities if model.head.probabilities.loss is None else probabilities @ model.head.probabilities.loss
 
 
 def settled_by_scores(model: Model, s: Floats, tolerance: Floats | float) -> NDArray[np.bool_]:
     """Whether the rule gives one class however each score moves by up to the tolerance."""
-    if model.rule == "highest":
+    if not model.head.pairwise:
         least, most = s - tolerance, s + tolerance
     else:
         least = _ranked(model, _votes(model, s > tolerance, s < -tolerance))
@@ -170,13 +171,16 @@ def _votes(model: Model, for_first: NDArray[np.bool_], for_second: NDArray[np.bo
 def _ranked(model: Model, votes: Floats) -> Floats:
     """Votes, less a fraction of one that settles ties by precedence."""
     n_classes = len(model.classes)
-    return np.asarray(votes - np.argsort(model.precedence or range(n_classes)) / n_classes)
+    return np.asarray(votes - np.argsort(model.precedence) / n_classes)
 
 
 def _probabilities(model: Model, s: Floats) -> Floats:
-    assert model.probabilities
-    method = {"softmax": _softmax, "coupled": _coupled, "sigmoids": _sigmoids}[model.probabilities.method]
-    parts = (np.split(a, model.members, axis=-1) for a in (s, model.probabilities.slopes, model.probabilities.offsets))
+    assert model.head.probabilities
+    method = {"softmax": _softmax, "coupled": _coupled, "sigmoids": _sigmoids}[model.head.probabilities.method]
+    parts = (
+        np.split(a, model.head.members, axis=-1)
+        for a in (s, model.head.probabilities.slopes, model.head.probabilities.offsets)
+    )
     return np.asarray(np.mean([method(model, *member) for member in zip(*parts, strict=True)], axis=0))
 
 
@@ -194,15 +198,15 @@ def _logistic(t: Floats) -> Floats:
 
 def _softmax(model: Model, s: Floats, slopes: Floats, offsets: Floats) -> Floats:
     t = slopes * s + offsets
-    logits = t if model.rule == "highest" else _against(model, t, -t, 0.0).min(axis=2)
+    logits = t if not model.head.pairwise else _against(model, t, -t, 0.0).min(axis=2)
     return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
 
 
 def _sigmoids(model: Model, s: Floats, slopes: Floats, offsets: Floats) -> Floats:
-    if model.rule == "votes" and len(model.classes) == 2:
+    if model.head.pairwise and len(model.classes) == 2:
         t = slopes * s + offsets
         return _logistic(np.hstack([t, -t]))
-    if model.rule == "votes":
+    if model.head.pairwise:
         confidence = _against(model, s, -s, 0.0).sum(axis=2)
         s = _votes(model, s > 0, s <= 0) + confidence / (3 * (np.abs(confidence) + 1))
     p = _logistic(slopes * s + offsets)
@@ -223,7 +227,7 @@ def _coupled(model: Model, s: Floats, slopes: Floats, offsets: Floats) -> Floats
         moving = np.abs(qp - (p * qp).sum(axis=1, keepdims=True)).max(axis=1) >= 0.005 / k
         if not moving.any():
             break
-        for t in model.precedence or range(k):
+        for t in model.precedence:
             qp = np.einsum("nij,nj->ni", q, p)
             p[:, t] += moving * ((p * qp).sum(axis=1) - qp[:, t]) / q[:, t, t]
             p /= p.sum(axis=1, keepdims=True)

@@ -96,7 +96,7 @@ def has_margin(model: Model) -> bool:
     """Only under the hinge loss does a score of 1 mean anything."""
     settings = model.provenance.get("settings")
     logistic = isinstance(settings, dict) and settings.get("objective") == "logistic"
-    return model.rule == "votes" and model.members == 1 and not logistic and "compaction" not in model.provenance
+    return model.head.pairwise and model.head.members == 1 and not logistic and "compaction" not in model.provenance
 
 
 def inside_margin(model: Model, scores: Floats, class_index: Ints, slack: float = 0.0) -> NDArray[np.bool_]:
@@ -121,14 +121,14 @@ def bin_regions(
     """
     model = model.classifier
     axes = choose_axes(model.feature_names, data, features)
-    usual = np.array([feature.usual for feature in model.features]).T
+    usual = model.usual_ranges
     limits = _limits(plane(usual if data is None else data.x, axes))
-    others = len(model.features) - len(axes)
+    others = len(model.inputs) - len(axes)
     complete = usual[:0] if data is None else data.x[np.isfinite(data.x).all(axis=1)]
     if others and len(complete):
         grid, rest = _local_means(complete, axes, limits, side), "follow their local means in the data"
     else:
-        middle = [f.offset if f.usual[0] < f.offset < f.usual[1] else sum(f.usual) / 2 for f in model.features]
+        middle = model.middle
         grid, rest = np.tile(middle, (side * side, 1)), "are held at the middle of the training data"
     ticks = (low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits)
     for axis, values in zip(axes, np.meshgrid(*ticks), strict=False):

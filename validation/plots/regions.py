@@ -80,14 +80,16 @@ def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence
 
     # Rows that would hide each other are spread: up a figure of one feature, and around small whole numbers.
     spreads = [
-        0.3 * (model.features[j].whole and high - low < 40)
+        0.3 * (model.inputs[j].whole and high - low < 40)
         for j, (low, high) in zip(shown, binned["limits"], strict=False)
     ]
     spreads = [*spreads, 0.8 * binned["limits"][1][1]][:2]
-    mixing = rng.uniform(1e3, 1e4, (len(model.features), 2))
+    mixing = rng.uniform(1e3, 1e4, (len(model.inputs), 2))
 
     def scatter(x: Floats, name: str, **style: Any) -> Artist:
-        noise = np.nan_to_num(model.scaled(x), posinf=0, neginf=0) @ mixing % 2 - 1  # the same for a row and its ring
+        noise = (
+            np.nan_to_num(model.transform.scaled(x), posinf=0, neginf=0) @ mixing % 2 - 1
+        )  # the same for a row and its ring
         points = plane(x, shown) + noise * spreads
         return axes.scatter(points[:, 0], points[:, 1], label=name, zorder=3, **style)
 
@@ -124,10 +126,10 @@ def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence
 
 def _centres(model: Model) -> Floats:
     """The kernels' centres as raw measurements, with NaN for a feature that one does not use."""
-    offsets, scales = np.array([(feature.offset, feature.scale) for feature in model.features]).T
+    offsets, scales = model.transform.scaling.offsets, model.transform.scaling.scales
     parts = [np.empty((0, len(offsets)))]
     for expansion in model.expansions:
-        if expansion.kernel.kind != "linear" and not model.projection:
+        if not expansion.kernel.is_linear and not model.transform.projection:
             parts.append(np.full((len(expansion.centres), len(offsets)), np.nan))
             parts[-1][:, [factors[0] for factors in expansion.factors()]] = expansion.centres
     return np.asarray(np.vstack(parts) / np.where(scales == 0, np.inf, scales) + offsets)

@@ -72,8 +72,10 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
     model = program.model.classifier
     x = _made_up_row(model, known_rows)
     exact, result = predict_rows(model, x[None]), classify(program, load(program), program.encode(x).tolist())
-    z = model.scaled(x)
-    mapped = model.projection.matrix @ z + model.projection.offset if model.projection else z
+    z = model.transform.scaled(x)
+    mapped = (
+        model.transform.projection.matrix @ z + model.transform.projection.offset if model.transform.projection else z
+    )
     score = _telling_score(model, exact.scores[0], int(exact.class_index[0]))
     terms = [term for index, part in enumerate(model.expansions) for term in _terms(index, part, mapped, score)]
     terms.sort(key=lambda term: -abs(term.product))
@@ -84,7 +86,7 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
         for title, *values in zip(input_names(model, part), u, centre, _parts(part, u, centre), strict=True):
             coordinates.append(Coordinate(name=title, input=values[0], centre=values[1], part=values[2]))
     by_code = np.ldexp(result.scores, -program.score_bits)
-    by_vote = model.rule == "votes" and not (model.probabilities and model.probabilities.decides)
+    by_vote = model.head.pairwise and not (model.head.probabilities and model.head.probabilities.decides)
     return WorkedExample(
         x=x.tolist(),
         scaled=z.tolist(),
@@ -100,7 +102,7 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
         ],
         votes=count_votes(model, by_code[None])[0].tolist() if by_vote else None,
         probabilities=np.ldexp(result.probabilities, -program.probability_bits).tolist()
-        if model.probabilities
+        if model.head.probabilities
         else None,
         status=Status(result.status).name,
         label=str(model.classes[result.class_index]) if result.class_index >= 0 else None,
@@ -109,16 +111,20 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
 
 
 def input_names(model: Model, expansion: Expansion) -> list[str]:
-    names = [f"u{j + 1}" for j in range(len(model.projection.matrix))] if model.projection else model.feature_names
+    names = (
+        [f"u{j + 1}" for j in range(len(model.transform.projection.matrix))]
+        if model.transform.projection
+        else model.feature_names
+    )
     return [" × ".join(names[j] for j in factors) for factors in expansion.factors()]
 
 
 def _made_up_row(model: Model, known_rows: Floats) -> Floats:
     """Between two places where the model is active, in round numbers."""
     probes = probe_rows(model, CANDIDATES)
-    low, high, least, most = np.array([(f.low, f.high, *f.usual) for f in model.features]).T
+    low, high, least, most = np.array([(f.low, f.high, *f.usual) for f in model.inputs]).T
     step = 10 ** np.floor(np.log10(np.where(most > least, most - least, 1) / 50))
-    step = np.where([feature.whole for feature in model.features], np.maximum(step, 1), step)
+    step = np.where([feature.whole for feature in model.inputs], np.maximum(step, 1), step)
     rounded = np.rint((0.85 * probes + 0.15 * np.roll(probes, 1, axis=0)) / step) * step
     rows = np.clip([[float(f"{value:.15g}") for value in row] for row in rounded], low, high)
     identities = row_identities(np.concatenate([rows, known_rows]))
@@ -129,9 +135,9 @@ def _made_up_row(model: Model, known_rows: Floats) -> Floats:
 def _telling_score(model: Model, scores: Floats, chosen: int) -> int:
     """The winner's own score or its closest contest, unless that is a constant."""
     has_terms = sum(np.bincount(part.coefficients.indices, minlength=model.n_scores) for part in model.expansions)
-    if model.rule == "highest":
+    if not model.head.pairwise:
         return int(np.lexsort((-scores, np.equal(has_terms, 0)))[0])
-    elsewhere = np.tile([chosen not in pair for pair in model.pairs], model.members)
+    elsewhere = np.tile([chosen not in pair for pair in model.pairs], model.head.members)
     return int(np.lexsort((np.abs(scores), elsewhere, np.equal(has_terms, 0)))[0])
 
 

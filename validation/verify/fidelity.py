@@ -45,13 +45,13 @@ class Comparison:
 def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_made: int) -> Comparison:
     """`x` holds measurements: first the made inputs, and then the user's rows."""
     program = module.program
-    limits = np.array([(feature.low, feature.high) for feature in program.model.features]).T
+    limits = program.model.ranges
     encoded, (least, most) = program.encode(x), program.encode(limits)
     in_range = ((least <= encoded) & (encoded <= most)).all(axis=1)
     misjudged = in_range == (replies["status"] == Status.INVALID_INPUT)
     misjudged |= (replies["status"] != Status.OK) & ((replies["class_index"] != -1) | (replies["certain"] != 0))
     if program.arithmetic.fixed:  # the code takes whole numbers as they are, and promises nothing for fractions
-        x = np.where([feature.whole for feature in program.model.features], program.decode(encoded), x)
+        x = np.where([feature.whole for feature in program.model.inputs], program.decode(encoded), x)
     used, judged = np.flatnonzero(in_range & ~misjudged), np.zeros(len(x), dtype=_JUDGED)
 
     def judge(rows: NDArray[np.int64], precision: oracle.Precision) -> None:
@@ -76,7 +76,9 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
         bound=float(program.bound.max()),
         largest_error=float(judged["error"].max()),
         largest_share_of_bound=float(judged["share"].max()),
-        largest_probability_error=float(judged["probability_error"].max()) if program.model.probabilities else None,
+        largest_probability_error=float(judged["probability_error"].max())
+        if program.model.head.probabilities
+        else None,
         rows=len(x) - n_made,
         rows_certain=int(np.count_nonzero(replies["certain"][n_made:])),
         rows_relabelled=int(judged["relabelled"][n_made:].sum()),
@@ -93,7 +95,7 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
     model, code, judged = program.model, as_prediction(program, replies), np.zeros(len(x), dtype=_JUDGED)
     scores = oracle.scores(model, x, precision)
     exact = oracle.answer(model, x, scores)
-    low, high = np.array([feature.usual for feature in model.features]).T
+    low, high = model.usual_ranges
     bounds = np.where(((low <= x) & (x <= high)).all(axis=1)[:, None], program.usual_bound, program.bound)
     errors = oracle.errors(_finite(code.scores), scores)
     judged["error"] = errors.max(axis=1)
@@ -124,16 +126,18 @@ def _differs(code: Prediction, exact: oracle.Answer) -> Mask:
 
 
 def _probability_tolerance(program: Program, scores: Floats, bounds: Floats) -> Floats:
-    assert program.model.probabilities
+    assert program.model.head.probabilities
     if program.probability_bound is None:
-        return np.asarray(COUPLING_TOLERANCE + np.abs(program.model.probabilities.slopes).max() * bounds.max(axis=1))
+        return np.asarray(
+            COUPLING_TOLERANCE + np.abs(program.model.head.probabilities.slopes).max() * bounds.max(axis=1)
+        )
     unproven = program.probability_needs_signs & (np.abs(scores) <= 2 * bounds).any(axis=1)
     return np.where(unproven, 1.0, program.probability_bound + 1e-14)  # the oracle's own probabilities are float64
 
 
 def _settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Floats, tolerance: Floats) -> Mask:
     """Where the margins exceed the tolerances, whatever the code says of its certainty."""
-    rule, p = model.probabilities, exact.probabilities
+    rule, p = model.head.probabilities, exact.probabilities
     if rule and rule.decides and p is not None:
         losses = np.sort(oracle.expected_losses(model, p), axis=1)
         weight = 1 if rule.loss is None else rule.loss.sum(axis=0).max()

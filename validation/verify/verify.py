@@ -64,7 +64,7 @@ def verify(
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
     outputs = [] if board_test is None else board_paths(board_test, manifest.name)
     model = manifest.model(directory)
-    rows = in_model_order(model, np.zeros((0, len(model.features))) if data is None else data)
+    rows = in_model_order(model, np.zeros((0, len(model.inputs))) if data is None else data)
     paths = [manifest.name + suffix for suffix in (".h", ".c", ".py", ".model.json")]
     files = {path: read_file(Path(directory, path)) for path in paths}
     if manifest.generator != __version__:

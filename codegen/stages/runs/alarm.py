@@ -41,11 +41,11 @@ class AlarmCode:
     @property
     def _bits(self) -> Ints:
         """A class's centre needs fraction bits even where the inputs are whole."""
-        return self.draft.arithmetic.bits([max(-f.low, f.high) for f in self.draft.model.features], 30)
+        return self.draft.arithmetic.bits([max(-f.low, f.high) for f in self.draft.model.inputs], 30)
 
     @property
     def _reach(self) -> Floats:
-        widths = np.array([feature.high - feature.low for feature in self.draft.model.features])
+        widths = np.array([feature.high - feature.low for feature in self.draft.model.inputs])
         with np.errstate(divide="ignore"):
             return self.draft.arithmetic.round(
                 np.minimum(MAX_DEVIATION / np.abs(self.alarm.scales), widths), self._bits
@@ -53,7 +53,7 @@ class AlarmCode:
 
     def write_tally(self, body: Body, run: Variable, chosen: Expr, scores: Expr) -> None:
         draft, real = self.draft, self.draft.arithmetic.real
-        low, high = np.array([(feature.low, feature.high) for feature in draft.model.features]).T
+        low, high = draft.model.ranges
         stored = draft.arithmetic.round(np.clip(self.alarm.centres, low, high), self._bits)
         centres = table("class_centres", "Where the rows of each class usually lie.", stored)
         reach = table("class_reach", "A row that lies further from its class's centre counts as this far.", self._reach)
@@ -75,7 +75,7 @@ class AlarmCode:
         largest = float(code.magnitude.upper.max())
         margin = draft.number(float(np.clip(self.alarm.margin, -largest, largest)), code.bits, code.type)
         near = body.variable("n_close", Type.U32, 0)
-        if draft.model.rule == "highest":
+        if not draft.model.head.pairwise:
             floor = body.let("least", scores[chosen] - margin)
             for k in body.each("k", draft.n_classes, unrolled=8):
                 with body.when(scores[k] > floor):

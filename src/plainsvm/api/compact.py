@@ -93,7 +93,7 @@ def compact(
         return model
     record = Compaction(
         **origin,
-        change=outcome.shape.describe(outcome.model.n_vectors, len(model.features)),
+        change=outcome.shape.describe(outcome.model.n_vectors, len(model.inputs)),
         judged=outcome.judged,
         rows=outcome.rows,
         full=outcome.full,

@@ -48,12 +48,12 @@ def command(
     model = finish(str(file), source, dataset, declared, names)
     if not data.paths:
         model = model.replace(label_column=options["label"] or model.label_column, run_column=options["run"])
-    if model.probabilities and not probabilities:
-        if model.probabilities.decides:
+    if model.head.probabilities and not probabilities:
+        if model.head.probabilities.decides:
             raise InputError(f"{file} chooses the class by its probabilities, so they cannot be left out")
-        model = model.replace(probabilities=None)
+        model = model.with_head(probabilities=None)
     model.save(output)
     say(f"features: {listing(model.feature_names)}")
     say(f"classes: {listing(model.classes)}")
-    kernel, has = model.expansions[0].kernel.kind, "with" if model.probabilities else "without"
+    kernel, has = model.expansions[0].kernel.kind, "with" if model.head.probabilities else "without"
     say(f"wrote {output}: {kernel} kernel, {model.n_vectors:,} vectors, {has} probabilities")

@@ -182,7 +182,7 @@ def _print_model(model: "Model", solver: dict[str, Any]) -> None:
             ),
             text_columns=2,
         )
-    if kernel.kind == "linear" and len(model.expansions) == 1:
+    if kernel.is_linear and len(model.expansions) == 1:
         _print_weights(model)
 
 

@@ -2,20 +2,28 @@
 
 from plainsvm.model.arrays import Floats, Ints, Matrix, Sparse, Value, Vector, require
 from plainsvm.model.core import Model, check_model, load
-from plainsvm.model.decision import Novelty, Probabilities, Status
-from plainsvm.model.expansion import Expansion, Kernel, Projection
-from plainsvm.model.features import Feature, Scaling, describe_features
+from plainsvm.model.expansion import Expansion
+from plainsvm.model.head import Head, HighestScore, Novelty, Probabilities, Status, Votes
+from plainsvm.model.inputs import Input, describe_inputs
+from plainsvm.model.kernels import KERNELS, MAX_DEGREE, Kernel, KernelKind
 from plainsvm.model.labels import Label, sorted_labels
-from plainsvm.model.runs import Alarm, Alignment, Step, Verdict
+from plainsvm.model.runs import Alarm, Alignment, AlignmentPass, Verdict
+from plainsvm.model.transform import Projection, Scaling, ScalingMethod, Transform
 
 __all__ = [
+    "KERNELS",
+    "MAX_DEGREE",
     "Alarm",
     "Alignment",
+    "AlignmentPass",
     "Expansion",
-    "Feature",
     "Floats",
+    "Head",
+    "HighestScore",
+    "Input",
     "Ints",
     "Kernel",
+    "KernelKind",
     "Label",
     "Matrix",
     "Model",
@@ -23,14 +31,16 @@ __all__ = [
     "Probabilities",
     "Projection",
     "Scaling",
+    "ScalingMethod",
     "Sparse",
     "Status",
-    "Step",
+    "Transform",
     "Value",
     "Vector",
     "Verdict",
+    "Votes",
     "check_model",
-    "describe_features",
+    "describe_inputs",
     "load",
     "require",
     "sorted_labels",

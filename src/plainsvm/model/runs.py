@@ -23,7 +23,7 @@ class Verdict(IntEnum):
     WIDE_SPREAD = 8
 
 
-class Step(Value):
+class AlignmentPass(Value):
     """One pass of an alignment: two linear maps, (features, signals), from what the pass saw to what it changes.
 
     A feature's signals are 1, each anchor's shift, each anchor's spread and, if the maps are that wide, each
@@ -41,7 +41,7 @@ class Alignment(Value):
     scales: Vector
     """The alignment sees (x - origin) * scale, a unit in which the rows lie about 1 from their anchors."""
     anchors: Matrix
-    steps: tuple[Step, ...] = Field(min_length=1)
+    steps: tuple[AlignmentPass, ...] = Field(min_length=1)
     min_rows: int = Field(ge=1)
     """A run of fewer valid rows cannot be aligned, and its rows get no class."""
 

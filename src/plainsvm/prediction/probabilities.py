@@ -12,14 +12,14 @@ COUPLING_ROUNDS = 100
 
 def class_probabilities(model: Model, scores: Floats) -> Floats:
     """(rows, classes): the mean over the model's members."""
-    given = model.probabilities
+    given = model.head.probabilities
     assert given
-    parts = (np.split(values, model.members, axis=-1) for values in (scores, given.slopes, given.offsets))
+    parts = (np.split(values, model.head.members, axis=-1) for values in (scores, given.slopes, given.offsets))
     return np.asarray(np.mean([_of_member(model, given.method, *part) for part in zip(*parts, strict=True)], axis=0))
 
 
 def _of_member(model: Model, method: str, scores: Floats, slopes: Floats, offsets: Floats) -> Floats:
-    if method == "sigmoids" and model.rule == "votes" and len(model.classes) > 2:
+    if method == "sigmoids" and model.head.pairwise and len(model.classes) > 2:
         scores = against_rest(model, scores)
     t = scores * slopes + offsets
     if method == "softmax":
@@ -31,7 +31,7 @@ def _of_member(model: Model, method: str, scores: Floats, slopes: Floats, offset
 
 
 def logits(model: Model, t: Floats) -> Floats:
-    if model.rule == "highest":
+    if not model.head.pairwise:
         return t
     least = np.zeros((len(model.classes), len(t)))
     for odds, (first, second) in zip(t.T, model.pairs, strict=True):
@@ -81,7 +81,7 @@ def coupled(model: Model, pairwise: Floats) -> Floats:
         unsettled = np.abs(qp - pqp).max(axis=0) >= COUPLING_TOLERANCE / k
         if not unsettled.any():
             break
-        for c in model.precedence or range(k):
+        for c in model.precedence:
             change = unsettled * (pqp - qp[c]) / q[c, c]
             shrink = 1 / (1 + change)
             pqp = (pqp + change * (change * q[c, c] + 2 * qp[c])) * shrink * shrink

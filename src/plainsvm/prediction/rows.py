@@ -55,9 +55,9 @@ def as_rows(model: Model, x: ArrayLike) -> Floats:
     try:
         rows = np.asarray(x, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"expected rows of {len(model.features)} numbers: {error}") from None
-    if rows.ndim != 2 or rows.shape[1] != len(model.features):
-        raise InputError(f"expected rows of {len(model.features)} values, but the array has the shape {rows.shape}")
+        raise InputError(f"expected rows of {len(model.inputs)} numbers: {error}") from None
+    if rows.ndim != 2 or rows.shape[1] != len(model.inputs):
+        raise InputError(f"expected rows of {len(model.inputs)} values, but the array has the shape {rows.shape}")
     return rows
 
 
@@ -84,7 +84,7 @@ def _require_features(wanted: tuple[str, ...], present: list[str]) -> None:
 
 
 def in_range(model: Model, x: Floats) -> np.ndarray:
-    low, high = np.array([(feature.low, feature.high) for feature in model.features]).T
+    low, high = model.ranges
     return np.asarray(((x >= low) & (x <= high)).all(axis=1))
 
 
@@ -101,14 +101,14 @@ def count_votes(model: Model, scores: Floats) -> Ints:
 def decide(model: Model, scores: Floats) -> tuple[Ints, Floats | None]:
     """The class of each row before any rejection, and the probabilities if the model has them."""
     probabilities = None
-    if model.probabilities:
+    if model.head.probabilities:
         probabilities = class_probabilities(model, scores)
-        if model.probabilities.decides:
-            loss = model.probabilities.loss
+        if model.head.probabilities.decides:
+            loss = model.head.probabilities.loss
             return (probabilities.argmax(1) if loss is None else (probabilities @ loss).argmin(1)), probabilities
-    if model.rule == "highest":
+    if not model.head.pairwise:
         return scores.argmax(axis=1), probabilities
-    order = np.array(model.precedence or range(len(model.classes)))
+    order = np.array(model.precedence)
     return order[count_votes(model, scores)[:, order].argmax(axis=1)], probabilities
 
 
@@ -128,8 +128,8 @@ def _predict(model: Model, x: Floats, keep_scores: bool) -> Prediction:
     scorer, n = Scorer(model), len(x)
     status, class_index = np.zeros(n, dtype=np.int64), np.empty(n, dtype=np.int64)
     all_scores = np.empty((model.n_scores, n)).T if keep_scores else None
-    all_probabilities = np.empty((len(model.classes), n)).T if model.probabilities else None
-    stand_in = np.array([[feature.usual[0]] for feature in model.features])
+    all_probabilities = np.empty((len(model.classes), n)).T if model.head.probabilities else None
+    stand_in = np.array([[feature.usual[0]] for feature in model.inputs])
 
     def classify(rows: slice, columns: Floats) -> None:
         invalid = np.flatnonzero(~in_range(model, columns.T))
@@ -137,9 +137,9 @@ def _predict(model: Model, x: Floats, keep_scores: bool) -> Prediction:
         scaled = scorer.scaled(columns)
         scores = scorer.scores(scaled).T
         index, probabilities = decide(model, scores)
-        if model.probabilities and probabilities is not None and all_probabilities is not None:
+        if model.head.probabilities and probabilities is not None and all_probabilities is not None:
             confidence = probabilities[np.arange(len(index)), index]
-            status[rows][confidence < model.probabilities.doubt_below] = Status.DOUBTFUL
+            status[rows][confidence < model.head.probabilities.doubt_below] = Status.DOUBTFUL
             probabilities[invalid] = np.nan
             all_probabilities[rows] = probabilities
         if model.novelty:

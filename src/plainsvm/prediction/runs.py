@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plainsvm.dataset import Categories, Dataset
-from plainsvm.model import Alarm, Alignment, Floats, Ints, Label, Model, Status, Step, Verdict
+from plainsvm.model import Alarm, Alignment, AlignmentPass, Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction.rows import MOST_SCORES_KEPT, Prediction, as_rows, in_range, predict_rows
 
 MAX_ROWS = 1 << 22
@@ -63,7 +63,7 @@ def positions(alignment: Alignment, x: Floats) -> Floats:
 
 
 def survey(anchors: Floats, u: Floats) -> Floats:
-    """One pass over a run: (features, signals), in the order that `Step` gives."""
+    """One pass over a run: (features, signals), in the order that `AlignmentPass` gives."""
     u = np.clip(u, -MAX_POSITION, MAX_POSITION)
     closeness = u @ anchors.T
     closeness -= (anchors**2).sum(axis=1) / 2
@@ -77,7 +77,7 @@ def survey(anchors: Floats, u: Floats) -> Floats:
     return np.vstack([np.ones(u.shape[1]), shift, spread, presence]).T
 
 
-def take_step(step: Step, signals: Floats, gain: Floats, offset: Floats) -> tuple[Floats, Floats]:
+def take_step(step: AlignmentPass, signals: Floats, gain: Floats, offset: Floats) -> tuple[Floats, Floats]:
     """Follow the correction so far by the one that the signals call for."""
     used = signals[..., : step.gain.shape[1]]
     factor = 1 + (step.gain * used).sum(axis=-1)
@@ -113,7 +113,7 @@ def align_run(model: Model, x: Floats) -> tuple[Floats, Correction | None]:
     correction = estimate_correction(model.alignment, x[valid])
     corrected = x.copy()
     if correction:
-        low, high = np.array([(feature.low, feature.high) for feature in model.features]).T
+        low, high = model.ranges
         corrected[valid] = np.clip(correction.apply(x[valid]), low, high)
     return corrected, correction
 
@@ -122,7 +122,7 @@ def leads(model: Model, prediction: Prediction) -> Floats:
     """How far each row's class leads its nearest rival. Of an ensemble, the first member's scores count."""
     scores, chosen = prediction.scores, prediction.class_index
     lead = np.full(len(scores), np.inf)
-    if model.rule == "votes":
+    if model.head.pairwise:
         for score, (first, second) in zip(scores.T, model.pairs, strict=False):
             np.minimum(lead, score, out=lead, where=chosen == first)
             np.minimum(lead, -score, out=lead, where=chosen == second)

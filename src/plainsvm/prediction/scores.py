@@ -54,7 +54,7 @@ class _Kernels:
         kernel, ones = self.kernel, np.ones((1, columns.shape[1]))
         if kernel.kind == "custom":
             return lambda part: _call(kernel, columns.T, self.centres[part]).T
-        if kernel.kind == "linear":
+        if kernel.is_linear:
             return lambda part: self.extended[part] @ columns
         if kernel.kind != "rbf":
             extended = np.concatenate([columns, ones])
@@ -122,7 +122,7 @@ class _Sum:
 
     def __init__(self, expansion: Expansion) -> None:
         self.expansion, n = expansion, len(expansion.centres)
-        self.is_linear = expansion.kernel.kind == "linear"
+        self.is_linear = expansion.kernel.is_linear
         self.block_size = -(-n // -(-n // TILE_CENTRES))
 
     @cached_property
@@ -167,27 +167,25 @@ class Scorer:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.offsets, self.scales = np.array([(f.offset, f.scale) for f in model.features]).T[:, :, None]
         self.sums = [_Sum(expansion) for expansion in model.expansions]
 
     def scaled(self, columns: Floats) -> Floats:
-        return np.asarray((columns - self.offsets) * self.scales)
+        return self.model.transform.scaled(columns.T).T
 
     def scores(self, scaled: Floats) -> Floats:
         """From (features, rows) to (scores, rows)."""
-        if projection := self.model.projection:
-            scaled = projection.matrix @ scaled + projection.offset[:, None]
-        scores = np.repeat(self.model.intercepts[:, None], scaled.shape[1], axis=1)
+        u = self.model.transform.projected(scaled.T).T
+        scores = np.repeat(self.model.intercepts[:, None], u.shape[1], axis=1)
         for expansion in self.sums:
-            expansion.add_to(scores, scaled)
+            expansion.add_to(scores, u)
         return scores
 
     def for_batches(self, x: Floats, work: Callable[[slice, Floats], None]) -> None:
         """Calls `work` with each batch's place in x and a copy of its values, (features, rows)."""
         model = self.model
         balls = len(model.novelty.radii) if model.novelty else 0
-        width = max(model.n_scores, len(model.features), balls, *(e.centres.shape[1] for e in model.expansions))
-        kernels = sum(len(e.centres) for e in model.expansions if e.kernel.kind != "linear")
+        width = max(model.n_scores, len(model.inputs), balls, *(e.centres.shape[1] for e in model.expansions))
+        kernels = sum(len(e.centres) for e in model.expansions if not e.kernel.is_linear)
         most = min(max(BATCH_ENTRIES // width, 32), max(BATCH_KERNELS // (kernels + 64), 256))
         n_batches = -(-len(x) // most)
         if len(x) * kernels > BATCH_KERNELS // 4:  # enough for two cores to share evenly

@@ -142,7 +142,7 @@ def _recheck(
         for name, text in files.items()
         if listing.hashes.get(name) != pack.sha256(text.encode())
     ]
-    described = describe_code(program, project.name, np.empty((0, len(model.features))))
+    described = describe_code(program, project.name, np.empty((0, len(model.inputs))))
     if not faults and (place := _difference(described.replace(example=evidence.code.example), evidence.code, "code")):
         faults.append(f"{pack.EVIDENCE}: {place}")
     yield _judged("code", faults, f"{pack.MODEL} generates the same {len(files)} files, byte for byte")

@@ -14,7 +14,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.model import Expansion, Floats, Model
 from plainsvm.prediction.runs import aligned
 from plainsvm.trainer.settings import Settings
-from plainsvm.validation.evidence import CodeEvidence, Listing, ModelEvidence, Tool
+from plainsvm.validation.evidence import CodeEvidence, Listing, ModelEvidence, ScaledInput, Tool
 from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.metrics.leakage import row_identities
 from plainsvm.validation.provenance import read_provenance
@@ -44,22 +44,23 @@ LIBRARIES = {
 def describe_model(
     model: Model, origin: Literal["trained", "imported", "given"], training: Dataset | None
 ) -> ModelEvidence:
-    classes, given = [str(label) for label in model.classes], model.probabilities
+    classes, given = [str(label) for label in model.classes], model.head.probabilities
     provenance = read_provenance(model.provenance)
     learned = provenance.compaction is not None
     made_here = origin == "trained" or (origin == "imported" and learned)
+    scalings = zip(model.inputs, model.transform.scaling.offsets, model.transform.scaling.scales, strict=True)
     return ModelEvidence(
         identifier=model.identifier,
         origin=origin,
-        features=model.features,
+        features=tuple(ScaledInput(**dict(given), offset=offset, scale=scale) for given, offset, scale in scalings),
         classes=classes,
-        rule=model.rule,
-        precedence=[classes[k] for k in model.precedence or range(len(classes))],
+        rule=model.head.rule,
+        precedence=[classes[k] for k in model.precedence],
         kernels=[expansion.kernel.model_dump() for expansion in model.expansions],
         kernel_inputs=[input_names(model, part) if part.inputs else None for part in model.expansions],
         n_vectors=model.n_vectors,
         n_scores=model.n_scores,
-        projected=len(model.projection.matrix) if model.projection else None,
+        projected=len(model.transform.projection.matrix) if model.transform.projection else None,
         probabilities=given.model_dump(exclude={"slopes", "offsets"}) if given else None,
         novelty_balls=len(model.novelty.radii) if model.novelty else 0,
         has_alarm=model.alarm is not None,
@@ -82,16 +83,18 @@ def _training_rows(model: Model, learned: bool, training: Dataset | None) -> int
     kernel_parts = [part for part in model.expansions if not _holds_weights(part)]
     if training is None:
         return None if kernel_parts or model.novelty else 0
-    z = model.scaled(aligned(model, training).x)
+    z = model.transform.scaled(aligned(model, training).x)
     count = _among(model.novelty.centres, z) if model.novelty else 0
     if not learned:
         return count + sum(len(part.centres) for part in kernel_parts)
-    return count + (0 if model.projection else sum(_among(part.centres, z) for part in kernel_parts if not part.inputs))
+    return count + (
+        0 if model.transform.projection else sum(_among(part.centres, z) for part in kernel_parts if not part.inputs)
+    )
 
 
 def _holds_weights(part: Expansion) -> bool:
     """A linear model may hold one vector of weights for each score, or else its support vectors."""
-    return part.kernel.kind == "linear" and bool((np.bincount(part.coefficients.indices) <= 1).all())
+    return part.kernel.is_linear and bool((np.bincount(part.coefficients.indices) <= 1).all())
 
 
 def _among(centres: Floats, rows: Floats) -> int:

@@ -60,7 +60,7 @@ def unclassified(model: Model, x: Floats, prediction: Prediction) -> Iterator[st
         if not len(rows := np.flatnonzero(prediction.status == status)):
             continue
         first = f"the first is data row {rows[0] + 1}"
-        for feature, value in zip(model.features, x[rows[0]], strict=True):
+        for feature, value in zip(model.inputs, x[rows[0]], strict=True):
             if not feature.low <= value <= feature.high:
                 outside = f"is {value:g}, outside [{feature.low:g}, {feature.high:g}]"
                 first += f", where {feature.name!r} {'has no number' if np.isnan(value) else outside}"

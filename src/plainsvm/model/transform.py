@@ -1,0 +1,108 @@
+"""The way from a row of inputs to what the kernels see: inputs ─scaling─▶ z ─projection─▶ u."""
+
+from collections.abc import Sequence
+from typing import Literal, Self, assert_never
+
+import numpy as np
+from pydantic import model_validator
+
+from plainsvm.model.arrays import Floats, Matrix, Value, Vector, require
+
+ScalingMethod = Literal["standard", "minmax", "none"]
+
+
+class Scaling(Value):
+    """z = (x - offsets) * scales. A feature whose scale is 0 has no say."""
+
+    offsets: Vector
+    scales: Vector
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(len(self.offsets) == len(self.scales), "there must be as many offsets as scales")
+        return self
+
+    @classmethod
+    def fit(cls, x: Floats, method: ScalingMethod = "standard", weights: Floats | None = None) -> Self:
+        """From finite training rows. The deviation of a constant column is rounding noise, so it is left unscaled."""
+        columns = x.T.copy()
+        least, span = columns.min(axis=1), np.ptp(columns, axis=1)
+        match method:
+            case "standard":
+                offsets, units = np.where(span, columns.mean(axis=1), least), columns.std(axis=1)
+                if weights is not None and np.ptp(weights):
+                    shares = weights / weights.sum()
+                    means = np.einsum("n,nk->k", shares, x)
+                    deviations = np.sqrt(np.einsum("n,nk->k", shares, np.square(x - means)))
+                    offsets, units = np.where((span > 0) & (deviations > 0), [means, deviations], [offsets, units])
+            case "minmax":
+                offsets, units = least + span / 2, span / 2
+            case "none":
+                offsets, units = np.zeros(len(columns)), np.ones(len(columns))
+            case _:
+                assert_never(method)
+        return cls(offsets=offsets, scales=1 / np.where(span, units, 1.0))
+
+    def take(self, columns: Sequence[int]) -> Self:
+        return type(self)(offsets=self.offsets[list(columns)], scales=self.scales[list(columns)])
+
+    def apply(self, x: Floats) -> Floats:
+        return (x - self.offsets) * self.scales
+
+    def invert(self, z: Floats) -> Floats:
+        return z / np.where(self.scales, self.scales, 1.0) + self.offsets
+
+
+class Projection(Value):
+    """u = matrix @ z + offset"""
+
+    matrix: Matrix
+    offset: Vector
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(0 < len(self.matrix) == len(self.offset), "a projection has one offset for each row of its matrix")
+        return self
+
+    def apply(self, z: Floats) -> Floats:
+        """The product keeps the layout of z, which is quickest with the rows along the last axis."""
+        return (self.matrix @ z.T).T + self.offset
+
+
+class Transform(Value):
+    """Each method takes one row, or (rows, values)."""
+
+    scaling: Scaling
+    projection: Projection | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.projection:
+            n_columns = self.projection.matrix.shape[1]
+            require(n_columns == self.n_features, "the projection needs a column for each feature")
+        return self
+
+    @property
+    def n_features(self) -> int:
+        """The length of z."""
+        return len(self.scaling.scales)
+
+    @property
+    def width(self) -> int:
+        """The length of u."""
+        return len(self.projection.matrix) if self.projection else self.n_features
+
+    def scaled(self, x: Floats) -> Floats:
+        """From inputs to z, in which novelty is measured and the support vectors of a trained model lie."""
+        return self.scaling.apply(x)
+
+    def projected(self, z: Floats) -> Floats:
+        return self.projection.apply(z) if self.projection else z
+
+    def apply(self, x: Floats) -> Floats:
+        """From inputs to u."""
+        return self.projected(self.scaled(x))
+
+    def inputs_at(self, z: Floats) -> Floats:
+        """Inputs that are scaled to z."""
+        return self.scaling.invert(z)
