@@ -1,29 +1,16 @@
-"""How figures are written for a reader, alike in the terminal and in the report."""
+"""The cells and sentences that state an evaluation, a criterion or a comparison, in the terminal and the report."""
 
 import math
 from collections.abc import Sequence
 
+from plainsvm.text import NOTHING, percent
+from plainsvm.text import counted as counted
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.statistics import Bounds, Proportion
 
-NOTHING = "-"
 PROPORTION_COLUMNS = ("rows", "95% interval")
-
-
-def percent(share: float | None, decimals: int = 2) -> str:
-    """Only none is 0% and only all is 100%: anything else gets as many decimals as it takes to differ."""
-    if share is None:
-        return NOTHING
-    while share not in (0, 1) and round(100 * share, decimals) in (0, 100) and decimals < 8:
-        decimals += 1
-    return f"{share:.{decimals}%}"
-
-
-def points(difference: float) -> str:
-    """A difference of two shares, in percentage points."""
-    return f"{100 * difference:+.2f}"
 
 
 def interval(bounds: Bounds) -> str:
@@ -42,10 +29,6 @@ def proportion_phrase(proportion: Proportion) -> str:
     return "{} ({} rows; 95% interval {})".format(*proportion_cells(proportion))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}{'es' if noun.endswith(('s', 'ch')) else 's'}"
-
-
 def interval_basis(proportion: Proportion) -> str:
     if proportion.runs == 1:
         return "The intervals treat the rows as independent: with no second run, the variation between runs is unknown."
@@ -54,16 +37,6 @@ def interval_basis(proportion: Proportion) -> str:
 
 def verdict(reliable: bool | None) -> str:
     return {True: "reliable", False: "UNRELIABLE", None: "no verdict"}[reliable]
-
-
-def visible(text: str) -> str:
-    """A control character, which could hide or reorder text, is shown by its code. Line breaks stay."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
-def some_of(names: Sequence[object], most: int = 8) -> str:
-    shown = visible(", ".join(map(str, names[:most])))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def outcome(word: str) -> str:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from plainsvm.text import percent
 from plainsvm.validation import formatting
 from plainsvm.validation.metrics.statistics import bland_altman, passing_bablok, proportion
 
@@ -88,5 +89,5 @@ def test_bland_altman_is_the_paired_t_interval():
 
 def test_rounding_never_flatters():
     shares = (1, 0.99999, 0.00001, 0)
-    assert [formatting.percent(share) for share in shares] == ["100.00%", "99.999%", "0.001%", "0.00%"]
+    assert [percent(share) for share in shares] == ["100.00%", "99.999%", "0.001%", "0.00%"]
     assert formatting.interval((0.94999, 0.95001)) == "94.9 to 95.1%"

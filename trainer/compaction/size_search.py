@@ -8,6 +8,7 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.model import Model
 from plainsvm.progress import say
+from plainsvm.text import percent
 from plainsvm.trainer.compaction.distillation import Lesson, prepare_lesson
 from plainsvm.trainer.compaction.holdout import plan_trials
 from plainsvm.trainer.compaction.learning import improve, learn
@@ -104,7 +105,7 @@ class Study:
             for student, trial in zip(students, self.plan.trials, strict=True)
         ]
         size = self.judge.size(n_centres, shape.numbers(n_centres, *self.dimensions), np.concatenate(answers), max_loss)
-        say(f"{n_centres:,} vectors: {size.agreement:.2%} of the held-out rows keep their class")
+        say(f"{n_centres:,} vectors: {percent(size.agreement)} of the held-out rows keep their class")
         self.students[n_centres], self.sizes[n_centres] = students, size
         return size
 

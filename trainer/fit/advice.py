@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plainsvm.model import Floats
+from plainsvm.text import percent
 from plainsvm.trainer.solvers.problem import Solution
 
 
@@ -37,7 +38,7 @@ def advice_for(pairs: Mapping[str, Sequence[Any]]) -> str | None:
     if sum(pairs["on_margin"]) + sum(pairs["violators"]) > 0.9 * rows.sum() > 50 and wrong == 0 and inside < 0.9:
         return "nearly every row is a support vector, so the model may only remember them; try a smaller gamma"
     if inside > 0.5 and wrong < 0.4 * inside:
-        return f"{inside:.0%} of the rows lie inside the margin, most on the right side; try a larger cost"
+        return f"{percent(inside, 0)} of the rows lie inside the margin, most on the right side; try a larger cost"
     if inside == 0:
         return "no row needs slack, so a larger cost changes nothing; a smaller cost would widen the margin"
     if wrong == 0:

@@ -18,7 +18,7 @@ from plainsvm.model import Floats, Model
 from plainsvm.tables.limits import check_unpacked_size
 from plainsvm.tables.opening import decode, parsing, read_bytes
 from plainsvm.tables.r import is_r
-from plainsvm.tables.table import listing
+from plainsvm.text import listing
 from plainsvm.trainer.importers import libsvm
 from plainsvm.trainer.importers.assembly import assemble
 from plainsvm.trainer.importers.e1071 import read_e1071

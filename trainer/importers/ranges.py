@@ -7,7 +7,7 @@ import numpy as np
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, describe_inputs
 from plainsvm.progress import notice
-from plainsvm.tables.table import listing
+from plainsvm.text import listing
 from plainsvm.trainer.importers.affine import Extent
 from plainsvm.trainer.importers.machines import Machine
 

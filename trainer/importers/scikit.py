@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from plainsvm.model import Floats, Model, Probabilities
 from plainsvm.prediction.rows import predict_rows
-from plainsvm.tables.table import listing
+from plainsvm.text import listing
 from plainsvm.trainer.estimator import SVC
 from plainsvm.trainer.importers.affine import Affine, Extent, around, between
 from plainsvm.trainer.importers.machines import (

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from plainsvm.model import Alarm, Floats, Model
 from plainsvm.prediction.runs import MAX_DEVIATION, alarm_signals, exceeds_limits
+from plainsvm.text import percent
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Trial
 
@@ -50,7 +51,7 @@ def calibrate(
     groups = _sort(trials, accuracy, settings, bad_below, usual)
     real = [trial for trial in groups.good if trial.kind == "real"]
     if len(real) < MIN_GOOD_RUNS:
-        raise NoAlarm(f"fewer than {MIN_GOOD_RUNS} runs are good: the median held-out accuracy is {usual:.1%}")
+        raise NoAlarm(f"fewer than {MIN_GOOD_RUNS} runs are good: the median held-out accuracy is {percent(usual, 1)}")
 
     blank = _describe(real, len(model.classes), deviations).replace(
         min_rows=min_rows,
@@ -62,7 +63,7 @@ def calibrate(
         for group in (groups.good, groups.harmless, groups.spoiled, groups.bad)
     )
     if (len(groups.spoiled) < MIN_BAD_TRIALS and not len(bad)) or not len(spoiled) + len(bad):
-        raise NoAlarm(f"no run, and hardly a simulated fault, has an accuracy below {bad_below:.1%}")
+        raise NoAlarm(f"no run, and hardly a simulated fault, has an accuracy below {percent(bad_below, 1)}")
     weights, border = _regress([(good, -1, 0.25), (harmless, -1, 0.25), (spoiled, 1, 0.5), (bad, 1, 0.1)])
     milder = spoiled[len(spoiled) // 2 :]
     must_ring = [np.quantile(milder @ weights, MISSED)] if len(milder) else []

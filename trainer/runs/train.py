@@ -12,6 +12,7 @@ from plainsvm.model import Alignment, Ints, Model
 from plainsvm.parallel import serial_blas
 from plainsvm.prediction.runs import MAX_ROWS, estimate_correction, split_runs
 from plainsvm.progress import advance, notice, say
+from plainsvm.text import counted, percent, some_of
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Bench, Trial
 
@@ -34,7 +35,7 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
         notice("without a run column, the data is aligned as one run, and so is each input to the model")
     if model.alignment and (short := [n for n, r in _named_runs(data).items() if len(r) < model.alignment.min_rows]):
         notice(
-            f"{len(short)} run(s), such as {short[0]!r}, have under {model.alignment.min_rows} rows: "
+            f"{counted(len(short), 'run')}, such as {short[0]!r}, had under {model.alignment.min_rows} rows: "
             "they cannot be aligned, and are left out of training"
         )
     if not (data.runs and settings.alarm):
@@ -186,14 +187,17 @@ def _with_alarm(
         return _without_alarm(model, str(reason))
     bad, mixes = record["simulated_bad"], record["simulated_mixes"]
     say(
-        f"Alarm for runs below {record['bad_below']:.1%} accuracy, calibrated on {len(record['runs'])} runs: it flags "
+        f"Alarm for runs below {percent(record['bad_below'], 1)} accuracy, "
+        f"calibrated on {counted(len(record['runs']), 'run')}: it flags "
         f"{bad['flagged']} of {bad['runs']} simulated bad runs, and {mixes['flagged']} of {mixes['runs']} good runs "
         "with a simulated mix of classes"
     )
     for flagged, what in ((False, "misses the bad"), (True, "flags the good")):
         runs = [run for run in record["runs"] if run["flagged"] == flagged]
         if wrong := [r["run"] for r in runs if (r["run"] in settings.good_runs if flagged else r["bad"])]:
-            notice(f"the alarm {what} run(s) {', '.join(wrong)}: its signals do not set them apart")
+            notice(
+                f"the alarm {what} {counted(len(wrong), 'run')} ({some_of(wrong)}): its signals do not set them apart"
+            )
     record |= {"held_out": held_out, "bad_runs": list(settings.bad_runs), "good_runs": list(settings.good_runs)}
     return model.replace(alarm=alarm, provenance={**model.provenance, "alarm": record})
 

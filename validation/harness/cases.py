@@ -21,6 +21,7 @@ from plainsvm.codegen.program import Program
 from plainsvm.model import Ints
 from plainsvm.prediction.runs import MAX_ROWS
 from plainsvm.templates import render
+from plainsvm.text import counted
 from plainsvm.validation.targets.processes import RunFailed
 
 Words = NDArray[np.uint32]
@@ -212,7 +213,7 @@ class Cases:
         return self._each(len(self.module.basics_reply), row, [len(run.rows) * row + ending for run in self.runs])
 
     def __str__(self) -> str:
-        return f"{len(self.rows):,} inputs and {len(self.runs):,} run{'s' * (len(self.runs) != 1)}"
+        return f"{counted(len(self.rows), 'input')} and {counted(len(self.runs), 'run')}"
 
     def replies(self, output: bytes) -> "Replies":
         if len(output) != 4 * self.reply_lengths.sum():

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from plainsvm.text import percent
 from plainsvm.validation.plots.style import INK, label, new_figure, styled
 
 MAX_CLASSES_WITH_COUNTS = 40
@@ -37,7 +38,9 @@ def confusion_figure(classes: Sequence[object], counts: ArrayLike) -> Figure:
     axes.set_yticks(range(len(rows)), rows, size=size)
     axes.set(xlabel="predicted class", ylabel="true class")
     recall = axes.secondary_yaxis("right")
-    recall.set_yticks(range(n), [f"{shares[k, k]:.1%}" if matrix[k].any() else "no rows" for k in range(n)], size=size)
+    recall.set_yticks(
+        range(n), [percent(shares[k, k], 1) if matrix[k].any() else "no rows" for k in range(n)], size=size
+    )
     recall.set_ylabel("recall")
     for part in (axes, recall):
         part.tick_params(length=0)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from plainsvm.text import percent
 from plainsvm.validation.plots.style import INK, new_figure, styled
 
 
@@ -31,7 +32,7 @@ def tuning_figure(tuning: Mapping[str, Any]) -> Figure:
             text = "did not\nconverge"
             if point["converged"]:
                 shades[i, j] = (point["accuracy"] - floor) / (best - floor)
-                text = f"{point['accuracy']:.2%}\n({point['vectors']:,})"
+                text = f"{percent(point['accuracy'])}\n({point['vectors']:,})"
             is_chosen = all(point[key] == chosen[key] for key in ("cost", "gamma", "degree"))
             axes.text(j, i, text, ha="center", va="center", size=8, weight="bold" if is_chosen else "normal")
             if is_chosen:

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
+from plainsvm.text import counted, percent, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.formatting import counted, some_of
-from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note, Strong, Text, sentence, table
+from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note, Strong, Text, table
 
 MOST_SILENT_FAULTS = 25
 MOST_LINES_NAMED = 120
@@ -27,7 +27,7 @@ def fidelity(evidence: Evidence) -> Blocks:
     else:
         rows += [
             (f"Largest error seen, on {counted(found.inputs, 'input')}", f"{found.largest_error:.3g}"),
-            ("Largest error as a share of its bound", formatting.percent(found.largest_share_of_bound, 1)),
+            ("Largest error as a share of its bound", percent(found.largest_share_of_bound, 1)),
             ("Test rows whose class is certain to be the exact model's", f"{found.rows_certain:,} of {found.rows:,}"),
             (
                 "Test rows whose class or status differs from the exact model's",

@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from plainsvm.text import counted, percent, sentence
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, Evidence
-from plainsvm.validation.formatting import counted, percent
 from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.plots.surface import tuning_figure
 from plainsvm.validation.provenance import Provenance
@@ -16,7 +16,6 @@ from plainsvm.validation.report.blocks import (
     Note,
     Strong,
     Text,
-    sentence,
     statement,
     table,
 )

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from plainsvm.text import counted, percent, points, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.formatting import PROPORTION_COLUMNS, counted, percent, points, proportion_cells
+from plainsvm.validation.formatting import PROPORTION_COLUMNS, proportion_cells
 from plainsvm.validation.metrics.agreement import Agreement
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.statistics import LEAST_CORRELATION, MOST_POINTS_IN_A_FIT, Bounds
@@ -13,18 +14,7 @@ from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.regions import regions_figure
 from plainsvm.validation.plots.runs import runs_figure
 from plainsvm.validation.provenance import AlarmCalibration, NoAlarm
-from plainsvm.validation.report.blocks import (
-    Blocks,
-    Figure,
-    Heading,
-    Note,
-    Strong,
-    Text,
-    marked,
-    sentence,
-    statement,
-    table,
-)
+from plainsvm.validation.report.blocks import Blocks, Figure, Heading, Note, Strong, Text, marked, statement, table
 from plainsvm.validation.report.charts import agreement_figure, robustness_figure, run_accuracy_figure
 from plainsvm.validation.report.terms import TERMS
 
@@ -224,7 +214,7 @@ def alarm(evidence: Evidence) -> Blocks:
     if bad_below is not None:
         missed = [run.run for run in evaluation.runs if run.reliable and run.accuracy < bad_below]
         lead = f"Runs below {percent(bad_below, 1)} that were not flagged:"
-        yield Text(f"{formatting.some_of(missed, 20) or 'none'}.", lead)
+        yield Text(f"{some_of(missed, 20) or 'none'}.", lead)
     draw = partial(run_accuracy_figure, evaluation.runs, bad_below)
     yield Figure(draw, "The accuracy of each test run, and the alarm's verdict on it.")
 
@@ -277,6 +267,4 @@ def changes(evidence: Evidence) -> Blocks:
     yield Text(formatting.changed_rows(compared))
     yield from table(("before", "after", "rows"), formatting.moves(compared), "llr")
     if compared.changed_rows:
-        yield Note(
-            f"Their places among the test rows, from 1: {formatting.some_of(compared.changed_rows, MOST_CHANGED_ROWS)}."
-        )
+        yield Note(f"Their places among the test rows, from 1: {some_of(compared.changed_rows, MOST_CHANGED_ROWS)}.")

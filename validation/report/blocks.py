@@ -140,7 +140,3 @@ def marked(cells: Sequence[str]) -> list[str]:
 
 def statement(lead: str, text: str) -> Text:
     return Text(text or NOT_PROVIDED, f"{lead}:")
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")

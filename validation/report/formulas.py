@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from plainsvm.text import counted, some_of
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.formatting import counted, some_of
 from plainsvm.validation.report.blocks import Blocks, Code, Formula, Heading, Mono, Note, Strong, Text, table
 from plainsvm.validation.report.worked_example import WorkedExample
 

@@ -21,7 +21,7 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import CondPageBreak, Flowable, KeepTogether, PageBreak, Paragraph, Spacer
 from reportlab.platypus.tableofcontents import TableOfContents
 
-from plainsvm.validation.formatting import visible
+from plainsvm.text import visible
 from plainsvm.validation.report import blocks
 from plainsvm.validation.report.blocks import Block, Document, Figure, Picture
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 
 from plainsvm.templates import render as render_template
+from plainsvm.text import visible
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.formatting import visible
 from plainsvm.validation.plots.style import render
 from plainsvm.validation.report.blocks import Document, Figure, Picture
 from plainsvm.validation.report.document import compose

@@ -2,9 +2,9 @@
 
 from itertools import accumulate
 
+from plainsvm.text import counted, percent, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, Evidence
-from plainsvm.validation.formatting import counted, percent, some_of
 from plainsvm.validation.metrics.criteria import Criterion
 from plainsvm.validation.report.blocks import (
     NOT_PROVIDED,
@@ -18,7 +18,6 @@ from plainsvm.validation.report.blocks import (
     Strong,
     Text,
     marked,
-    sentence,
     table,
 )
 from plainsvm.validation.report.terms import explained

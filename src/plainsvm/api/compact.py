@@ -14,6 +14,7 @@ from plainsvm.parallel import serial_blas
 from plainsvm.prediction.rows import in_model_order, in_range
 from plainsvm.prediction.runs import aligned
 from plainsvm.progress import notice, say
+from plainsvm.text import percent
 from plainsvm.trainer.compaction import budgets
 from plainsvm.trainer.compaction.collapse import collapse, is_linear
 from plainsvm.trainer.compaction.paired_test import RECALL_POINTS, classify
@@ -144,7 +145,8 @@ def _tell_of_lost_recall(outcome: budgets.Outcome, max_loss: float | None) -> No
     label = max(before, key=lambda label: before[label] - after[label])
     if max_loss is None and before[label] - after[label] > 3 * RECALL_POINTS / 100:
         notice(
-            f"at this size the held-out recall of {label!r} falls from {before[label]:.0%} to {after[label]:.0%}; "
+            f"at this size the held-out recall of {label!r} falls from {percent(before[label], 0)} "
+            f"to {percent(after[label], 0)}; "
             "--max-loss finds a size that keeps every recall"
         )
 

@@ -11,6 +11,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Model
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.prediction.runs import aligned, predict_runs
+from plainsvm.text import percent
 from plainsvm.validation.metrics.evaluation import true_classes
 from plainsvm.validation.plots.binning import bin_runs, choose_axes
 from plainsvm.validation.plots.confusion import confusion_figure
@@ -58,7 +59,7 @@ def _both_losses(model: Model, data: Dataset, features: Sequence[str] | None) ->
     results = compare_losses(data, Settings(**stored))
     titles = {
         f"{name.capitalize()} loss: {result.model.n_vectors:,} vectors\n"
-        f"cross-validated accuracy {result.accuracy:.2%}, log loss {result.log_loss:.3f}": result.model
+        f"cross-validated accuracy {percent(result.accuracy)}, log loss {result.log_loss:.3f}": result.model
         for name, result in results.items()
     }
     return losses_figure(titles, aligned(results["hinge"].model, data), features)
@@ -70,7 +71,7 @@ def _runs(model: Model, data: Dataset, features: Sequence[str] | None) -> Figure
     right = prediction.class_index == true_classes(model, data.labels)[1] if data.labels else None
     notes = {}
     for result in results:
-        parts = [] if right is None else [f"{right[result.rows].mean():.1%}"]
+        parts = [] if right is None else [percent(right[result.rows].mean(), 1)]
         notes[result.run] = ", ".join(parts + ["unreliable"] * (result.reliable is False))
     flagged = [result.run for result in results if result.reliable is False]
     return runs_figure(bin_runs(data, features, notes, flagged))

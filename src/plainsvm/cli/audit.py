@@ -23,7 +23,8 @@ def command(
     generated again, identically. The exit status is 0 only if the code was rechecked and the verdict is not FAIL.
     """
     from plainsvm.project.audit import audit
-    from plainsvm.validation.formatting import outcome, some_of
+    from plainsvm.text import some_of
+    from plainsvm.validation.formatting import outcome
 
     result = audit(directory, data or [])
     if as_json:

@@ -7,6 +7,7 @@ import typer
 
 from plainsvm.cli.console import print_table
 from plainsvm.errors import CheckFailed
+from plainsvm.text import some_of
 
 if TYPE_CHECKING:
     from plainsvm.validation.evidence import Evidence
@@ -42,7 +43,7 @@ def print_outcome(evidence: "Evidence", folder: Path) -> None:
     evaluation, simulated = evidence.performance.evaluation, ", on simulated data" if evidence.data.simulated else ""
     print(f"\nAccuracy {formatting.proportion_phrase(evaluation.correct)}{simulated}")
     if evaluation.flagged_runs:
-        print(f"Runs flagged as unreliable: {formatting.some_of([run.run for run in evaluation.flagged_runs])}")
+        print(f"Runs flagged as unreliable: {some_of([run.run for run in evaluation.flagged_runs])}")
     print(f"{evidence.verdict}. {' '.join(reasons(evidence))}")
     print(f"The report is {folder / HTML}, and {folder / PDF}")
     if evidence.verdict == "FAIL":

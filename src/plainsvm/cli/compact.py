@@ -64,7 +64,7 @@ def command(
 
 
 def _print_record(record: "Compaction") -> None:
-    from plainsvm.validation.formatting import percent
+    from plainsvm.text import percent
 
     if record.full and record.chosen:
         full, chosen = record.full, record.chosen

@@ -9,6 +9,7 @@ import typer
 from plainsvm.cli.console import print_table
 from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import CheckFailed
+from plainsvm.text import some_of
 
 if TYPE_CHECKING:
     from plainsvm.validation.metrics.comparison import Comparison
@@ -61,9 +62,7 @@ def command(
             print()
             print_table(formatting.CHANGE_COLUMNS, formatting.before_and_after(earlier, later), 2)
     if not all_met(later):
-        raise CheckFailed(
-            f"{after} does not meet: {formatting.some_of([c.name for c in later if c.outcome != 'passed'])}"
-        )
+        raise CheckFailed(f"{after} does not meet: {some_of([c.name for c in later if c.outcome != 'passed'])}")
 
 
 def _print_comparison(compared: "Comparison") -> None:
@@ -77,5 +76,5 @@ def _print_comparison(compared: "Comparison") -> None:
     print_table(("figure", "before", "after"), formatting.figures_side_by_side(compared.before, compared.after))
     print(f"\n{formatting.changed_rows(compared)}")
     if compared.changed_rows:
-        print(f"Counted from 1, they are {formatting.some_of(compared.changed_rows, MOST_SHOWN)}.\n")
+        print(f"Counted from 1, they are {some_of(compared.changed_rows, MOST_SHOWN)}.\n")
         print_table(("before", "after", "rows"), formatting.moves(compared)[:MOST_SHOWN], 2)

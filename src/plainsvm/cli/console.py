@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from plainsvm.progress import log
+from plainsvm.text import visible
 
 
 class _Listener(logging.Handler):
@@ -53,7 +54,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_co
     from rich.text import Text
 
     def cell(value: object) -> Text:
-        return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value)))
+        return Text(visible(str(value), keep=""))
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, title in enumerate(header):

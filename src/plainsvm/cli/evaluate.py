@@ -7,6 +7,7 @@ import typer
 
 from plainsvm.cli.console import print_table
 from plainsvm.cli.options import DataFiles, reads_data
+from plainsvm.text import counted, percent
 
 if TYPE_CHECKING:
     from plainsvm.validation.metrics.evaluation import Evaluation
@@ -44,9 +45,9 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
     from plainsvm.validation.formatting import PROPORTION_COLUMNS, proportion_cells, proportion_phrase
 
     print(f"accuracy {proportion_phrase(evaluation.correct)}")
-    print(f"{formatting.counted(evaluation.n_vectors, 'vector')}. {formatting.interval_basis(evaluation.correct)}")
+    print(f"{counted(evaluation.n_vectors, 'vector')}. {formatting.interval_basis(evaluation.correct)}")
     for status, count in evaluation.unclassified.items():
-        print(f"no class ({status.replace('_', ' ')}), counted as wrong: {formatting.counted(count, 'row')}")
+        print(f"no class ({status.replace('_', ' ')}), counted as wrong: {counted(count, 'row')}")
     print()
     print_table(
         ("class", "recall", *PROPORTION_COLUMNS, "precision", *PROPORTION_COLUMNS),
@@ -68,10 +69,7 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
         print()
         print_table(
             ("run", "verdict", "rows", "accuracy"),
-            (
-                (r.run, formatting.verdict(r.reliable), f"{r.rows:,}", formatting.percent(r.accuracy))
-                for r in evaluation.runs
-            ),
+            ((r.run, formatting.verdict(r.reliable), f"{r.rows:,}", percent(r.accuracy)) for r in evaluation.runs),
             text_columns=2,
         )
         if flagged := evaluation.correct_in_flagged_runs:

@@ -33,7 +33,7 @@ def command(
     Without it, --features and --label name the columns that the model will read.
     """
     from plainsvm.tables.columns import split_names
-    from plainsvm.tables.table import listing
+    from plainsvm.text import listing
     from plainsvm.trainer.importers.importing import finish, read_source
 
     refuse_overwriting(output, file, scale_file, *data.paths)

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Write a commented project file for this data, ready for `plainsvm build`."""
     from plainsvm.project.init import init
-    from plainsvm.validation.formatting import counted, some_of
+    from plainsvm.text import counted, some_of
 
     dataset = init(output, data.paths, test or (), name, data.options)
     features, classes = some_of(dataset.feature_names), some_of(dataset.truth.values)

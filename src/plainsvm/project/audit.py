@@ -29,8 +29,8 @@ from plainsvm.project.evidence import describe_code, describe_model, this_platfo
 from plainsvm.project.figures import all_checks, count_split, measure_performance
 from plainsvm.project.parsing import parse_project
 from plainsvm.project.splits import read_test, read_training
+from plainsvm.text import counted, some_of
 from plainsvm.validation.evidence import Evidence, Verdict, overall_verdict
-from plainsvm.validation.formatting import counted, some_of
 from plainsvm.validation.metrics.leakage import find_leakage
 from plainsvm.validation.verify.findings import Check
 from plainsvm.validation.verify.verify import verify

@@ -31,7 +31,7 @@ from plainsvm.project.figures import all_checks, count_split, measure_performanc
 from plainsvm.project.model_source import compacted, full_model
 from plainsvm.project.parsing import parse_project
 from plainsvm.project.splits import Paths, read_test
-from plainsvm.validation import formatting
+from plainsvm.text import counted, percent
 from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, File, overall_verdict
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.leakage import find_leakage
@@ -142,7 +142,7 @@ def _gather(
     sources = [project.name + suffix for suffix in (".h", ".c", ".py")]
     misra = check_misra({name: files[name].decode() for name in sources})
 
-    say(f"Measuring on {formatting.counted(len(test), 'test row')}")
+    say(f"Measuring on {counted(len(test), 'test row')}")
     performance, prediction = measure_performance(project, model, test, subgroups)
     criteria = judge(project.criteria, performance.evaluation, costs_of(code.verification))
     leakage = None if training is None else find_leakage(training, test)
@@ -198,7 +198,7 @@ def _pictures(
     if not evaluation.runs or len(evaluation.runs) < 2:
         return regions, None
     notes: dict[Label | None, str] = {
-        run.run: formatting.percent(run.accuracy, 1) + ", flagged" * (run.reliable is False) for run in evaluation.runs
+        run.run: percent(run.accuracy, 1) + ", flagged" * (run.reliable is False) for run in evaluation.runs
     }
     return regions, bin_runs(test, regions["features"], notes, [run.run for run in evaluation.flagged_runs])
 

@@ -9,8 +9,8 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.model import Model
 from plainsvm.prediction.rows import Prediction
 from plainsvm.project.definition import Project
+from plainsvm.text import counted, some_of
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, PackCheck, Performance, Split, Subgroup
-from plainsvm.validation.formatting import counted, some_of
 from plainsvm.validation.metrics.agreement import class_agreement
 from plainsvm.validation.metrics.evaluation import true_classes
 from plainsvm.validation.metrics.leakage import Leakage, run_names

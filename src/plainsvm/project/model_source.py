@@ -9,7 +9,7 @@ from plainsvm.progress import say
 from plainsvm.project.acceptance import check_names
 from plainsvm.project.definition import Import, Project
 from plainsvm.project.splits import Paths, Training, read_training
-from plainsvm.validation.formatting import counted, some_of
+from plainsvm.text import counted, some_of
 
 
 def full_model(project: Project, paths: Paths) -> tuple[Model, Training | None]:

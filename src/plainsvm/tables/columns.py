@@ -11,7 +11,8 @@ import polars as pl
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Model
 from plainsvm.progress import notice
-from plainsvm.tables.table import Table, listing
+from plainsvm.tables.table import Table
+from plainsvm.text import listing
 
 Names = str | Sequence[str | int]
 

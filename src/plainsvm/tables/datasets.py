@@ -19,7 +19,8 @@ from plainsvm.tables.columns import Names, Request, Roles, assign_roles, check_m
 from plainsvm.tables.formats import read_table
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.numbers import read_numbers
-from plainsvm.tables.table import Table, frame_table, listing
+from plainsvm.tables.table import Table, frame_table
+from plainsvm.text import listing
 
 FILE_COLUMN = "file"
 FRAME_NAME = "the data frame"

@@ -12,7 +12,8 @@ from plainsvm.errors import InputError
 from plainsvm.model import Label, sorted_labels
 from plainsvm.progress import notice
 from plainsvm.tables.limits import MAX_CLASSES
-from plainsvm.tables.table import Table, folded, listing
+from plainsvm.tables.table import Table, folded
+from plainsvm.text import listing
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 

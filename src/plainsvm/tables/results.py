@@ -11,7 +11,7 @@ from plainsvm.model import Floats, Ints, Label, Model, Status
 from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult
 from plainsvm.progress import notice
-from plainsvm.tables.table import listing
+from plainsvm.text import listing
 
 _FORMULA = re.compile(r"\s*(?![-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)(?:[=@]|[-+].)|[\t\r]", re.DOTALL)
 """What a spreadsheet would calculate. A signed number and a lone sign are shown as they are."""

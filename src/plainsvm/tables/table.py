@@ -13,16 +13,12 @@ from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
 from plainsvm.tables.limits import check_shape
+from plainsvm.text import listing
 
 
 def folded(name: str) -> str:
     """What the spellings of one column name have in common."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def listing(names: Iterable[object], most: int = 12) -> str:
-    shown = [repr(name[:60] if isinstance(name, str) else name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
 @dataclass(frozen=True, eq=False)
