@@ -16,9 +16,9 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 import plainsvm
 from plainsvm.codegen.build import build as build_program
-from plainsvm.project import audit as auditing
 from plainsvm.project import build as building
 from plainsvm.project import pack
+from plainsvm.project.audit import code as auditing
 from plainsvm.project.evidence import describe_model
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation.evidence import Evidence

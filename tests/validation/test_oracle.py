@@ -8,9 +8,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from plainsvm.model import Expansion, Input, Kernel, Model, Novelty, Probabilities, Projection, Votes
+from plainsvm.model import KERNELS, Expansion, Input, Kernel, Model, Novelty, Probabilities, Projection, Votes
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.validation import oracle
+from plainsvm.validation.oracle.kernels import Terms
+from plainsvm.validation.report.formulas import kernel_formula
 from support import random_model, random_rows
 
 PRECISIONS = ["double", "extended", "decimal"]
@@ -113,3 +115,13 @@ def test_a_settled_class_survives_every_extreme_shift(rule):
     settled = oracle.settled_by_scores(model, scores, 0.3)
     assert 0.3 < settled.mean() < 0.9
     assert not np.ptp(classes, axis=0)[settled].any()
+
+
+@pytest.mark.parametrize("kind", sorted(KERNELS.keys() - {"custom"}))
+def test_the_formula_in_the_report_is_the_kernel_of_the_oracle(kind):
+    kernel, u, centre = Kernel(kind=kind, gamma=0.3, degree=2, coef0=0.7), np.array([0.5, -1.0]), np.array([2.0, 0.25])
+    argument, _, formula = kernel_formula(kernel.model_dump()).partition(",   k = ")
+    a = np.square(u - centre).sum() if "²" in argument else u @ centre
+    in_python = formula.replace("−", "-").replace("×", "*").replace("^", "**")
+    terms = Terms.of(Expansion(kernel=kernel, centres=[centre], coefficients=[[1.0]]), "double")
+    assert eval(in_python, {"a": a, "exp": np.exp, "tanh": np.tanh}) == pytest.approx(terms.at(u[None])[0, 0])

@@ -88,7 +88,7 @@ def _parts(model: Model) -> dict[str, object]:
 
 
 def _traits(model: Model) -> dict[str, str]:
-    scalings = zip(model.feature_names, model.transform.scaling.offsets, model.transform.scaling.scales, strict=True)
+    scalings = zip(model.feature_names, model.transform.formulas(), strict=True)
     traits = {
         "classes": ", ".join(map(str, model.classes)),
         "features": ", ".join(model.feature_names),
@@ -96,7 +96,7 @@ def _traits(model: Model) -> dict[str, str]:
         "decision rule": model.head.rule,
         "kernels": "; ".join(dict.fromkeys(kernel_phrases(model))),
         **{f"range of {f.name}": f"{f.low:.9g} to {f.high:.9g}" for f in model.inputs},
-        **{f"scaling of {name}": f"(x - {offset:.9g}) × {scale:.9g}" for name, offset, scale in scalings},
+        **{f"scaling of {name}": formula for name, formula in scalings},
     }
     return traits | {f"setting {key}": value for key, value in flattened(model.provenance.get("settings")).items()}
 

@@ -1,13 +1,13 @@
-"""What a Model means, computed as a textbook would. It shares no code with the generator or with `prediction`."""
+"""What a Model means, computed as a textbook would and in high precision, with a file for each stage.
 
-from plainsvm.validation.oracle.classifier import (
-    Answer,
-    Precision,
-    answer,
-    errors,
-    expected_losses,
-    scores,
-    settled_by_scores,
-)
+The C and the Python come from one definition, which could be wrong in both at once. So the oracle reads only the Model
+and shares no code with the generator or with the library's own prediction.
+"""
 
-__all__ = ["Answer", "Precision", "answer", "errors", "expected_losses", "scores", "settled_by_scores"]
+from plainsvm.validation.oracle.classifier import Answer, answer, scores
+from plainsvm.validation.oracle.head import settled_by_scores
+from plainsvm.validation.oracle.precision import Precision, errors
+from plainsvm.validation.oracle.probabilities import expected_losses
+from plainsvm.validation.oracle.transform import in_range
+
+__all__ = ["Answer", "Precision", "answer", "errors", "expected_losses", "in_range", "scores", "settled_by_scores"]

@@ -126,13 +126,13 @@ def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence
 
 def _centres(model: Model) -> Floats:
     """The kernels' centres as raw measurements, with NaN for a feature that one does not use."""
-    offsets, scales = model.transform.scaling.offsets, model.transform.scaling.scales
-    parts = [np.empty((0, len(offsets)))]
+    n_features = model.transform.n_features
+    parts = [np.empty((0, n_features))]
     for expansion in model.expansions:
         if not expansion.kernel.is_linear and not model.transform.projection:
-            parts.append(np.full((len(expansion.centres), len(offsets)), np.nan))
+            parts.append(np.full((len(expansion.centres), n_features), np.nan))
             parts[-1][:, [factors[0] for factors in expansion.factors()]] = expansion.centres
-    return np.asarray(np.vstack(parts) / np.where(scales == 0, np.inf, scales) + offsets)
+    return model.transform.inputs_at(np.vstack(parts))
 
 
 def cell_centres(binned: Binned, side: int) -> list[Floats]:

@@ -1,18 +1,13 @@
 """The model as formulas, one prediction worked through them, and the C that computes them."""
 
-from typing import Any
+from typing import Any, assert_never
 
+from plainsvm.model import KERNELS, Projection, Scaling
 from plainsvm.text import counted, some_of
-from plainsvm.validation.evidence import Evidence
+from plainsvm.validation.evidence import Evidence, ModelEvidence
 from plainsvm.validation.report.blocks import Blocks, Code, Formula, Heading, Mono, Note, Strong, Text, table
 from plainsvm.validation.report.worked_example import WorkedExample
 
-KERNELS = {
-    "linear": "k = a",
-    "rbf": "k = exp(−{gamma:.7g} × a)",
-    "poly": "k = ({gamma:.7g} × a + {coef0:.7g})^{degree}",
-    "sigmoid": "k = tanh({gamma:.7g} × a + {coef0:.7g})",
-}
 METHODS = {
     "softmax": "Each score is mapped by a slope and an offset to log-odds, and those by a softmax to probabilities.",
     "coupled": "The probabilities are LIBSVM's: a sigmoid for each pair of classes, joined by iteration.",
@@ -23,9 +18,14 @@ MOST_LINES = 60
 MOST_NUMBERS = 6
 
 
-def _kernel_formula(kernel: dict[str, Any]) -> str:
-    part = "(u[j] − centre[j])²" if kernel["kind"] == "rbf" else "u[j] × centre[j]"
-    return f"a = Σ {part},   {KERNELS[kernel['kind']].format(**kernel)}"
+def kernel_formula(kernel: dict[str, Any]) -> str:
+    """The table's formula with this kernel's numbers, in two steps: a sum `a` over the inputs, and then k."""
+    facts = KERNELS[kernel["kind"]]
+    whole, part = ("‖s − t‖²", "(u[j] − centre[j])²") if facts.of_distance else ("s·t", "u[j] × centre[j]")
+    formula = facts.formula.replace(f"gamma {whole}", "gamma × a").replace(whole, "a")
+    for name in facts.parameters:
+        formula = formula.replace(name, _digits(kernel[name]))
+    return f"a = Σ {part},   k = {formula}"
 
 
 def model_formulas(evidence: Evidence) -> Blocks:
@@ -35,15 +35,15 @@ def model_formulas(evidence: Evidence) -> Blocks:
         yield Text("First each run's gain and offset are estimated from its own rows, without labels, and undone.")
     yield Text("The measurements x are scaled to the inputs u:")
     if model.projected:
-        yield Formula(f"z[j] = (x[j] − offset[j]) × scale[j],   u = matrix · z + shift   ({model.projected} inputs)")
+        yield Formula(f"z[j] = {Scaling.formula},   u = {Projection.formula}   ({model.projected} inputs)")
     else:
-        yield Formula("u[j] = (x[j] − offset[j]) × scale[j]")
+        yield Formula(f"u[j] = {Scaling.formula}")
     yield Text(f"A kernel k compares u with each of the model's {counted(model.n_vectors, 'centre')}:")
     for number, (kernel, inputs) in enumerate(zip(model.kernels, model.kernel_inputs, strict=True)):
         part = f"For the centres of expansion {number}" if len(model.kernels) > 1 else "Here"
         if inputs or len(model.kernels) > 1:
             yield Text(f"{part}, u holds {'the scaled ' + some_of(inputs, 30) if inputs else 'all inputs'}:")
-        yield Formula(_kernel_formula(kernel))
+        yield Formula(kernel_formula(kernel))
     yield Text("Each score is a weighted sum over the centres i:")
     yield Formula("score[s] = intercept[s] + Σ coefficient[i][s] × k[i]")
     yield Note("The numbers are in model.json. Section 15 works through one prediction, and shows the C.")
@@ -71,14 +71,23 @@ def _decision(evidence: Evidence) -> str:
     if given and given["decides"]:
         best = "class of least expected loss" if given["loss"] else "likeliest class"
         return f"{METHODS[given['method']]} The {best} wins; of equals, the first in the order of the classes."
-    rule = "There is a score for each class. The highest wins; of equals, the first in the order of the classes."
-    if model.rule == "votes":
-        order = "the order of the classes" if model.precedence == model.classes else ", ".join(model.precedence)
-        rule = (
-            "There is a score for each pair of classes. Above 0 it votes for the pair's first class, and otherwise for "
-            f"the second. The class with the most votes wins; of equals, the first in {order}."
-        )
-    return f"{rule} {METHODS[given['method']]} They do not decide." if given else rule
+    return f"{_rule(model)} {METHODS[given['method']]} They do not decide." if given else _rule(model)
+
+
+def _rule(model: ModelEvidence) -> str:
+    match model.rule:
+        case "votes":
+            order = "the order of the classes" if model.precedence == model.classes else ", ".join(model.precedence)
+            return (
+                "There is a score for each pair of classes. Above 0 it votes for the pair's first class, and otherwise "
+                f"for the second. The class with the most votes wins; of equals, the first in {order}."
+            )
+        case "highest":
+            return (
+                "There is a score for each class. The highest wins; of equals, the first in the order of the classes."
+            )
+        case _:
+            assert_never(model.rule)
 
 
 def formulas_and_example(evidence: Evidence) -> Blocks:
@@ -119,11 +128,11 @@ def formulas_and_example(evidence: Evidence) -> Blocks:
 
 def _kernel_and_score(evidence: Evidence, example: WorkedExample) -> Blocks:
     first, score = example.terms[0], example.scores[example.score]
-    kernel = evidence.model.kernels[first.expansion]
+    kernel: dict[str, Any] = evidence.model.kernels[first.expansion]
     yield Heading(f"Step 2: the kernel of centre {first.centre}")
-    yield Formula(_kernel_formula(kernel))
+    yield Formula(kernel_formula(kernel))
     yield from table(
-        ("input", "u", "centre", "(u − centre)²" if kernel["kind"] == "rbf" else "u × centre"),
+        ("input", "u", "centre", "(u − centre)²" if KERNELS[kernel["kind"]].of_distance else "u × centre"),
         [
             *((c.name, *map(_digits, (c.input, c.centre, c.part))) for c in example.coordinates),
             (Strong("sum a"), "", "", Strong(_digits(first.argument))),

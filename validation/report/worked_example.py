@@ -16,7 +16,7 @@ CANDIDATES = 32
 
 
 class Coordinate(Value):
-    """`part` is (input - centre)² under the rbf kernel, and input · centre under the others."""
+    """`part` is (input - centre)² under a kernel of the distance, and input · centre under the others."""
 
     name: str
     input: float
@@ -73,9 +73,7 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
     x = _made_up_row(model, known_rows)
     exact, result = predict_rows(model, x[None]), classify(program, load(program), program.encode(x).tolist())
     z = model.transform.scaled(x)
-    mapped = (
-        model.transform.projection.matrix @ z + model.transform.projection.offset if model.transform.projection else z
-    )
+    mapped = model.transform.projected(z)
     score = _telling_score(model, exact.scores[0], int(exact.class_index[0]))
     terms = [term for index, part in enumerate(model.expansions) for term in _terms(index, part, mapped, score)]
     terms.sort(key=lambda term: -abs(term.product))
@@ -86,7 +84,7 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
         for title, *values in zip(input_names(model, part), u, centre, _parts(part, u, centre), strict=True):
             coordinates.append(Coordinate(name=title, input=values[0], centre=values[1], part=values[2]))
     by_code = np.ldexp(result.scores, -program.score_bits)
-    by_vote = model.head.pairwise and not (model.head.probabilities and model.head.probabilities.decides)
+    by_vote = model.head.pairwise and not model.head.probabilities_decide
     return WorkedExample(
         x=x.tolist(),
         scaled=z.tolist(),
@@ -111,11 +109,7 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
 
 
 def input_names(model: Model, expansion: Expansion) -> list[str]:
-    names = (
-        [f"u{j + 1}" for j in range(len(model.transform.projection.matrix))]
-        if model.transform.projection
-        else model.feature_names
-    )
+    names = [f"u{j + 1}" for j in range(model.transform.width)] if model.transform.projection else model.feature_names
     return [" × ".join(names[j] for j in factors) for factors in expansion.factors()]
 
 
@@ -133,11 +127,9 @@ def _made_up_row(model: Model, known_rows: Floats) -> Floats:
 
 
 def _telling_score(model: Model, scores: Floats, chosen: int) -> int:
-    """The winner's own score or its closest contest, unless that is a constant."""
+    """Of the winner's scores the one nearest to 0, which is its closest contest, unless that is a constant."""
     has_terms = sum(np.bincount(part.coefficients.indices, minlength=model.n_scores) for part in model.expansions)
-    if not model.head.pairwise:
-        return int(np.lexsort((-scores, np.equal(has_terms, 0)))[0])
-    elsewhere = np.tile([chosen not in pair for pair in model.pairs], model.head.members)
+    elsewhere = np.tile([chosen not in sides for sides in model.head.sides(len(model.classes))], model.head.members)
     return int(np.lexsort((np.abs(scores), elsewhere, np.equal(has_terms, 0)))[0])
 
 
@@ -146,7 +138,7 @@ def _inputs(expansion: Expansion, mapped: Floats) -> Floats:
 
 
 def _parts(expansion: Expansion, u: Floats, centres: Floats) -> Floats:
-    return (u - centres) ** 2 if expansion.kernel.kind == "rbf" else u * centres
+    return (u - centres) ** 2 if expansion.kernel.facts.of_distance else u * centres
 
 
 def _terms(index: int, expansion: Expansion, mapped: Floats, score: int) -> list[Term]:

@@ -1,7 +1,7 @@
 """The way from a row of inputs to what the kernels see: inputs ─scaling─▶ z ─projection─▶ u."""
 
 from collections.abc import Sequence
-from typing import Literal, Self, assert_never
+from typing import ClassVar, Literal, Self, assert_never
 
 import numpy as np
 from pydantic import model_validator
@@ -13,6 +13,8 @@ ScalingMethod = Literal["standard", "minmax", "none"]
 
 class Scaling(Value):
     """z = (x - offsets) * scales. A feature whose scale is 0 has no say."""
+
+    formula: ClassVar[str] = "(x[j] − offset[j]) × scale[j]"
 
     offsets: Vector
     scales: Vector
@@ -46,6 +48,10 @@ class Scaling(Value):
     def take(self, columns: Sequence[int]) -> Self:
         return type(self)(offsets=self.offsets[list(columns)], scales=self.scales[list(columns)])
 
+    def parameters(self) -> list[dict[str, float]]:
+        """For each feature, the numbers that `formula` names."""
+        return [{"offset": float(a), "scale": float(b)} for a, b in zip(self.offsets, self.scales, strict=True)]
+
     def apply(self, x: Floats) -> Floats:
         return (x - self.offsets) * self.scales
 
@@ -55,6 +61,8 @@ class Scaling(Value):
 
 class Projection(Value):
     """u = matrix @ z + offset"""
+
+    formula: ClassVar[str] = "matrix · z + shift"
 
     matrix: Matrix
     offset: Vector
@@ -91,6 +99,10 @@ class Transform(Value):
     def width(self) -> int:
         """The length of u."""
         return len(self.projection.matrix) if self.projection else self.n_features
+
+    def formulas(self) -> list[str]:
+        """For each feature, how z follows from x, with its numbers."""
+        return ["(x - {offset:.9g}) × {scale:.9g}".format(**numbers) for numbers in self.scaling.parameters()]
 
     def scaled(self, x: Floats) -> Floats:
         """From inputs to z, in which novelty is measured and the support vectors of a trained model lie."""

@@ -35,7 +35,7 @@ LIBRARIES = {
     "jinja2": "laying out the code and the report",
     "ziglang": "the bundled C compiler",
     "unicorn": "emulating Arm and RISC-V processors",
-    "tree-sitter": "parsing the C, for coverage, seeded faults and the census",
+    "tree-sitter": "parsing the C, for coverage, mutation testing and the source rules",
     "matplotlib": "the figures of the report",
     "reportlab": "the report as PDF",
 }
@@ -48,11 +48,11 @@ def describe_model(
     provenance = read_provenance(model.provenance)
     learned = provenance.compaction is not None
     made_here = origin == "trained" or (origin == "imported" and learned)
-    scalings = zip(model.inputs, model.transform.scaling.offsets, model.transform.scaling.scales, strict=True)
+    scalings = zip(model.inputs, model.transform.scaling.parameters(), strict=True)
     return ModelEvidence(
         identifier=model.identifier,
         origin=origin,
-        features=tuple(ScaledInput(**dict(given), offset=offset, scale=scale) for given, offset, scale in scalings),
+        features=tuple(ScaledInput.model_validate(dict(given) | numbers) for given, numbers in scalings),
         classes=classes,
         rule=model.head.rule,
         precedence=[classes[k] for k in model.precedence],
@@ -60,7 +60,7 @@ def describe_model(
         kernel_inputs=[input_names(model, part) if part.inputs else None for part in model.expansions],
         n_vectors=model.n_vectors,
         n_scores=model.n_scores,
-        projected=len(model.transform.projection.matrix) if model.transform.projection else None,
+        projected=model.transform.width if model.transform.projection else None,
         probabilities=given.model_dump(exclude={"slopes", "offsets"}) if given else None,
         novelty_balls=len(model.novelty.radii) if model.novelty else 0,
         has_alarm=model.alarm is not None,

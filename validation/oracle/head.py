@@ -1,0 +1,51 @@
+"""The head's own rule, by which the scores give a class."""
+
+from itertools import combinations
+from typing import assert_never
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.model import Floats, HighestScore, Ints, Model, Votes
+from plainsvm.validation.oracle.precision import Numbers
+
+
+def class_by_scores(model: Model, s: Numbers) -> Ints:
+    match model.head:
+        case Votes():
+            return np.asarray(_ranked(model, count_votes(model, s > 0, s <= 0)).argmax(axis=1))
+        case HighestScore():
+            return np.asarray(s.argmax(axis=1))
+        case _:
+            assert_never(model.head)
+
+
+def settled_by_scores(model: Model, s: Floats, tolerance: Floats | float) -> NDArray[np.bool_]:
+    """Whether the rule gives one class however each score moves by up to the tolerance."""
+    match model.head:
+        case Votes():
+            least = _ranked(model, count_votes(model, s > tolerance, s < -tolerance))
+            most = _ranked(model, count_votes(model, s >= -tolerance, s <= tolerance))
+        case HighestScore():
+            least, most = s - tolerance, s + tolerance
+        case _:
+            assert_never(model.head)
+    return np.asarray((most >= least.max(axis=1, keepdims=True)).sum(axis=1) == 1)
+
+
+def pairs(model: Model) -> list[tuple[int, int]]:
+    return list(combinations(range(len(model.classes)), 2))
+
+
+def count_votes(model: Model, for_first: NDArray[np.bool_], for_second: NDArray[np.bool_]) -> Floats:
+    votes = np.zeros((len(for_first), len(model.classes)))
+    for pair, (first, second) in enumerate(pairs(model)):
+        votes[:, first] += for_first[:, pair]
+        votes[:, second] += for_second[:, pair]
+    return votes
+
+
+def _ranked(model: Model, votes: Floats) -> Floats:
+    """Votes, less a fraction of one that settles ties by precedence."""
+    n_classes = len(model.classes)
+    return np.asarray(votes - np.argsort(model.precedence) / n_classes)
