@@ -26,8 +26,8 @@ def cell(text: str) -> str:
 
 def options(command: Any) -> Iterator[str]:
     context = typer.Context(command)
-    for parameter in command.params:
-        if record := parameter.get_help_record(context):
+    for parameter in command.get_params(context):
+        if parameter.name != "help" and (record := parameter.get_help_record(context)):
             usage = re.sub(r" <(path|str|list\[Path\])>", "", record[0])
             yield f"| `{cell(usage)}` | {cell(record[1])} |"
 
@@ -53,7 +53,7 @@ def commands() -> Iterator[str]:
 
 def api() -> Iterator[str]:
     yield from ("## Python", "", "| `plainsvm.` | |", "| --- | --- |")
-    for name in plainsvm.__all__[1:]:
+    for name in plainsvm._HOMES:
         value = getattr(plainsvm, name)
         if inspect.isfunction(value):
             signature = inspect.signature(value)

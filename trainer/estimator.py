@@ -1,7 +1,6 @@
 """plainsvm as a scikit-learn classifier."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from inspect import Parameter, Signature
 from typing import Any, Self
 
 import numpy as np
@@ -18,20 +17,26 @@ from plainsvm.model import Floats, Ints, Model, Scaling, Status
 from plainsvm.prediction.probabilities import against_rest
 from plainsvm.prediction.rows import Prediction, predict_rows
 from plainsvm.prediction.runs import predict_runs
-from plainsvm.trainer.runs.settings import RunSettings
-from plainsvm.trainer.settings import KernelFunction, Settings
+from plainsvm.trainer.settings import Settings, declared_settings, settings_from
 from plainsvm.trainer.train import train
 
-_SETTING_OF = {
-    "C": "cost",
-    "class_weight": "class_weights",
-    "tol": "tolerance",
-    "probability": "probabilities",
-    "random_state": "seed",
+_SETTINGS = {setting.option.sklearn or setting.name: setting for setting in declared_settings()}
+_DEFAULTS: dict[str, Any] = {
+    # scikit-learn allows no dict or list as a default, and None stands for them.
+    **{name: s.default if isinstance(s.default, int | float | str) else None for name, s in _SETTINGS.items()},
+    "random_state": None,
+    "decision_function_shape": "ovr",
+    "rejected_label": None,
 }
-_NOT_SETTINGS = ("decision_function_shape", "rejected_label")
 _LARGEST_INPUT = 1e150
 MAX_SPARSE_CELLS = 250_000_000
+
+
+def _signature() -> Signature:
+    """scikit-learn finds an estimator's parameters in the signature of its `__init__`."""
+    first = Parameter("C", Parameter.POSITIONAL_OR_KEYWORD, default=_DEFAULTS["C"])
+    rest = (Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in _DEFAULTS.items() if name != "C")
+    return Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), first, *rest])
 
 
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -44,90 +49,13 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     such a row is an error. Unlike the generated code, it classifies rows outside a range that nobody declared.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        kernel: str | KernelFunction = "rbf",
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 1.0,
-        scale: str = "standard",
-        ranges: Mapping[str, tuple[float, float]] | None = None,
-        feature_map: str | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
-        objective: str = "hinge",
-        solver: str = "smo",
-        hard_margin: bool = False,
-        budget: float | None = None,
-        tol: float = 1e-3,
-        tune: bool = False,
-        costs: Sequence[float] | None = None,
-        gammas: Sequence[float] | None = None,
-        degrees: Sequence[int] | None = None,
-        folds: int | None = None,
-        split: str | None = None,
-        min_accuracy: float | None = None,
-        min_recall: Mapping[Any, float] | None = None,
-        min_pair_accuracy: Mapping[str, float] | None = None,
-        class_bias: Mapping[Any, float] | None = None,
-        probability: bool = False,
-        priors: Mapping[Any, float] | None = None,
-        loss_matrix: Mapping[Any, Mapping[Any, float]] | None = None,
-        doubt_below: float | None = None,
-        reject_novel: bool = False,
-        novelty_balls: int | None = None,
-        specialists: Sequence[Any] | None = None,
-        align: bool = False,
-        alarm: bool = True,
-        bad_below: float | None = None,
-        bad_runs: Sequence[Any] | None = None,
-        good_runs: Sequence[Any] | None = None,
-        min_rows: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        decision_function_shape: str = "ovr",
-        rejected_label: Any = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.scale = scale
-        self.ranges = ranges
-        self.feature_map = feature_map
-        self.class_weight = class_weight
-        self.objective = objective
-        self.solver = solver
-        self.hard_margin = hard_margin
-        self.budget = budget
-        self.tol = tol
-        self.tune = tune
-        self.costs = costs
-        self.gammas = gammas
-        self.degrees = degrees
-        self.folds = folds
-        self.split = split
-        self.min_accuracy = min_accuracy
-        self.min_recall = min_recall
-        self.min_pair_accuracy = min_pair_accuracy
-        self.class_bias = class_bias
-        self.probability = probability
-        self.priors = priors
-        self.loss_matrix = loss_matrix
-        self.doubt_below = doubt_below
-        self.reject_novel = reject_novel
-        self.novelty_balls = novelty_balls
-        self.specialists = specialists
-        self.align = align
-        self.alarm = alarm
-        self.bad_below = bad_below
-        self.bad_runs = bad_runs
-        self.good_runs = good_runs
-        self.min_rows = min_rows
-        self.random_state = random_state
-        self.decision_function_shape = decision_function_shape
-        self.rejected_label = rejected_label
+    def __init__(self, C: float = _DEFAULTS["C"], **parameters: Any) -> None:
+        for name in sorted(parameters.keys() - _DEFAULTS.keys()):
+            raise TypeError(f"SVC has no parameter {name!r}")
+        for name, value in (_DEFAULTS | parameters | {"C": C}).items():
+            setattr(self, name, value)
+
+    __init__.__signature__ = _signature()  # type: ignore[attr-defined]
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, runs: ArrayLike | None = None
@@ -163,17 +91,13 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _settings(self, data: Dataset) -> Settings:
-        given = {
-            _SETTING_OF.get(name, name): value
-            for name, value in self.get_params(deep=False).items()
-            if value is not None and name not in _NOT_SETTINGS
-        }
+        values = {setting.name: getattr(self, name) for name, setting in _SETTINGS.items()}
+        given = {name: value for name, value in values.items() if value is not None}
         if isinstance(self.random_state, np.random.RandomState):
             given["seed"] = self.random_state.randint(2**31)
         given["scale"] = self.scale  # None would read as "do not scale", so it is refused and not defaulted
-        runs = RunSettings(**{f.name: given.pop(f.name) for f in fields(RunSettings) if f.name in given})
         named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
-        settings = Settings(**given, runs=runs)
+        settings = settings_from(given)
         if named_gamma == "scale":
             z = Scaling.fit(data.x, settings.scale).apply(data.x)
             return settings.replace(gamma=1 / (z.shape[1] * (z.var() or 1)))

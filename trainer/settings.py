@@ -1,50 +1,136 @@
-"""Everything that decides which model a set of rows gives."""
+"""Everything that decides which model a set of rows gives.
 
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+Each option of training is declared here once. The command line, the project file and `SVC` follow from it.
+"""
 
-from pydantic import Field, ValidationError, field_serializer, field_validator, model_validator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, is_dataclass
+from typing import Annotated, Any, Literal, Self, get_type_hints
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from plainsvm.errors import InputError
-from plainsvm.model import MAX_DEGREE, Floats, Kernel, ScalingMethod, require
-from plainsvm.trainer.choices import Choices
+from plainsvm.model import KERNELS, MAX_DEGREE, Floats, Kernel, KernelFacts, ScalingMethod, Value, require
+from plainsvm.trainer import options
+from plainsvm.trainer.options import Group, Option
 from plainsvm.trainer.runs.settings import RunSettings
 
-Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
 KernelFunction = Callable[[Floats, Floats], Floats]
+"""Gives the Gram matrix of two arrays of scaled rows. It is for study, and is solved in cvxpy."""
 FeatureMap = Literal["squares", "interactions", "quadratic"]
+Split = Literal["runs", "rows"]
 
 
-class Settings(Choices):
-    """All that `train` needs besides the data. Each field is an option of `plainsvm train`."""
+class Specialist(Value):
+    """A pair of classes with settings of its own. What is left out is the model's; with none, they are tuned."""
 
-    kernel: Literal["rbf", "linear", "poly"] | KernelFunction = "rbf"
-    """A function gives the Gram matrix of two arrays of scaled rows. It is for study, and is solved in cvxpy."""
-    cost: Positive = 1.0
-    gamma: Positive | None = None
-    """None means 1 / features."""
-    degree: int = Field(default=3, ge=1, le=MAX_DEGREE)
-    coef0: float = 1.0
-    scale: ScalingMethod = "standard"
-    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    """Declared input ranges, by feature. The others are the training range, widened."""
-    feature_map: FeatureMap | None = None
-    """Products of the scaled features, added under the linear kernel. Quadratic is squares and interactions."""
-    class_weights: dict[str, Positive] | Literal["balanced"] | None = None
-    """Factors on the cost, by the text of the label. Balanced gives every class the same total weight."""
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    objective: Literal["hinge", "logistic"] = "hinge"
-    solver: Literal["smo", "cvxpy"] = "smo"
-    hard_margin: bool = False
-    """Allow no slack. This replaces the cost, and is solved in cvxpy."""
-    budget: Positive | None = None
-    """The most slack that a pair of classes may use in all. This replaces the cost, and is solved in cvxpy."""
-    tolerance: float = Field(default=1e-3, ge=1e-10, le=0.1)
-    """How far, in units of the score, a row may be from the conditions of optimality."""
+    classes: tuple[str, str]
+    cost: PositiveFloat | None = None
+    gamma: PositiveFloat | None = None
+    features: tuple[str, ...] | None = Field(default=None, min_length=1)
+
+
+class Settings(Value):
+    """All that `train` needs besides the data. Each field is an option of `plainsvm train`.
+
+    A class is named by its label as text, and a pair as "C,D". "*" stands for all that are not named.
+    """
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    # fmt: off
+    kernel: Annotated[Literal["rbf", "linear", "poly"] | KernelFunction, Option(
+        Group.MAIN, "rbf is the Gaussian kernel.")] = "rbf"
+    cost: Annotated[PositiveFloat, Option(
+        Group.MAIN, "The price of a unit of slack.", "C", sklearn="C")] = 1.0
+    gamma: Annotated[PositiveFloat | None, Option(
+        Group.MAIN, "For rbf and poly; larger bends more. Default: 1/features.", "G")] = None
+    tune: Annotated[bool, Option(
+        Group.MAIN, "Choose cost, gamma and degree by cross-validation.")] = False
+    class_weights: Annotated[dict[str, PositiveFloat] | Literal["balanced"] | None, Option(
+        Group.MAIN, "A factor on a class's cost. balanced gives every class the same total weight.", "CLASS=W|balanced",
+        flag="--class-weight", read_all=options.weights_or_balanced, sklearn="class_weight")] = None
+    probabilities: Annotated[bool, Option(
+        Group.MAIN, "Add calibrated probabilities, which then decide.", sklearn="probability")] = False
+
+    scale: Annotated[ScalingMethod, Option(
+        Group.FEATURES, "To mean 0 and deviation 1, to [-1, 1], or not.")] = "standard"
+    ranges: Annotated[dict[str, tuple[float, float]], Option(
+        Group.FEATURES, "The values that a feature may take. Default: the training range, widened.", "NAME=LOW:HIGH",
+        flag="--range", read_all=options.named_ranges)] = Field(default_factory=dict)
+    feature_map: Annotated[FeatureMap | None, Option(
+        Group.FEATURES, "Add products of the features, under --kernel linear. quadratic adds both kinds.")] = None
+
+    degree: Annotated[Degree, Option(
+        Group.KERNEL, "poly is (gamma s·t + coef0)^degree.", "D")] = 3
+    coef0: Annotated[float, Option(
+        Group.KERNEL, "The constant of poly.", "R")] = 1.0
+    objective: Annotated[Literal["hinge", "logistic"], Option(
+        Group.KERNEL, "An SVM, or logistic regression with the same kernel.")] = "hinge"
+    solver: Annotated[Literal["smo", "cvxpy"], Option(
+        Group.KERNEL, "cvxpy is slower, and more exact.")] = "smo"
+    hard_margin: Annotated[bool, Option(
+        Group.KERNEL, "Allow no slack, instead of a cost.")] = False
+    budget: Annotated[PositiveFloat | None, Option(
+        Group.KERNEL, "The total slack allowed in each pair, instead of a cost.", "B")] = None
+    tolerance: Annotated[float, Field(ge=1e-10, le=0.1), Option(
+        Group.KERNEL, "How far a score may be from the conditions of optimality.", "T", sklearn="tol")] = 1e-3
+
+    costs: Annotated[tuple[PositiveFloat, ...], Option(
+        Group.TUNING, "Tune over these costs. Default: around --cost.", "C,C,...", read=options.numbers)] = ()
+    gammas: Annotated[tuple[PositiveFloat, ...], Option(
+        Group.TUNING, "Tune over these gammas. Default: around --gamma.", "G,G,...", read=options.numbers)] = ()
+    degrees: Annotated[tuple[Degree, ...], Option(
+        Group.TUNING, "Tune over these degrees. Default: 2,3,4.", "D,D,...", read=options.numbers)] = ()
+    folds: Annotated[int, Field(ge=2, le=1000), Option(
+        Group.TUNING, "Folds of cross-validation.", "N")] = 5
+    split: Annotated[Split | None, Option(
+        Group.TUNING, "What a fold holds out. Default: runs, where two classes occur in several runs.")] = None
+    min_accuracy: Annotated[Share | None, Option(
+        Group.TUNING, "Tune to reach this accuracy, such as 95%.", "SHARE", read=options.share)] = None
+    min_recall: Annotated[dict[str, Share], Option(
+        Group.TUNING, "Tune to reach this recall.", "[CLASS=]SHARE",
+        read_all=options.named_shares)] = Field(default_factory=dict)
+    min_pair_accuracy: Annotated[dict[str, Share], Option(
+        Group.TUNING, "Tune to reach this accuracy within a pair.", "[A,B=]SHARE",
+        read_all=options.named_shares)] = Field(default_factory=dict)
+    specialists: Annotated[tuple[Specialist, ...], Option(
+        Group.TUNING, f"Give a pair its own settings: {options.SPECIALIST_FORM}. With none, they are tuned.",
+        "A,B[:KEY=VALUE]", flag="--specialist", read_all=options.specialists)] = ()
+    seed: Annotated[int, Field(ge=0), Option(
+        Group.TUNING, "For the folds and samples of tuning and of the alarm.", "N", sklearn="random_state")] = 0
+
+    class_bias: Annotated[dict[str, float], Option(
+        Group.DECISIONS, "Shift the decision towards a class: B is added to its side of each score, or its log-odds.",
+        "CLASS=B", read_all=options.named_values)] = Field(default_factory=dict)
+    priors: Annotated[dict[str, PositiveFloat], Option(
+        Group.DECISIONS, "A class's share in deployment. Every class needs one.", "CLASS=SHARE",
+        flag="--prior", read_all=options.named_values)] = Field(default_factory=dict)
+    loss_matrix: Annotated[dict[str, dict[str, NonNegativeFloat]], Option(
+        Group.DECISIONS, "What an error costs, if not 1.", "TRUE,GIVEN=LOSS",
+        flag="--loss", read_all=options.losses)] = Field(default_factory=dict)
+    doubt_below: Annotated[Share, Option(
+        Group.DECISIONS, "Give no class where its probability is lower.", "SHARE", read=options.share)] = 0.0
+    reject_novel: Annotated[bool, Option(
+        Group.DECISIONS, "Give no class to a row far from all training rows.")] = False
+    novelty_balls: Annotated[int, Field(ge=1, le=256), Option(
+        Group.DECISIONS, "Balls that cover the training rows.", "N")] = 4
+    # fmt: on
 
     runs: RunSettings = RunSettings()
-    seed: int = Field(default=0, ge=0)
-    """For folds and samples. The hinge solvers draw nothing."""
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -75,7 +161,7 @@ class Settings(Choices):
             "cvxpy, the hard margin, the budget and kernel functions are for the hinge loss, not the logistic",
         )
         require(
-            self.kernel != "poly" or self.coef0 >= 0,
+            self.kernel_for(1).is_semidefinite,
             "coef0 cannot be negative: the polynomial kernel would not be positive semidefinite",
         )
         return self
@@ -84,12 +170,71 @@ class Settings(Choices):
     def uses_cvxpy(self) -> bool:
         return self.solver == "cvxpy" or self.hard_margin or self.budget is not None or callable(self.kernel)
 
+    @property
+    def has_specification(self) -> bool:
+        return self.min_accuracy is not None or bool(self.min_recall or self.min_pair_accuracy)
+
+    @property
+    def wants_tuning(self) -> bool:
+        return self.tune or bool(self.costs or self.gammas or self.degrees) or self.has_specification
+
+    @property
+    def wants_probabilities(self) -> bool:
+        return self.probabilities or bool(self.priors or self.loss_matrix or self.doubt_below)
+
+    @model_validator(mode="after")
+    def _check_specialists(self) -> Self:
+        pairs = [frozenset(specialist.classes) for specialist in self.specialists]
+        require(all(len(pair) == 2 for pair in pairs), "a specialist needs two different classes")
+        require(len(set(pairs)) == len(pairs), "a pair of classes can have only one specialist")
+        return self
+
+    @property
+    def kernel_facts(self) -> KernelFacts:
+        return KERNELS[self.kernel if isinstance(self.kernel, str) else "custom"]
+
+    def kernel_takes(self, parameter: str) -> bool:
+        return parameter in self.kernel_facts.parameters
+
     def kernel_for(self, n_features: int) -> Kernel:
         if not isinstance(self.kernel, str):
             return Kernel(kind="custom", function=self.kernel)
-        if self.kernel == "linear":
-            return Kernel(kind="linear")
-        gamma = self.gamma or 1 / n_features
-        if self.kernel == "rbf":
-            return Kernel(kind="rbf", gamma=gamma)
-        return Kernel(kind="poly", gamma=gamma, degree=self.degree, coef0=self.coef0)
+        given: dict[str, Any] = dict(self) | {"gamma": self.gamma or 1 / n_features}
+        return Kernel(kind=self.kernel, **{name: given[name] for name in self.kernel_facts.parameters})
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One setting, as the command line and the estimator see it."""
+
+    name: str
+    table: str | None
+    """The field of Settings that holds it, if it is not one itself."""
+    annotation: Any
+    default: Any
+    option: Option
+
+
+def declared_settings() -> list[Declared]:
+    return list(_declared(Settings(), None))
+
+
+def _declared(defaults: Any, table: str | None) -> Iterator[Declared]:
+    hints = get_type_hints(type(defaults), include_extras=True)
+    for name, default in vars(defaults).items():
+        if is_dataclass(default):
+            yield from _declared(default, name)
+            continue
+        option = next((note for note in getattr(hints[name], "__metadata__", ()) if isinstance(note, Option)), None)
+        if option is None:
+            raise TypeError(f"the setting {name} needs an Option in its Annotated type")
+        yield Declared(name, table, hints[name], default, option)
+
+
+def settings_from(given: Mapping[str, Any]) -> Settings:
+    """From values by the names of `declared_settings`, with those of `runs` among the others."""
+    fields: dict[str, Any] = {}
+    for setting in declared_settings():
+        if setting.name in given:
+            (fields.setdefault(setting.table, {}) if setting.table else fields)[setting.name] = given[setting.name]
+    return Settings(**fields | {"runs": RunSettings(**fields.get("runs", {}))})

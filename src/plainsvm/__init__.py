@@ -4,7 +4,7 @@ Each name is imported when it is first used, so that a command loads only the li
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from plainsvm.version import __version__
 
@@ -18,7 +18,7 @@ _HOMES = {
     "load": "model",
     "read_data": "tables",
     "SVC": "trainer.estimator",
-    "Specialist": "trainer.choices",
+    "Specialist": "trainer.settings",
     "compare_losses": "trainer.tuning.losses",
     "plot": "api.plot",
     "Settings": "trainer.settings",
@@ -37,13 +37,61 @@ _HOMES = {
     "demo": "project.demo",
 }
 
-__all__ = ["__version__", *_HOMES]
+if TYPE_CHECKING:
+    from plainsvm.api.compact import compact
+    from plainsvm.api.plot import plot
+    from plainsvm.api.predict import compare, evaluate, predict, predict_runs
+    from plainsvm.codegen.generate import generate
+    from plainsvm.dataset import Dataset
+    from plainsvm.errors import CheckFailed, InputError, PlainsvmError
+    from plainsvm.model import Model, Status, load
+    from plainsvm.project.audit import audit
+    from plainsvm.project.build import build
+    from plainsvm.project.demo import demo
+    from plainsvm.tables import read_data
+    from plainsvm.trainer.estimator import SVC
+    from plainsvm.trainer.importers import from_sklearn, import_model
+    from plainsvm.trainer.settings import Settings, Specialist
+    from plainsvm.trainer.train import train
+    from plainsvm.trainer.tuning.losses import compare_losses
+    from plainsvm.validation.verify.verify import verify
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'plainsvm' has no attribute {name!r}")
+        return getattr(import_module(f"plainsvm.{_HOMES[name]}"), name)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'plainsvm' has no attribute {name!r}")
-    return getattr(import_module(f"plainsvm.{_HOMES[name]}"), name)
+__all__ = [
+    "SVC",
+    "CheckFailed",
+    "Dataset",
+    "InputError",
+    "Model",
+    "PlainsvmError",
+    "Settings",
+    "Specialist",
+    "Status",
+    "__version__",
+    "audit",
+    "build",
+    "compact",
+    "compare",
+    "compare_losses",
+    "demo",
+    "evaluate",
+    "from_sklearn",
+    "generate",
+    "import_model",
+    "load",
+    "plot",
+    "predict",
+    "predict_runs",
+    "read_data",
+    "train",
+    "verify",
+]
 
 
 def __dir__() -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -46,9 +47,12 @@ class Workers:
         pending = iter(range(len(items)))
 
         def work() -> None:
-            for index in pending:
-                self.check()
-                results[index] = function(items[index])
+            try:
+                for index in pending:
+                    self.check()
+                    results[index] = function(items[index])
+            finally:
+                deque(pending, maxlen=0)  # after a failure, no thread starts another item
 
         def help_out() -> None:
             try:

@@ -45,7 +45,8 @@ def modules():
 
 
 def test_imports_run_one_way():
-    found = [(module, name) for module, names in modules() for name in names]
+    """The package's own __init__ names the public API, and imports it only when it is used."""
+    found = [(module, name) for module, names in modules() for name in names if module != "plainsvm.__init__"]
     assert len(found) > 500
     assert [(m, name) for m, name in found if layer(name) not in {"base", layer(m), *ALLOWED[layer(m)]}] == []
 
@@ -61,6 +62,8 @@ def test_the_oracle_reads_only_the_model():
     [
         ("import plainsvm.cli; plainsvm.cli.application()", {"numpy", "pydantic", "polars", "jinja2"}),
         ("from plainsvm import generate, predict, read_data", {"sklearn", "cvxpy", "matplotlib", "pandas"}),
+        ("import plainsvm.cli as c; c.application()(['--help'], standalone_mode=False)", {"numpy", "pydantic"}),
+        ("import plainsvm.cli as c; c.application()(['train', '-h'], standalone_mode=False)", {"scipy", "polars"}),
         ("from plainsvm import train", {"sklearn", "cvxpy", "matplotlib", "pandas"}),
     ],
 )

@@ -1,6 +1,4 @@
-import inspect
 import pickle
-from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -13,10 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import plainsvm
-from plainsvm import SVC, InputError, Settings
+from plainsvm import SVC, InputError
 from plainsvm.prediction.rows import count_votes
 from plainsvm.project.simulation import simulate
-from plainsvm.trainer.runs.settings import RunSettings
 from support.problems import blobs
 
 
@@ -24,13 +21,6 @@ from support.problems import blobs
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips itself
     check(estimator)
-
-
-def test_every_setting_is_a_parameter():
-    renamed = {"cost": "C", "class_weights": "class_weight", "tolerance": "tol", "probabilities": "probability"}
-    renamed["seed"] = "random_state"
-    settings = {*Settings.model_fields, *(field.name for field in fields(RunSettings))} - {"runs"}
-    assert {renamed.get(name, name) for name in settings} <= set(inspect.signature(SVC).parameters)
 
 
 @pytest.mark.parametrize("names", [[7, 3], ["10", "2"], ["b", "c", "a"], ["10", "2", "1", "30"], [True, False]])

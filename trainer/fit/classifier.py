@@ -14,9 +14,9 @@ from plainsvm.trainer.decision.novelty import fit_novelty
 from plainsvm.trainer.decision.priors_and_costs import Stakes, read_stakes, weighted_for_stakes
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.specialists import add_specialists
-from plainsvm.trainer.jobs import run_all
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
+from plainsvm.trainer.tuning.jobs import run_all
 
 
 @dataclass(frozen=True, eq=False)

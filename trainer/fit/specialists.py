@@ -9,12 +9,11 @@ from scipy.sparse import coo_array
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Model, Transform
-from plainsvm.trainer.choices import Specialist
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.merging import merge_expansions
 from plainsvm.trainer.fit.rows import class_weights
 from plainsvm.trainer.naming import find_class
-from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.settings import Settings, Specialist
 
 
 def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist) -> tuple[Dataset, Settings]:

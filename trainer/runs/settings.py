@@ -1,26 +1,32 @@
-"""What the user may say about runs."""
+"""What the user may say about runs: the table `runs` of the Settings."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from plainsvm.errors import InputError
+from plainsvm.trainer import options
+from plainsvm.trainer.options import Group, Option
 
 MAX_MIN_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
 class RunSettings:
-    align: bool = False
-    """Learn to estimate and undo each run's gain and offset."""
-    alarm: bool = True
-    """Calibrate the alarm. A refit that only measures accuracy turns this off."""
-    bad_below: float | None = None
-    """A run of lower accuracy, from 0 to 1, is bad. None means ten points below the median held-out run."""
-    bad_runs: tuple[str, ...] = ()
-    """Runs that are bad whatever their accuracy. They calibrate the alarm, and the classifier does not learn them."""
-    good_runs: tuple[str, ...] = ()
-    """Runs that are good whatever their accuracy."""
-    min_rows: int | None = None
-    """A run of fewer rows is unreliable. None means a quarter of the median training run, from 10 to 200."""
+    # fmt: off
+    align: Annotated[bool, Option(
+        Group.RUNS, "Undo each run's gain and offset before classifying.")] = False
+    alarm: Annotated[bool, Option(
+        Group.RUNS, "Give no verdict on runs, and train sooner.")] = True
+    bad_below: Annotated[float | None, Option(
+        Group.RUNS, "A run of lower accuracy is bad. Default: 0.1 below the median run.", "SHARE",
+        read=options.share)] = None
+    bad_runs: Annotated[tuple[str, ...], Option(
+        Group.RUNS, "Runs known to be bad. Only the alarm learns from them.", "A,B,...", read=options.names)] = ()
+    good_runs: Annotated[tuple[str, ...], Option(
+        Group.RUNS, "Runs known to be good.", "A,B,...", read=options.names)] = ()
+    min_rows: Annotated[int | None, Option(
+        Group.RUNS, "A shorter run is unreliable. Default: a quarter of the median run, from 10 to 200.", "N")] = None
+    # fmt: on
 
     def __post_init__(self) -> None:
         for name in ("bad_runs", "good_runs"):

@@ -1,15 +1,13 @@
 """Splits for cross-validation: whole runs where there are runs, otherwise rows, in the proportions of the classes."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints
-
-Split = Literal["runs", "rows"]
+from plainsvm.trainer.settings import Split
 
 
 @dataclass(frozen=True, eq=False)

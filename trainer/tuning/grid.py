@@ -13,9 +13,9 @@ from plainsvm.prediction.rows import decide
 from plainsvm.trainer.decision.priors_and_costs import Stakes, weighted_for_stakes
 from plainsvm.trainer.fit.machines import fit_costs
 from plainsvm.trainer.fit.merging import scores_along_path
-from plainsvm.trainer.jobs import run_all
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import Fold
+from plainsvm.trainer.tuning.jobs import run_all
 from plainsvm.trainer.tuning.specification import mean_loss
 
 COST_STEP, GAMMA_STEP = 10, 4

@@ -9,13 +9,12 @@ from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Scaling
 from plainsvm.prediction.rows import decide
 from plainsvm.progress import notice, say
-from plainsvm.trainer.choices import Specialist
 from plainsvm.trainer.decision.calibration import score_shifts
 from plainsvm.trainer.decision.priors_and_costs import Stakes, read_stakes
 from plainsvm.trainer.fit.classifier import calibrated, hold_out, with_bias
 from plainsvm.trainer.fit.rows import class_weights
 from plainsvm.trainer.fit.specialists import specialist_problem
-from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.settings import Settings, Specialist
 from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
 from plainsvm.trainer.tuning.grid import Trial, equals_of_best, search_grid
 from plainsvm.trainer.tuning.specification import Demerit, Limit, demerit, read_limits, search_bias

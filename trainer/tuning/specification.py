@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from plainsvm.model import Floats, Label
-from plainsvm.trainer.choices import Choices
 from plainsvm.trainer.naming import by_class, by_pair
+from plainsvm.trainer.settings import Settings
 
 MAX_SWEEPS = 3
 Demerit = tuple[int, float, float]
@@ -56,11 +56,11 @@ class Limit:
         }
 
 
-def read_limits(classes: Sequence[Label], choices: Choices) -> list[Limit]:
-    recalls = by_class(classes, choices.min_recall, "min_recall")
-    pairs = by_pair(classes, choices.min_pair_accuracy, "min_pair_accuracy")
+def read_limits(classes: Sequence[Label], settings: Settings) -> list[Limit]:
+    recalls = by_class(classes, settings.min_recall, "min_recall")
+    pairs = by_pair(classes, settings.min_pair_accuracy, "min_pair_accuracy")
     return [
-        *([] if choices.min_accuracy is None else [Limit("accuracy", (), choices.min_accuracy)]),
+        *([] if settings.min_accuracy is None else [Limit("accuracy", (), settings.min_accuracy)]),
         *(Limit("recall", (k,), least) for k, least in sorted(recalls.items())),
         *(Limit("pair accuracy", pair, least) for pair, least in sorted(pairs.items())),
     ]

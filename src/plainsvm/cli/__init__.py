@@ -5,12 +5,12 @@ Those modules import the library inside the function, so that `--help` loads not
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from plainsvm.cli.console import listen
+from plainsvm.cli.setting_options import CommandWithSettings
 from plainsvm.errors import PlainsvmError
 from plainsvm.version import __version__
 
@@ -59,8 +59,8 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     for name, module in COMMANDS.items():
-        if find_spec(f"plainsvm.cli.{module}"):
-            app.command(name)(import_module(f"plainsvm.cli.{module}").command)
+        kind = CommandWithSettings if name == "train" else None
+        app.command(name, cls=kind)(import_module(f"plainsvm.cli.{module}").command)
     return app
 
 

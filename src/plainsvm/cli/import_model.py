@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from plainsvm.cli.options import DataFiles, RangeOption, parse_ranges, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
 from plainsvm.errors import InputError
 from plainsvm.progress import say
+from plainsvm.trainer.options import named_ranges
 
 
 @reads_data(flag="--data", always=True)
@@ -15,7 +16,10 @@ def command(
     file: Annotated[Path, typer.Argument(help="A skops, pickle, LIBSVM, e1071 (.rds, .rda) or ONNX model.")],
     data: DataFiles,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
-    ranges: RangeOption = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option("--range", metavar="NAME=LOW:HIGH", help="The values that a feature may take. Repeatable."),
+    ] = None,
     scale_file: Annotated[Path | None, typer.Option(help="The range file that svm-scale -s wrote.")] = None,
     name: Annotated[
         str | None, typer.Option("--object", metavar="NAME", help="The model, where an .rda file holds several.")
@@ -37,7 +41,7 @@ def command(
     from plainsvm.trainer.importers.importing import finish, read_source
 
     refuse_overwriting(output, file, scale_file, *data.paths)
-    declared, options = parse_ranges(ranges), data.options
+    declared, options = named_ranges(ranges or ()), data.options
     source = read_source(file, scale_file, name, allow_pickle)
     names = split_names(options["features"]) if options["features"] else None
     dataset = None

@@ -81,24 +81,6 @@ def reads_data(training: bool = False, flag: str | None = None, always: bool = F
     return decorate
 
 
-RangeOption = Annotated[
-    list[str] | None,
-    typer.Option("--range", metavar="NAME=LOW:HIGH", help="The values that a feature may take. Repeat for each."),
-]
-
-
-def parse_ranges(texts: Sequence[str] | None) -> dict[str, tuple[float, float]]:
-    ranges = {}
-    for text in texts or ():
-        name, _, ends = text.rpartition("=")
-        try:
-            low, high = map(float, ends.split(":"))
-        except ValueError as error:
-            raise InputError(f"--range takes NAME=LOW:HIGH, such as x1=0:65535, and not {text!r}") from error
-        ranges[name] = low, high
-    return ranges
-
-
 def listed(text: str | None) -> list[str]:
     """Names between commas. One that has a comma stands in double quotes."""
     from plainsvm.tables.columns import split_names

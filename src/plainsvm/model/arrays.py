@@ -1,11 +1,13 @@
 """The base of the Model's parts, and array fields that check, freeze and store themselves."""
 
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
-from scipy.sparse import coo_array, csr_array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -47,7 +49,9 @@ def _dense(value: Any, dimensions: int) -> Floats:
     return array
 
 
-def _sparse(value: Any) -> csr_array:
+def _sparse(value: Any) -> "csr_array":
+    from scipy.sparse import coo_array, csr_array  # slow to load, and the help of `train` needs none
+
     if isinstance(value, dict):
         require(value.keys() == {"shape", "rows", "columns", "values"}, "expected shape, rows, columns and values")
         shape, rows, columns = (_numbers(value[key], "i", 1).astype(np.int64) for key in ("shape", "rows", "columns"))
@@ -62,7 +66,7 @@ def _sparse(value: Any) -> csr_array:
     return matrix
 
 
-def _store_sparse(matrix: csr_array) -> dict[str, Any]:
+def _store_sparse(matrix: "csr_array") -> dict[str, Any]:
     entries = matrix.tocoo()
     return {
         "shape": [int(side) for side in matrix.shape],

@@ -6,8 +6,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, fiel
 
 from plainsvm.codegen.backends.names import check_name
 from plainsvm.model import Value, require
-from plainsvm.trainer.choices import Share
-from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.settings import Settings, Share
 from plainsvm.validation.evidence import Statements
 from plainsvm.validation.targets.catalogue import target_named
 from plainsvm.validation.targets.compilers import reachable_targets

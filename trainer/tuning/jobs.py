@@ -1,13 +1,14 @@
-"""Independent fits through joblib: in threads, unless `joblib.parallel_config` names another backend."""
+"""The fits of cross-validation: on the Workers, unless `joblib.parallel_config` names processes or a cluster."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import count
 from typing import Any, TypeVar
 
 from plainsvm.errors import InputError
-from plainsvm.parallel import available_threads, serial_blas
+from plainsvm.parallel import Workers, serial_blas
 from plainsvm.progress import advance, log, say
 
 Result = TypeVar("Result")
@@ -15,26 +16,34 @@ Result = TypeVar("Result")
 
 def run_all(task: str, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]) -> list[Result]:
     """`function(*call)` for each call, in order."""
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, effective_n_jobs
     from joblib.parallel import ThreadingBackend, get_active_backend
 
+    finished = count(1)
+
+    def counted(result: Result) -> Result:
+        advance(task, next(finished), len(calls))
+        return result
+
+    n_jobs = get_active_backend()[1]
+    with _only_progress_of(task), serial_blas():
+        if not isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
+            elsewhere = Parallel(n_jobs, return_as="generator", batch_size=1)
+            return [counted(result) for result in elsewhere(delayed(function)(*call) for call in calls)]
+        with Workers(n_jobs and effective_n_jobs(n_jobs)) as workers:
+            return workers.map(lambda call: counted(function(*call)), calls)
+
+
+@contextmanager
+def _only_progress_of(task: str) -> Iterator[None]:
     def is_not_inner_progress(record: logging.LogRecord) -> bool:
         return bool(getattr(record, "progress", [task])[0] == task)
 
-    n_jobs = get_active_backend()[1]
-    if n_jobs is None and isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
-        n_jobs = available_threads()
-    parallel = Parallel(n_jobs, prefer="threads", return_as="generator", batch_size=1)
-    results = []
     log.addFilter(is_not_inner_progress)
     try:
-        with serial_blas():
-            for result in parallel(delayed(function)(*call) for call in calls):
-                results.append(result)
-                advance(task, len(results), len(calls))
+        yield
     finally:
         log.removeFilter(is_not_inner_progress)
-    return results
 
 
 @contextmanager
