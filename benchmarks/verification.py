@@ -15,7 +15,8 @@ from timing import command
 import plainsvm
 from plainsvm.cli.console import print_table
 from plainsvm.codegen.build import build
-from plainsvm.validation.harness.cases import Cases, Module
+from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import HostProgram, answer_in_python
 from plainsvm.validation.targets.catalogue import HOST, TARGETS
 from plainsvm.validation.targets.compilers import compiler_for
@@ -33,7 +34,7 @@ def times(model: plainsvm.Model) -> None:
                 plain = ("verify", folder, "--target", target)
                 with_cells = command(*plain, *map(cases.data_path, CELLS))
                 rows.append((arithmetic, target, f"{command(*plain)[0]:.1f} s", f"{with_cells[0]:.1f} s"))
-    print_table(("arithmetic", "target", "made inputs", "and all real cells"), rows, text_columns=2)
+    print_table(("arithmetic", "target", "synthetic inputs", "and all real cells"), rows, text_columns=2)
 
 
 def every_bit(model: plainsvm.Model) -> None:

@@ -15,8 +15,8 @@ from plainsvm.validation.metrics.statistics import Proportion
 from plainsvm.validation.plots.binning import Binned
 from plainsvm.validation.provenance import Provenance
 from plainsvm.validation.report.worked_example import WorkedExample
-from plainsvm.validation.verify.findings import Outcome, Verification
 from plainsvm.validation.verify.misra import Misra
+from plainsvm.validation.verify.result import Outcome, Verification
 
 INDEPENDENCE = "independent test data"
 """The name of the check for an overlap between training and test data."""

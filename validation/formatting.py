@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from plainsvm.text import NOTHING, percent
-from plainsvm.text import counted as counted
+from plainsvm.text import NOTHING, counted, percent
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion
 from plainsvm.validation.metrics.evaluation import Evaluation

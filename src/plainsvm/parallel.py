@@ -42,6 +42,10 @@ class Workers:
         if self._stopped:
             raise CancelledError
 
+    def start(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
+        """Hand a task to the helpers, while the caller goes on with other work."""
+        return self._helpers.submit(function, *arguments)
+
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         results: dict[int, Result] = {}
         pending = iter(range(len(items)))

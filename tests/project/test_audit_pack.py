@@ -27,7 +27,7 @@ from plainsvm.validation.report import about_model, about_performance
 from plainsvm.validation.report.blocks import Figure
 from plainsvm.validation.report.document import SECTIONS
 from plainsvm.validation.report.worked_example import work_example
-from plainsvm.validation.verify.findings import Check
+from plainsvm.validation.verify.result import Check
 from support import tool
 from support.random_models import varied_model
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, read_file
-from plainsvm.validation.harness.cases import Cases, Replies
+from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import PATIENCE
 from plainsvm.validation.targets import avr
 from plainsvm.validation.targets.compilers import Compiler
@@ -52,7 +53,7 @@ def read_output(cases: Cases, log: str) -> list[Replies]:
         if vectors != _identifier(cases):
             raise RunFailed("the output is for other test vectors; write the board test again and rerun it")
         words = np.frombuffer(bytes.fromhex("".join(_LINE.findall(lines))), dtype=">u4")
-        replies.append(cases.replies(words.astype("<u4").tobytes()))
+        replies.append(Replies.read(cases, words.astype("<u4").tobytes()))
     return replies
 
 
@@ -72,4 +73,4 @@ def answer_on_avr(cases: Cases, compiler: Compiler, code: Path) -> Replies:
         part = cases.take(np.flatnonzero(batch == number))
         log = avr.simulate(compiler, avr_program(part, compiler, code), PATIENCE + 2e-4 * part.operations)
         outputs.append(read_output(part, log)[0].words.tobytes())
-    return cases.replies(b"".join(outputs))
+    return Replies.read(cases, b"".join(outputs))

@@ -1,112 +1,20 @@
-"""Test cases, and the streams of 32-bit words in which every build gets them and answers.
+"""Test cases, and the streams of 32-bit words in which every build gets them.
 
 harness/harness.c and harness/harness.py read the same requests and write the same replies, so that comparing two
 builds, on whatever processor, is comparing two arrays.
 """
 
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plainsvm.codegen.analysis.operation_count import count_operations
-from plainsvm.codegen.backends.sources import render_sources
-from plainsvm.codegen.ir.nodes import Record
-from plainsvm.codegen.program import Program
 from plainsvm.model import Ints
 from plainsvm.prediction.runs import MAX_ROWS
-from plainsvm.templates import render
 from plainsvm.text import counted
-from plainsvm.validation.targets.processes import RunFailed
-
-Words = NDArray[np.uint32]
-Encoded = NDArray[Any]
-"""(rows, features), in the type that the generated code takes."""
-
-_RUN_SUMS = ("rows", "rejected", "counts", "inside", "above", "below")
-
-
-class Request(IntEnum):
-    END = 0
-    BASICS = 1
-    """The self test, and the name of each class."""
-    ROW = 2
-    RUN = 3
-
-
-def wire_fields(record: Record) -> list[tuple[str, str, tuple[int, ...]]]:
-    """Floats keep their bits, 64-bit integers take two words, and all else one."""
-    codes = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U64": "<u8", "U32": "<u4"}
-    return [(member.name, codes.get(member.type.name, "<i4"), member.lengths) for member in record.members]
-
-
-@dataclass(frozen=True, eq=False)
-class Module:
-    """A generated module: the text of its files, and the Program that they claim to be."""
-
-    program: Program
-    name: str
-    files: dict[str, bytes]
-
-    @classmethod
-    def generated(cls, program: Program, name: str) -> Self:
-        return cls(program, name, {path: text.encode() for path, text in render_sources(program, name).items()})
-
-    @property
-    def c_files(self) -> dict[str, bytes]:
-        return {path: self.files[path] for path in (f"{self.name}.h", f"{self.name}.c")}
-
-    @cached_property
-    def operations(self) -> int:
-        """Of one prediction. Budgets are stated in these and not in seconds, so that a verification is repeatable."""
-        return 50 + sum(count_operations(self.program.entry_points[0]).values())
-
-    @cached_property
-    def row_reply(self) -> np.dtype[np.void]:
-        return np.dtype([("status", "<i4"), ("certain", "<i4"), *wire_fields(self.program.records[0])])
-
-    @cached_property
-    def run_reply(self) -> np.dtype[np.void]:
-        """It follows a `row_reply` for each row of the run."""
-        return np.dtype([("verdict", "<i4"), *wire_fields(self.program.records[1])])
-
-    @property
-    def classifier(self) -> str:
-        """The C function that classifies one row."""
-        return f"{self.name}_{self.program.entry_points[0].name}"
-
-    @property
-    def result_bytes(self) -> int:
-        """Enough for its result, however that is padded."""
-        return self.row_reply.itemsize + 8
-
-    @property
-    def basics_reply(self) -> Words:
-        """What it must be: OK, and a CRC of each class name, between those of the two empty names beyond the ends."""
-        names = ["", *map(str, self.program.model.classes), ""]
-        return np.array([0, *(zlib.crc32(name.encode(errors="backslashreplace")) for name in names)], dtype=np.uint32)
-
-    def render(self, template: str, **values: object) -> str:
-        program = self.program
-        return render(
-            f"harness/{template}.j2",
-            name=self.name,
-            NAME=self.name.upper(),
-            program=program,
-            model=program.model,
-            classify=program.entry_points[0].name,
-            input_code=program.arithmetic.real.dtype.newbyteorder("<").str,
-            fields=wire_fields,
-            Request=Request,
-            max_rows=MAX_ROWS,
-            sums=[field for field in wire_fields(program.records[1]) if field[0] in _RUN_SUMS],
-            **values,
-        )
+from plainsvm.validation.harness.module import Encoded, Module, Request, Words
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,67 +122,3 @@ class Cases:
 
     def __str__(self) -> str:
         return f"{counted(len(self.rows), 'input')} and {counted(len(self.runs), 'run')}"
-
-    def replies(self, output: bytes) -> "Replies":
-        if len(output) != 4 * self.reply_lengths.sum():
-            raise RunFailed(f"it answered with {len(output):,} bytes in place of {4 * self.reply_lengths.sum():,}")
-        return Replies(self, np.frombuffer(output, dtype="<u4"))
-
-
-@dataclass(frozen=True, eq=False)
-class Replies:
-    cases: Cases
-    words: Words
-
-    @property
-    def basics(self) -> Words:
-        return self.words[: self.cases.basics * len(self.cases.module.basics_reply)]
-
-    @property
-    def rows(self) -> NDArray[np.void]:
-        return np.frombuffer(self.words, self.cases.module.row_reply, len(self.cases.rows), self.basics.nbytes)
-
-    @property
-    def runs(self) -> list[tuple[NDArray[np.void], np.void]]:
-        """For each run, the replies to its rows and its ending."""
-        module, ends = self.cases.module, 4 * np.cumsum(self.cases.reply_lengths)[self.cases.first_run :]
-        endings = ends - module.run_reply.itemsize
-        return [
-            (
-                np.frombuffer(
-                    self.words, module.row_reply, len(run.rows), at - len(run.rows) * module.row_reply.itemsize
-                ),
-                np.frombuffer(self.words, module.run_reply, 1, at)[0],
-            )
-            for run, at in zip(self.cases.runs, endings, strict=True)
-        ]
-
-    def take(self, chosen: Ints) -> "Replies":
-        wanted = np.zeros(len(self.cases), dtype=bool)
-        wanted[chosen] = True
-        return Replies(self.cases.take(chosen), self.words[np.repeat(wanted, self.cases.reply_lengths)])
-
-    def differences(self, other: "Replies") -> Ints:
-        """The cases in which any bit differs."""
-        ends = np.cumsum(self.cases.reply_lengths)
-        return np.unique(np.searchsorted(ends, np.flatnonzero(self.words != other.words), side="right"))
-
-    def contrast(self, other: "Replies", case: int, other_name: str) -> str:
-        """The case, and the first field in which the two replies to it differ."""
-        mine, theirs = self.take(np.array([case])), other.take(np.array([case]))
-        if mine.cases.basics:
-            return "the self test" if mine.words[0] != theirs.words[0] else "the class names"
-        if not mine.cases.runs:
-            return f"{mine.cases.rows[0].tolist()}: {_first_difference(mine.rows, theirs.rows)} in {other_name}"
-        (rows, ending), (their_rows, their_ending) = mine.runs[0], theirs.runs[0]
-        found = _first_difference(rows, their_rows) or _first_difference(np.array([ending]), np.array([their_ending]))
-        return f"a run: {found} in {other_name}"
-
-
-def _first_difference(mine: NDArray[np.void], theirs: NDArray[np.void]) -> str | None:
-    for one, other in zip(mine, theirs, strict=True):
-        for field in mine.dtype.names or ():
-            for position, (a, b) in enumerate(zip(one[field].flat, other[field].flat, strict=True)):
-                if a.tobytes() != b.tobytes():
-                    return f"{field}{f'[{position}]' * (one[field].ndim > 0)} is {a!s}, and {b!s}"
-    return None

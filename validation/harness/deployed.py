@@ -17,7 +17,8 @@ from plainsvm.dataset import Categories
 from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction.rows import Prediction, as_rows
 from plainsvm.prediction.runs import Correction, RunResult, split_runs
-from plainsvm.validation.harness.cases import Cases, Module, Run
+from plainsvm.validation.harness.cases import Cases, Run
+from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.targets.catalogue import HOST
 from plainsvm.validation.targets.compilers import compiler_for

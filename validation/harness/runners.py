@@ -1,20 +1,21 @@
 """Building a module with its harness, and getting its replies: on the host, in Python and in the emulator."""
 
-import os
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from plainsvm.parallel import Workers, available_threads
 from plainsvm.progress import advance
-from plainsvm.validation.harness.cases import Cases, Module, Replies
+from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.processes import CRASH_STATUS, RunFailed, complaint, execute
 
-CORES = os.cpu_count() or 1
 PATIENCE = 10
 """Seconds that any process may take, beyond a hundred times what its work should need."""
 
@@ -22,15 +23,18 @@ PATIENCE = 10
 def in_parts(cases: Cases, part_operations: float, task: str, answer: Callable[[Cases], bytes]) -> Replies:
     """Spread the cases over the cores, in parts of about so many operations."""
     work = np.cumsum(cases.predictions) * cases.module.operations
-    n_parts = int(np.ceil(cases.operations / part_operations))
-    n_parts = -(-n_parts // CORES) * CORES if n_parts > 1 else 1
+    n_parts, cores = int(np.ceil(cases.operations / part_operations)), available_threads()
+    n_parts = -(-n_parts // cores) * cores if n_parts > 1 else 1
     cuts = np.unique(np.searchsorted(work, np.arange(1, n_parts) * cases.operations / n_parts))
-    parts, outputs = [cases.take(part) for part in np.split(np.arange(len(cases)), cuts)], []
-    with ThreadPoolExecutor(CORES) as pool:
-        for output in pool.map(answer, parts):
-            outputs.append(output)
-            advance(task, len(outputs), len(parts))
-    return cases.replies(b"".join(outputs))
+    parts, done = [cases.take(part) for part in np.split(np.arange(len(cases)), cuts)], count(1)
+
+    def answer_part(part: Cases) -> bytes:
+        output = answer(part)
+        advance(task, next(done), len(parts))
+        return output
+
+    with Workers() as workers:
+        return Replies.read(cases, b"".join(workers.map(answer_part, parts)))
 
 
 def time_limit(cases: Cases, seconds_an_operation: float) -> float:
@@ -89,7 +93,7 @@ def answer_in_python(cases: Cases, folder: Path) -> Replies:
         return output_of(command, time_limit(part, 4e-8), part.request, folder)
 
     # Each part compiles the Python anew, which takes a large model as long as a dozen predictions.
-    part_operations = min(max(cases.operations / (2 * CORES), 2e6), 1e8)
+    part_operations = min(max(cases.operations / (2 * available_threads()), 2e6), 1e8)
     return in_parts(cases, part_operations, "running the Python", output)
 
 

@@ -1,4 +1,4 @@
-"""Made-up inputs: range ends, NaN and infinity, and a search for decision boundaries, ties and rare branches.
+"""Synthetic inputs: range ends, NaN and infinity, and a search for decision boundaries, ties and rare branches.
 
 Nothing here sees the user's rows. The same module always gets the same inputs.
 """
@@ -13,7 +13,8 @@ from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.ir.nodes import Type
 from plainsvm.codegen.program import Program
 from plainsvm.model import Floats, Ints, Model, Status
-from plainsvm.validation.harness.cases import Cases, Encoded, Module
+from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.harness.synthetic_runs import try_runs
 from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, ProbedProgram, Trace, joined
 

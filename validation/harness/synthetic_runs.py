@@ -1,4 +1,4 @@
-"""Made-up runs: usual ones, and those that are too short, too long, displaced, spread, doubtful or misaligned."""
+"""Synthetic runs: usual ones, and those that are too short, too long, displaced, spread, doubtful or misaligned."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,8 @@ from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.program import Program
 from plainsvm.model import Floats, Status, Verdict
 from plainsvm.prediction.runs import MAX_ROWS, USUAL_DEVIATION
-from plainsvm.validation.harness.cases import Cases, Encoded, Module, Run
+from plainsvm.validation.harness.cases import Cases, Run
+from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.mutation.instrumented_build import ProbedProgram, Trace, joined
 
 LENGTH = 8

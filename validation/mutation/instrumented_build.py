@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from plainsvm.codegen.ir.nodes import Function
 from plainsvm.model import Ints
-from plainsvm.validation.harness.cases import Cases, Module, Replies
+from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import PATIENCE, compile_text, link_on_host, time_limit
 from plainsvm.validation.harness.syntax import Syntax
 from plainsvm.validation.mutation.instrumentation import Instrumented, instrument
@@ -131,7 +133,7 @@ class ProbedProgram:
         task = ("flip", *flip) if flip else ("serve",)
         replies, noted = self._run((fuel, fault, *task), cases.request, time_limit(cases, 1e-8))
         notes = self._notes(noted, len(cases))
-        return Trace(cases.replies(replies), notes["counts"], notes["calls"] > 0)
+        return Trace(Replies.read(cases, replies), notes["counts"], notes["calls"] > 0)
 
     def capture(self, function: Function, cases: Cases) -> Calls:
         """Some of the calls that the cases make of it."""

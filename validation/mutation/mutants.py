@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.model import Ints
+from plainsvm.parallel import Workers
 from plainsvm.validation.harness.cases import Cases
-from plainsvm.validation.harness.runners import CORES
 from plainsvm.validation.harness.synthetic_runs import longest_run
 from plainsvm.validation.mutation.equivalence import why_equivalent
 from plainsvm.validation.mutation.instrumentation import Fault
@@ -20,7 +19,7 @@ from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, 
 from plainsvm.validation.mutation.test_generation import Crafter
 from plainsvm.validation.mutation.unit_calls import DirectCall, Domain
 from plainsvm.validation.targets.processes import RunFailed
-from plainsvm.validation.verify.findings import Coverage, Faults, SilentFault
+from plainsvm.validation.verify.result import Coverage, Faults, SilentFault
 
 FIRST_OPERATIONS = 1e5
 HUNT_OPERATIONS = 2e7
@@ -59,14 +58,14 @@ def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
         (table, int(bit)) for table in range(len(code.tables)) for bit in (0, -1, -2, *rng.integers(1 << 40, size=2))
     ]
     basics, hunter = pool.take(np.array([0])), _Hunter(probed, pool, first)
-    with ThreadPoolExecutor(CORES) as threads:
-        flipped = list(threads.map(lambda flip: _self_test(probed, basics, flip=flip), flips))
-        hunts = list(threads.map(hunter.hunt, range(len(code.faults))))
+    with Workers() as threads:
+        flipped = threads.map(lambda flip: _self_test(probed, basics, flip=flip), flips)
+        hunts = threads.map(hunter.hunt, range(len(code.faults)))
         witnesses = np.unique(np.concatenate([first, *(hunt.witnesses for hunt in hunts)]))
         left = [index for index, hunt in enumerate(hunts) if not len(hunt.witnesses)]
         left = [index for index in left if not _fails_the_longest_run(probed, index)]
         caller = _Caller(probed, pool, witnesses, left)
-        direct = list(threads.map(caller.examine, probed.functions))
+        direct = threads.map(caller.examine, list(probed.functions))
     exposing = {index: call for found in direct for index, call in found.exposing.items()}
     taking = {branch: call for found in direct for branch, call in found.taking.items()}
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]

@@ -19,7 +19,7 @@ from plainsvm.codegen.analysis.ranges import Analysis, Overflow
 from plainsvm.codegen.ir import execution
 from plainsvm.codegen.ir.nodes import Function, Type, Variable
 from plainsvm.codegen.program import Program
-from plainsvm.validation.harness.cases import Module
+from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import PATIENCE, output_of, python_command
 
 Calls = NDArray[np.void]

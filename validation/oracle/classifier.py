@@ -1,8 +1,6 @@
 """One row through every stage: its scores, and then its class and status."""
 
 import decimal
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +36,7 @@ def scores(model: Model, x: Floats, precision: Precision = "extended") -> Number
             u = transformed(model, x[start : start + step], precision)
             return np.asarray(exactly(model.intercepts, precision) + sum(terms.at(u) for terms in expansions))
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return np.concatenate(list(pool.map(block, range(0, max(len(x), 1), step))))
+    return np.concatenate([block(start) for start in range(0, max(len(x), 1), step)])
 
 
 def answer(model: Model, x: Floats, exact_scores: Numbers) -> Answer:

@@ -11,7 +11,7 @@ from typing import Literal
 from xml.etree import ElementTree
 
 from plainsvm.model import Value
-from plainsvm.validation.formatting import counted
+from plainsvm.text import counted
 from plainsvm.validation.targets.processes import complaint, execute, workspace
 
 Category = Literal["mandatory", "required", "advisory", "cppcheck"]

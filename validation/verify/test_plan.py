@@ -7,7 +7,8 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints
 from plainsvm.prediction.runs import split_runs
-from plainsvm.validation.harness.cases import Cases, Encoded, Run
+from plainsvm.validation.harness.cases import Cases, Run
+from plainsvm.validation.harness.module import Encoded
 from plainsvm.validation.harness.synthetic_inputs import ORDINARY, Pool
 from plainsvm.validation.mutation.instrumented_build import TRUE
 
@@ -22,34 +23,42 @@ BOARD_BYTES = 8_192
 @dataclass(frozen=True, eq=False)
 class Plan:
     cases: Cases
-    """Its rows, and likewise its runs, are the made ones and then the user's."""
+    """Its rows, and likewise its runs, are the synthetic ones and then the user's."""
     x: Floats
     """The measurements that those rows stand for."""
-    made: Ints
-    """The made cases, the most telling first."""
+    synthetic: Ints
+    """The synthetic cases, the most telling first."""
     given: Ints
     """The user's cases, shuffled."""
     data: Dataset
 
-    def within(self, predictions: float, share_for_made: float = 1.0) -> Ints:
+    def within(self, predictions: float, share_for_synthetic: float = 1.0) -> Ints:
         """The basics, and as many cases as so many predictions pay for."""
         costs = self.cases.predictions
-        made = _affordable(self.made[1:], costs, predictions * (share_for_made if len(self.given) else 1))
-        return np.sort(np.concatenate([[0], made, _affordable(self.given, costs, predictions - costs[made].sum())]))
+        synthetic = _affordable(
+            self.synthetic[1:], costs, predictions * (share_for_synthetic if len(self.given) else 1)
+        )
+        return np.sort(
+            np.concatenate([[0], synthetic, _affordable(self.given, costs, predictions - costs[synthetic].sum())])
+        )
 
     def for_python(self) -> Ints:
         predictions = np.clip(PYTHON_OPERATIONS / self.cases.module.operations, *PYTHON_ROWS)
-        return np.sort(np.concatenate([self.made, _affordable(self.given, self.cases.predictions, predictions)]))
+        return np.sort(np.concatenate([self.synthetic, _affordable(self.given, self.cases.predictions, predictions)]))
 
     def for_board(self) -> Ints:
-        return np.sort(_affordable(self.made, 4 * self.cases.request_lengths, BOARD_BYTES))
+        return np.sort(_affordable(self.synthetic, 4 * self.cases.request_lengths, BOARD_BYTES))
 
     def rows_among(self, chosen: Ints) -> Encoded:
         return self.cases.rows[chosen[(chosen >= 1) & (chosen <= len(self.cases.rows))] - 1]
 
     def given_rows(self, chosen: Ints) -> int:
         """How many of the user's rows are among these cases."""
-        return int(((chosen > len(self.x) - len(self.data)) & (chosen <= len(self.x))).sum())
+        return int(((chosen > self.n_synthetic_rows) & (chosen <= len(self.x))).sum())
+
+    @property
+    def n_synthetic_rows(self) -> int:
+        return len(self.x) - len(self.data)
 
     @property
     def ordinary(self) -> Encoded:
@@ -63,7 +72,7 @@ def _affordable(order: Ints, costs: Ints, budget: float) -> Ints:
     return np.concatenate([order[first], _affordable(order[~first], costs, left)]) if not first.all() else order
 
 
-def choose_made(pool: Pool, n_starting: int, witnesses: Ints) -> Ints:
+def choose_synthetic(pool: Pool, n_starting: int, witnesses: Ints) -> Ints:
     """Cases of the pool, the most telling first. Those with the most true conditions tend to take the longest."""
     cases, rng = pool.trace.cases, np.random.default_rng(4)
     true_conditions = pool.trace.counts[1 : cases.first_run, :, TRUE].sum(axis=1, dtype=np.int64)
@@ -76,12 +85,12 @@ def choose_made(pool: Pool, n_starting: int, witnesses: Ints) -> Ints:
 
 def make_plan(searched: Cases, order: Ints, data: Dataset) -> Plan:
     module, chosen = searched.module, np.sort(order)
-    program, made = module.program, searched.take(chosen)
+    program, synthetic = module.program, searched.take(chosen)
     rows = program.encode(data.x)
     by_runs = len(data) and (program.model.alarm or program.model.alignment)
     runs = [Run.of(module, rows[group]) for group in split_runs(data.runs, len(data)).values()] if by_runs else []
-    cases = Cases(module, np.concatenate([made.rows, rows]), (*made.runs, *runs), basics=True)
+    cases = Cases(module, np.concatenate([synthetic.rows, rows]), (*synthetic.runs, *runs), basics=True)
     places = np.searchsorted(chosen, order)
-    places[places >= made.first_run] += len(data)
+    places[places >= synthetic.first_run] += len(data)
     given = np.random.default_rng(5).permutation(np.setdiff1d(np.arange(len(cases)), places))
-    return Plan(cases, np.concatenate([program.decode(made.rows), data.x]), places, given, data)
+    return Plan(cases, np.concatenate([program.decode(synthetic.rows), data.x]), places, given, data)

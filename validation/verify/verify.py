@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,14 +13,17 @@ from plainsvm.codegen.generate import find_module
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, read_file, write_files
+from plainsvm.parallel import Workers, available_threads
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.progress import notice
 from plainsvm.validation.harness.board import board_paths, board_texts
-from plainsvm.validation.harness.cases import Module
+from plainsvm.validation.harness.module import Module
 from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target, target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for, reachable_targets
-from plainsvm.validation.verify.checks import Checks
-from plainsvm.validation.verify.findings import Check, Verification
+from plainsvm.validation.verify.checklist import Checklist
+from plainsvm.validation.verify.checks.chips import check_board
+from plainsvm.validation.verify.pipeline import run_checks
+from plainsvm.validation.verify.result import Check, Verification
 from plainsvm.version import __version__
 
 ESSENTIAL = (
@@ -54,13 +56,13 @@ def verify(
     board_test: PathLike | None = None,
     board_output: PathLike | None = None,
 ) -> Verification:
-    """Compile and run the module in `directory`, on made-up inputs and on the rows of `data`.
+    """Compile and run the module in `directory`, on synthetic inputs and on the rows of `data`.
 
     The host is always among the targets. A failed check does not raise: the result is then false.
     `board_test` is a folder for the test program for real hardware, and `board_output` a file of what that printed.
     """
     manifest = find_module(directory, name)
-    host, *chips = choose_compilers(targets, cc)
+    compilers = choose_compilers(targets, cc)
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
     outputs = [] if board_test is None else board_paths(board_test, manifest.name)
     model = manifest.model(directory)
@@ -70,25 +72,27 @@ def verify(
     if manifest.generator != __version__:
         notice(f"plainsvm {manifest.generator} generated these files, and this is {__version__}; generate them again")
     module = Module(build(model, manifest.arithmetic), manifest.name, files)
-    with ExitStack() as folders, ThreadPoolExecutor() as background:
-        checks = Checks(module, folders, background)
-        ran = checks.run(host, chips, rows, all_rows)
+    # This thread mostly waits for the others, so it does not count.
+    with ExitStack() as folders, Workers(available_threads() + 1) as background:
+        checklist = Checklist(module, folders)
+        ran = run_checks(checklist, background, compilers, rows, all_rows)
     for_board = ran and ran[1].take(ran[0].for_board())
     if for_board and log is not None:
-        checks.check_board(for_board, log)
-    result = _summary(checks, with_board=log is not None)
+        check_board(checklist, for_board, log)
+    result = _summary(checklist, with_board=log is not None)
     if for_board and result.passed and outputs:
         write_files(dict(zip(outputs, board_texts(for_board.cases), strict=True)))
     return result
 
 
-def _summary(checks: Checks, with_board: bool) -> Verification:
-    module, on_targets = checks.module, [f"C on {target}" for target in checks.builds]
+def _summary(checklist: Checklist, with_board: bool) -> Verification:
+    module, on_targets = checklist.module, [f"C on {target}" for target in checklist.builds]
     essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
-    failed = any(check.outcome == "failed" for check in checks.recorded.values())
+    failed = any(check.outcome == "failed" for check in checklist.recorded.values())
     reason = "another check failed" if failed else "the host's object files are not in ELF format"
     listed = [
-        checks.recorded.get(name, Check(name=name, outcome="not run", detail=reason)) for name in (*essential, *FURTHER)
+        checklist.recorded.get(name, Check(name=name, outcome="not run", detail=reason))
+        for name in (*essential, *FURTHER)
     ]
     return Verification(
         name=module.name,
@@ -97,12 +101,12 @@ def _summary(checks: Checks, with_board: bool) -> Verification:
         sha256={path: hashlib.sha256(content).hexdigest() for path, content in module.files.items()},
         passed=not failed and all(check.outcome == "passed" for check in listed[: len(essential)]),
         checks=tuple(listed),
-        inputs=checks.inputs,
-        builds=tuple(checks.builds.values()),
-        fidelity=checks.fidelity,
-        faults=checks.faults,
-        coverage=checks.coverage,
-        operations=checks.operations,
+        inputs=checklist.inputs,
+        builds=tuple(checklist.builds.values()),
+        fidelity=checklist.fidelity,
+        faults=checklist.faults,
+        coverage=checklist.coverage,
+        operations=checklist.operations,
     )
 
 

@@ -11,7 +11,7 @@ from plainsvm.errors import CheckFailed
 from plainsvm.progress import say
 
 if TYPE_CHECKING:
-    from plainsvm.validation.verify.findings import Verification
+    from plainsvm.validation.verify.result import Verification
 
 _TARGETS = "host, cortex-m4f, cortex-m0plus, rv32imac or avr; repeat it for several. Default: host and cortex-m4f."
 _COMPILER = 'Your gcc or clang with its flags, as in "arm-none-eabi-gcc -O2"; one a target. Default: the bundled one.'
@@ -88,8 +88,8 @@ def print_verification(result: "Verification") -> None:
             )
     inputs, fidelity = result.inputs, result.fidelity
     if fidelity and inputs.rows:
-        print(f"\nThe C got {inputs.made:,} made inputs and all {inputs.rows:,} of your rows.", end=" ")
-        print(f"The Python got the made inputs and {inputs.rows_in_python:,} rows.")
+        print(f"\nThe C got {inputs.made:,} synthetic inputs and all {inputs.rows:,} of your rows.", end=" ")
+        print(f"The Python got the synthetic inputs and {inputs.rows_in_python:,} rows.")
         print(f"Of your rows {fidelity.rows_certain:,} are certain, and", end=" ")
         print(f"{fidelity.rows_relabelled:,} differ in class from the exact model.")
     print(f"\n{result.name} in {result.arithmetic}: {'verified' if result.passed else 'NOT VERIFIED'}")

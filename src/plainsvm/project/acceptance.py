@@ -11,7 +11,7 @@ from plainsvm.validation.metrics.agreement import class_agreement
 from plainsvm.validation.metrics.criteria import Criterion, Unit, judged
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.statistics import proportion
-from plainsvm.validation.verify.findings import Verification
+from plainsvm.validation.verify.result import Verification
 
 
 class Footprint(Protocol):

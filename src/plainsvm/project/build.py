@@ -36,8 +36,8 @@ from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, File, 
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.leakage import find_leakage
 from plainsvm.validation.plots.binning import Binned, bin_regions, bin_runs
-from plainsvm.validation.verify.findings import Verification
 from plainsvm.validation.verify.misra import check_misra
+from plainsvm.validation.verify.result import Verification
 from plainsvm.validation.verify.verify import choose_compilers, verify
 from plainsvm.version import __version__
 

@@ -19,8 +19,8 @@ from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.metrics.leakage import row_identities
 from plainsvm.validation.provenance import read_provenance
 from plainsvm.validation.report.worked_example import input_names, work_example
-from plainsvm.validation.verify.findings import Verification
 from plainsvm.validation.verify.misra import Misra
+from plainsvm.validation.verify.result import Verification
 from plainsvm.version import __version__
 
 MAIN_SETTINGS = ("kernel", "cost", "scale", "objective", "seed")

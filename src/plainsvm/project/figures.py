@@ -16,8 +16,8 @@ from plainsvm.validation.metrics.evaluation import true_classes
 from plainsvm.validation.metrics.leakage import Leakage, run_names
 from plainsvm.validation.metrics.robustness import sweep
 from plainsvm.validation.metrics.statistics import proportion
-from plainsvm.validation.verify.findings import Verification
 from plainsvm.validation.verify.misra import Misra
+from plainsvm.validation.verify.result import Verification
 
 
 def measure_performance(

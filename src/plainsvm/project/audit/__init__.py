@@ -26,7 +26,7 @@ from plainsvm.project.definition import Project
 from plainsvm.project.evidence import describe_code
 from plainsvm.project.parsing import parse_project
 from plainsvm.validation.evidence import Evidence, Verdict
-from plainsvm.validation.verify.findings import Check
+from plainsvm.validation.verify.result import Check
 from plainsvm.version import __version__
 
 CHECKS = ("hashes", "report", "code", "verification", "vectors", "figures", "overlap of data")

@@ -13,8 +13,9 @@ from plainsvm.project import pack
 from plainsvm.project.audit.differences import judged
 from plainsvm.project.definition import Project
 from plainsvm.project.evidence import this_platform
+from plainsvm.text import counted
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.verify.findings import Check
+from plainsvm.validation.verify.result import Check
 from plainsvm.validation.verify.verify import verify
 
 
@@ -45,7 +46,8 @@ def check_by_running(
         cost = recorded.get((found.target, found.compiler, found.command))
         if cost and found.cost and cost.flash != found.cost.flash:
             faults.append(f"{pack.EVIDENCE}: flash on {found.target} is {cost.flash}, and should be {found.cost.flash}")
-    fine = f"verified again on {result.inputs.made:,} made inputs, with the default compilers, on {', '.join(targets)}"
+    inputs = counted(result.inputs.made, "synthetic input")
+    fine = f"verified again on {inputs}, with the default compilers, on {', '.join(targets)}"
     yield judged("verification", faults, fine + "".join(f"; not on {target}" for target in skipped))
     if result.passed:
         faults = [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from plainsvm.model import Value
-from plainsvm.validation.verify.findings import Check
+from plainsvm.validation.verify.result import Check
 
 TOLERANCE = 1e-9
 """Counts must be equal. Figures that are derived from them may differ by rounding from one machine to another."""

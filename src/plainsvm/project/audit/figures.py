@@ -15,7 +15,7 @@ from plainsvm.project.splits import read_test, read_training
 from plainsvm.text import counted, some_of
 from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.metrics.leakage import find_leakage
-from plainsvm.validation.verify.findings import Check
+from plainsvm.validation.verify.result import Check
 
 
 def find_data(folder: Path, listing: pack.Listing, evidence: Evidence, given: list[Path]) -> dict[str, Path] | str:

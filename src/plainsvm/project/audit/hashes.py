@@ -6,7 +6,7 @@ from pathlib import Path
 from plainsvm.files import read_file
 from plainsvm.project import pack
 from plainsvm.project.audit.differences import judged
-from plainsvm.validation.verify.findings import Check
+from plainsvm.validation.verify.result import Check
 
 
 def check_hashes(folder: Path, listing: pack.Listing | None) -> Check:

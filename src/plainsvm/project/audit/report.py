@@ -11,7 +11,7 @@ from plainsvm.project.definition import Project
 from plainsvm.project.evidence import describe_model
 from plainsvm.project.figures import all_checks
 from plainsvm.validation.evidence import Evidence, overall_verdict
-from plainsvm.validation.verify.findings import Check
+from plainsvm.validation.verify.result import Check
 
 
 def check_report(folder: Path, listing: pack.Listing, evidence: Evidence, project: Project, model: Model) -> Check:

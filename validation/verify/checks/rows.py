@@ -1,4 +1,4 @@
-"""The code's results against the oracle's: scores within the proven bound, and the same class where it must be."""
+"""Single rows against the oracle: scores within the proven bound, and the same class where it must be."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,21 @@ from numpy.typing import NDArray
 
 from plainsvm.codegen.ir.nodes import Type
 from plainsvm.codegen.program import Program
-from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, Model, Status, Verdict
-from plainsvm.prediction import runs
+from plainsvm.model import Floats, Model, Status
+from plainsvm.parallel import Workers
 from plainsvm.prediction.rows import Prediction
 from plainsvm.progress import advance
 from plainsvm.validation import oracle
-from plainsvm.validation.harness.cases import Module, Replies
 from plainsvm.validation.harness.deployed import as_prediction
-from plainsvm.validation.verify.findings import Fidelity
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.harness.replies import Replies
+from plainsvm.validation.verify.checklist import Checklist
+from plainsvm.validation.verify.result import Fidelity
+from plainsvm.validation.verify.test_plan import Plan
 
 Mask = NDArray[np.bool_]
 
-BLOCK_ROWS = 1 << 15
+BLOCK_ROWS = 1 << 12
 DECIMAL_OPERATIONS = 100_000
 """The rows that come nearest to the bound are computed again in decimal, as many as this pays for."""
 COUPLING_TOLERANCE = 0.01
@@ -42,8 +44,8 @@ class Comparison:
     label_fault: str | None
 
 
-def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_made: int) -> Comparison:
-    """`x` holds measurements: first the made inputs, and then the user's rows."""
+def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_synthetic: int) -> Comparison:
+    """`x` holds measurements: first the synthetic inputs, and then the user's rows."""
     program = module.program
     limits = program.model.ranges
     encoded, (least, most) = program.encode(x), program.encode(limits)
@@ -57,9 +59,12 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
     def judge(rows: NDArray[np.int64], precision: oracle.Precision) -> None:
         judged[rows] = _judge(program, np.clip(x[rows], *limits), replies[rows], precision)
 
-    for start in range(0, len(used), BLOCK_ROWS):
+    def judge_block(start: int) -> None:
         judge(used[start : start + BLOCK_ROWS], "extended" if program.arithmetic.real is Type.F64 else "double")
         advance("asking the oracle", min(start + BLOCK_ROWS, len(used)), len(used))
+
+    with Workers() as workers:
+        workers.map(judge_block, range(0, len(used), BLOCK_ROWS))
     suspect = np.where(judged["bad_label"], np.inf, judged["share"])[used]
     count = max(min(DECIMAL_OPERATIONS // module.operations, 64), min(int((suspect > 1).sum()), 32), 1)
     judge(used[np.argsort(-suspect, kind="stable")[:count]], "decimal")
@@ -79,9 +84,9 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
         largest_probability_error=float(judged["probability_error"].max())
         if program.model.head.probabilities
         else None,
-        rows=len(x) - n_made,
-        rows_certain=int(np.count_nonzero(replies["certain"][n_made:])),
-        rows_relabelled=int(judged["relabelled"][n_made:].sum()),
+        rows=len(x) - n_synthetic,
+        rows_certain=int(np.count_nonzero(replies["certain"][n_synthetic:])),
+        rows_relabelled=int(judged["relabelled"][n_synthetic:].sum()),
     )
     return Comparison(
         fidelity,
@@ -151,24 +156,10 @@ def _settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Floats,
     return np.asarray(settled)
 
 
-def compare_runs(replies: Replies, data: Dataset) -> tuple[str | None, str]:
-    """What is wrong with the runs' counts, and what to say if nothing is. No bound is proven for a verdict."""
-    model, endings = replies.cases.module.program.model, replies.runs
-    least = model.alarm.min_rows if model.alarm else 0
-    for run, (rows, ending) in zip(replies.cases.runs, endings, strict=True):
-        counted = np.cumsum(run.weights) <= runs.MAX_ROWS + 1
-        tally = [run.weights[counted & (rows["class_index"] == k)].sum() for k in range(-1, len(model.classes))]
-        total, verdict = int(run.weights[counted].sum()), ending["verdict"]
-        if [ending["rows"], ending["rejected"], *ending["counts"]] != [total, *tally]:
-            return f"a run of {total:,} rows is miscounted", ""
-        if (verdict == Verdict.TOO_MANY_ROWS, verdict == Verdict.TOO_FEW_ROWS) != (
-            total > runs.MAX_ROWS,
-            total < least,
-        ):
-            return f"a run of {total:,} rows has the wrong verdict", ""
-    detail = f"the counts and the limits on length are right in {len(endings):,} runs"
-    if model.alarm and len(data):
-        exact = [result.verdict for result in runs.predict_runs(model, data.x, data.runs)[1]]
-        same = sum(a == b["verdict"] for a, (_, b) in zip(exact, endings[-len(exact) :], strict=True))
-        detail += f"; {same:,} of your {len(exact):,} get the exact model's verdict"
-    return None, detail
+def check_rows(checklist: Checklist, plan: Plan, replies: Replies) -> None:
+    found = compare_with_oracle(checklist.module, plan.x, replies.rows, plan.n_synthetic_rows)
+    checklist.fidelity = fidelity = found.fidelity
+    within = f"largest error {fidelity.largest_error:.2g} on {fidelity.inputs:,} inputs; bound {fidelity.bound:.2g}"
+    checklist.judge("scores against the oracle", found.score_fault, within)
+    same = "the same wherever the code is certain or the margins exceed the bound"
+    checklist.judge("classes against the oracle", found.label_fault, same)

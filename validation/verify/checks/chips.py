@@ -1,4 +1,4 @@
-"""One microcontroller target's part of a verification: its replies, and what a prediction costs there."""
+"""Microcontrollers, emulated or real: whether they give the host's bits, and what a prediction costs there."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,18 +8,25 @@ from numpy.typing import NDArray
 
 from plainsvm.codegen.ir.nodes import Type
 from plainsvm.errors import InputError
+from plainsvm.model import Status
+from plainsvm.validation.harness import board
 from plainsvm.validation.harness.board import answer_on_avr, avr_program
-from plainsvm.validation.harness.cases import Cases, Encoded, Module, Replies
+from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.module import Encoded, Module
+from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import answer_in_emulator, instruction_limit
 from plainsvm.validation.targets import avr
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.measuring import Measurement, measure_objects
-from plainsvm.validation.verify.findings import Cost
+from plainsvm.validation.verify.checklist import Checklist
+from plainsvm.validation.verify.result import Cost
+from plainsvm.validation.verify.test_plan import Plan
 
 INSTRUCTIONS = {"arm": 8e7, "riscv": 8e7, "avr": 4e7}
 """What a target gets to run without --all: about a second."""
 AVR_CASE_BYTES = 2_048
 MEASURED_ROWS = (4, 500)
+LEAST_ON_A_CHIP = 16
 
 
 @dataclass(frozen=True)
@@ -82,3 +89,39 @@ def _refuse_on_avr(module: Module, device: avr.Device) -> None:
     sizes = [table.values.nbytes for table in module.program.tables]
     if sum(sizes) > min(device.flash, avr.NEAR_FLASH) or max(sizes) > avr.LARGEST_ARRAY:
         raise InputError(f"the {device.name} cannot hold the model's {sum(sizes):,} bytes of tables; compact the model")
+
+
+def build_chip(checklist: Checklist, compiler: Compiler, folder: Path) -> Chip | None:
+    with checklist.attempt(f"C on {compiler.target.name}"):
+        return Chip.build(checklist.module, compiler, folder)
+    return None
+
+
+def check_chip(checklist: Checklist, chip: Chip, plan: Plan, replies: Replies, all_rows: bool) -> None:
+    name = f"C on {chip.compiler.target.name}"
+    valid = np.flatnonzero(replies.rows["status"] != Status.INVALID_INPUT) + 1
+    given, synthetic = (plan.rows_among(cases[np.isin(cases, valid)][:1000]) for cases in (plan.given, plan.synthetic))
+    with checklist.attempt(name):
+        cost = (
+            chip.cost(given, "of your rows", synthetic)
+            if len(given)
+            else chip.cost(plan.ordinary, "synthetic rows", synthetic)
+        )
+        predictions = max(chip.budget / cost.mean, LEAST_ON_A_CHIP)
+        chosen = np.arange(len(plan.cases)) if all_rows else plan.within(predictions, share_for_synthetic=0.75)
+        expected = replies.take(chosen[chip.holds(plan.cases)[chosen]])
+        mismatches = checklist.compare(name, chip.answer(expected.cases), expected, "the host")
+        checklist.note_build(
+            chip.compiler,
+            inputs=len(expected.cases.rows),
+            runs=len(expected.cases.runs),
+            mismatches=mismatches,
+            cost=cost,
+        )
+
+
+def check_board(checklist: Checklist, expected: Replies, log: str) -> None:
+    with checklist.attempt("board output"):
+        outputs = board.read_output(expected.cases, log)
+        worst = max(outputs, key=lambda replies: len(replies.differences(expected)))
+        checklist.compare("board output", worst, expected, "the host")

@@ -7,9 +7,19 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from plainsvm.validation.harness.syntax import Syntax, declared_name, descendants, operator, part, qualifiers, words
+from plainsvm.validation.harness.syntax import (
+    Syntax,
+    declared_name,
+    descendants,
+    operator,
+    parse_module,
+    part,
+    qualifiers,
+    words,
+)
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.images import Image, read_image
+from plainsvm.validation.verify.checklist import Checklist
 
 OPERATIONS = {
     "addition": ("+", "-", "+=", "-=", "++", "--"),
@@ -83,3 +93,22 @@ def symbol_findings(image: Image, name: str) -> list[str]:
     foreign = [symbol for symbol in image.exported if not symbol.startswith((f"{name}_", "__"))]
     needed = [s for s in image.undefined if not _COMPILER_SUPPORT.fullmatch(s) or _DIVIDING.search(s)]
     return [*(f"it exports {symbol}" for symbol in foreign), *(f"it needs {symbol}" for symbol in needed)]
+
+
+def check_source(checklist: Checklist) -> Syntax | None:
+    with checklist.attempt("operations"):
+        syntax = parse_module(checklist.module.c_files, f"{checklist.module.name}.c")
+        checklist.operations = count_operations(syntax)
+        findings = source_findings(syntax, checklist.module.program.arithmetic.fixed)
+        checklist.judge("operations", "; ".join(findings[:5]), "no division, outside call, recursion or mutable global")
+        return syntax
+    return None
+
+
+def check_symbols(checklist: Checklist, compiler: Compiler, folder: Path) -> None:
+    if image := object_image(checklist.module.name, compiler, folder):
+        checklist.note_build(compiler, undefined_symbols=image.undefined)
+        checklist.symbol_findings[compiler.target.name] = symbol_findings(image, checklist.module.name)
+        faults = [f"on {target} {finding}" for target, each in checklist.symbol_findings.items() for finding in each]
+        fine = "every export is prefixed, and nothing but the compiler's own routines is needed"
+        checklist.judge("symbols", "; ".join(faults[:5]), fine)

@@ -3,7 +3,8 @@
 import ast
 import re
 
-from plainsvm.validation.harness.cases import Module
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.verify.checklist import Checklist
 
 _C_TOKEN = re.compile(rb"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\])*"|[\w.]+|\S)""", re.DOTALL)
 
@@ -22,3 +23,9 @@ def _meaning(path: str, text: bytes) -> object:
         return ast.dump(ast.parse(text))
     except (SyntaxError, ValueError, RecursionError):
         return None
+
+
+def check_files(checklist: Checklist) -> None:
+    edited = " and ".join(edited_files(checklist.module))
+    fault = edited and f"{edited} would be generated otherwise, and the bound is proven only for generated code"
+    checklist.judge("files as generated", fault, "the C and the Python are what the model generates")

@@ -44,6 +44,7 @@ class Build(Value):
 
 class Inputs(Value):
     made: int
+    """The synthetic ones."""
     rows: int
     """The user's. The C on the host gets them all."""
     rows_in_python: int

@@ -1,0 +1,104 @@
+"""A generated module under test, and the layout of the records in which it answers."""
+
+import zlib
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.codegen.analysis.operation_count import count_operations
+from plainsvm.codegen.backends.sources import render_sources
+from plainsvm.codegen.ir.nodes import Record
+from plainsvm.codegen.program import Program
+from plainsvm.prediction.runs import MAX_ROWS
+from plainsvm.templates import render
+
+Words = NDArray[np.uint32]
+
+
+Encoded = NDArray[Any]
+"""(rows, features), in the type that the generated code takes."""
+
+
+_RUN_SUMS = ("rows", "rejected", "counts", "inside", "above", "below")
+
+
+class Request(IntEnum):
+    END = 0
+    BASICS = 1
+    """The self test, and the name of each class."""
+    ROW = 2
+    RUN = 3
+
+
+def wire_fields(record: Record) -> list[tuple[str, str, tuple[int, ...]]]:
+    """Floats keep their bits, 64-bit integers take two words, and all else one."""
+    codes = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U64": "<u8", "U32": "<u4"}
+    return [(member.name, codes.get(member.type.name, "<i4"), member.lengths) for member in record.members]
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    """A generated module: the text of its files, and the Program that they claim to be."""
+
+    program: Program
+    name: str
+    files: dict[str, bytes]
+
+    @classmethod
+    def generated(cls, program: Program, name: str) -> Self:
+        return cls(program, name, {path: text.encode() for path, text in render_sources(program, name).items()})
+
+    @property
+    def c_files(self) -> dict[str, bytes]:
+        return {path: self.files[path] for path in (f"{self.name}.h", f"{self.name}.c")}
+
+    @cached_property
+    def operations(self) -> int:
+        """Of one prediction. Budgets are stated in these and not in seconds, so that a verification is repeatable."""
+        return 50 + sum(count_operations(self.program.entry_points[0]).values())
+
+    @cached_property
+    def row_reply(self) -> np.dtype[np.void]:
+        return np.dtype([("status", "<i4"), ("certain", "<i4"), *wire_fields(self.program.records[0])])
+
+    @cached_property
+    def run_reply(self) -> np.dtype[np.void]:
+        """It follows a `row_reply` for each row of the run."""
+        return np.dtype([("verdict", "<i4"), *wire_fields(self.program.records[1])])
+
+    @property
+    def classifier(self) -> str:
+        """The C function that classifies one row."""
+        return f"{self.name}_{self.program.entry_points[0].name}"
+
+    @property
+    def result_bytes(self) -> int:
+        """Enough for its result, however that is padded."""
+        return self.row_reply.itemsize + 8
+
+    @property
+    def basics_reply(self) -> Words:
+        """What it must be: OK, and a CRC of each class name, between those of the two empty names beyond the ends."""
+        names = ["", *map(str, self.program.model.classes), ""]
+        return np.array([0, *(zlib.crc32(name.encode(errors="backslashreplace")) for name in names)], dtype=np.uint32)
+
+    def render(self, template: str, **values: object) -> str:
+        program = self.program
+        return render(
+            f"harness/{template}.j2",
+            name=self.name,
+            NAME=self.name.upper(),
+            program=program,
+            model=program.model,
+            classify=program.entry_points[0].name,
+            input_code=program.arithmetic.real.dtype.newbyteorder("<").str,
+            fields=wire_fields,
+            Request=Request,
+            max_rows=MAX_ROWS,
+            sums=[field for field in wire_fields(program.records[1]) if field[0] in _RUN_SUMS],
+            **values,
+        )
