@@ -10,7 +10,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Label
 from plainsvm.parallel import Workers, serial_blas
-from plainsvm.trainer.decision.priors_and_costs import weighted_for_stakes
+from plainsvm.trainer.decision.priors_and_costs import with_implied_weights
 from plainsvm.trainer.fit.machines import pair_problem, solve
 from plainsvm.trainer.fit.rows import training_rows
 from plainsvm.trainer.settings import Settings
@@ -36,7 +36,7 @@ def require_margins(settings: Settings) -> None:
 def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     """The plain fit of `train` again, before specialists and bias. Equal rows share their dual value by weight."""
     require_margins(settings)
-    settings = weighted_for_stakes(data, settings)
+    settings = with_implied_weights(data, settings)
     rows = training_rows(data, settings)
     kernel = settings.kernel_for(rows.transform.n_features)
     weights = np.ones(len(data)) if data.weights is None else data.weights

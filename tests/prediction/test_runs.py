@@ -6,9 +6,9 @@ import pytest
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Alarm, Alignment, AlignmentPass, Expansion, Input, Kernel, Model, Status, Verdict, load
-from plainsvm.prediction import runs
+from plainsvm.prediction.alarm import REASONS, leads
 from plainsvm.prediction.rows import predict_rows
-from plainsvm.prediction.runs import aligned, leads, predict_runs
+from plainsvm.prediction.runs import aligned, predict_runs
 from support import random_model, random_rows, unscaled
 
 ALARM = Alarm(
@@ -72,12 +72,13 @@ def test_verdict_and_risk(values, verdict, risk):
 def test_without_an_alarm_there_are_counts_and_no_verdict():
     result = result_of(SIGN.classifier, [-1, 2, 3, np.nan])
     assert (result.counts.tolist(), result.rejected, result.reliable) == ([1, 2], 1, None)
-    assert set(runs.REASONS) == set(Verdict)
+    assert set(REASONS) == set(Verdict)
 
 
 @pytest.mark.parametrize("model", [SIGN, SIGN.classifier, ALIGNING])
 def test_a_run_that_would_overflow_the_counters_is_unreliable(model, monkeypatch):
-    monkeypatch.setattr(runs, "MAX_ROWS", 8)
+    for module in ("alarm", "alignment"):
+        monkeypatch.setattr(f"plainsvm.prediction.{module}.MAX_ROWS", 8)
     assert result_of(model, USUAL).verdict != Verdict.TOO_MANY_ROWS
     assert result_of(model, [*USUAL, 4]).verdict == Verdict.TOO_MANY_ROWS
 
@@ -122,7 +123,7 @@ def test_lead_is_the_least_advantage_over_a_rival(rule):
 def test_scores_that_are_too_many_to_keep_give_the_same_risk(monkeypatch):
     values = np.random.default_rng(0).normal(0, 3, 50)
     risk = result_of(SIGN, values).risk
-    monkeypatch.setattr(runs, "MOST_SCORES_KEPT", 7)
+    monkeypatch.setattr("plainsvm.prediction.alarm.MOST_SCORES_KEPT", 7)
     assert result_of(SIGN, values).risk == risk
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from plainsvm import Status
 from plainsvm.model import Kernel
-from plainsvm.prediction.rows import count_votes, predict_rows
+from plainsvm.prediction.heads import count_votes
+from plainsvm.prediction.rows import predict_rows
 from plainsvm.prediction.scores import gram, scores_of
 from support import random_model, random_rows
 from support.problems import textbook_gram

@@ -10,21 +10,21 @@ import plainsvm
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.prediction.scores import scores_of
 from plainsvm.trainer.compaction.collapse import collapse
-from plainsvm.trainer.compaction.holdout import plan_trials
+from plainsvm.trainer.compaction.holdout import plan_holdout
 from plainsvm.trainer.compaction.learning import first_guess
-from plainsvm.trainer.compaction.normalisation import as_model, frame_for
-from plainsvm.trainer.compaction.paired_test import Judge, judge_for
+from plainsvm.trainer.compaction.normalisation import as_model, normalisation_for
+from plainsvm.trainer.compaction.paired_test import PairedTest, paired_test_for
 from plainsvm.trainer.compaction.size_search import stored_numbers
 from plainsvm.trainer.compaction.student import Shape, loss_and_gradient
 from support import random_model, random_rows
 
 SHAPES = [
     Shape(),
-    Shape(stretches=False),
+    Shape(scales_features=False),
     Shape(narrowed=2),
     Shape(dedicated=True),
     Shape(kind="poly", degree=3),
-    Shape(kind="poly", degree=2, narrowed=2, stretches=False),
+    Shape(kind="poly", degree=2, narrowed=2, scales_features=False),
     Shape(kind="linear"),
 ]
 
@@ -57,9 +57,12 @@ def test_gradient_matches_finite_differences(shape):
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 def test_the_model_scores_as_the_student_does(shape, n_classes):
     x = random_rows(3, 4)
-    frame = frame_for(random_model(3, n_features=4, n_classes=n_classes), x)
-    student = random_student(shape, frame.points(x), n_classes, np.random.default_rng(1))
-    model, logits = as_model(frame, student), student.logits(frame.points(x)).T / frame.sharpness
+    normalisation = normalisation_for(random_model(3, n_features=4, n_classes=n_classes), x)
+    student = random_student(shape, normalisation.points(x), n_classes, np.random.default_rng(1))
+    model, logits = (
+        as_model(normalisation, student),
+        student.logits(normalisation.points(x)).T / normalisation.sharpness,
+    )
     scores = scores_of(model, x)
     leads = scores if n_classes == 2 else scores[:, :1] - scores[:, 1:]
     assert leads == pytest.approx(logits[:, :1] - logits[:, 1:], abs=1e-5)
@@ -87,27 +90,27 @@ def test_a_model_that_memorised_noise_is_judged_at_chance(imported):
         model = plainsvm.train(data, plainsvm.Settings(cost=100, gamma=20))
     assert np.mean(plainsvm.predict(model, data.x).class_index == data.truth.codes) > 0.99
     shuffled = replace(data.take(np.random.default_rng(0).permutation(len(data))), feature_names=model.feature_names)
-    judge = judge_for(plan_trials(model, shuffled, True, 10_000, 0).trials, True)
-    assert len(judge.truth) == len(data)
-    assert np.mean(judge.full == judge.truth) < 0.6
+    paired_test = paired_test_for(plan_holdout(model, shuffled, True, 10_000, 0).folds, True)
+    assert len(paired_test.truth) == len(data)
+    assert np.mean(paired_test.full == paired_test.truth) < 0.6
 
 
 def test_an_imported_model_is_refitted_with_its_own_projection_and_costs():
     data, options = noise(1), {"C": 3, "gamma": 0.7, "class_weight": {0: 1.3}}
     pipeline = make_pipeline(PCA(2), SVC(**options)).fit(data.x, data.truth.codes)
     model = plainsvm.from_sklearn(pipeline)
-    trial = plan_trials(model, replace(data, feature_names=model.feature_names), True, 1, 0).trials[0]
+    fold = plan_holdout(model, replace(data, feature_names=model.feature_names), True, 1, 0).folds[0]
     project = pipeline[0].transform
-    peer = SVC(**options).fit(project(trial.training.x), trial.training.truth.codes)
-    assert -scores_of(trial.teacher, data.x)[:, 0] == pytest.approx(peer.decision_function(project(data.x)), abs=0.01)
+    peer = SVC(**options).fit(project(fold.training.x), fold.training.truth.codes)
+    assert -scores_of(fold.teacher, data.x)[:, 0] == pytest.approx(peer.decision_function(project(data.x)), abs=0.01)
 
 
 def test_fresh_rows_judge_the_model_itself_and_runs_stay_whole():
     model = plainsvm.train(noise(0))
     fresh = replace(noise(1), runs=Categories.of("run", np.arange(400) % 7))
-    for trial in plan_trials(model, fresh, True, 10_000, 0).trials:
-        assert trial.teacher is model
-        assert not set(trial.training.runs.codes) & set(trial.held_out.runs.codes)
+    for fold in plan_holdout(model, fresh, True, 10_000, 0).folds:
+        assert fold.teacher is model
+        assert not set(fold.training.runs.codes) & set(fold.held_out.runs.codes)
 
 
 def passes(lost, gained, confidence, max_loss, rare_lost=0):
@@ -117,7 +120,7 @@ def passes(lost, gained, confidence, max_loss, rare_lost=0):
     small[:lost], full[lost : lost + gained], small[len(truth) - rare_lost :] = 1, 1, 0
     rival = np.where(small != full, small, (full + 1) % 3)
     beliefs = np.eye(3)[full] * confidence + np.eye(3)[rival] * (1 - confidence)
-    return Judge((0, 1, 2), True, truth, full, beliefs).size(1, 1, small, max_loss).within_limits
+    return PairedTest((0, 1, 2), True, truth, full, beliefs).size(1, 1, small, max_loss).within_limits
 
 
 def test_the_limit_on_the_loss():

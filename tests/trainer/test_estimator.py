@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import plainsvm
 from plainsvm import SVC, InputError
-from plainsvm.prediction.rows import count_votes
+from plainsvm.prediction.heads import count_votes
 from plainsvm.project.simulation import simulate
 from support.problems import blobs
 

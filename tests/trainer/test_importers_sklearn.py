@@ -20,7 +20,8 @@ from sklearn.svm import SVC, SVR, LinearSVC, NuSVC
 
 import plainsvm
 from plainsvm import InputError, from_sklearn
-from plainsvm.prediction.rows import count_votes, predict_rows
+from plainsvm.prediction.heads import count_votes
+from plainsvm.prediction.rows import predict_rows
 from support.importing import LABELS, assert_same_labels, simulated
 from support.problems import blobs
 

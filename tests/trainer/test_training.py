@@ -69,9 +69,9 @@ def test_a_feature_map_bends_a_linear_model(feature_map, n_inputs):
     assert accuracy(model, data) > 0.97 > 0.7 > accuracy(train(data, Settings(kernel="linear")), data)
 
 
-@pytest.mark.parametrize("stakes", [{"priors": {0: 8, "*": 1}}, {"loss_matrix": {1: {2: 9}}}])
-def test_margins_are_the_models_own_under_priors_and_losses(stakes):
-    data, settings = dataset(*blobs(4, 90)), Settings(**stakes)
+@pytest.mark.parametrize("priors_and_costs", [{"priors": {0: 8, "*": 1}}, {"loss_matrix": {1: {2: 9}}}])
+def test_margins_are_the_models_own_under_priors_and_losses(priors_and_costs):
+    data, settings = dataset(*blobs(4, 90)), Settings(**priors_and_costs)
     (expansion,) = train(data, settings).expansions
     for column, pair in zip(expansion.coefficients.toarray().T, pair_margins(data, settings), strict=True):
         assert sorted(pair.solution.coefficients[pair.solution.support]) == pytest.approx(sorted(column[column != 0]))

@@ -9,7 +9,7 @@ from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction.probabilities import softmax
 from plainsvm.prediction.scores import scores_of, squared_distances
 from plainsvm.progress import advance
-from plainsvm.trainer.compaction.normalisation import Frame, class_scores
+from plainsvm.trainer.compaction.normalisation import Normalisation, class_scores
 from plainsvm.trainer.compaction.student import Student
 from plainsvm.trainer.fit.logistic import Reals
 
@@ -19,8 +19,8 @@ FAR_SHARE = 0.04
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    frame: Frame
+class DistillationSet:
+    normalisation: Normalisation
     z: Reals
     targets: Reals
     """(points, classes)"""
@@ -35,31 +35,35 @@ class Lesson:
 
     def mistakes(self, student: Student) -> float:
         """The share of the points to which the student gives another class than the teacher."""
-        return float(np.mean(self.frame.merits(student.logits(self.z)).argmax(axis=0) != self.labels))
+        return float(np.mean(self.normalisation.merits(student.logits(self.z)).argmax(axis=0) != self.labels))
 
 
-def prepare_lesson(frame: Frame, teacher: Model, x: Floats, codes: Ints, size: int, rng: np.random.Generator) -> Lesson:
+def distillation_set(
+    normalisation: Normalisation, teacher: Model, x: Floats, codes: Ints, size: int, rng: np.random.Generator
+) -> DistillationSet:
     """`size` points around the rows `x`. A class has a share of them that grows as the root of its number of rows."""
     counts = np.bincount(codes)
     kept = np.argsort(rng.random(len(x)) * counts[codes] ** 0.5)[:MAX_ANCHORS]
     shares = counts[codes[kept]] ** 0.5 / np.bincount(codes[kept])[codes[kept]]
     # The neighbours of a very rare class belong to others, so its points stay nearer home.
-    reach = np.minimum(1, counts[codes[kept]] / (2 * NEIGHBOURS), dtype=np.float32)
-    z = _mix(frame.points(x[kept]), shares / shares.sum(), reach, size, rng)
+    radius = np.minimum(1, counts[codes[kept]] / (2 * NEIGHBOURS), dtype=np.float32)
+    z = _mix(normalisation.points(x[kept]), shares / shares.sum(), radius, size, rng)
     blocks, answers = np.array_split(z, 1 + size * (teacher.n_scores + z.shape[1]) // 3_000_000), []
     for done, block in enumerate(blocks, 1):
-        answers.append(class_scores(teacher, scores_of(teacher, frame.rows(block))))
+        answers.append(class_scores(teacher, scores_of(teacher, normalisation.rows(block))))
         advance("Asking the full model", done, len(blocks))
-    logits = frame.sharpness * np.vstack(answers)
-    merits = frame.merits(logits.T).T
+    logits = normalisation.sharpness * np.vstack(answers)
+    merits = normalisation.merits(logits.T).T
     closeness = np.exp(-0.3 * np.ptp(np.sort(merits)[:, -2:], axis=1))
     chances = closeness + 0.3 * closeness.mean()
     targets = softmax(logits)
     targets[targets < 1e-12] = 0
-    return Lesson(frame, z, targets.astype(np.float32, order="C"), merits.argmax(axis=1), chances / chances.sum())
+    return DistillationSet(
+        normalisation, z, targets.astype(np.float32, order="C"), merits.argmax(axis=1), chances / chances.sum()
+    )
 
 
-def _mix(anchors: Reals, shares: Floats, reach: Reals, size: int, rng: np.random.Generator) -> Reals:
+def _mix(anchors: Reals, shares: Floats, radius: Reals, size: int, rng: np.random.Generator) -> Reals:
     """Each point is a row, moved feature by feature to or from a neighbour, and along the line between two others."""
     neighbours = _neighbours(anchors)
     rows = rng.choice(len(anchors), size, p=shares)
@@ -69,7 +73,7 @@ def _mix(anchors: Reals, shares: Floats, reach: Reals, size: int, rng: np.random
     partner[:far], steps[:far] = rng.choice(len(anchors), far, p=shares), steps[:far] / 2
     steps *= anchors[partner] - anchors[rows]
     steps += 0.5 * rng.standard_normal((size, 1), dtype=np.float32) * (anchors[start] - anchors[end])
-    z: Reals = anchors[rows] + steps * reach[rows, None] ** rng.random((size, 1), dtype=np.float32)
+    z: Reals = anchors[rows] + steps * radius[rows, None] ** rng.random((size, 1), dtype=np.float32)
     real = min(len(anchors), size // 4)
     z[-real:] = anchors[:real]
     return z

@@ -20,21 +20,21 @@ from plainsvm.trainer.tuning.folds import default_split, make_folds
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class TeacherFold:
     teacher: Model
     training: Dataset
     held_out: Dataset
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
-    trials: list[Trial]
+class HoldoutPlan:
+    folds: list[TeacherFold]
     description: str
     extra: Floats
     """Support vectors that are not among the rows. They show a student where the full model's boundaries lie."""
 
 
-def plan_trials(model: Model, data: Dataset, labelled: bool, wanted_rows: int, seed: int) -> Trials:
+def plan_holdout(model: Model, data: Dataset, labelled: bool, wanted_rows: int, seed: int) -> HoldoutPlan:
     """Folds until `wanted_rows` are held out. The labels of `data` are coded as the model's classes."""
     vectors = _support_vectors(model)
     places = _places(model.transform.scaled(vectors), model.transform.scaled(data.x))
@@ -47,12 +47,12 @@ def plan_trials(model: Model, data: Dataset, labelled: bool, wanted_rows: int, s
     except InputError:  # every class lies in a single run
         folds, split = make_folds(data, 5, seed, "rows"), "rows"
     count = 1 + int(np.searchsorted(np.cumsum([len(fold.held_out) for fold in folds[:-1]]), wanted_rows))
-    trials = []
+    held = []
     for fold in folds[:count]:
         training = data.take(fold.training)
-        trials.append(Trial(refit(training) if refit else model, training, data.take(fold.held_out)))
-        advance("Holding out rows", len(trials), count)
-    rows = f"{sum(len(trial.held_out) for trial in trials):,} held-out rows ({count} of {len(folds)} folds by {split})"
+        held.append(TeacherFold(refit(training) if refit else model, training, data.take(fold.held_out)))
+        advance("Holding out rows", len(held), count)
+    rows = f"{sum(len(fold.held_out) for fold in held):,} held-out rows ({count} of {len(folds)} folds by {split})"
     if not labelled:
         how = "The data has no labels, so every row that changes its class counts as lost."
     elif refit:
@@ -61,7 +61,7 @@ def plan_trials(model: Model, data: Dataset, labelled: bool, wanted_rows: int, s
         how = "The full model may have been fitted to them and cannot be refitted; fresh data would be fairer."
     else:
         how = "They are new to the full model, and each small one learned without them."
-    return Trials(trials, f"Judged on {rows}. {how}", vectors[(places < 0) & (refit is None)])
+    return HoldoutPlan(held, f"Judged on {rows}. {how}", vectors[(places < 0) & (refit is None)])
 
 
 def _support_vectors(model: Model) -> Floats:
@@ -77,9 +77,9 @@ def _places(vectors: Floats, z: Floats) -> Ints:
     # Equal rows are close in any one direction, so only the rows next to a vector in that order need comparing.
     direction = np.random.default_rng(0).normal(size=z.shape[1])
     order, tolerance = np.argsort(z @ direction), 2e-5 * np.sqrt(z.var(axis=0).sum())
-    keys, reach = (z @ direction)[order], tolerance * np.linalg.norm(direction)
+    keys, radius = (z @ direction)[order], tolerance * np.linalg.norm(direction)
     places = np.full(len(vectors), -1)
-    for index, (start, end) in enumerate(np.searchsorted(keys, (vectors @ direction)[:, None] + [-reach, reach])):
+    for index, (start, end) in enumerate(np.searchsorted(keys, (vectors @ direction)[:, None] + [-radius, radius])):
         if start < end:
             distances = squared_distances(z[order[start:end]], vectors[index : index + 1])
             places[index] = order[start + distances.argmin()] if distances.min() <= tolerance**2 else -1
@@ -106,7 +106,7 @@ def _stored_settings(model: Model) -> Settings | None:
 
 def _refitter(model: Model) -> Callable[[Dataset], Model] | None:
     first = model.expansions[0]
-    if "compaction" in model.provenance or first.kernel.kind in ("sigmoid", "custom"):
+    if "compaction" in model.provenance or first.kernel.function or not first.kernel.facts.semidefinite:
         return None
     if stored := _stored_settings(model):
         return partial(fit_refined, settings=stored.replace(reject_novel=False, split=None))
@@ -123,10 +123,7 @@ def _refit_imported(model: Model, data: Dataset) -> Model:
     weights = {str(label): cost or costs.max() for label, cost in zip(model.classes, costs.tolist(), strict=True)}
     kernel = expansion.kernel.model_dump()
     settings = Settings(kernel=kernel.pop("kind"), scale="none", class_weights=weights, **kernel)
-    z = model.transform.scaled(data.x)
-    if model.transform.projection:
-        z = z @ model.transform.projection.matrix.T + model.transform.projection.offset
-    z = z[:, [j for (j,) in expansion.factors()]]
+    z = model.transform.apply(data.x)[:, [j for (j,) in expansion.factors()]]
     refitted = fit(Dataset(tuple(map(str, range(z.shape[1]))), z, data.labels), settings)
     expansions = (refitted.expansions[0].replace(inputs=expansion.inputs),)
     return model.replace(expansions=expansions, intercepts=refitted.intercepts)

@@ -1,6 +1,7 @@
 """The units in which a small model is learned, and the way back from them to a Model."""
 
 from dataclasses import dataclass
+from typing import assert_never
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -13,10 +14,9 @@ from plainsvm.model import (
     Novelty,
     Probabilities,
     Projection,
-    Scaling,
-    Transform,
 )
-from plainsvm.prediction.probabilities import class_probabilities, logits
+from plainsvm.prediction.heads import logits
+from plainsvm.prediction.probabilities import class_probabilities
 from plainsvm.prediction.scores import scores_of
 from plainsvm.trainer.compaction.student import Student
 from plainsvm.trainer.fit.logistic import Reals, as_scores, cross_entropy
@@ -26,7 +26,7 @@ MARGIN_IN_LOGITS = 7.0
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Normalisation:
     parent: Model
     middle: Floats
     unit: float
@@ -59,7 +59,7 @@ def unscaled(model: Model, z: Reals) -> Floats:
 
 def class_scores(model: Model, scores: Floats) -> Floats:
     """(rows, classes), highest for the class that the rule chooses, or the logarithms of probabilities that decide."""
-    if model.head.probabilities and model.head.probabilities.decides:
+    if model.head.probabilities_decide:
         return np.log(np.maximum(class_probabilities(model, scores), 1e-30))
     return logits(model, scores)
 
@@ -71,48 +71,55 @@ def best_slope(scores: Floats, targets: Floats) -> float:
     return float(np.exp(found.x))
 
 
-def frame_for(parent: Model, x: Floats) -> Frame:
+def normalisation_for(parent: Model, x: Floats) -> Normalisation:
     sample = x[:: 1 + len(x) // 3000]
     z, scores = parent.transform.scaled(x), scores_of(parent, sample)
     unit = float(np.sqrt(z.var(axis=0).mean())) or 1.0
-    if parent.head.probabilities and parent.head.probabilities.decides:
-        return Frame(parent, z.mean(axis=0), unit, 1.0, 1.0)
+    if parent.head.probabilities_decide:
+        return Normalisation(parent, z.mean(axis=0), unit, 1.0, 1.0)
     by_class = class_scores(parent, scores)
     # At a low cost no row reaches the margin, and the scores are all small.
     margin = float(np.clip(np.quantile(np.ptp(np.sort(by_class)[:, -2:], axis=1), 0.9), 1e-6, 1.0))
     slope = best_slope(by_class, class_probabilities(parent, scores)) if parent.head.probabilities else 1.0
-    return Frame(parent, z.mean(axis=0), unit, MARGIN_IN_LOGITS / margin, slope)
+    return Normalisation(parent, z.mean(axis=0), unit, MARGIN_IN_LOGITS / margin, slope)
 
 
-def as_model(frame: Frame, student: Student) -> Model:
-    parent, shape = frame.parent, student.shape
+def as_model(normalisation: Normalisation, student: Student) -> Model:
+    parent, shape = normalisation.parent, student.shape
     student = student.with_parameters([values.astype(np.float64) for values in student.parameters])
     common = float(np.exp(student.log_scales.mean()))
-    stretch = np.exp(student.log_scales) / common
+    scales = np.exp(student.log_scales) / common
     projection = None
     if student.rotation.size:
-        projection = Projection(matrix=student.rotation * stretch, offset=np.zeros(len(student.rotation)))
-        stretch = np.ones(1)
-    table = np.vstack([student.intercepts, student.coefficients.T]) / frame.sharpness
+        projection = Projection(matrix=student.rotation * scales, offset=np.zeros(len(student.rotation)))
+        scales = np.ones(1)
+    table = np.vstack([student.intercepts, student.coefficients.T]) / normalisation.sharpness
     if not shape.dedicated:  # only differences between classes count, so one class needs no coefficients
         table = min((table - column[:, None] for column in table.T), key=lambda rest: np.abs(rest).sum())
     head, table = as_scores(table)
-    kernel = Kernel(kind=shape.kind, gamma=common**2)
-    if shape.kind == "poly":
-        kernel = kernel.replace(degree=shape.degree, coef0=1.0)
-    elif shape.kind == "linear":
-        kernel, table[1:] = Kernel(kind="linear"), table[1:] * common**2
+    match shape.kind:
+        case "rbf":
+            kernel = Kernel(kind="rbf", gamma=common**2)
+        case "poly":
+            kernel = Kernel(kind="poly", gamma=common**2, degree=shape.degree, coef0=1.0)
+        case "linear":
+            kernel, table[1:] = Kernel(kind="linear"), table[1:] * common**2
+        case _:
+            assert_never(shape.kind)
     ones = np.ones(table.shape[1])
     if given := parent.head.probabilities:
         head = head.replace(
             probabilities=Probabilities(
-                slopes=frame.slope * ones, offsets=0 * ones, loss=frame.loss, doubt_below=given.doubt_below
+                slopes=normalisation.slope * ones,
+                offsets=0 * ones,
+                loss=normalisation.loss,
+                doubt_below=given.doubt_below,
             )
         )
     return Model(
         inputs=parent.inputs,
         classes=parent.classes,
-        transform=Transform(scaling=_scaling(frame, stretch), projection=projection),
+        transform=parent.transform.rescaled(normalisation.middle, scales / normalisation.unit, projection),
         intercepts=table[0],
         expansions=(
             Expansion(kernel=kernel, centres=np.asarray(student.mapped_centres() / common), coefficients=table[1:]),
@@ -120,13 +127,9 @@ def as_model(frame: Frame, student: Student) -> Model:
         head=head,
         novelty=parent.novelty
         and Novelty(
-            centres=(parent.novelty.centres - frame.middle) / frame.unit, radii=parent.novelty.radii / frame.unit
+            centres=(parent.novelty.centres - normalisation.middle) / normalisation.unit,
+            radii=parent.novelty.radii / normalisation.unit,
         ),
         label_column=parent.label_column,
         run_column=parent.run_column,
     )
-
-
-def _scaling(frame: Frame, stretch: Reals) -> Scaling:
-    scales = frame.parent.transform.scaling.scales * (stretch / frame.unit)
-    return Scaling(offsets=unscaled(frame.parent, frame.middle), scales=scales)

@@ -8,7 +8,7 @@ from plainsvm.model import Floats, Ints, Label, Model
 from plainsvm.prediction.probabilities import softmax
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
-from plainsvm.trainer.compaction.holdout import Trial
+from plainsvm.trainer.compaction.holdout import TeacherFold
 from plainsvm.trainer.compaction.normalisation import best_slope, class_scores
 from plainsvm.trainer.compaction.record import Size
 
@@ -21,8 +21,8 @@ SURE_IN_A_SEARCH = 2.576
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """The held-out rows of all trials, one after another."""
+class PairedTest:
+    """The held-out rows of all folds, one after another."""
 
     classes: tuple[Label, ...]
     labelled: bool
@@ -76,14 +76,14 @@ def classify(model: Model, x: Floats) -> Ints:
     return decide(model, scores_of(model, x))[0]
 
 
-def judge_for(trials: list[Trial], labelled: bool) -> Judge:
+def paired_test_for(folds: list[TeacherFold], labelled: bool) -> PairedTest:
     answers, by_class = [], []
-    for trial in trials:
-        scores = scores_of(trial.teacher, trial.held_out.x)
-        answers.append(decide(trial.teacher, scores)[0])
-        by_class.append(class_scores(trial.teacher, scores))
-    classes, truth = trials[0].teacher.classes, np.concatenate([trial.held_out.truth.codes for trial in trials])
+    for fold in folds:
+        scores = scores_of(fold.teacher, fold.held_out.x)
+        answers.append(decide(fold.teacher, scores)[0])
+        by_class.append(class_scores(fold.teacher, scores))
+    classes, truth = folds[0].teacher.classes, np.concatenate([fold.held_out.truth.codes for fold in folds])
     beliefs = np.eye(len(classes))[truth]
     if labelled:
         beliefs = softmax(best_slope(np.vstack(by_class), beliefs) * np.vstack(by_class))
-    return Judge(classes, labelled, truth, np.concatenate(answers), beliefs)
+    return PairedTest(classes, labelled, truth, np.concatenate(answers), beliefs)

@@ -1,4 +1,4 @@
-"""Students of several sizes, learned on each trial and judged on its held-out rows; and the final one, on all rows."""
+"""Students of several sizes, learned on each fold and judged on its held-out rows; and the final one, on all rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,16 +9,16 @@ from plainsvm.dataset import Dataset
 from plainsvm.model import Model
 from plainsvm.progress import say
 from plainsvm.text import percent
-from plainsvm.trainer.compaction.distillation import Lesson, prepare_lesson
-from plainsvm.trainer.compaction.holdout import plan_trials
+from plainsvm.trainer.compaction.distillation import DistillationSet, distillation_set
+from plainsvm.trainer.compaction.holdout import plan_holdout
 from plainsvm.trainer.compaction.learning import improve, learn
-from plainsvm.trainer.compaction.normalisation import Frame, as_model
-from plainsvm.trainer.compaction.paired_test import classify, judge_for
+from plainsvm.trainer.compaction.normalisation import Normalisation, as_model
+from plainsvm.trainer.compaction.paired_test import classify, paired_test_for
 from plainsvm.trainer.compaction.record import Size
 from plainsvm.trainer.compaction.student import Shape, Student
 
 PILOT_EFFORT = 0.12
-TRIAL_EFFORT = 0.25
+FOLD_EFFORT = 0.25
 POINTS_PER_NUMBER = 30
 MAX_LEARNED_DEGREE = 5
 """Higher powers overflow single precision, so such a model is imitated by Gaussians."""
@@ -27,9 +27,9 @@ SNAP_FROM = 512
 
 
 def plain_shape(model: Model) -> Shape:
-    """Balls for novelty are drawn in the scaled features, so with them the features cannot be stretched."""
+    """Balls for novelty are drawn in the scaled features, so with them the features cannot get scales of their own."""
     kernel = model.expansions[0].kernel
-    shape = Shape(stretches=model.novelty is None)
+    shape = Shape(scales_features=model.novelty is None)
     if all(expansion.kernel.is_linear and not expansion.inputs for expansion in model.expansions):
         return replace(shape, kind="linear")
     if kernel.kind == "poly" and kernel.degree <= MAX_LEARNED_DEGREE:
@@ -42,19 +42,21 @@ def stored_numbers(model: Model) -> int:
     return projection + sum(part.centres.size + int(part.coefficients.nnz) for part in model.expansions)
 
 
-class Study:
-    """`scale` is about the number of centres that will be learned, and sets the size of the lessons."""
+class SizeSearch:
+    """`scale` is about the number of centres that will be learned, and sets the size of the distillation sets."""
 
-    def __init__(self, frame: Frame, data: Dataset, labelled: bool, scale: int, wanted_rows: int, seed: int) -> None:
-        self.frame, self.data, self.seed = frame, data, seed
-        parent = frame.parent
+    def __init__(
+        self, normalisation: Normalisation, data: Dataset, labelled: bool, scale: int, wanted_rows: int, seed: int
+    ) -> None:
+        self.normalisation, self.data, self.seed = normalisation, data, seed
+        parent = normalisation.parent
         self.dimensions = len(parent.inputs), len(parent.classes)
-        self.plan = plan_trials(parent, data, labelled, wanted_rows, seed)
-        self.judge = judge_for(self.plan.trials, labelled)
-        self.full = self.judge.size(parent.n_vectors, stored_numbers(parent), self.judge.full)
+        self.plan = plan_holdout(parent, data, labelled, wanted_rows, seed)
+        self.paired_test = paired_test_for(self.plan.folds, labelled)
+        self.full = self.paired_test.size(parent.n_vectors, stored_numbers(parent), self.paired_test.full)
         most = min(300_000, 30_000_000 // sum(self.dimensions), 3_000_000_000 // parent.n_vectors)
         self.points = max(min(POINTS_PER_NUMBER * Shape().numbers(scale, *self.dimensions), most), min(60_000, most))
-        self.lessons = [self._lesson(trial.teacher, trial.training, self.points // 2) for trial in self.plan.trials]
+        self.fold_examples = [self._examples(fold.teacher, fold.training, self.points // 2) for fold in self.plan.folds]
         self.students: dict[int, list[Student]] = {}
         self.sizes: dict[int, Size] = {}
 
@@ -62,20 +64,22 @@ class Study:
         """What is learned for one size does not depend on the sizes tried before it."""
         return np.random.default_rng([self.seed, *purpose])
 
-    def _lesson(self, teacher: Model, data: Dataset, size: int) -> Lesson:
+    def _examples(self, teacher: Model, data: Dataset, size: int) -> DistillationSet:
         extra = self.plan.extra
         codes = np.concatenate([data.truth.codes, np.full(len(extra), len(teacher.classes))])
-        return prepare_lesson(self.frame, teacher, np.vstack([data.x, extra]), codes, size, self._rng(0, len(data)))
+        return distillation_set(
+            self.normalisation, teacher, np.vstack([data.x, extra]), codes, size, self._rng(0, len(data))
+        )
 
     def choose_shape(self, centres_for: Callable[[Shape], int], may_snap: bool = False) -> Shape:
-        """Short fits on the first lesson decide, one choice at a time. No held-out row has a say."""
-        (n_features, n_classes), lesson = self.dimensions, self.lessons[0]
-        best = plain_shape(self.frame.parent)
+        """Short fits on the first distillation set decide, one choice at a time. No held-out row has a say."""
+        (n_features, n_classes), examples = self.dimensions, self.fold_examples[0]
+        best = plain_shape(self.normalisation.parent)
         known: dict[Shape, float] = {}
 
         def mistakes(shape: Shape) -> float:
             if shape not in known:
-                known[shape] = lesson.mistakes(learn(lesson, shape, centres_for(shape), PILOT_EFFORT, self._rng(1)))
+                known[shape] = examples.mistakes(learn(examples, shape, centres_for(shape), PILOT_EFFORT, self._rng(1)))
             return known[shape]
 
         def better(shape: Shape) -> Shape:
@@ -97,19 +101,21 @@ class Study:
         if n_centres in self.sizes:
             return self.sizes[n_centres]
         students = [
-            learn(lesson, shape, n_centres, TRIAL_EFFORT, self._rng(2, n_centres, index))
-            for index, lesson in enumerate(self.lessons)
+            learn(examples, shape, n_centres, FOLD_EFFORT, self._rng(2, n_centres, index))
+            for index, examples in enumerate(self.fold_examples)
         ]
         answers = [
-            classify(as_model(self.frame, student), trial.held_out.x)
-            for student, trial in zip(students, self.plan.trials, strict=True)
+            classify(as_model(self.normalisation, student), fold.held_out.x)
+            for student, fold in zip(students, self.plan.folds, strict=True)
         ]
-        size = self.judge.size(n_centres, shape.numbers(n_centres, *self.dimensions), np.concatenate(answers), max_loss)
+        size = self.paired_test.size(
+            n_centres, shape.numbers(n_centres, *self.dimensions), np.concatenate(answers), max_loss
+        )
         say(f"{n_centres:,} vectors: {percent(size.agreement)} of the held-out rows keep their class")
         self.students[n_centres], self.sizes[n_centres] = students, size
         return size
 
-    def finish(self, n_centres: int) -> tuple[Lesson, Student]:
+    def finish(self, n_centres: int) -> tuple[DistillationSet, Student]:
         """The best student of a size that was tried goes on to learn from the full model itself, around all rows."""
-        lesson = self._lesson(self.frame.parent, self.data, self.points)
-        return lesson, improve(lesson, min(self.students[n_centres], key=lesson.mistakes), 1.0, self._rng(3))
+        examples = self._examples(self.normalisation.parent, self.data, self.points)
+        return examples, improve(examples, min(self.students[n_centres], key=examples.mistakes), 1.0, self._rng(3))

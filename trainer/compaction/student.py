@@ -15,7 +15,7 @@ class Shape:
 
     kind: Literal["rbf", "poly", "linear"] = "rbf"
     degree: int = 1
-    stretches: bool = True
+    scales_features: bool = True
     """Each feature gets a scale of its own. This is free, since the generated code scales its inputs anyway."""
     narrowed: int | None = None
     """The features are projected to this many values."""
@@ -35,7 +35,7 @@ class Shape:
 
     def describe(self, n_centres: int, n_features: int) -> str:
         width = self.projected(n_centres, n_features)
-        metric = "a scale for each feature" if self.stretches else "one scale"
+        metric = "a scale for each feature" if self.scales_features else "one scale"
         parts = [
             f"The vectors were replaced by learned centres of the {self.kind} kernel",
             f"with a learned projection from {n_features} to {width} values" if width else f"with {metric}",
@@ -59,7 +59,7 @@ class Student:
     """(classes, centres)"""
     intercepts: Reals
     log_scales: Reals
-    """M = rotation · diag(exp(log_scales)). Unless the shape stretches, there is a single entry."""
+    """M = rotation · diag(exp(log_scales)). Unless each feature has its own scale, there is a single entry."""
     rotation: Reals
     """(width, features), or empty without a projection."""
     owners: Ints

@@ -1,10 +1,12 @@
 """Probabilities from scores, fitted to rows that the scores' model has not seen."""
 
+from typing import assert_never
+
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from plainsvm.model import Floats, Ints, Model, Probabilities
-from plainsvm.prediction.probabilities import logits
+from plainsvm.model import Floats, HighestScore, Ints, Model, Probabilities, Votes
+from plainsvm.prediction.heads import logits, score_shifts
 from plainsvm.trainer.fit.logistic import cross_entropy
 
 SLOPE_RANGE = (1e-3, 1e3)
@@ -14,11 +16,14 @@ SLOPE_RANGE = (1e-3, 1e3)
 def calibrate(model: Model, scores: Floats, codes: Ints, weights: Floats, priors: Floats) -> Probabilities:
     """The probabilities of least log loss, for classes that are as common as `priors`. `weights` have a mean of 1."""
     n_classes = len(model.classes)
-    if not model.head.pairwise:
-        slope, offsets = _fit_softmax(scores.T, _targets(codes, n_classes, weights), weights)
-        slopes = np.full(n_classes, slope)
-    else:
-        slopes, offsets = _fit_pairs(model, scores, codes, weights)
+    match model.head:
+        case Votes():
+            slopes, offsets = _fit_pairs(model, scores, codes, weights)
+        case HighestScore():
+            slope, offsets = _fit_softmax(scores.T, _targets(codes, n_classes, weights), weights)
+            slopes = np.full(n_classes, slope)
+        case _:
+            assert_never(model.head)
     by_bayes_rule = np.log(priors / class_shares(codes, n_classes, weights))
     return Probabilities(slopes=slopes, offsets=offsets + score_shifts(model, by_bayes_rule))
 
@@ -58,14 +63,6 @@ def _fit_softmax(scores: Floats, targets: Floats, weights: Floats) -> tuple[floa
     options = {"ftol": 1e-12, "gtol": 1e-8}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
     return float(found[0]) / size, found[1:]
-
-
-def score_shifts(model: Model, by_class: Floats) -> Floats:
-    """What each score gains when each class's side gains its entry of `by_class`."""
-    if not model.head.pairwise:
-        return by_class
-    first, second = np.array(model.pairs).T
-    return np.asarray(by_class[first] - by_class[second])
 
 
 def class_shares(codes: Ints, n_classes: int, weights: Floats) -> Floats:

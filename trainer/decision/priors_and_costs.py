@@ -1,4 +1,4 @@
-"""What is at stake in a decision: how common each class will be, and what each error costs."""
+"""Priors and costs: how common each class will be, and what each error costs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from plainsvm.trainer.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Stakes:
+class PriorsAndCosts:
     """The settings as arrays over `classes`, which are those of a Model that is fitted to the data."""
 
     classes: tuple[Label, ...]
@@ -44,7 +44,7 @@ class Stakes:
         return [str(self.classes[k]) for k in np.flatnonzero(totals == 0)]
 
 
-def read_stakes(data: Dataset, settings: Settings) -> Stakes:
+def read_priors_and_costs(data: Dataset, settings: Settings) -> PriorsAndCosts:
     labels = data.truth.values
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights[data.weights > 0].mean()
     shares = class_shares(data.truth.codes, len(labels), weights)
@@ -70,7 +70,7 @@ def read_stakes(data: Dataset, settings: Settings) -> Stakes:
         raise InputError("under this loss_matrix every prediction costs the same")
 
     bias = by_class(labels, settings.class_bias, "class_bias")
-    return Stakes(
+    return PriorsAndCosts(
         classes=classes,
         codes=recoded[data.truth.codes],
         weights=weights,
@@ -80,19 +80,22 @@ def read_stakes(data: Dataset, settings: Settings) -> Stakes:
     )
 
 
-def weighted_for_stakes(data: Dataset, settings: Settings) -> Settings:
+def with_implied_weights(data: Dataset, settings: Settings) -> Settings:
     """The settings of the plain fit: a class that priors or losses make more important gets more weight.
 
     A kernel machine's scores level off at ±1 outside its margin, so calibration alone cannot move a boundary far.
     The weights go most of the way: a full weight makes a rare class's boundary noisy, and needs more vectors.
     """
-    levels_off = settings.objective == "hinge" and settings.kernel != "linear" and settings.budget is None
+    levels_off = settings.objective == "hinge" and not settings.kernel_for(1).is_linear and settings.budget is None
     if not (levels_off and (settings.priors or settings.loss_matrix)):
         return settings
-    stakes = read_stakes(data, settings.replace(class_weights=None))
-    shares = class_shares(stakes.codes, len(stakes.classes), stakes.weights)
-    importance = stakes.priors / shares * stakes.loss.max(axis=1)
+    priors_and_costs = read_priors_and_costs(data, settings.replace(class_weights=None))
+    shares = class_shares(priors_and_costs.codes, len(priors_and_costs.classes), priors_and_costs.weights)
+    importance = priors_and_costs.priors / shares * priors_and_costs.loss.max(axis=1)
     factors = np.clip(importance / (importance @ shares or 1), 1e-3, 1e3) ** 0.75
     given = dict(zip(data.truth.values, class_weights(data, settings), strict=True))
-    weights = {str(label): float(given[label] * factor) for label, factor in zip(stakes.classes, factors, strict=True)}
+    weights = {
+        str(label): float(given[label] * factor)
+        for label, factor in zip(priors_and_costs.classes, factors, strict=True)
+    }
     return settings.replace(class_weights=weights)

@@ -7,11 +7,12 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints, Model
+from plainsvm.prediction.heads import score_shifts
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
-from plainsvm.trainer.decision.calibration import calibrate, score_shifts
+from plainsvm.trainer.decision.calibration import calibrate
 from plainsvm.trainer.decision.novelty import fit_novelty
-from plainsvm.trainer.decision.priors_and_costs import Stakes, read_stakes, weighted_for_stakes
+from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, read_priors_and_costs, with_implied_weights
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.specialists import add_specialists
 from plainsvm.trainer.settings import Settings
@@ -31,13 +32,13 @@ class HeldOut:
 
 def fit_refined(data: Dataset, settings: Settings) -> Model:
     if settings.wants_probabilities:
-        stakes = read_stakes(data, settings)
+        priors_and_costs = read_priors_and_costs(data, settings)
         model = _fit_unbiased(data, settings)
         folds = make_folds(data, settings.folds, settings.seed, settings.split)
         held_out = hold_out(data, settings, folds)
-        model = with_bias(calibrated(model, held_out.scores, stakes, settings), stakes.bias)
+        model = with_bias(calibrated(model, held_out.scores, priors_and_costs, settings), priors_and_costs.bias)
         split = settings.split or default_split(data)
-        record = {"folds": len(folds), "split": split, **_judge_calibration(model, held_out, stakes)}
+        record = {"folds": len(folds), "split": split, **_calibration_record(model, held_out, priors_and_costs)}
         model = model.replace(provenance={**model.provenance, "calibration": record})
     else:
         model = fit_scorer(data, settings)
@@ -51,12 +52,12 @@ def fit_scorer(data: Dataset, settings: Settings) -> Model:
     """The same model without calibration and rejection, which takes no cross-validation."""
     if not settings.class_bias or settings.wants_probabilities:
         return _fit_unbiased(data, settings)
-    bias = read_stakes(data, settings).bias
+    bias = read_priors_and_costs(data, settings).bias
     return with_bias(_fit_unbiased(data, settings), bias)
 
 
 def _fit_unbiased(data: Dataset, settings: Settings) -> Model:
-    settings = weighted_for_stakes(data, settings)
+    settings = with_implied_weights(data, settings)
     return add_specialists(fit(data, settings), data, settings)
 
 
@@ -76,9 +77,11 @@ def _score_fold(data: Dataset, settings: Settings, fold: Fold) -> tuple[Model, F
     return model, scores_of(model, data.x[fold.held_out])
 
 
-def calibrated(model: Model, scores: Floats, stakes: Stakes, settings: Settings) -> Model:
-    fitted = calibrate(model, scores, stakes.codes, stakes.weights, stakes.priors)
-    loss = None if np.array_equal(stakes.loss, 1 - np.eye(len(stakes.loss))) else stakes.loss
+def calibrated(model: Model, scores: Floats, priors_and_costs: PriorsAndCosts, settings: Settings) -> Model:
+    fitted = calibrate(model, scores, priors_and_costs.codes, priors_and_costs.weights, priors_and_costs.priors)
+    loss = (
+        None if np.array_equal(priors_and_costs.loss, 1 - np.eye(len(priors_and_costs.loss))) else priors_and_costs.loss
+    )
     return model.with_head(probabilities=fitted.replace(loss=loss, doubt_below=settings.doubt_below))
 
 
@@ -92,20 +95,20 @@ def with_bias(model: Model, bias: Floats) -> Model:
     return model.with_head(probabilities=model.head.probabilities.replace(loss=loss * np.exp(bias)[:, None]))
 
 
-def _judge_calibration(model: Model, held_out: HeldOut, stakes: Stakes) -> dict[str, Any]:
+def _calibration_record(model: Model, held_out: HeldOut, priors_and_costs: PriorsAndCosts) -> dict[str, Any]:
     """Figures over the held-out rows, each weighted as the priors say."""
     predicted, probabilities = decide(model, held_out.scores[held_out.rows])
     assert probabilities is not None and model.head.probabilities
-    codes, weights = stakes.codes[held_out.rows], stakes.deployed_weights[held_out.rows]
+    codes, weights = priors_and_costs.codes[held_out.rows], priors_and_costs.deployed_weights[held_out.rows]
     rows, right = np.arange(len(codes)), predicted == codes
     confidence = probabilities[rows, predicted]
     kept = weights * (confidence >= model.head.probabilities.doubt_below)
     return {
-        "priors": stakes.priors.tolist(),
+        "priors": priors_and_costs.priors.tolist(),
         "log_loss": float(np.average(-np.log(np.maximum(probabilities[rows, codes], 1e-15)), weights=weights)),
         "accuracy": float(np.average(right, weights=weights)),
         "mean_probability": float(np.average(confidence, weights=weights)),
         "doubtful": float(1 - kept.sum() / weights.sum()),
         "accuracy_of_the_rest": float(np.average(right, weights=kept)) if kept.any() else None,
-        "never_held_out": stakes.missing_from(held_out.rows),
+        "never_held_out": priors_and_costs.missing_from(held_out.rows),
     }

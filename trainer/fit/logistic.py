@@ -67,7 +67,7 @@ def fit_logistic(
     seed: int = 0,
 ) -> Logistic:
     """Minimise ½‖f‖² + cost · Σ weight · −log p(class | row), where p is the softmax of the scores f."""
-    if kernel.kind == "sigmoid" or (kernel.kind == "poly" and kernel.coef0 < 0):
+    if not kernel.is_semidefinite:
         raise InputError("logistic regression needs a positive definite kernel: rbf, linear, or poly with coef0 ≥ 0")
     targets = (np.arange(n_classes)[:, None] == codes).astype(np.float64)
     costs = cost * (np.ones(len(z)) if weights is None else weights)

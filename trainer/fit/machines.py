@@ -93,7 +93,7 @@ def _remedy(settings: Settings) -> str:
         return "scale the features (standard or minmax), or lower the cost"
     if settings.hard_margin or settings.budget:
         return "the classes can hardly be separated, so allow more slack with a larger budget or with a cost"
-    degree = " or the degree" if settings.kernel == "poly" else ""
+    degree = " or the degree" if settings.kernel_takes("degree") else ""
     return f"lower the cost{degree}" + (", or use the solver smo" if settings.solver == "cvxpy" else "")
 
 

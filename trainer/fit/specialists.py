@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Model, Transform
+from plainsvm.model import Model
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.merging import merge_expansions
 from plainsvm.trainer.fit.rows import class_weights
@@ -21,7 +21,7 @@ def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist
     labels, names = data.truth.values, specialist.features or data.feature_names
     if settings.objective != "hinge":
         raise InputError("specialists need the hinge loss: logistic regression has no score of its own for a pair")
-    if specialist.gamma and settings.kernel not in ("rbf", "poly"):
+    if specialist.gamma and not settings.kernel_takes("gamma"):
         raise InputError("a specialist has a gamma only under the rbf or the poly kernel")
     if specialist.cost and (settings.hard_margin or settings.budget):
         raise InputError("a specialist has no cost under a hard margin or a budget")
@@ -55,7 +55,7 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
         if len(set(model.classes) & {rows.truth.values[k] for k in np.unique(rows.truth.codes)}) < 2:
             continue  # a fold may lack a class
         columns = [model.feature_names.index(name) for name in rows.feature_names]
-        own = fit(rows, own_settings, Transform(scaling=model.transform.scaling.take(columns)))
+        own = fit(rows, own_settings, model.transform.take(columns))
         first, second = map(model.classes.index, own.classes)
         score, sign = model.pairs.index((min(first, second), max(first, second))), 1 if first < second else -1
         into_score = coo_array(([sign], ([0], [score])), shape=(1, model.n_scores))

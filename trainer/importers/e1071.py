@@ -9,7 +9,7 @@ from plainsvm.tables.r import read_r_objects
 from plainsvm.tables.table import choose_table
 from plainsvm.trainer.importers.affine import Affine, around
 from plainsvm.trainer.importers.machines import (
-    KERNELS,
+    LIBSVM_KERNELS,
     Source,
     Unsupported,
     kernel_of,
@@ -40,7 +40,7 @@ def read_e1071(source: str, content: bytes, name: str | None) -> Source:
     levels, codes = np.asarray(svm["levels"]).tolist(), np.asarray(svm["labels"])[:k].tolist()
     require(min(codes) >= 1, "a label is no level")
     classes = [levels[code - 1] for code in codes]
-    kernel = kernel_of(KERNELS[int(one("kernel"))], one("gamma"), one("degree"), one("coef0"))
+    kernel = kernel_of(LIBSVM_KERNELS[int(one("kernel"))], one("gamma"), one("degree"), one("coef0"))
     counts, duals = np.asarray(svm["nSV"])[:k].tolist(), np.asarray(svm["coefs"]).T
     affine = _scaling(svm, vectors.shape[1])
     machine = pairwise_machine(affine, classes, kernel, vectors, counts, duals, -np.asarray(svm["rho"]))

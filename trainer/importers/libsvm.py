@@ -9,7 +9,14 @@ from plainsvm.model import Floats, require
 from plainsvm.progress import notice
 from plainsvm.tables.limits import MAX_CLASSES, MAX_COLUMNS, check_shape
 from plainsvm.trainer.importers.affine import Affine, between
-from plainsvm.trainer.importers.machines import Source, Unsupported, kernel_of, pairwise_machine, with_platt_scaling
+from plainsvm.trainer.importers.machines import (
+    Source,
+    Unsupported,
+    kernel_of,
+    kernel_parameters,
+    pairwise_machine,
+    with_platt_scaling,
+)
 
 
 def read_libsvm(title: str, text: str) -> Source:
@@ -19,7 +26,7 @@ def read_libsvm(title: str, text: str) -> Source:
     if (kind := " ".join(fields["svm_type"])) not in ("c_svc", "nu_svc"):
         raise Unsupported(f"its svm_type is {kind}, and only c_svc and nu_svc are classifiers")
     name = " ".join(fields["kernel_type"]).replace("polynomial", "poly")
-    needed = {"poly": ("gamma", "degree", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}.get(name, ())
+    needed = kernel_parameters(name)
     kernel = kernel_of(name, *(float(fields[key][0]) if key in needed else 0 for key in ("gamma", "degree", "coef0")))
     classes, counts = [int(word) for word in fields["label"]], [int(word) for word in fields["nr_sv"]]
     require(len(classes) == int(fields["nr_class"][0]), "nr_class is not the number of labels")

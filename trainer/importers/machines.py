@@ -10,11 +10,24 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 
 from plainsvm.errors import InputError
-from plainsvm.model import MAX_DEGREE, Expansion, Floats, Kernel, Label, Model, Probabilities, require, sorted_labels
+from plainsvm.model import (
+    KERNELS,
+    MAX_DEGREE,
+    Expansion,
+    Floats,
+    Kernel,
+    KernelKind,
+    Label,
+    Model,
+    Probabilities,
+    require,
+    sorted_labels,
+)
 from plainsvm.tables.limits import MAX_CLASSES
 from plainsvm.trainer.importers.affine import Affine
 
-KERNELS = ("linear", "poly", "rbf", "sigmoid")
+LIBSVM_KERNELS: tuple[KernelKind, ...] = ("linear", "poly", "rbf", "sigmoid")
+"""In the order of LIBSVM's numbers for them."""
 """In the order of LIBSVM's numbers for them."""
 
 
@@ -53,20 +66,20 @@ class Source:
         return len(self.members[0].affine.offset)
 
 
+def kernel_parameters(kind: str) -> tuple[str, ...]:
+    return next((KERNELS[known].parameters for known in LIBSVM_KERNELS if known == kind), ())
+
+
 def kernel_of(kind: str, gamma: float, degree: float, coef0: float) -> Kernel:
-    if kind not in KERNELS:
+    if kind not in LIBSVM_KERNELS:
         raise Unsupported(f"its kernel is {kind}, and only linear, polynomial, RBF and sigmoid kernels can be stored")
-    if kind == "linear":
-        return Kernel(kind="linear")
-    if not gamma > 0:
+    given = {"gamma": gamma, "degree": degree, "coef0": coef0}
+    used = {name: given[name] for name in kernel_parameters(kind)}
+    if "gamma" in used and not gamma > 0:
         raise Unsupported(f"its gamma is {gamma}, and must be positive")
-    if kind == "rbf":
-        return Kernel(kind="rbf", gamma=gamma)
-    if kind == "sigmoid":
-        return Kernel(kind="sigmoid", gamma=gamma, coef0=coef0)
-    if degree not in range(1, MAX_DEGREE + 1):
+    if "degree" in used and degree not in range(1, MAX_DEGREE + 1):
         raise Unsupported(f"its degree is {degree}, and must be a whole number from 1 to {MAX_DEGREE}")
-    return Kernel(kind="poly", gamma=gamma, degree=int(degree), coef0=coef0)
+    return Kernel.model_validate({"kind": kind, **used})
 
 
 def _checked(classes: Sequence[Label]) -> tuple[Label, ...]:

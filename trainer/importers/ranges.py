@@ -47,9 +47,9 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
 
 def _of_vectors(machine: Machine) -> Extent | None:
     """An RBF model keeps the outliers of its data. Other kernels keep only rows near the boundary."""
-    centres, kind = machine.expansion.centres, machine.expansion.kernel.kind
+    centres, of_distance = machine.expansion.centres, machine.expansion.kernel.facts.of_distance
     if not machine.has_support_vectors or machine.affine.projection or machine.expansion.inputs:
         return None
     low, high = centres.min(axis=0), centres.max(axis=0)
-    reach = 10 * (high - low).max() if kind == "rbf" else 100 * max((high - low).max(), np.abs(centres).max())
-    return machine.affine.raw_extent(Extent(low, high, np.full(len(low), reach)))
+    margin = 10 * (high - low).max() if of_distance else 100 * max((high - low).max(), np.abs(centres).max())
+    return machine.affine.raw_extent(Extent(low, high, np.full(len(low), margin)))

@@ -8,10 +8,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from plainsvm.model import Alarm, Floats, Model
-from plainsvm.prediction.runs import MAX_DEVIATION, alarm_signals, exceeds_limits
+from plainsvm.prediction.alarm import alarm_signals, exceeds_limits
+from plainsvm.prediction.alignment import MAX_DEVIATION
 from plainsvm.text import percent
 from plainsvm.trainer.runs.settings import RunSettings
-from plainsvm.trainer.runs.trials import Trial
+from plainsvm.trainer.runs.trials import TrialRun
 
 DEFAULT_LOSS = 0.10
 """Unless the user says otherwise, a run is bad when it is this much less accurate than the median run."""
@@ -33,16 +34,16 @@ class NoAlarm(Exception):
 class _Groups:
     """A trial whose accuracy lies between bad and usual is in none of them."""
 
-    good: list[Trial]
+    good: list[TrialRun]
     """Good runs, also under other mixes, whatever the mix does to the accuracy."""
-    harmless: list[Trial]
-    spoiled: list[Trial]
+    harmless: list[TrialRun]
+    spoiled: list[TrialRun]
     """Good runs that a simulated fault made bad, the worst first."""
-    bad: list[Trial]
+    bad: list[TrialRun]
 
 
 def calibrate(
-    model: Model, trials: list[Trial], settings: RunSettings, min_rows: int, deviations: Floats
+    model: Model, trials: list[TrialRun], settings: RunSettings, min_rows: int, deviations: Floats
 ) -> tuple[Alarm, dict[str, Any]]:
     """The alarm, and its record. A model that has an alarm keeps that one's correction limits."""
     accuracy = {trial.run: trial.accuracy for trial in trials if trial.kind == "real"}
@@ -78,7 +79,7 @@ def calibrate(
         inside_weights=inside, spread_weights=spread, shift_weights=shift.reshape(blank.centres.shape)
     )
 
-    def rings(group: list[Trial]) -> list[bool]:
+    def rings(group: list[TrialRun]) -> list[bool]:
         risks = _signals(alarm, group) @ weights
         return [bool(_breaks_limit(alarm, trial) or risk > 1) for trial, risk in zip(group, risks, strict=True)]
 
@@ -96,7 +97,7 @@ def calibrate(
 
 
 def _sort(
-    trials: list[Trial], accuracy: dict[str, float], settings: RunSettings, bad_below: float, usual: float
+    trials: list[TrialRun], accuracy: dict[str, float], settings: RunSettings, bad_below: float, usual: float
 ) -> _Groups:
     gap = max(usual - bad_below, 0)
     bad = {run for run in accuracy if accuracy[run] < bad_below} - set(settings.good_runs) | set(settings.bad_runs)
@@ -110,7 +111,7 @@ def _sort(
     )
 
 
-def _describe(real: list[Trial], n_classes: int, deviations: Floats) -> Alarm:
+def _describe(real: list[TrialRun], n_classes: int, deviations: Floats) -> Alarm:
     """What is usual for each predicted class, in an alarm that has no weights yet."""
     x, lead = np.vstack([trial.x for trial in real]), np.concatenate([trial.lead for trial in real])
     class_index = np.concatenate([trial.class_index for trial in real])
@@ -143,7 +144,7 @@ def _describe(real: list[Trial], n_classes: int, deviations: Floats) -> Alarm:
     )
 
 
-def _correction_limits(model: Model, real: list[Trial], deviations: Floats) -> Floats | None:
+def _correction_limits(model: Model, real: list[TrialRun], deviations: Floats) -> Floats | None:
     """Twice the largest correction of a good run."""
     if not model.alignment:
         return None
@@ -153,12 +154,12 @@ def _correction_limits(model: Model, real: list[Trial], deviations: Floats) -> F
     return np.asarray(np.max([least, *(2 * trial.correction for trial in real if trial.correction is not None)], 0))
 
 
-def _breaks_limit(alarm: Alarm, trial: Trial) -> bool:
+def _breaks_limit(alarm: Alarm, trial: TrialRun) -> bool:
     too_large = trial.correction is not None and exceeds_limits(alarm, trial.correction)
     return too_large or trial.rejected > alarm.max_rejected
 
 
-def _signals(alarm: Alarm, trials: list[Trial]) -> Floats:
+def _signals(alarm: Alarm, trials: list[TrialRun]) -> Floats:
     signals = np.empty((len(trials), 2 * len(alarm.centres) + alarm.centres.size))
     for row, trial in zip(signals, trials, strict=True):
         inside, shift, spread = alarm_signals(alarm, trial.x, trial.class_index, trial.lead)

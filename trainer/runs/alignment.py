@@ -11,7 +11,8 @@ from scipy.cluster.vq import kmeans2
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Alignment, AlignmentPass, Floats, Ints
-from plainsvm.prediction.runs import MAX_POSITION, split_runs, survey, take_step
+from plainsvm.prediction.alignment import MAX_POSITION, survey, take_step
+from plainsvm.prediction.runs import split_runs
 from plainsvm.trainer.runs.drift import random_drift, remix
 from plainsvm.trainer.runs.registration import register
 

@@ -10,11 +10,12 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Alignment, Ints, Model
 from plainsvm.parallel import serial_blas
-from plainsvm.prediction.runs import MAX_ROWS, estimate_correction, split_runs
+from plainsvm.prediction.alignment import MAX_ROWS, estimate_correction
+from plainsvm.prediction.runs import split_runs
 from plainsvm.progress import advance, notice, say
 from plainsvm.text import counted, percent, some_of
 from plainsvm.trainer.runs.settings import RunSettings
-from plainsvm.trainer.runs.trials import Bench, Trial
+from plainsvm.trainer.runs.trials import Bench, TrialRun
 
 MIN_RUNS, MIN_RUN_ROWS = 5, 20
 """An alarm needs so many runs of so many rows."""
@@ -159,7 +160,7 @@ def _tried_runs(data: Dataset, settings: RunSettings, seed: int) -> dict[str, In
 
 def _trials(
     tried: Model, final: Model, data: Dataset, runs: dict[str, Ints], names: Iterable[str], seed: int
-) -> list[Trial]:
+) -> list[TrialRun]:
     bench = Bench(tried, final, data.x.mean(axis=0), _deviations(data))
     n_mixes, n_faults = -(-N_MIXES // len(runs)), -(-N_FAULTS // len(runs))
     order = {name: index for index, name in enumerate(runs)}
@@ -176,7 +177,7 @@ def _deviations(data: Dataset) -> np.ndarray:
 
 
 def _with_alarm(
-    model: Model, trials: list[Trial], data: Dataset, settings: RunSettings, min_rows: int, held_out: bool
+    model: Model, trials: list[TrialRun], data: Dataset, settings: RunSettings, min_rows: int, held_out: bool
 ) -> Model:
     from plainsvm.trainer.runs.alarm import NoAlarm, calibrate
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.model import Floats, Ints, Label, Model
-from plainsvm.prediction.runs import all_leads, correction_size, predict_runs
+from plainsvm.prediction.alarm import all_leads
+from plainsvm.prediction.alignment import correction_size
+from plainsvm.prediction.runs import predict_runs
 from plainsvm.trainer.runs.drift import random_drift, remix
 
 MAX_RUN_ROWS = 3000
@@ -21,7 +23,7 @@ Kind = Literal["real", "remixed", "faulty"]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class TrialRun:
     """One run as a model saw it, with the corrected rows."""
 
     run: str
@@ -50,7 +52,7 @@ class Bench:
     means: Floats
     deviations: Floats
 
-    def trials(self, name: str, run: Dataset, n_mixes: int, n_faults: int, seed: list[int]) -> list[Trial]:
+    def trials(self, name: str, run: Dataset, n_mixes: int, n_faults: int, seed: list[int]) -> list[TrialRun]:
         rng = np.random.default_rng(seed)
         run = run.take(rng.permutation(len(run))[:MAX_RUN_ROWS])
         codes, n_classes = run.truth.codes, len(run.truth.values)
@@ -71,7 +73,8 @@ class Bench:
             return list(self._observe(name, cases))
         real, *faulty = self._observe(name, cases)  # without alignment, no row's class depends on the mix
         remixed = (
-            Trial(name, "remixed", None, real.x[r], real.class_index[r], real.lead[r], real.correct[r]) for r in mixes
+            TrialRun(name, "remixed", None, real.x[r], real.class_index[r], real.lead[r], real.correct[r])
+            for r in mixes
         )
         return [real, *faulty, *remixed]
 
@@ -84,7 +87,7 @@ class Bench:
         hit = rng.permutation(x.shape[1]) < (x.shape[1] if rng.random() < 0.5 else rng.integers(x.shape[1]) + 1)
         return np.where(hit, gain * (x - self.means) + self.means + offset + jitter, x)
 
-    def _observe(self, name: str, cases: list[tuple[Kind, Floats, Ints]]) -> Iterator[Trial]:
+    def _observe(self, name: str, cases: list[tuple[Kind, Floats, Ints]]) -> Iterator[TrialRun]:
         """From (kind, rows, true classes). One prediction of them all is far quicker than one of each."""
         numbers = np.repeat(np.arange(len(cases)), [len(x) for _, x, _ in cases])
         runs = Categories("trial", tuple(range(len(cases))), numbers)
@@ -95,7 +98,7 @@ class Bench:
         for (kind, _, truth), x, result in zip(cases, seen, results, strict=True):
             class_index, alignment = final_index[prediction.class_index[result.rows]], self.final.alignment
             size = correction_size(alignment, result.correction) if alignment and result.correction else None
-            yield Trial(name, kind, size, x, class_index, lead[result.rows], class_index == truth)
+            yield TrialRun(name, kind, size, x, class_index, lead[result.rows], class_index == truth)
 
 
 def _indexes(labels: tuple[Label, ...], classes: tuple[Label, ...], missing: int) -> Ints:

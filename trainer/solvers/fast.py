@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import assert_never
 
 import numpy as np
 
+from plainsvm.errors import InputError
 from plainsvm.model import Floats, Kernel
 from plainsvm.parallel import Workers
 from plainsvm.trainer.settings import Settings
@@ -38,9 +40,18 @@ def _dual_at_zero(problem: Problem) -> Dual:
 
 
 def _terms(kernel: Kernel) -> tuple[float, float, int]:
-    if kernel.is_linear:
-        return 1.0, 0.0, 1
-    return kernel.gamma, kernel.coef0, 0 if kernel.kind == "rbf" else kernel.degree
+    """gamma, coef0 and degree as the compiled loops take them. To them, degree 0 means the Gaussian kernel."""
+    match kernel.kind:
+        case "linear":
+            return 1.0, 0.0, 1
+        case "poly":
+            return kernel.gamma, kernel.coef0, kernel.degree
+        case "rbf":
+            return kernel.gamma, kernel.coef0, 0
+        case "sigmoid" | "custom":
+            raise InputError(f"the solver smo has no {kernel.kind} kernel")
+        case _:
+            assert_never(kernel.kind)
 
 
 def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> Solution:

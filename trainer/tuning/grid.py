@@ -10,7 +10,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Scaling
 from plainsvm.prediction.rows import decide
-from plainsvm.trainer.decision.priors_and_costs import Stakes, weighted_for_stakes
+from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, with_implied_weights
 from plainsvm.trainer.fit.machines import fit_costs
 from plainsvm.trainer.fit.merging import scores_along_path
 from plainsvm.trainer.settings import Settings
@@ -36,7 +36,7 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class PointResult:
     """A point's result, pooled over the folds."""
 
     point: Point
@@ -50,22 +50,22 @@ class Trial:
 
 
 def search_grid(
-    data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold]
-) -> tuple[list[Trial], dict[Point, str]]:
+    data: Dataset, settings: Settings, priors_and_costs: PriorsAndCosts, folds: list[Fold]
+) -> tuple[list[PointResult], dict[Point, str]]:
     """The trials, and the reason for each point that gave no model. An automatic axis grows while its end is best."""
     costs, gammas, degrees = _axes(data, settings)
-    trials: list[Trial] = []
+    trials: list[PointResult] = []
     failures: dict[Point, str] = {}
     for _ in range(MAX_EXTENSIONS + 1):
         done = {trial.point for trial in trials} | failures.keys()
         points = [point for parts in product(costs, gammas, degrees) if (point := Point(*parts)) not in done]
         if not points:
             break
-        new_trials, new_failures = _try_points(data, settings, stakes, folds, points)
+        new_trials, new_failures = _try_points(data, settings, priors_and_costs, folds, points)
         trials, failures = trials + new_trials, failures | new_failures
         if not trials:
             raise InputError(f"no point of the grid gave a model: {next(iter(failures.values()))}")
-        best = equals_of_best(trials, stakes.loss)
+        best = equals_of_best(trials, priors_and_costs.loss)
         if not settings.costs and len(costs) > 1:
             costs = _extended(costs, {trial.point.cost for trial in best}, COST_STEP)
         if not settings.gammas and None not in gammas:
@@ -73,7 +73,7 @@ def search_grid(
     return trials, failures
 
 
-def equals_of_best(trials: Sequence[Trial], loss: Floats) -> list[Trial]:
+def equals_of_best(trials: Sequence[PointResult], loss: Floats) -> list[PointResult]:
     """The trials within half a standard error of the least loss, the smallest model first."""
     best = min(trials, key=lambda trial: trial.loss)
     variance = max(mean_loss(best.confusion, loss**2) - best.loss**2, 0)
@@ -82,24 +82,25 @@ def equals_of_best(trials: Sequence[Trial], loss: Floats) -> list[Trial]:
 
 
 def _axes(data: Dataset, settings: Settings) -> tuple[list[float], list[float | None], list[int | None]]:
-    kernel, has_cost = settings.kernel, not (settings.hard_margin or settings.budget)
-    has_gamma = kernel in ("rbf", "poly")
+    has_cost = not (settings.hard_margin or settings.budget)
+    has_gamma, has_degree = settings.kernel_takes("gamma"), settings.kernel_takes("degree")
     if settings.costs and not has_cost:
         raise InputError("a hard margin or a budget replaces the cost, so there are no costs to tune")
     if settings.gammas and not has_gamma:
         raise InputError("only the rbf and poly kernels have a gamma to tune")
-    if settings.degrees and kernel != "poly":
+    if settings.degrees and not has_degree:
         raise InputError("only the poly kernel has a degree to tune")
     if not (has_cost or has_gamma or settings.has_specification):
         raise InputError("there is nothing to tune: this kernel has no gamma, and a hard margin or budget has no cost")
-    cost_powers, gamma_powers = ((-1, 0, 1, 2), (-1, 0, 1)) if kernel == "rbf" else ((-2, -1, 0, 1), (-1, 0))
+    of_distance = settings.kernel_facts.of_distance
+    cost_powers, gamma_powers = ((-1, 0, 1, 2), (-1, 0, 1)) if of_distance else ((-2, -1, 0, 1), (-1, 0))
     costs = sorted(set(settings.costs or _around(settings.cost, COST_STEP, cost_powers if has_cost else (0,))))
     gammas: list[float | None] = [None]
     degrees: list[int | None] = [None]
     if has_gamma:
         middle = settings.gamma or _natural_gamma(data, settings)
         gammas = [*sorted(set(settings.gammas or _around(middle, GAMMA_STEP, gamma_powers)))]
-    if kernel == "poly":
+    if has_degree:
         degrees = [*sorted(set(settings.degrees or (2, 3, 4, settings.degree)))]
     if len(costs) * len(gammas) * len(degrees) > MAX_POINTS:
         raise InputError(f"the grid has more than {MAX_POINTS:,} points")
@@ -108,8 +109,8 @@ def _axes(data: Dataset, settings: Settings) -> tuple[list[float], list[float | 
 
 def _natural_gamma(data: Dataset, settings: Settings) -> float:
     """1 / the total variance of the scaled features. Under standard scaling that is 1 / features."""
-    scales = Scaling.fit(data.x, settings.scale).scales
-    return float(f"{1 / (np.var(data.x * scales, axis=0).sum() or 1):.3g}")
+    z = Scaling.fit(data.x, settings.scale).apply(data.x)
+    return float(f"{1 / (np.var(z, axis=0).sum() or 1):.3g}")
 
 
 def _around(middle: float, step: int, powers: Sequence[int]) -> list[float]:
@@ -123,8 +124,8 @@ def _extended(axis: list[float], best: set[float] | set[float | None], step: int
 
 
 def _try_points(
-    data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold], points: list[Point]
-) -> tuple[list[Trial], dict[Point, str]]:
+    data: Dataset, settings: Settings, priors_and_costs: PriorsAndCosts, folds: list[Fold], points: list[Point]
+) -> tuple[list[PointResult], dict[Point, str]]:
     """A job is one fold and one kernel, along its rising costs. The larger gammas, which take longest, go first."""
     paths: dict[tuple[float, int], list[Point]] = {}
     for point in sorted(points, key=lambda point: (-(point.gamma or 0), point.cost)):
@@ -139,8 +140,10 @@ def _try_points(
                 failures[point] = reasons[0]
                 continue
             predicted, vectors = zip(*outcomes, strict=True)
-            confusion = stakes.confusion(rows, np.concatenate(predicted))
-            trials.append(Trial(point, confusion, mean_loss(confusion, stakes.loss), round(np.mean(vectors))))
+            confusion = priors_and_costs.confusion(rows, np.concatenate(predicted))
+            trials.append(
+                PointResult(point, confusion, mean_loss(confusion, priors_and_costs.loss), round(np.mean(vectors)))
+            )
     return trials, failures
 
 
@@ -148,6 +151,6 @@ def _follow_path(data: Dataset, settings: Settings, fold: Fold, path: list[Point
     """For each point, the classes of the held-out rows and the number of vectors, or why there is no model."""
     costs = [point.cost for point in path]
     training = data.take(fold.training)
-    fits = fit_costs(training, weighted_for_stakes(training, path[0].applied_to(settings)), costs, threads=1)
+    fits = fit_costs(training, with_implied_weights(training, path[0].applied_to(settings)), costs, threads=1)
     scores = iter(scores_along_path([fit for fit in fits if isinstance(fit, Model)], data.x[fold.held_out]))
     return [(decide(fit, next(scores))[0], fit.n_vectors) if isinstance(fit, Model) else str(fit) for fit in fits]

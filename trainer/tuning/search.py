@@ -7,17 +7,17 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Scaling
+from plainsvm.prediction.heads import score_shifts
 from plainsvm.prediction.rows import decide
 from plainsvm.progress import notice, say
-from plainsvm.trainer.decision.calibration import score_shifts
-from plainsvm.trainer.decision.priors_and_costs import Stakes, read_stakes
+from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, read_priors_and_costs
 from plainsvm.trainer.fit.classifier import calibrated, hold_out, with_bias
 from plainsvm.trainer.fit.rows import class_weights
 from plainsvm.trainer.fit.specialists import specialist_problem
 from plainsvm.trainer.settings import Settings, Specialist
 from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
-from plainsvm.trainer.tuning.grid import Trial, equals_of_best, search_grid
-from plainsvm.trainer.tuning.specification import Demerit, Limit, demerit, read_limits, search_bias
+from plainsvm.trainer.tuning.grid import PointResult, equals_of_best, search_grid
+from plainsvm.trainer.tuning.specification import Limit, Penalty, penalty, read_limits, search_bias
 
 SEARCH_FIELDS = ("tune", "costs", "gammas", "degrees", "min_accuracy", "min_recall", "min_pair_accuracy")
 DECISION_FIELDS = ("class_bias", "priors", "loss_matrix")
@@ -34,7 +34,7 @@ class _Candidate:
 
     settings: Settings
     confusion: Floats
-    demerit: Demerit
+    penalty: Penalty
 
 
 def tune(data: Dataset, settings: Settings) -> tuple[Settings, dict[str, Any]]:
@@ -43,20 +43,22 @@ def tune(data: Dataset, settings: Settings) -> tuple[Settings, dict[str, Any]]:
         specialist_problem(data, settings, specialist)
     if not settings.wants_tuning:
         return _tune_specialists(data, settings), {}
-    stakes = read_stakes(data, settings)
-    limits = read_limits(stakes.classes, settings)
+    priors_and_costs = read_priors_and_costs(data, settings)
+    limits = read_limits(priors_and_costs.classes, settings)
     split = settings.split or default_split(data)
     folds = make_folds(data, settings.folds, settings.seed, split)
     say(f"Tuning over {len(folds)} folds of {split}")
-    if missing := stakes.missing_from(np.concatenate([fold.held_out for fold in folds])):
+    if missing := priors_and_costs.missing_from(np.concatenate([fold.held_out for fold in folds])):
         notice(f"cross-validation cannot judge a class that lies in one fold only: {', '.join(missing)}")
 
-    trials, failures = search_grid(data, settings, stakes, folds)
-    best = equals_of_best(trials, stakes.loss)[0]
+    trials, failures = search_grid(data, settings, priors_and_costs, folds)
+    best = equals_of_best(trials, priors_and_costs.loss)[0]
     fixed = _without(_tune_specialists(data, settings, best), SEARCH_FIELDS)
     chosen = _Candidate(best.point.applied_to(fixed), best.confusion, (0, 0.0, best.loss))
     if limits or settings.specialists or settings.class_bias or settings.wants_probabilities:
-        best, chosen = _meet(data, fixed, stakes, folds, limits, _finalists(best, trials, limits, stakes))
+        best, chosen = _meet(
+            data, fixed, priors_and_costs, folds, limits, _finalists(best, trials, limits, priors_and_costs)
+        )
 
     grid = [
         {**asdict(t.point), "converged": True, "accuracy": t.accuracy, "loss": t.loss, "vectors": t.vectors}
@@ -69,9 +71,9 @@ def tune(data: Dataset, settings: Settings) -> tuple[Settings, dict[str, Any]]:
         "chosen": asdict(best.point),
         "accuracy": Limit("accuracy", (), 0).value(chosen.confusion),
         "confusion": chosen.confusion.tolist(),
-        "specification": [limit.describe(stakes.classes, chosen.confusion) for limit in limits],
+        "specification": [limit.describe(priors_and_costs.classes, chosen.confusion) for limit in limits],
     }
-    if unmet := [limit.name(stakes.classes) for limit in limits if not limit.is_met(chosen.confusion)]:
+    if unmet := [limit.name(priors_and_costs.classes) for limit in limits if not limit.is_met(chosen.confusion)]:
         notice(f"no setting that was tried meets the whole specification; the closest misses {'; '.join(unmet)}")
     return chosen.settings, record
 
@@ -81,7 +83,7 @@ def _without(settings: Settings, fields: tuple[str, ...]) -> Settings:
     return settings.replace(**{field: getattr(defaults, field) for field in fields})
 
 
-def _tune_specialists(data: Dataset, settings: Settings, best: Trial | None = None) -> Settings:
+def _tune_specialists(data: Dataset, settings: Settings, best: PointResult | None = None) -> Settings:
     """A specialist's open cost and gamma are tuned if the model's are, or if it has no setting of its own at all."""
 
     def tuned(specialist: Specialist) -> Specialist:
@@ -95,24 +97,26 @@ def _tune_specialists(data: Dataset, settings: Settings, best: Trial | None = No
             scale="none",
             costs=(specialist.cost,) if specialist.cost else (),
             gammas=(specialist.gamma,) if specialist.gamma else (),
-            degrees=((best and best.point.degree) or settings.degree,) if settings.kernel == "poly" else (),
+            degrees=((best and best.point.degree) or settings.degree,) if settings.kernel_takes("degree") else (),
         )
         say(f"Tuning the specialist for {specialist.classes[0]!r} and {specialist.classes[1]!r}")
-        stakes = read_stakes(rows, own)
-        trials, _ = search_grid(rows, own, stakes, make_folds(rows, own.folds, own.seed, own.split))
-        point = equals_of_best(trials, stakes.loss)[0].point
+        priors_and_costs = read_priors_and_costs(rows, own)
+        trials, _ = search_grid(rows, own, priors_and_costs, make_folds(rows, own.folds, own.seed, own.split))
+        point = equals_of_best(trials, priors_and_costs.loss)[0].point
         return specialist.replace(cost=None if own.hard_margin or own.budget else point.cost, gamma=point.gamma)
 
     return settings.replace(specialists=tuple(map(tuned, settings.specialists)))
 
 
-def _finalists(best: Trial, trials: list[Trial], limits: list[Limit], stakes: Stakes) -> list[Trial]:
+def _finalists(
+    best: PointResult, trials: list[PointResult], limits: list[Limit], priors_and_costs: PriorsAndCosts
+) -> list[PointResult]:
     """The best trial, the nearest to the specification, and the best by each limit that is in doubt."""
     needy = sorted(
         (limit for limit in limits if limit.shortfall(best.confusion)),
         key=lambda limit: limit.shortfall(best.confusion),
     )
-    nearest = sorted(trials, key=lambda trial: demerit(limits, trial.confusion, stakes.loss)) if needy else []
+    nearest = sorted(trials, key=lambda trial: penalty(limits, trial.confusion, priors_and_costs.loss)) if needy else []
     # A recall or a pair's accuracy is easily won by a model that is useless otherwise.
     sound = sorted(trials, key=lambda trial: trial.loss)[: max(FINALISTS, len(trials) // 2)]
     champions = [min(sound, key=lambda trial: limit.shortfall(trial.confusion)) for limit in needy]
@@ -120,15 +124,20 @@ def _finalists(best: Trial, trials: list[Trial], limits: list[Limit], stakes: St
 
 
 def _meet(
-    data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold], limits: list[Limit], finalists: list[Trial]
-) -> tuple[Trial, _Candidate]:
+    data: Dataset,
+    settings: Settings,
+    priors_and_costs: PriorsAndCosts,
+    folds: list[Fold],
+    limits: list[Limit],
+    finalists: list[PointResult],
+) -> tuple[PointResult, _Candidate]:
     """Bias each finalist until one meets the limits safely; then give more weight to classes that still fall short."""
-    candidates: dict[Trial, _Candidate] = {}
+    candidates: dict[PointResult, _Candidate] = {}
     for trial in finalists:
-        candidates[trial] = _bias(data, trial.point.applied_to(settings), stakes, folds, limits)
-        if candidates[trial].demerit[:2] == (0, 0):
+        candidates[trial] = _bias(data, trial.point.applied_to(settings), priors_and_costs, folds, limits)
+        if candidates[trial].penalty[:2] == (0, 0):
             break
-    trial = min(candidates, key=lambda trial: candidates[trial].demerit)
+    trial = min(candidates, key=lambda trial: candidates[trial].penalty)
     chosen = latest = candidates[trial]
     for _ in range(REWEIGHTINGS):
         short = [
@@ -137,38 +146,40 @@ def _meet(
             if limit.measure == "recall" and not limit.is_met(latest.confusion)
             for k in limit.classes
         ]
-        labels = [str(stakes.classes[k]) for k in short if latest.confusion[k].any()]
-        if not labels or len(labels) == len(stakes.classes):
+        labels = [str(priors_and_costs.classes[k]) for k in short if latest.confusion[k].any()]
+        if not labels or len(labels) == len(priors_and_costs.classes):
             break
         say(f"Doubling the weight of {', '.join(labels)}")
         weights = zip(map(str, data.truth.values), class_weights(data, latest.settings).tolist(), strict=True)
         heavier = {label: weight * (2 if label in labels else 1) for label, weight in weights if weight}
         reweighted = latest.settings.replace(class_weights=heavier, class_bias=settings.class_bias)
-        latest = _bias(data, reweighted, stakes, folds, limits)
-        if latest.demerit[0] > chosen.demerit[0] + 1:
+        latest = _bias(data, reweighted, priors_and_costs, folds, limits)
+        if latest.penalty[0] > chosen.penalty[0] + 1:
             break
-        chosen = min(chosen, latest, key=lambda candidate: candidate.demerit)
+        chosen = min(chosen, latest, key=lambda candidate: candidate.penalty)
     return trial, chosen
 
 
-def _bias(data: Dataset, settings: Settings, stakes: Stakes, folds: list[Fold], limits: list[Limit]) -> _Candidate:
+def _bias(
+    data: Dataset, settings: Settings, priors_and_costs: PriorsAndCosts, folds: list[Fold], limits: list[Limit]
+) -> _Candidate:
     """Cross-validate the whole model once. A bias needs no new fit, so every one is tried on the same scores."""
     held_out = hold_out(data, settings, folds)
     model, scores = held_out.model, np.asfortranarray(held_out.scores[held_out.rows])
     if settings.wants_probabilities:
-        model = calibrated(model, held_out.scores, read_stakes(data, settings), settings)
+        model = calibrated(model, held_out.scores, read_priors_and_costs(data, settings), settings)
     probabilities = decide(model, scores)[1]
 
     def confusion_at(bias: Floats) -> Floats:
         if probabilities is None:
-            return stakes.confusion(held_out.rows, decide(model, scores + score_shifts(model, bias))[0])
+            return priors_and_costs.confusion(held_out.rows, decide(model, scores + score_shifts(model, bias))[0])
         rule = with_bias(model, bias).head.probabilities
         assert rule
         risks = -probabilities if rule.loss is None else probabilities @ rule.loss
-        return stakes.confusion(held_out.rows, risks.argmin(axis=1))
+        return priors_and_costs.confusion(held_out.rows, risks.argmin(axis=1))
 
     steps = SCORE_BIASES if probabilities is None else LOG_ODDS_BIASES
-    bias = search_bias(limits, stakes.loss, confusion_at, stakes.bias, steps)
+    bias = search_bias(limits, priors_and_costs.loss, confusion_at, priors_and_costs.bias, steps)
     confusion = confusion_at(bias)
-    named = {str(label): float(value) for label, value in zip(stakes.classes, bias, strict=True) if value}
-    return _Candidate(settings.replace(class_bias=named), confusion, demerit(limits, confusion, stakes.loss))
+    named = {str(label): float(value) for label, value in zip(priors_and_costs.classes, bias, strict=True) if value}
+    return _Candidate(settings.replace(class_bias=named), confusion, penalty(limits, confusion, priors_and_costs.loss))

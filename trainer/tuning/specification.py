@@ -11,7 +11,8 @@ from plainsvm.trainer.naming import by_class, by_pair
 from plainsvm.trainer.settings import Settings
 
 MAX_SWEEPS = 3
-Demerit = tuple[int, float, float]
+Penalty = tuple[int, float, float]
+"""The limits missed, the shortfall and the mean loss, compared in that order."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def mean_loss(confusion: Floats, loss: Floats) -> float:
     return float((confusion * loss).sum() / confusion.sum())
 
 
-def demerit(limits: Sequence[Limit], confusion: Floats, loss: Floats) -> Demerit:
+def penalty(limits: Sequence[Limit], confusion: Floats, loss: Floats) -> Penalty:
     """Less is better: first the limits that are missed, then how far all are from being safely met, then the loss."""
     shortfalls = np.array([limit.shortfall(confusion) for limit in limits])
     missed = sum(not limit.is_met(confusion) for limit in limits)
@@ -80,16 +81,16 @@ def demerit(limits: Sequence[Limit], confusion: Floats, loss: Floats) -> Demerit
 def search_bias(
     limits: Sequence[Limit], loss: Floats, confusion_at: Callable[[Floats], Floats], start: Floats, steps: Floats
 ) -> Floats:
-    """The bias of least demerit that a coordinate search finds, with each class's among `start + steps`."""
+    """The bias of least penalty that a coordinate search finds, with each class's among `start + steps`."""
 
-    def by_demerit(confusion: Floats) -> Demerit:
-        return demerit(limits, confusion, loss)
+    def by_penalty(confusion: Floats) -> Penalty:
+        return penalty(limits, confusion, loss)
 
-    def by_squares(confusion: Floats) -> Demerit:
+    def by_squares(confusion: Floats) -> Penalty:
         shortfalls = np.array([limit.shortfall(confusion) for limit in limits])
         return 0, float(np.square(shortfalls[np.isfinite(shortfalls)]).sum()), mean_loss(confusion, loss)
 
-    def descend(bias: Floats, judge: Callable[[Floats], Demerit]) -> tuple[Demerit, Floats]:
+    def descend(bias: Floats, judge: Callable[[Floats], Penalty]) -> tuple[Penalty, Floats]:
         """A class moves only for the sake of a limit about it: a gain in the loss alone would be mostly noise."""
         confusion = confusion_at(bias)
         best = judge(confusion)
@@ -109,8 +110,8 @@ def search_bias(
                 break
         return best, bias
 
-    found = [descend(start, by_demerit)]
+    found = [descend(start, by_penalty)]
     (missed, _, _), _ = found[0]
     if missed and len(limits) > 1:  # meeting limits one by one can corner the last; so share out the shortfall first
-        found.append(descend(descend(start, by_squares)[1], by_demerit))
+        found.append(descend(descend(start, by_squares)[1], by_penalty))
     return min(found, key=lambda outcome: outcome[0])[1]

@@ -65,7 +65,7 @@ def compact(
         if flash is None:
             return is_linear(candidate) if vectors is None else candidate.n_vectors <= vectors
         # Polynomials and weights may be stored in far fewer numbers than the Model holds; other numbers take a byte.
-        if candidate.expansions[0].kernel.kind == "rbf" and stored_numbers(candidate) > flash:
+        if candidate.expansions[0].kernel.facts.of_distance and stored_numbers(candidate) > flash:
             return False
         try:
             return flash_of(candidate) <= flash

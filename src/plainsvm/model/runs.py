@@ -1,4 +1,4 @@
-"""What a Model knows about whole runs: how to align one, and when to distrust one. `prediction.runs` applies both."""
+"""What a Model knows about whole runs: how to align one, and when to distrust one. `prediction` applies both."""
 
 from enum import IntEnum
 from typing import Self

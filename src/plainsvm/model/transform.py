@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal, Self, assert_never
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import model_validator
 
 from plainsvm.model.arrays import Floats, Matrix, Value, Vector, require
@@ -118,3 +119,12 @@ class Transform(Value):
     def inputs_at(self, z: Floats) -> Floats:
         """Inputs that are scaled to z."""
         return self.scaling.invert(z)
+
+    def take(self, features: Sequence[int]) -> Self:
+        """Gives only these entries of z, from the same of the inputs, and projects nothing."""
+        return type(self)(scaling=self.scaling.take(features))
+
+    def rescaled(self, middle: Floats, factors: ArrayLike, projection: Projection | None) -> Self:
+        """The transform whose z is (this z − middle) · factors, with another projection."""
+        scaling = Scaling(offsets=self.scaling.invert(middle), scales=self.scaling.scales * np.asarray(factors))
+        return self.replace(scaling=scaling, projection=projection)

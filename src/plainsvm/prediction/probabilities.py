@@ -3,6 +3,7 @@
 import numpy as np
 
 from plainsvm.model import Floats, Model
+from plainsvm.prediction.heads import logits
 
 PAIR_FLOOR = 1e-7
 """LIBSVM keeps the probability of each pair this far from 0 and from 1."""
@@ -19,7 +20,7 @@ def class_probabilities(model: Model, scores: Floats) -> Floats:
 
 
 def _of_member(model: Model, method: str, scores: Floats, slopes: Floats, offsets: Floats) -> Floats:
-    if method == "sigmoids" and model.head.pairwise and len(model.classes) > 2:
+    if model.head.against_rest(len(model.classes)):
         scores = against_rest(model, scores)
     t = scores * slopes + offsets
     if method == "softmax":
@@ -28,16 +29,6 @@ def _of_member(model: Model, method: str, scores: Floats, slopes: Floats, offset
         return coupled(model, np.clip(sigmoid(t), PAIR_FLOOR, 1 - PAIR_FLOOR))
     shares = sigmoid(np.hstack([t, -t]) if t.shape[1] == 1 else t)
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
-
-
-def logits(model: Model, t: Floats) -> Floats:
-    if not model.head.pairwise:
-        return t
-    least = np.zeros((len(model.classes), len(t)))
-    for odds, (first, second) in zip(t.T, model.pairs, strict=True):
-        np.minimum(least[first], odds, out=least[first])
-        np.minimum(least[second], -odds, out=least[second])
-    return least.T
 
 
 def softmax(logits: Floats) -> Floats:

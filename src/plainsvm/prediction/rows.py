@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model, Status, check_model
+from plainsvm.prediction.heads import choose
 from plainsvm.prediction.probabilities import class_probabilities
 from plainsvm.prediction.scores import Scorer, squared_distances
 
@@ -88,16 +89,6 @@ def in_range(model: Model, x: Floats) -> np.ndarray:
     return np.asarray(((x >= low) & (x <= high)).all(axis=1))
 
 
-def count_votes(model: Model, scores: Floats) -> Ints:
-    k, wins = len(model.classes), np.ascontiguousarray(scores.T > 0)
-    votes = np.repeat(np.arange(k, dtype=np.int32)[:, None], len(scores), axis=1)  # as if the second always won
-    for first in range(k - 1):
-        own, wins = wins[: k - 1 - first], wins[k - 1 - first :]
-        votes[first] += own.sum(axis=0, dtype=np.int32)
-        votes[first + 1 :] -= own
-    return votes.T.astype(np.int64)
-
-
 def decide(model: Model, scores: Floats) -> tuple[Ints, Floats | None]:
     """The class of each row before any rejection, and the probabilities if the model has them."""
     probabilities = None
@@ -106,10 +97,7 @@ def decide(model: Model, scores: Floats) -> tuple[Ints, Floats | None]:
         if model.head.probabilities.decides:
             loss = model.head.probabilities.loss
             return (probabilities.argmax(1) if loss is None else (probabilities @ loss).argmin(1)), probabilities
-    if not model.head.pairwise:
-        return scores.argmax(axis=1), probabilities
-    order = np.array(model.precedence)
-    return order[count_votes(model, scores)[:, order].argmax(axis=1)], probabilities
+    return choose(model, scores), probabilities
 
 
 def predict_rows(model: Model, x: ArrayLike) -> Prediction:

@@ -5,7 +5,8 @@ Rows lie along the last axis here, so that numpy's inner loops are long even whe
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import assert_never
 
 import numpy as np
 
@@ -33,35 +34,62 @@ def squared_distances(rows: Floats, centres: Floats) -> Floats:
     return np.maximum(distances, 0)
 
 
-class _Kernels:
-    """The kernels of some centres. One matrix product of extended centres and extended rows gives their arguments."""
+KernelRows = Callable[[slice], Floats]
+"""From a slice of the centres to their kernels at some points: (centres, points)."""
 
-    def __init__(self, kernel: Kernel, centres: Floats) -> None:
-        self.kernel, self.centres = kernel, centres
-        if kernel.kind == "rbf":
-            self.origin, self.rate = centres.mean(axis=0), kernel.gamma / np.log(2)  # exp2 is quicker than exp
-            near = centres - self.origin
-            squares = self.rate * np.einsum("ck,ck->c", near, near)
-            self.largest_square = float(squares.max())
-            self.extended = np.column_stack([2 * self.rate * near, -squares, np.full(len(near), -1.0)])
-        elif kernel.kind in ("poly", "sigmoid"):
-            self.extended = np.column_stack([kernel.gamma * centres, np.full(len(centres), kernel.coef0)])
-        else:
-            self.extended = centres
 
-    def at(self, columns: Floats) -> Callable[[slice], Floats]:
-        """For these points, (inputs, points), the function from a slice of the centres to (centres, points)."""
-        kernel, ones = self.kernel, np.ones((1, columns.shape[1]))
-        if kernel.kind == "custom":
-            return lambda part: _call(kernel, columns.T, self.centres[part]).T
-        if kernel.is_linear:
-            return lambda part: self.extended[part] @ columns
-        if kernel.kind != "rbf":
-            extended = np.concatenate([columns, ones])
-            return lambda part: _bend(kernel, self.extended[part] @ extended)
+def _kernels_of(kernel: Kernel, centres: Floats) -> Callable[[Floats], KernelRows]:
+    """Prepares the centres once. The result takes points as (inputs, points)."""
+    match kernel.kind:
+        case "linear":
+            return lambda columns: lambda part: centres[part] @ columns
+        case "poly":
+            return _of_product(kernel, centres, partial(_power, degree=kernel.degree))
+        case "sigmoid":
+            return _of_product(kernel, centres, lambda arguments: np.tanh(arguments, out=arguments))
+        case "rbf":
+            return _Gaussians(kernel.gamma, centres).at
+        case "custom":
+            return lambda columns: lambda part: _call(kernel, columns.T, centres[part]).T
+        case _:
+            assert_never(kernel.kind)
+
+
+def _of_product(
+    kernel: Kernel, centres: Floats, function: Callable[[Floats], Floats]
+) -> Callable[[Floats], KernelRows]:
+    """function(gamma s·t + coef0), with the argument from one matrix product."""
+    left = np.column_stack([kernel.gamma * centres, np.full(len(centres), kernel.coef0)])
+
+    def at(columns: Floats) -> KernelRows:
+        right = np.concatenate([columns, np.ones((1, columns.shape[1]))])
+        return lambda part: function(left[part] @ right)
+
+    return at
+
+
+def _power(arguments: Floats, degree: int) -> Floats:
+    power = arguments * arguments if degree > 1 else arguments
+    for _ in range(degree - 2):
+        power *= arguments
+    return power
+
+
+class _Gaussians:
+    """One matrix product of extended centres and extended rows gives the exponents."""
+
+    def __init__(self, gamma: float, centres: Floats) -> None:
+        self.centres, self.origin = centres, centres.mean(axis=0)
+        self.rate = gamma / np.log(2)  # exp2 is quicker than exp
+        near = centres - self.origin
+        squares = self.rate * np.einsum("ck,ck->c", near, near)
+        self.largest_square = float(squares.max())
+        self.extended = np.column_stack([2 * self.rate * near, -squares, np.full(len(near), -1.0)])
+
+    def at(self, columns: Floats) -> KernelRows:
         near = columns - self.origin[:, None]
         squares = self.rate * np.einsum("kn,kn->n", near, near)
-        extended = np.concatenate([near, ones, squares[None]])
+        extended = np.concatenate([near, np.ones((1, len(squares))), squares[None]])
         may_underflow = not (squares.max(initial=0) ** 0.5 + self.largest_square**0.5) ** 2 < -LOWEST_EXPONENT
 
         def gaussian(part: slice) -> Floats:
@@ -77,15 +105,6 @@ class _Kernels:
         return gaussian
 
 
-def _bend(kernel: Kernel, arguments: Floats) -> Floats:
-    if kernel.kind == "sigmoid":
-        return np.tanh(arguments, out=arguments)
-    power = arguments * arguments if kernel.degree > 1 else arguments
-    for _ in range(kernel.degree - 2):
-        power *= arguments
-    return power
-
-
 def _call(kernel: Kernel, rows: Floats, centres: Floats) -> Floats:
     assert kernel.function
     values = np.asarray(kernel.function(rows, centres), dtype=np.float64)
@@ -99,7 +118,7 @@ def _call(kernel: Kernel, rows: Floats, centres: Floats) -> Floats:
 
 def gram(kernel: Kernel, rows: Floats, centres: Floats) -> Floats:
     """kernel(row, centre) for every row and centre."""
-    return _Kernels(kernel, centres).at(rows.T)(slice(None)).T
+    return _kernels_of(kernel, centres)(rows.T)(slice(None)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +149,8 @@ class _Sum:
         return np.asarray(self.expansion.coefficients.T @ self.expansion.centres)
 
     @cached_property
-    def kernels(self) -> _Kernels:
-        return _Kernels(self.expansion.kernel, self.expansion.centres)
+    def kernels(self) -> Callable[[Floats], KernelRows]:
+        return _kernels_of(self.expansion.kernel, self.expansion.centres)
 
     @cached_property
     def blocks(self) -> list[_Block]:
@@ -157,7 +176,7 @@ class _Sum:
         step = TILE_ENTRIES // self.block_size // 16 * 16 + 8  # at a power of two, rows compete for cache lines
         for start in range(0, columns.shape[1], step):
             rows = slice(start, start + step)
-            kernels = self.kernels.at(columns[:, rows])
+            kernels = self.kernels(columns[:, rows])
             for block in self.blocks:
                 scores[block.scores, rows] += block.weigh(kernels(block.centres))
 
