@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Scaling, Status
+from plainsvm.model.names import by_feature
 from plainsvm.prediction.probabilities import against_rest
 from plainsvm.prediction.rows import Prediction, predict_rows
 from plainsvm.prediction.runs import predict_runs
@@ -78,9 +79,10 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         index = {label: k for k, label in enumerate(self.model_.classes)}
         self.classes_ = classes[[label in index for label in classes.tolist()]]
         self._model_index = np.array([index[label] for label in self.classes_.tolist()])
+        declared = by_feature(names, self.ranges or {}, "a range")
         inputs = (
-            f if f.name in (self.ranges or {}) else f.with_range(-_LARGEST_INPUT, _LARGEST_INPUT)
-            for f in self.model_.inputs
+            given if j in declared else given.with_range(-_LARGEST_INPUT, _LARGEST_INPUT)
+            for j, given in enumerate(self.model_.inputs)
         )
         self._lenient = self.model_.replace(inputs=tuple(inputs))
         return self

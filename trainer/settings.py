@@ -20,6 +20,7 @@ from pydantic import (
 
 from plainsvm.errors import InputError
 from plainsvm.model import KERNELS, MAX_DEGREE, Floats, Kernel, KernelFacts, ScalingMethod, Value, require
+from plainsvm.provenance import Split
 from plainsvm.trainer import options
 from plainsvm.trainer.options import Group, Option
 from plainsvm.trainer.runs.settings import RunSettings
@@ -29,7 +30,6 @@ Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
 KernelFunction = Callable[[Floats, Floats], Floats]
 """Gives the Gram matrix of two arrays of scaled rows. It is for study, and is solved in cvxpy."""
 FeatureMap = Literal["squares", "interactions", "quadratic"]
-Split = Literal["runs", "rows"]
 
 
 class Specialist(Value):

@@ -1,7 +1,6 @@
 """From labelled rows to a finished Model."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +8,12 @@ from numpy.typing import NDArray
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
+from plainsvm.model.names import by_feature, label_indexes
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.runs import aligned
 from plainsvm.prediction.scores import scores_of
 from plainsvm.progress import notice
+from plainsvm.provenance import Provenance, read_provenance
 from plainsvm.trainer.fit.advice import advice_for
 from plainsvm.trainer.fit.classifier import fit_refined
 from plainsvm.trainer.fit.rows import check_rows, fingerprint
@@ -34,33 +35,33 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
     settings = settings or Settings()
     check_rows(data)
     _warn_of_doubtful_input(data, settings)
-    tuning: dict[str, Any] = {}
+    tuning = None
     if settings.wants_tuning or settings.specialists:
         from plainsvm.trainer.tuning.search import tune
 
         settings, tuning = tune(aligned_for_training(data, settings.runs, settings.seed), settings)
     model = train_with_runs(data, partial(fit_refined, settings=settings), settings.runs, settings.seed)
 
-    record: dict[str, Any] = {"settings": settings.model_dump(mode="json"), "data": fingerprint(data)}
-    record |= model.provenance
+    model = model.replace(provenance={"settings": settings.model_dump(mode="json"), **model.provenance})
+    model = Provenance(data=fingerprint(data)).added_to(model)
+    solver = read_provenance(model.provenance).solver
     if tuning:
-        record["tuning"] = tuning
-    elif "pairs" in record["solver"] and (advice := advice_for(record["solver"]["pairs"])):
-        record["advice"] = advice
+        model = Provenance(tuning=tuning).added_to(model)
+    elif solver and solver.pairs and (advice := advice_for(solver.pairs)):
+        model = Provenance(advice=advice).added_to(model)
         if advise:
             notice(advice)
     _warn_of_lost_classes(model, data)
-    return model.replace(provenance=record)
+    return model
 
 
 def _warn_of_doubtful_input(data: Dataset, settings: Settings) -> None:
     if 20 < len(data) < 2 * (n_classes := np.count_nonzero(np.bincount(data.truth.codes))):
         notice(f"{len(data)} rows have {n_classes} different labels; is {data.truth.column!r} a measurement?")
-    for name, column in zip(data.feature_names, data.x.T, strict=True):
-        if name in settings.ranges:
-            low, high = settings.ranges[name]
-            if outside := np.count_nonzero((column < low) | (column > high)):
-                notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
+    for j, (low, high) in by_feature(data.feature_names, settings.ranges, "a range").items():
+        if outside := np.count_nonzero((data.x[:, j] < low) | (data.x[:, j] > high)):
+            name = data.feature_names[j]
+            notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
     chooses_folds = (settings.wants_tuning or settings.wants_probabilities) and not settings.split
     if chooses_folds and data.runs and np.ptp(data.runs.codes) > 0 and default_split(data) == "rows":
         notice(
@@ -73,8 +74,7 @@ def _warn_of_lost_classes(model: Model, data: Dataset) -> None:
     """The optimum may give up a rare class altogether, which the overall accuracy would hide."""
     if model.alignment:
         data = aligned(model, data)
-    labels, index = data.truth, {label: k for k, label in enumerate(model.classes)}
-    truth = np.array([index.get(label, -1) for label in labels.values])[labels.codes]
+    truth = label_indexes(model.classes, data.truth.values)[data.truth.codes]
 
     def found(k: int | Ints, rows: Ints) -> NDArray[np.bool_]:
         return np.asarray(decide(model, scores_of(model, data.x[rows]))[0] == k)

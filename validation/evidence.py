@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field, JsonValue
 
 from plainsvm.model import Input, Value
+from plainsvm.provenance import Provenance
 from plainsvm.validation.metrics.agreement import Agreement
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion, all_met
@@ -13,7 +14,6 @@ from plainsvm.validation.metrics.leakage import Leakage
 from plainsvm.validation.metrics.robustness import Robustness
 from plainsvm.validation.metrics.statistics import Proportion
 from plainsvm.validation.plots.binning import Binned
-from plainsvm.validation.provenance import Provenance
 from plainsvm.validation.report.worked_example import WorkedExample
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Outcome, Verification

@@ -21,8 +21,8 @@ from plainsvm.project import pack
 from plainsvm.project.audit import code as auditing
 from plainsvm.project.evidence import describe_model
 from plainsvm.project.simulation import as_csv, simulate
+from plainsvm.provenance import read_provenance
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.provenance import read_provenance
 from plainsvm.validation.report import about_model, about_performance
 from plainsvm.validation.report.blocks import Figure
 from plainsvm.validation.report.document import SECTIONS

@@ -13,13 +13,18 @@ from sklearn.svm import SVC
 import plainsvm
 from plainsvm import Dataset, InputError, Settings, train
 from plainsvm.dataset import Categories
+from plainsvm.model.names import by_class, by_pair
 from plainsvm.project.simulation import as_csv, simulate
-from plainsvm.trainer.naming import by_class, by_pair
 from plainsvm.trainer.tuning.folds import make_folds
-from plainsvm.trainer.tuning.search import tune
+from plainsvm.trainer.tuning.search import tune as tune_with_record
 
 CELLS = replace(simulate(4, 400), runs=None)
 SMALL_GRID = {"costs": (1, 10), "gammas": (0.5,)}
+
+
+def tune(data, settings):
+    settings, record = tune_with_record(data, settings)
+    return settings, record.model_dump()
 
 
 def two_features(x, labels, runs=None):

@@ -9,9 +9,9 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError, PlainsvmError
 from plainsvm.model import Model
+from plainsvm.provenance import Size
 from plainsvm.trainer.compaction.learning import first_guess, improve
 from plainsvm.trainer.compaction.normalisation import Normalisation, as_model, normalisation_for
-from plainsvm.trainer.compaction.record import Size
 from plainsvm.trainer.compaction.size_search import FOLD_EFFORT, SizeSearch, plain_shape
 from plainsvm.trainer.compaction.student import Shape, Student
 

@@ -11,6 +11,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction.scores import squared_distances
 from plainsvm.progress import advance
+from plainsvm.provenance import read_provenance
 from plainsvm.trainer.compaction.normalisation import unscaled
 from plainsvm.trainer.fit.classifier import fit_refined
 from plainsvm.trainer.fit.machines import fit
@@ -88,11 +89,10 @@ def _places(vectors: Floats, z: Floats) -> Ints:
 
 def _was_fitted_to(model: Model, data: Dataset, places: Ints) -> bool:
     """Whether a good part of the rows trained the model. Where that cannot be told, it is safer to say yes."""
-    known, settings = model.provenance.get("data"), _stored_settings(model)
+    known, settings = read_provenance(model.provenance).data, _stored_settings(model)
     if known == fingerprint(data) or not len(places) or (settings and settings.runs.align):
         return True
-    trained_on = known.get("rows") if isinstance(known, dict) else None
-    expected = min(1.0, len(data) / trained_on) if isinstance(trained_on, int) else 1.0
+    expected = min(1.0, len(data) / known.rows) if known and known.rows > 0 else 1.0
     return bool(np.mean(places >= 0) > 0.2 * expected)
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.model import Model
 from plainsvm.progress import say
+from plainsvm.provenance import Size
 from plainsvm.text import percent
 from plainsvm.trainer.compaction.distillation import DistillationSet, distillation_set
 from plainsvm.trainer.compaction.holdout import plan_holdout
 from plainsvm.trainer.compaction.learning import improve, learn
 from plainsvm.trainer.compaction.normalisation import Normalisation, as_model
 from plainsvm.trainer.compaction.paired_test import classify, paired_test_for
-from plainsvm.trainer.compaction.record import Size
 from plainsvm.trainer.compaction.student import Shape, Student
 
 PILOT_EFFORT = 0.12

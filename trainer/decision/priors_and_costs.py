@@ -8,9 +8,9 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, sorted_labels
+from plainsvm.model.names import by_class, find_class
 from plainsvm.trainer.decision.calibration import class_shares
 from plainsvm.trainer.fit.rows import class_weights
-from plainsvm.trainer.naming import by_class, find_class
 from plainsvm.trainer.settings import Settings
 
 

@@ -1,41 +1,38 @@
 """What the slacks of a fit say about its settings."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 import numpy as np
 
 from plainsvm.model import Floats
+from plainsvm.provenance import PairFigures
 from plainsvm.text import percent
 from plainsvm.trainer.solvers.problem import Solution
 
 
-def slack_record(solution: Solution, weights: Floats) -> dict[str, Any]:
-    """The figures of one pair of classes that the provenance keeps. A share is of the rows' weight."""
+def pair_figures(solution: Solution, weights: Floats) -> PairFigures:
+    """Of one pair of classes."""
     inside, total = solution.violators, weights.sum()
-    return {
-        "rows": len(weights),
-        "cost": solution.cost,
-        "objective": solution.objective,
-        "duality_gap": solution.duality_gap,
-        "relative_gap": solution.relative_gap,
-        "margin": solution.margin,
-        "on_margin": len(solution.on_margin),
-        "violators": len(inside),
-        "share_inside": float(weights[inside].sum() / total),
-        "share_wrong": float(weights[inside[solution.margins[inside] <= 0]].sum() / total),
-    }
+    return PairFigures(
+        rows=[len(weights)],
+        cost=[solution.cost],
+        objective=[solution.objective],
+        duality_gap=[solution.duality_gap],
+        relative_gap=[solution.relative_gap],
+        margin=[solution.margin],
+        on_margin=[len(solution.on_margin)],
+        violators=[len(inside)],
+        share_inside=[float(weights[inside].sum() / total)],
+        share_wrong=[float(weights[inside[solution.margins[inside] <= 0]].sum() / total)],
+    )
 
 
-def advice_for(pairs: Mapping[str, Sequence[Any]]) -> str | None:
-    """`pairs` holds each figure of `slack_record` for every pair of classes."""
-    rows = np.array(pairs["rows"])
-    inside, wrong = (np.average(pairs[key], weights=rows) for key in ("share_inside", "share_wrong"))
-    if None in pairs["cost"]:
+def advice_for(pairs: PairFigures) -> str | None:
+    rows = np.array(pairs.rows)
+    inside, wrong = (np.average(shares, weights=rows) for shares in (pairs.share_inside, pairs.share_wrong))
+    if None in pairs.cost:
         return None
-    if 0 in pairs["cost"]:
+    if 0 in pairs.cost:
         return "the budget pays for misclassifying a whole class, so that class gets no boundary; lower the budget"
-    if sum(pairs["on_margin"]) + sum(pairs["violators"]) > 0.9 * rows.sum() > 50 and wrong == 0 and inside < 0.9:
+    if sum(pairs.on_margin) + sum(pairs.violators) > 0.9 * rows.sum() > 50 and wrong == 0 and inside < 0.9:
         return "nearly every row is a support vector, so the model may only remember them; try a smaller gamma"
     if inside > 0.5 and wrong < 0.4 * inside:
         return f"{percent(inside, 0)} of the rows lie inside the margin, most on the right side; try a larger cost"

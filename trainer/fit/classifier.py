@@ -1,7 +1,6 @@
 """A fit with fixed settings and all that they add to it: specialists, bias, probabilities and rejection."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction.heads import score_shifts
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
+from plainsvm.provenance import Calibration, Provenance, Split
 from plainsvm.trainer.decision.calibration import calibrate
 from plainsvm.trainer.decision.novelty import fit_novelty
 from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, read_priors_and_costs, with_implied_weights
@@ -38,8 +38,8 @@ def fit_refined(data: Dataset, settings: Settings) -> Model:
         held_out = hold_out(data, settings, folds)
         model = with_bias(calibrated(model, held_out.scores, priors_and_costs, settings), priors_and_costs.bias)
         split = settings.split or default_split(data)
-        record = {"folds": len(folds), "split": split, **_calibration_record(model, held_out, priors_and_costs)}
-        model = model.replace(provenance={**model.provenance, "calibration": record})
+        record = _calibration_record(model, held_out, priors_and_costs, len(folds), split)
+        model = Provenance(calibration=record).added_to(model)
     else:
         model = fit_scorer(data, settings)
     if settings.reject_novel:
@@ -95,20 +95,23 @@ def with_bias(model: Model, bias: Floats) -> Model:
     return model.with_head(probabilities=model.head.probabilities.replace(loss=loss * np.exp(bias)[:, None]))
 
 
-def _calibration_record(model: Model, held_out: HeldOut, priors_and_costs: PriorsAndCosts) -> dict[str, Any]:
-    """Figures over the held-out rows, each weighted as the priors say."""
+def _calibration_record(
+    model: Model, held_out: HeldOut, priors_and_costs: PriorsAndCosts, n_folds: int, split: Split
+) -> Calibration:
     predicted, probabilities = decide(model, held_out.scores[held_out.rows])
     assert probabilities is not None and model.head.probabilities
     codes, weights = priors_and_costs.codes[held_out.rows], priors_and_costs.deployed_weights[held_out.rows]
     rows, right = np.arange(len(codes)), predicted == codes
     confidence = probabilities[rows, predicted]
     kept = weights * (confidence >= model.head.probabilities.doubt_below)
-    return {
-        "priors": priors_and_costs.priors.tolist(),
-        "log_loss": float(np.average(-np.log(np.maximum(probabilities[rows, codes], 1e-15)), weights=weights)),
-        "accuracy": float(np.average(right, weights=weights)),
-        "mean_probability": float(np.average(confidence, weights=weights)),
-        "doubtful": float(1 - kept.sum() / weights.sum()),
-        "accuracy_of_the_rest": float(np.average(right, weights=kept)) if kept.any() else None,
-        "never_held_out": priors_and_costs.missing_from(held_out.rows),
-    }
+    return Calibration(
+        folds=n_folds,
+        split=split,
+        priors=priors_and_costs.priors.tolist(),
+        log_loss=float(np.average(-np.log(np.maximum(probabilities[rows, codes], 1e-15)), weights=weights)),
+        accuracy=float(np.average(right, weights=weights)),
+        mean_probability=float(np.average(confidence, weights=weights)),
+        doubtful=float(1 - kept.sum() / weights.sum()),
+        accuracy_of_the_rest=float(np.average(right, weights=kept)) if kept.any() else None,
+        never_held_out=priors_and_costs.missing_from(held_out.rows),
+    )

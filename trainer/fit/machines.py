@@ -12,7 +12,8 @@ from plainsvm.dataset import Dataset
 from plainsvm.model import Expansion, Floats, Ints, Kernel, Model, Transform
 from plainsvm.parallel import Workers, serial_blas
 from plainsvm.progress import advance
-from plainsvm.trainer.fit.advice import slack_record
+from plainsvm.provenance import PairFigures, Provenance, Solver
+from plainsvm.trainer.fit.advice import pair_figures
 from plainsvm.trainer.fit.rows import TrainingRows, training_rows
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers.problem import Infeasible, NotConverged, Problem, Solution, dot
@@ -26,7 +27,7 @@ class _PairFit:
     coefficients: Floats
     weights: Floats | None
     intercept: float
-    record: dict[str, Any]
+    figures: PairFigures
 
 
 def fit(data: Dataset, settings: Settings, transform: Transform | None = None) -> Model:
@@ -128,8 +129,8 @@ def _fit_pairs(
 
 
 def _pair_fit(solution: Solution, members: Ints, weights: Floats) -> _PairFit:
-    support, record = solution.support, slack_record(solution, weights)
-    return _PairFit(members[support], solution.coefficients[support], solution.weights, solution.intercept, record)
+    support, figures = solution.support, pair_figures(solution, weights)
+    return _PairFit(members[support], solution.coefficients[support], solution.weights, solution.intercept, figures)
 
 
 def _hinge_parts(
@@ -147,17 +148,11 @@ def _hinge_parts(
         if len(support) == 0:  # a budget so large that every score is constant
             centres = np.zeros((1, rows.points.shape[1]))
     coefficients = csc_array((values, used, np.cumsum([0, *counts])), shape=(len(centres), len(fits)))
-    record = {
-        "name": "cvxpy" if settings.uses_cvxpy else "smo",
-        "converged": True,
-        "duality_gap": sum(fit.record["duality_gap"] for fit in fits),
-        "relative_gap": max(fit.record["relative_gap"] for fit in fits),
-        "pairs": {key: [fit.record[key] for fit in fits] for key in fits[0].record},
-    }
+    solver = Solver.of_pairs("cvxpy" if settings.uses_cvxpy else "smo", PairFigures.joined([f.figures for f in fits]))
     return {
         "intercepts": [fit.intercept for fit in fits],
         "expansions": (Expansion(kernel=kernel, centres=centres, coefficients=coefficients, inputs=rows.products),),
-        "provenance": {"solver": record},
+        "provenance": Provenance(solver=solver).stored(),
     }
 
 
@@ -171,5 +166,5 @@ def _logistic_parts(rows: TrainingRows, kernel: Kernel, cost: float, seed: int) 
         "head": fitted.head,
         "intercepts": fitted.intercepts,
         "expansions": (fitted.expansion.replace(inputs=rows.products),),
-        "provenance": {"solver": {"name": "logistic"}},
+        "provenance": Provenance(solver=Solver(name="logistic")).stored(),
     }

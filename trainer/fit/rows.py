@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from pydantic import JsonValue
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, Ints, Label, Scaling, Transform, describe_inputs, sorted_labels
-from plainsvm.trainer.naming import by_class
+from plainsvm.model.names import by_class
+from plainsvm.provenance import Fingerprint
 from plainsvm.trainer.settings import FeatureMap, Settings
 
 MAX_CLASSES = 256
@@ -61,11 +61,10 @@ def check_rows(data: Dataset) -> None:
         )
 
 
-def fingerprint(data: Dataset) -> dict[str, JsonValue]:
-    """Tells whether two data sets have the same measurements and labels in the same order."""
+def fingerprint(data: Dataset) -> Fingerprint:
     digest = hashlib.sha256(np.ascontiguousarray(data.x, dtype="<f8").data)
     digest.update(np.ascontiguousarray(data.truth.codes, dtype="<i8").data)
-    return {"rows": len(data), "sha256": digest.hexdigest()}
+    return Fingerprint(rows=len(data), sha256=digest.hexdigest())
 
 
 def class_weights(data: Dataset, settings: Settings) -> Floats:

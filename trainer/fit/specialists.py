@@ -1,7 +1,6 @@
 """Pairs of classes whose score comes from a machine with its own cost, gamma or features."""
 
 from dataclasses import replace
-from typing import Any, cast
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -9,10 +8,11 @@ from scipy.sparse import coo_array
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Model
+from plainsvm.model.names import find_class, find_feature
+from plainsvm.provenance import Provenance, Solver, read_provenance
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.merging import merge_expansions
 from plainsvm.trainer.fit.rows import class_weights
-from plainsvm.trainer.naming import find_class
 from plainsvm.trainer.settings import Settings, Specialist
 
 
@@ -25,16 +25,11 @@ def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist
         raise InputError("a specialist has a gamma only under the rbf or the poly kernel")
     if specialist.cost and (settings.hard_margin or settings.budget):
         raise InputError("a specialist has no cost under a hard margin or a budget")
-    for name in names:
-        if name not in data.feature_names:
-            raise InputError(
-                f"a specialist uses {name!r}, which is none of the features: {', '.join(data.feature_names)}"
-            )
+    columns = sorted({find_feature(data.feature_names, name, "a specialist") for name in names})
     pair = [find_class(labels, name, "a specialist") for name in specialist.classes]
     if pair[0] == pair[1]:
         raise InputError("a specialist needs two different classes")
     rows = data.take(np.isin(data.truth.codes, pair))
-    columns = [j for j, name in enumerate(data.feature_names) if name in names]
     weights = class_weights(data, settings)
     return (
         replace(rows, x=rows.x[:, columns], feature_names=tuple(data.feature_names[j] for j in columns)),
@@ -72,18 +67,13 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
         model = model.replace(
             intercepts=np.where(others, model.intercepts, sign * own.intercepts[0]),
             expansions=merge_expansions(expansions, model.pairs),
-            provenance={**model.provenance, "solver": _solver_record(model, own, score)},
+            provenance=model.provenance | Provenance(solver=_solver_record(model, own, score)).stored(),
         )
     return model
 
 
-def _solver_record(model: Model, own: Model, score: int) -> dict[str, Any]:
+def _solver_record(model: Model, own: Model, score: int) -> Solver:
     """The duality gaps and margins, with the specialist's in place of those of the machine that it replaces."""
-    record, own_record = cast(Any, model.provenance["solver"]), cast(Any, own.provenance["solver"])
-    pairs = {key: [*old[:score], *own_record["pairs"][key], *old[score + 1 :]] for key, old in record["pairs"].items()}
-    return {
-        **record,
-        "duality_gap": sum(pairs["duality_gap"]),
-        "relative_gap": max(pairs["relative_gap"]),
-        "pairs": pairs,
-    }
+    whole, special = (read_provenance(each.provenance).solver for each in (model, own))
+    assert whole and whole.pairs and special and special.pairs
+    return Solver.of_pairs(whole.name, whole.pairs.with_pair(score, special.pairs))

@@ -15,6 +15,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
 from plainsvm.model import Floats, Model
+from plainsvm.provenance import Imported, Provenance
 from plainsvm.tables.limits import check_unpacked_size
 from plainsvm.tables.opening import decode, parsing, read_bytes
 from plainsvm.tables.r import is_r
@@ -150,7 +151,7 @@ def finish(
         return model.replace(
             label_column=labels.column if labels else source.label_column or model.label_column,
             run_column=runs.column if runs else None,
-            provenance={"imported": source.provenance},
+            provenance=Provenance(imported=Imported(**source.provenance)).stored(),
         )
 
 

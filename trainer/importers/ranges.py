@@ -6,8 +6,8 @@ import numpy as np
 
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, describe_inputs
+from plainsvm.model.names import by_feature
 from plainsvm.progress import notice
-from plainsvm.text import listing
 from plainsvm.trainer.importers.affine import Extent
 from plainsvm.trainer.importers.machines import Machine
 
@@ -22,8 +22,7 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
         if not len(complete):
             raise InputError("the data has no complete row to take the input range from")
         return list(describe_inputs(names, complete, declared))
-    for name in declared.keys() - set(names):
-        raise InputError(f"a range is given for {name!r}, which is none of the features: {listing(names)}")
+    given = by_feature(names, declared, "a range")
 
     found = {"scaler": machine.affine.extent, "support vectors": _of_vectors(machine)}
     extents = {origin: extent for origin, extent in found.items() if extent}
@@ -36,13 +35,13 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
     else:
         most, margin = np.full(len(names), UNKNOWN_REACH), np.zeros(len(names))
         least, how = -most, f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}"
-    if declared.keys() != set(names):
+    if len(given) < len(names):
         notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")
     features = (
         Input(name=name, low=low - beyond, high=high + beyond, usual=(low, high))
         for name, low, high, beyond in zip(names, least, most, margin, strict=True)
     )
-    return [f.with_range(*declared[f.name]) if f.name in declared else f for f in features]
+    return [f.with_range(*given[j]) if j in given else f for j, f in enumerate(features)]
 
 
 def _of_vectors(machine: Machine) -> Extent | None:

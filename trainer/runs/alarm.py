@@ -1,7 +1,6 @@
 """Calibrating the alarm: a logistic regression, without negative weights, that tells bad trials from good ones."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,6 +9,7 @@ from scipy.special import expit
 from plainsvm.model import Alarm, Floats, Model
 from plainsvm.prediction.alarm import alarm_signals, exceeds_limits
 from plainsvm.prediction.alignment import MAX_DEVIATION
+from plainsvm.provenance import AlarmCalibration, SimulatedRuns, TriedRun
 from plainsvm.text import percent
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import TrialRun
@@ -26,7 +26,7 @@ MISSED, FALSE_ALARMS = 0.06, 0.05
 MIN_GOOD_RUNS, MIN_BAD_TRIALS = 2, 10
 
 
-class NoAlarm(Exception):
+class CannotCalibrate(Exception):
     """The message says why the trials cannot calibrate an alarm."""
 
 
@@ -43,8 +43,8 @@ class _Groups:
 
 
 def calibrate(
-    model: Model, trials: list[TrialRun], settings: RunSettings, min_rows: int, deviations: Floats
-) -> tuple[Alarm, dict[str, Any]]:
+    model: Model, trials: list[TrialRun], settings: RunSettings, min_rows: int, deviations: Floats, held_out: bool
+) -> tuple[Alarm, AlarmCalibration]:
     """The alarm, and its record. A model that has an alarm keeps that one's correction limits."""
     accuracy = {trial.run: trial.accuracy for trial in trials if trial.kind == "real"}
     usual = float(np.median([value for run, value in accuracy.items() if run not in settings.bad_runs]))
@@ -52,7 +52,9 @@ def calibrate(
     groups = _sort(trials, accuracy, settings, bad_below, usual)
     real = [trial for trial in groups.good if trial.kind == "real"]
     if len(real) < MIN_GOOD_RUNS:
-        raise NoAlarm(f"fewer than {MIN_GOOD_RUNS} runs are good: the median held-out accuracy is {percent(usual, 1)}")
+        raise CannotCalibrate(
+            f"fewer than {MIN_GOOD_RUNS} runs are good: the median held-out accuracy is {percent(usual, 1)}"
+        )
 
     blank = _describe(real, len(model.classes), deviations).replace(
         min_rows=min_rows,
@@ -64,14 +66,14 @@ def calibrate(
         for group in (groups.good, groups.harmless, groups.spoiled, groups.bad)
     )
     if (len(groups.spoiled) < MIN_BAD_TRIALS and not len(bad)) or not len(spoiled) + len(bad):
-        raise NoAlarm(f"no run, and hardly a simulated fault, has an accuracy below {percent(bad_below, 1)}")
+        raise CannotCalibrate(f"no run, and hardly a simulated fault, has an accuracy below {percent(bad_below, 1)}")
     weights, border = _regress([(good, -1, 0.25), (harmless, -1, 0.25), (spoiled, 1, 0.5), (bad, 1, 0.1)])
     milder = spoiled[len(spoiled) // 2 :]
     must_ring = [np.quantile(milder @ weights, MISSED)] if len(milder) else []
     must_ring += [0.98 * (bad @ weights).min()] if len(bad) else []
     limit = max(min([border, *must_ring]), np.quantile(good @ weights, 1 - FALSE_ALARMS))
     if not limit > 1e-6:
-        raise NoAlarm("no signal tells the bad runs from the good ones")
+        raise CannotCalibrate("no signal tells the bad runs from the good ones")
     weights /= limit
 
     inside, spread, shift = np.split(weights, [len(model.classes), 2 * len(model.classes)])
@@ -85,15 +87,18 @@ def calibrate(
 
     runs = [trial for trial in trials if trial.kind == "real"]
     remixed = [trial for trial in groups.good if trial.kind == "remixed"]
-    return alarm, {
-        "bad_below": bad_below,
-        "runs": [
-            {"run": trial.run, "accuracy": trial.accuracy, "bad": trial in groups.bad, "flagged": flagged}
+    return alarm, AlarmCalibration(
+        bad_below=bad_below,
+        runs=[
+            TriedRun(run=trial.run, accuracy=trial.accuracy, bad=trial in groups.bad, flagged=flagged)
             for trial, flagged in zip(runs, rings(runs), strict=True)
         ],
-        "simulated_bad": {"runs": len(groups.spoiled), "flagged": sum(rings(groups.spoiled))},
-        "simulated_mixes": {"runs": len(remixed), "flagged": sum(rings(remixed))},
-    }
+        simulated_bad=SimulatedRuns(runs=len(groups.spoiled), flagged=sum(rings(groups.spoiled))),
+        simulated_mixes=SimulatedRuns(runs=len(remixed), flagged=sum(rings(remixed))),
+        held_out=held_out,
+        bad_runs=settings.bad_runs,
+        good_runs=settings.good_runs,
+    )
 
 
 def _sort(
@@ -116,7 +121,7 @@ def _describe(real: list[TrialRun], n_classes: int, deviations: Floats) -> Alarm
     x, lead = np.vstack([trial.x for trial in real]), np.concatenate([trial.lead for trial in real])
     class_index = np.concatenate([trial.class_index for trial in real])
     if (class_index < 0).all():
-        raise NoAlarm("the model rejects every row")
+        raise CannotCalibrate("the model rejects every row")
     margin = np.quantile(lead[class_index >= 0], INSIDE_SHARE)
     described = []
     for index in range(n_classes):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from plainsvm.parallel import serial_blas
 from plainsvm.prediction.alignment import MAX_ROWS, estimate_correction
 from plainsvm.prediction.runs import split_runs
 from plainsvm.progress import advance, notice, say
+from plainsvm.provenance import AlarmCalibration, NoAlarm, Provenance, read_provenance
 from plainsvm.text import counted, percent, some_of
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Bench, TrialRun
@@ -75,9 +75,9 @@ def carry_over(parent: Model, small: Model, data: Dataset, seed: int = 0) -> Mod
     model = small.replace(alignment=parent.alignment, alarm=parent.alarm, run_column=parent.run_column)
     if not parent.alarm:
         return model
-    stored = parent.provenance.get("alarm")
-    record: dict[str, Any] = stored if isinstance(stored, dict) else {}
-    settings = RunSettings(**{key: record[key] for key in ("bad_below", "bad_runs", "good_runs") if key in record})
+    record, settings = read_provenance(parent.provenance).alarm, RunSettings()
+    if isinstance(record, AlarmCalibration):
+        settings = RunSettings(bad_below=record.bad_below, bad_runs=record.bad_runs, good_runs=record.good_runs)
     data = data.take(np.flatnonzero(np.isfinite(data.x).all(axis=1)))
     runs = _tried_runs(data, settings, seed) if data.runs and data.labels else {}
     if len(runs) < MIN_RUNS:
@@ -179,30 +179,29 @@ def _deviations(data: Dataset) -> np.ndarray:
 def _with_alarm(
     model: Model, trials: list[TrialRun], data: Dataset, settings: RunSettings, min_rows: int, held_out: bool
 ) -> Model:
-    from plainsvm.trainer.runs.alarm import NoAlarm, calibrate
+    from plainsvm.trainer.runs.alarm import CannotCalibrate, calibrate
 
     try:
         with serial_blas():
-            alarm, record = calibrate(model, trials, settings, min_rows, _deviations(data))
-    except NoAlarm as reason:
+            alarm, record = calibrate(model, trials, settings, min_rows, _deviations(data), held_out)
+    except CannotCalibrate as reason:
         return _without_alarm(model, str(reason))
-    bad, mixes = record["simulated_bad"], record["simulated_mixes"]
+    bad, mixes = record.simulated_bad, record.simulated_mixes
     say(
-        f"Alarm for runs below {percent(record['bad_below'], 1)} accuracy, "
-        f"calibrated on {counted(len(record['runs']), 'run')}: it flags "
-        f"{bad['flagged']} of {bad['runs']} simulated bad runs, and {mixes['flagged']} of {mixes['runs']} good runs "
+        f"Alarm for runs below {percent(record.bad_below, 1)} accuracy, "
+        f"calibrated on {counted(len(record.runs), 'run')}: it flags "
+        f"{bad.flagged} of {bad.runs} simulated bad runs, and {mixes.flagged} of {mixes.runs} good runs "
         "with a simulated mix of classes"
     )
     for flagged, what in ((False, "misses the bad"), (True, "flags the good")):
-        runs = [run for run in record["runs"] if run["flagged"] == flagged]
-        if wrong := [r["run"] for r in runs if (r["run"] in settings.good_runs if flagged else r["bad"])]:
+        runs = [run for run in record.runs if run.flagged == flagged]
+        if wrong := [r.run for r in runs if (r.run in settings.good_runs if flagged else r.bad)]:
             notice(
                 f"the alarm {what} {counted(len(wrong), 'run')} ({some_of(wrong)}): its signals do not set them apart"
             )
-    record |= {"held_out": held_out, "bad_runs": list(settings.bad_runs), "good_runs": list(settings.good_runs)}
-    return model.replace(alarm=alarm, provenance={**model.provenance, "alarm": record})
+    return Provenance(alarm=record).added_to(model.replace(alarm=alarm))
 
 
 def _without_alarm(model: Model, reason: str) -> Model:
     notice(f"the model has no alarm and gives no verdict on runs ({reason})")
-    return model.replace(alarm=None, provenance={**model.provenance, "alarm": {"reason": reason}})
+    return Provenance(alarm=NoAlarm(reason=reason)).added_to(model.replace(alarm=None))

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from plainsvm.dataset import Categories, Dataset
-from plainsvm.model import Floats, Ints, Label, Model
+from plainsvm.model import Floats, Ints, Model
+from plainsvm.model.names import label_indexes
 from plainsvm.prediction.alarm import all_leads
 from plainsvm.prediction.alignment import correction_size
 from plainsvm.prediction.runs import predict_runs
@@ -56,7 +57,8 @@ class Bench:
         rng = np.random.default_rng(seed)
         run = run.take(rng.permutation(len(run))[:MAX_RUN_ROWS])
         codes, n_classes = run.truth.codes, len(run.truth.values)
-        truth = _indexes(run.truth.values, self.final.classes, missing=-2)[codes]
+        truth = label_indexes(self.final.classes, run.truth.values)[codes]
+        truth[truth < 0] = -2  # −1 is the class of a rejected row, which is never right
         cases: list[tuple[Kind, Floats, Ints]] = [("real", run.x, truth)]
 
         mixes = []
@@ -92,15 +94,10 @@ class Bench:
         numbers = np.repeat(np.arange(len(cases)), [len(x) for _, x, _ in cases])
         runs = Categories("trial", tuple(range(len(cases))), numbers)
         prediction, results = predict_runs(self.model, np.vstack([x for _, x, _ in cases]), runs)
-        final_index = np.append(_indexes(self.model.classes, self.final.classes, missing=-1), -1)
+        final_index = np.append(label_indexes(self.final.classes, self.model.classes), -1)
         seen = [r.correction.apply(x) if r.correction else x for (_, x, _), r in zip(cases, results, strict=True)]
         lead = all_leads(self.model, np.vstack(seen), prediction)
         for (kind, _, truth), x, result in zip(cases, seen, results, strict=True):
             class_index, alignment = final_index[prediction.class_index[result.rows]], self.final.alignment
             size = correction_size(alignment, result.correction) if alignment and result.correction else None
             yield TrialRun(name, kind, size, x, class_index, lead[result.rows], class_index == truth)
-
-
-def _indexes(labels: tuple[Label, ...], classes: tuple[Label, ...], missing: int) -> Ints:
-    places = {str(label): index for index, label in enumerate(classes)}
-    return np.array([places.get(str(label), missing) for label in labels])

@@ -7,7 +7,7 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints
-from plainsvm.trainer.settings import Split
+from plainsvm.provenance import Split
 
 
 @dataclass(frozen=True, eq=False)

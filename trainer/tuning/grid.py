@@ -10,6 +10,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Scaling
 from plainsvm.prediction.rows import decide
+from plainsvm.provenance import GridPoint
 from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, with_implied_weights
 from plainsvm.trainer.fit.machines import fit_costs
 from plainsvm.trainer.fit.merging import scores_along_path
@@ -23,23 +24,15 @@ MAX_EXTENSIONS = 3
 MAX_POINTS = 10_000
 
 
-@dataclass(frozen=True)
-class Point:
-    """A setting that the kernel does not have is None."""
-
-    cost: float
-    gamma: float | None
-    degree: int | None
-
-    def applied_to(self, settings: Settings) -> Settings:
-        return settings.replace(cost=self.cost, gamma=self.gamma, degree=self.degree or settings.degree)
+def at_point(settings: Settings, point: GridPoint) -> Settings:
+    return settings.replace(cost=point.cost, gamma=point.gamma, degree=point.degree or settings.degree)
 
 
 @dataclass(frozen=True, eq=False)
 class PointResult:
     """A point's result, pooled over the folds."""
 
-    point: Point
+    point: GridPoint
     confusion: Floats
     loss: float
     vectors: int
@@ -51,14 +44,15 @@ class PointResult:
 
 def search_grid(
     data: Dataset, settings: Settings, priors_and_costs: PriorsAndCosts, folds: list[Fold]
-) -> tuple[list[PointResult], dict[Point, str]]:
+) -> tuple[list[PointResult], dict[GridPoint, str]]:
     """The trials, and the reason for each point that gave no model. An automatic axis grows while its end is best."""
     costs, gammas, degrees = _axes(data, settings)
     trials: list[PointResult] = []
-    failures: dict[Point, str] = {}
+    failures: dict[GridPoint, str] = {}
     for _ in range(MAX_EXTENSIONS + 1):
         done = {trial.point for trial in trials} | failures.keys()
-        points = [point for parts in product(costs, gammas, degrees) if (point := Point(*parts)) not in done]
+        grid = (GridPoint(cost=c, gamma=g, degree=d) for c, g, d in product(costs, gammas, degrees))
+        points = [point for point in grid if point not in done]
         if not points:
             break
         new_trials, new_failures = _try_points(data, settings, priors_and_costs, folds, points)
@@ -124,10 +118,10 @@ def _extended(axis: list[float], best: set[float] | set[float | None], step: int
 
 
 def _try_points(
-    data: Dataset, settings: Settings, priors_and_costs: PriorsAndCosts, folds: list[Fold], points: list[Point]
-) -> tuple[list[PointResult], dict[Point, str]]:
+    data: Dataset, settings: Settings, priors_and_costs: PriorsAndCosts, folds: list[Fold], points: list[GridPoint]
+) -> tuple[list[PointResult], dict[GridPoint, str]]:
     """A job is one fold and one kernel, along its rising costs. The larger gammas, which take longest, go first."""
-    paths: dict[tuple[float, int], list[Point]] = {}
+    paths: dict[tuple[float, int], list[GridPoint]] = {}
     for point in sorted(points, key=lambda point: (-(point.gamma or 0), point.cost)):
         paths.setdefault((point.gamma or 0, point.degree or 0), []).append(point)
     calls = [(data, settings, fold, path) for path in paths.values() for fold in folds]
@@ -147,10 +141,10 @@ def _try_points(
     return trials, failures
 
 
-def _follow_path(data: Dataset, settings: Settings, fold: Fold, path: list[Point]) -> list[tuple[Ints, int] | str]:
+def _follow_path(data: Dataset, settings: Settings, fold: Fold, path: list[GridPoint]) -> list[tuple[Ints, int] | str]:
     """For each point, the classes of the held-out rows and the number of vectors, or why there is no model."""
     costs = [point.cost for point in path]
     training = data.take(fold.training)
-    fits = fit_costs(training, with_implied_weights(training, path[0].applied_to(settings)), costs, threads=1)
+    fits = fit_costs(training, with_implied_weights(training, at_point(settings, path[0])), costs, threads=1)
     scores = iter(scores_along_path([fit for fit in fits if isinstance(fit, Model)], data.x[fold.held_out]))
     return [(decide(fit, next(scores))[0], fit.n_vectors) if isinstance(fit, Model) else str(fit) for fit in fits]

@@ -1,10 +1,10 @@
 """The hinge loss beside the logistic loss, on the same rows and folds."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Model
+from plainsvm.provenance import read_provenance
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.train import train
 
@@ -36,6 +36,7 @@ def compare_losses(data: Dataset, settings: Settings | None = None) -> dict[str,
     results = {}
     for objective in ("hinge", "logistic"):
         model = train(data, common.replace(objective=objective), advise=False)
-        record: Any = model.provenance["calibration"]
-        results[objective] = LossResult(model, record["accuracy"], record["log_loss"])
+        record = read_provenance(model.provenance).calibration
+        assert record
+        results[objective] = LossResult(model, record.accuracy, record.log_loss)
     return results

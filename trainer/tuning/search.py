@@ -1,7 +1,6 @@
 """Choosing settings by cross-validation: for the least loss, or so as to meet a specification."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,13 +9,14 @@ from plainsvm.model import Floats, Scaling
 from plainsvm.prediction.heads import score_shifts
 from plainsvm.prediction.rows import decide
 from plainsvm.progress import notice, say
+from plainsvm.provenance import TriedPoint, Tuning
 from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, read_priors_and_costs
 from plainsvm.trainer.fit.classifier import calibrated, hold_out, with_bias
 from plainsvm.trainer.fit.rows import class_weights
 from plainsvm.trainer.fit.specialists import specialist_problem
 from plainsvm.trainer.settings import Settings, Specialist
 from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
-from plainsvm.trainer.tuning.grid import PointResult, equals_of_best, search_grid
+from plainsvm.trainer.tuning.grid import PointResult, at_point, equals_of_best, search_grid
 from plainsvm.trainer.tuning.specification import Limit, Penalty, penalty, read_limits, search_bias
 
 SEARCH_FIELDS = ("tune", "costs", "gammas", "degrees", "min_accuracy", "min_recall", "min_pair_accuracy")
@@ -37,12 +37,12 @@ class _Candidate:
     penalty: Penalty
 
 
-def tune(data: Dataset, settings: Settings) -> tuple[Settings, dict[str, Any]]:
-    """Settings that leave nothing open, and the record of the search. It is empty if only specialists were tuned."""
+def tune(data: Dataset, settings: Settings) -> tuple[Settings, Tuning | None]:
+    """Settings that leave nothing open, and the record of the search. It is None if only specialists were tuned."""
     for specialist in settings.specialists:  # a mistake in one should show before the long work
         specialist_problem(data, settings, specialist)
     if not settings.wants_tuning:
-        return _tune_specialists(data, settings), {}
+        return _tune_specialists(data, settings), None
     priors_and_costs = read_priors_and_costs(data, settings)
     limits = read_limits(priors_and_costs.classes, settings)
     split = settings.split or default_split(data)
@@ -54,25 +54,24 @@ def tune(data: Dataset, settings: Settings) -> tuple[Settings, dict[str, Any]]:
     trials, failures = search_grid(data, settings, priors_and_costs, folds)
     best = equals_of_best(trials, priors_and_costs.loss)[0]
     fixed = _without(_tune_specialists(data, settings, best), SEARCH_FIELDS)
-    chosen = _Candidate(best.point.applied_to(fixed), best.confusion, (0, 0.0, best.loss))
+    chosen = _Candidate(at_point(fixed, best.point), best.confusion, (0, 0.0, best.loss))
     if limits or settings.specialists or settings.class_bias or settings.wants_probabilities:
         best, chosen = _meet(
             data, fixed, priors_and_costs, folds, limits, _finalists(best, trials, limits, priors_and_costs)
         )
 
     grid = [
-        {**asdict(t.point), "converged": True, "accuracy": t.accuracy, "loss": t.loss, "vectors": t.vectors}
-        for t in trials
+        TriedPoint(**dict(t.point), converged=True, accuracy=t.accuracy, loss=t.loss, vectors=t.vectors) for t in trials
     ]
-    record = {
-        "folds": len(folds),
-        "split": split,
-        "grid": grid + [{**asdict(point), "converged": False, "reason": why} for point, why in failures.items()],
-        "chosen": asdict(best.point),
-        "accuracy": Limit("accuracy", (), 0).value(chosen.confusion),
-        "confusion": chosen.confusion.tolist(),
-        "specification": [limit.describe(priors_and_costs.classes, chosen.confusion) for limit in limits],
-    }
+    record = Tuning(
+        folds=len(folds),
+        split=split,
+        grid=grid + [TriedPoint(**dict(point), converged=False, reason=why) for point, why in failures.items()],
+        chosen=best.point,
+        accuracy=float(chosen.confusion.trace() / chosen.confusion.sum()),
+        confusion=chosen.confusion.tolist(),
+        specification=[limit.describe(priors_and_costs.classes, chosen.confusion) for limit in limits],
+    )
     if unmet := [limit.name(priors_and_costs.classes) for limit in limits if not limit.is_met(chosen.confusion)]:
         notice(f"no setting that was tried meets the whole specification; the closest misses {'; '.join(unmet)}")
     return chosen.settings, record
@@ -134,7 +133,7 @@ def _meet(
     """Bias each finalist until one meets the limits safely; then give more weight to classes that still fall short."""
     candidates: dict[PointResult, _Candidate] = {}
     for trial in finalists:
-        candidates[trial] = _bias(data, trial.point.applied_to(settings), priors_and_costs, folds, limits)
+        candidates[trial] = _bias(data, at_point(settings, trial.point), priors_and_costs, folds, limits)
         if candidates[trial].penalty[:2] == (0, 0):
             break
     trial = min(candidates, key=lambda trial: candidates[trial].penalty)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from plainsvm.model import Floats, Label
-from plainsvm.trainer.naming import by_class, by_pair
+from plainsvm.model.names import by_class, by_pair
+from plainsvm.provenance import TuningLimit
 from plainsvm.trainer.settings import Settings
 
 MAX_SWEEPS = 3
@@ -46,15 +47,15 @@ class Limit:
     def name(self, labels: Sequence[Label]) -> str:
         return " of ".join(filter(None, (self.measure, " and ".join(str(labels[k]) for k in self.classes))))
 
-    def describe(self, labels: Sequence[Label], confusion: Floats) -> dict[str, Any]:
-        return {
-            "name": self.name(labels),
-            "measure": self.measure,
-            "classes": [str(labels[k]) for k in self.classes],
-            "limit": self.least,
-            "value": self.value(confusion),
-            "met": self.is_met(confusion),
-        }
+    def describe(self, labels: Sequence[Label], confusion: Floats) -> TuningLimit:
+        return TuningLimit(
+            name=self.name(labels),
+            measure=self.measure,
+            classes=[str(labels[k]) for k in self.classes],
+            limit=self.least,
+            value=self.value(confusion),
+            met=self.is_met(confusion),
+        )
 
 
 def read_limits(classes: Sequence[Label], settings: Settings) -> list[Limit]:

@@ -8,6 +8,7 @@ import numpy as np
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Label, Model, Status, Value
+from plainsvm.model.names import label_indexes
 from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult
 from plainsvm.validation.metrics.statistics import Proportion, proportion
@@ -82,13 +83,14 @@ class Evaluation(Value):
 def true_classes(model: Model, labels: Categories) -> tuple[list[str], Ints]:
     """The model's classes followed by the data's other labels, and for each row an index into them."""
     known = [str(label) for label in model.classes]
-    present = [str(labels.values[code]) for code in np.unique(labels.codes)]
-    others = [name for name in present if name not in known]
-    if others == present:
+    indexes, present = label_indexes(model.classes, labels.values), np.unique(labels.codes)
+    strangers = present[indexes[present] < 0]
+    others = [str(labels.values[code]) for code in strangers]
+    if len(strangers) == len(present):
         found, expected = (", ".join(part[:MOST_NAMED]) for part in (others, known))
         raise InputError(f"no label in the column {labels.column!r} ({found}) is a class of the model ({expected})")
-    index = {name: k for k, name in enumerate(known + others)}
-    return known + others, np.array([index.get(str(label), -1) for label in labels.values])[labels.codes]
+    indexes[strangers] = len(known) + np.arange(len(others))
+    return known + others, indexes[labels.codes]
 
 
 def assess(

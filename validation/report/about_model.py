@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from plainsvm.provenance import Provenance
 from plainsvm.text import counted, percent, sentence
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, Evidence
 from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.plots.surface import tuning_figure
-from plainsvm.validation.provenance import Provenance
 from plainsvm.validation.report.blocks import (
     NOT_PROVIDED,
     Blocks,
@@ -119,7 +119,7 @@ def model(evidence: Evidence) -> Blocks:
     yield from _tuning(evidence)
     if provenance.calibration:
         yield Heading("Calibration of the probabilities, on held-out training data")
-        scalars = {key: value for key, value in provenance.calibration.items() if not isinstance(value, list | dict)}
+        scalars = {key: value for key, value in provenance.calibration if not isinstance(value, list | dict)}
         yield from table((), ((key.replace("_", " "), value) for key, value in flattened(scalars).items()))
     yield from _compaction(evidence)
 
@@ -153,7 +153,7 @@ def _tuning(evidence: Evidence) -> Blocks:
     )
     if tuning.can_be_drawn:
         caption = "Cross-validated accuracy and size for each setting that was tried."
-        yield Figure(partial(tuning_figure, tuning.model_dump()), caption)
+        yield Figure(partial(tuning_figure, tuning), caption)
     rows = (
         (limit.name, percent(limit.limit), percent(limit.value), "met" if limit.met else Strong("not met"))
         for limit in tuning.specification

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from plainsvm.provenance import AlarmCalibration, NoAlarm
 from plainsvm.text import counted, percent, points, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
@@ -13,7 +14,6 @@ from plainsvm.validation.metrics.statistics import LEAST_CORRELATION, MOST_POINT
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.regions import regions_figure
 from plainsvm.validation.plots.runs import runs_figure
-from plainsvm.validation.provenance import AlarmCalibration, NoAlarm
 from plainsvm.validation.report.blocks import Blocks, Figure, Heading, Note, Strong, Text, marked, statement, table
 from plainsvm.validation.report.charts import agreement_figure, robustness_figure, run_accuracy_figure
 from plainsvm.validation.report.terms import TERMS

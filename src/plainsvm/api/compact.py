@@ -14,11 +14,11 @@ from plainsvm.parallel import serial_blas
 from plainsvm.prediction.rows import in_model_order, in_range
 from plainsvm.prediction.runs import aligned
 from plainsvm.progress import notice, say
+from plainsvm.provenance import Compaction
 from plainsvm.text import percent
 from plainsvm.trainer.compaction import budgets
 from plainsvm.trainer.compaction.collapse import collapse, is_linear
 from plainsvm.trainer.compaction.paired_test import RECALL_POINTS, classify
-from plainsvm.trainer.compaction.record import Compaction
 from plainsvm.trainer.compaction.size_search import stored_numbers
 from plainsvm.trainer.runs.train import carry_over
 

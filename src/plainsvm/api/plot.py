@@ -11,6 +11,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Model
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.prediction.runs import aligned, predict_runs
+from plainsvm.provenance import read_provenance
 from plainsvm.text import percent
 from plainsvm.validation.metrics.evaluation import true_classes
 from plainsvm.validation.plots.binning import bin_runs, choose_axes
@@ -33,7 +34,7 @@ def plot(
     if kind == "regions":
         return rows_figure(model, None if data is None else aligned(model, data), features)
     if kind == "tuning":
-        if not isinstance(record := model.provenance.get("tuning"), dict):
+        if not (record := read_provenance(model.provenance).tuning):
             raise InputError("this model was not tuned; train it with --tune")
         return tuning_figure(record)
     if kind == "losses":

@@ -10,7 +10,7 @@ from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
 from plainsvm.errors import InputError
 
 if TYPE_CHECKING:
-    from plainsvm.trainer.compaction.record import Compaction, Size
+    from plainsvm.provenance import Compaction, Size
 
 
 @reads_data(training=True)
@@ -40,7 +40,7 @@ def command(
     """
     from plainsvm.api.compact import compact
     from plainsvm.model import load
-    from plainsvm.trainer.compaction.record import Compaction
+    from plainsvm.provenance import Compaction
 
     refuse_overwriting(output, model, *data.paths)
     if output.is_dir():

@@ -50,7 +50,11 @@ def command(
         definition = definition.model_copy(update={"code": definition.code.replace(arithmetic=arithmetic)})
     alike = (old.feature_names, old.classes) == (new.feature_names, new.classes)
     compared = compare(old, new, data.read(new), arithmetic, data_before=None if alike else data.read(old))
-    earlier = judge_previous(definition.criteria, compared.before, footprints(old, definition)) if definition else []
+    earlier = (
+        judge_previous(definition.criteria, new.classes, compared.before, footprints(old, definition))
+        if definition
+        else []
+    )
     later = judge(definition.criteria, compared.after, footprints(new, definition)) if definition else []
     if as_json:
         criteria = {"criteria_before": earlier, "criteria_after": later}

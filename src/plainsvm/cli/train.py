@@ -62,14 +62,14 @@ def command(
         dataset = data.read()
         say(f"Training on {len(dataset):,} rows")
         model = train(dataset, settings)
-    provenance: dict[str, Any] = model.provenance
+    used = Settings.model_validate(model.provenance["settings"])
     files = {output: model.to_json()}
     if margins:
-        files[margins] = _margins_table(dataset, Settings(**provenance["settings"]))
+        files[margins] = _margins_table(dataset, used)
     write_files(files)
-    print_model(model, provenance["solver"])
+    print_model(model)
     say(f"Wrote {' and '.join(map(str, files))}")
-    print_search(model)
+    print_search(model, used)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """What `plainsvm train` prints: the model, and what tuning and calibration found."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from plainsvm.cli.console import print_table
 from plainsvm.errors import CheckFailed
 from plainsvm.model import Model
+from plainsvm.provenance import Calibration, Tuning, TuningLimit, read_provenance
+from plainsvm.text import percent
+from plainsvm.trainer.settings import Settings
 
 SHOWN_POINTS = 8
 MOST_PAIRS_SHOWN = 15
@@ -13,19 +15,19 @@ MOST_WEIGHTS_SHOWN = 30
 LINE_WIDTH = 80
 
 
-def print_model(model: Model, solver: dict[str, Any]) -> None:
-    kernel = model.expansions[0].kernel
+def print_model(model: Model) -> None:
+    kernel, solver = model.expansions[0].kernel, read_provenance(model.provenance).solver
     summary = [
         *_wrapped("classes", model.classes),
         ("kernel", str(kernel)),
         ("vectors", f"{model.n_vectors:,}"),
     ]
-    if "pairs" in solver:
-        summary.append(("duality gap", f"at most {solver['relative_gap']:.1e} of each pair's objective"))
+    if solver and solver.pairs:
+        summary.append(("duality gap", f"at most {solver.relative_gap:.1e} of each pair's objective"))
     print_table(("model", ""), [*_wrapped("features", model.feature_names), *summary], text_columns=2)
-    if "pairs" in solver and len(model.pairs) <= MOST_PAIRS_SHOWN:
-        pairs = solver["pairs"]
-        figures = zip(pairs["cost"], pairs["margin"], pairs["on_margin"], pairs["violators"], strict=True)
+    if solver and solver.pairs and len(model.pairs) <= MOST_PAIRS_SHOWN:
+        pairs = solver.pairs
+        figures = zip(pairs.cost, pairs.margin, pairs.on_margin, pairs.violators, strict=True)
         print()
         print_table(
             ("pair", "classes", "cost", "margin", "on it", "violators"),
@@ -64,64 +66,64 @@ def _figure(value: float | None) -> str:
     return "none" if value is None else f"{value:.4g}"
 
 
-def print_search(model: Model) -> None:
+def print_search(model: Model, settings: Settings) -> None:
     """What tuning and calibration found. Raises CheckFailed if the model misses its specification."""
-    provenance: Mapping[str, Any] = model.provenance
-    tuning, settings = provenance.get("tuning"), provenance["settings"]
+    provenance = read_provenance(model.provenance)
+    tuning = provenance.tuning
     if tuning:
         _print_grid(tuning)
-    for specialist in settings["specialists"]:
-        own = [f"{key} {specialist[key]:g}" for key in ("cost", "gamma") if specialist[key]]
-        own += [f"features {specialist['features']}"] if specialist["features"] else []
-        print("Specialist for {!r} and {!r}: ".format(*specialist["classes"]) + ", ".join(own))
-    if calibration := provenance.get("calibration"):
-        _print_calibration(calibration, settings["doubt_below"])
-    if tuning and tuning["specification"]:
-        _print_specification(tuning["specification"], settings)
+    for specialist in settings.specialists:
+        own = [f"{key} {value:g}" for key, value in specialist if key in ("cost", "gamma") and value]
+        own += [f"features {list(specialist.features)}"] if specialist.features else []
+        print("Specialist for {!r} and {!r}: ".format(*specialist.classes) + ", ".join(own))
+    if calibration := provenance.calibration:
+        _print_calibration(calibration, settings.doubt_below)
+    if tuning and tuning.specification:
+        _print_specification(tuning.specification, settings)
 
 
-def _print_grid(tuning: Mapping[str, Any]) -> None:
-    keys = [key for key, value in tuning["chosen"].items() if value is not None]
-    fitted = sorted((point for point in tuning["grid"] if point["converged"]), key=lambda point: point["loss"])
-    chosen = next(point for point in fitted if all(point[key] == tuning["chosen"][key] for key in keys))
+def _print_grid(tuning: Tuning) -> None:
+    keys = [key for key, value in tuning.chosen if value is not None]
+    fitted = sorted((point for point in tuning.grid if point.converged), key=lambda point: point.loss or 0)
+    chosen = next(point for point in fitted if all(getattr(point, key) == value for key, value in tuning.chosen))
     shown = fitted[:SHOWN_POINTS] + ([] if chosen in fitted[:SHOWN_POINTS] else [chosen])
-    print(f"\nThe best of {len(tuning['grid'])} settings, over {tuning['folds']} folds of {tuning['split']}:")
+    print(f"\nThe best of {len(tuning.grid)} settings, over {tuning.folds} folds of {tuning.split}:")
     rows = []
     for point in shown:
-        results = [f"{point['accuracy']:.2%}", f"{point['loss']:.4f}", f"{point['vectors']:,}"]
-        rows.append(["chosen" if point is chosen else "", *(f"{point[key]:g}" for key in keys), *results])
+        results = [percent(point.accuracy), f"{point.loss:.4f}", f"{point.vectors:,}"]
+        rows.append(["chosen" if point is chosen else "", *(f"{getattr(point, key):g}" for key in keys), *results])
     print_table(["", *keys, "accuracy", "mean loss", "vectors"], rows)
-    if failed := len(tuning["grid"]) - len(fitted):
+    if failed := len(tuning.grid) - len(fitted):
         print(f"{failed} of the settings gave no model, because the solver did not converge.")
 
 
-def _print_calibration(record: Mapping[str, Any], doubt_below: float) -> None:
-    print(f"\nProbabilities, calibrated over {record['folds']} folds of {record['split']}:")
+def _print_calibration(record: Calibration, doubt_below: float) -> None:
+    print(f"\nProbabilities, calibrated over {record.folds} folds of {record.split}:")
     rows = [
-        ["log loss", f"{record['log_loss']:.4f}"],
-        ["mean probability of the class given", f"{record['mean_probability']:.2%}"],
-        ["accuracy", f"{record['accuracy']:.2%}"],
+        ["log loss", f"{record.log_loss:.4f}"],
+        ["mean probability of the class given", percent(record.mean_probability)],
+        ["accuracy", percent(record.accuracy)],
     ]
     if doubt_below:
-        rows += [["doubtful rows", f"{record['doubtful']:.2%}"]]
-        rows += [["accuracy of the rest", _percent(record["accuracy_of_the_rest"])]]
+        rows += [["doubtful rows", percent(record.doubtful)]]
+        rows += [["accuracy of the rest", _percent(record.accuracy_of_the_rest)]]
     print_table(["held-out rows", ""], rows)
-    if record["never_held_out"]:
-        print(f"These classes lie in one fold only, so their probabilities are too sure: {record['never_held_out']}")
+    if record.never_held_out:
+        print(f"These classes lie in one fold only, so their probabilities are too sure: {record.never_held_out}")
 
 
-def _print_specification(limits: Sequence[Mapping[str, Any]], settings: Mapping[str, Any]) -> None:
+def _print_specification(limits: Sequence[TuningLimit], settings: Settings) -> None:
     print()
     for name in ("class_bias", "class_weights"):
-        if isinstance(settings[name], dict) and settings[name]:
-            values = ", ".join(f"{label!r} {value:g}" for label, value in settings[name].items())
+        if isinstance(getattr(settings, name), dict) and getattr(settings, name):
+            values = ", ".join(f"{label!r} {value:g}" for label, value in getattr(settings, name).items())
             print(f"{name.replace('_', ' ').capitalize()}: {values}")
-    unmet = [limit for limit in limits if not limit["met"]]
-    tightest = sorted(limits, key=lambda limit: (limit["value"] or 0) - limit["limit"])[: max(len(unmet), 20)]
+    unmet = [limit for limit in limits if not limit.met]
+    tightest = sorted(limits, key=lambda limit: (limit.value or 0) - limit.limit)[: max(len(unmet), 20)]
     print_table(
         ["specification", "at least", "cross-validated", ""],
         (
-            [limit["name"], _percent(limit["limit"]), _percent(limit["value"]), "met" if limit["met"] else "NOT MET"]
+            [limit.name, _percent(limit.limit), _percent(limit.value), "met" if limit.met else "NOT MET"]
             for limit in limits
             if limit in tightest
         ),
@@ -133,4 +135,4 @@ def _print_specification(limits: Sequence[Mapping[str, Any]], settings: Mapping[
 
 
 def _percent(share: float | None) -> str:
-    return "no rows" if share is None else f"{share:.2%}"
+    return "no rows" if share is None else percent(share)

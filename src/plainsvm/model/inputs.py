@@ -8,6 +8,7 @@ from pydantic import model_validator
 
 from plainsvm.errors import InputError
 from plainsvm.model.arrays import Floats, Value, require
+from plainsvm.model.names import by_feature
 
 
 class Input(Value):
@@ -40,11 +41,9 @@ def describe_inputs(
     names: Sequence[str], x: Floats, ranges: Mapping[str, tuple[float, float]] | None = None
 ) -> tuple[Input, ...]:
     """The ranges of finite training rows, widened. `ranges` holds those that the user declares."""
-    ranges = ranges or {}
-    for name in ranges.keys() - set(names):
-        raise InputError(f"a range is given for {name!r}, which is none of the features: {', '.join(names)}")
+    declared = by_feature(names, ranges or {}, "a range")
     inputs = (_describe(name, column) for name, column in zip(names, x.T.copy(), strict=True))
-    return tuple(given.with_range(*ranges[given.name]) if given.name in ranges else given for given in inputs)
+    return tuple(given.with_range(*declared[j]) if j in declared else given for j, given in enumerate(inputs))
 
 
 def _describe(name: str, column: Floats) -> Input:

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Protocol
 
 from plainsvm.model import Label, Model
+from plainsvm.model.names import EVERY, by_class, by_pair, find_class, find_pair, label_indexes
 from plainsvm.project.definition import Limits, Project
-from plainsvm.trainer.naming import EVERY, by_class, by_pair
 from plainsvm.validation.metrics.agreement import class_agreement
 from plainsvm.validation.metrics.criteria import Criterion, Unit, judged
 from plainsvm.validation.metrics.evaluation import Evaluation
@@ -48,13 +48,25 @@ def judge(limits: Limits, evaluation: Evaluation, costs: Mapping[str, Footprint 
     return [*_on_rows(limits, evaluation), *_on_runs(limits, evaluation), *_on_costs(limits, costs)]
 
 
-def judge_previous(limits: Limits, evaluation: Evaluation, costs: Mapping[str, Footprint | None]) -> list[Criterion]:
-    """The same, less the limits on classes that the earlier model did not have."""
+def judge_previous(
+    limits: Limits, classes: Sequence[Label], evaluation: Evaluation, costs: Mapping[str, Footprint | None]
+) -> list[Criterion]:
+    """The same, less the limits on classes that the earlier model did not have. `classes` are the later model's."""
+    earlier = evaluation.model_classes
+    later = label_indexes(classes, earlier).tolist()
+    names = {k: name for k, name in zip(later, earlier, strict=True) if k >= 0}
 
     def known(key: str) -> dict[str, float]:
-        names = {EVERY, *evaluation.model_classes}
-        given: dict[str, float] = getattr(limits, key)
-        return {k: limit for k, limit in given.items() if k in names or {p.strip() for p in k.split(",")} <= names}
+        found: dict[str, float] = {}
+        for name, limit in getattr(limits, key).items():
+            if name == EVERY:
+                found[name] = limit
+                continue
+            setting = f"criteria.{key}"
+            named = find_pair(classes, name, setting) if "pair" in key else (find_class(classes, name, setting),)
+            if all(k in names for k in named):
+                found[",".join(names[k] for k in named)] = limit
+        return found
 
     keys = ("min_recall", "min_precision", "min_pair_accuracy", "max_fraction_bias")
     return judge(limits.replace(**{key: known(key) for key in keys}), evaluation, costs)

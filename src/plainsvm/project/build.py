@@ -208,5 +208,5 @@ def _changes(
 ) -> Changes:
     same_rows = read_test(project, paths, previous, held_out)[0]
     comparison = compare(previous, model, test, project.code.arithmetic, data_before=same_rows)
-    criteria = judge_previous(project.criteria, comparison.before, footprints(previous, project))
+    criteria = judge_previous(project.criteria, model.classes, comparison.before, footprints(previous, project))
     return Changes(comparison=comparison, criteria_before=criteria)

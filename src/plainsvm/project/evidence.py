@@ -13,11 +13,11 @@ from plainsvm.codegen.program import Program
 from plainsvm.dataset import Dataset
 from plainsvm.model import Expansion, Floats, Model
 from plainsvm.prediction.runs import aligned
+from plainsvm.provenance import reported_provenance
 from plainsvm.trainer.settings import Settings
 from plainsvm.validation.evidence import CodeEvidence, Listing, ModelEvidence, ScaledInput, Tool
 from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.metrics.leakage import row_identities
-from plainsvm.validation.provenance import read_provenance
 from plainsvm.validation.report.worked_example import input_names, work_example
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Verification
@@ -45,7 +45,7 @@ def describe_model(
     model: Model, origin: Literal["trained", "imported", "given"], training: Dataset | None
 ) -> ModelEvidence:
     classes, given = [str(label) for label in model.classes], model.head.probabilities
-    provenance = read_provenance(model.provenance)
+    provenance = reported_provenance(model.provenance)
     learned = provenance.compaction is not None
     made_here = origin == "trained" or (origin == "imported" and learned)
     scalings = zip(model.inputs, model.transform.scaling.parameters(), strict=True)
