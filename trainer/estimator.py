@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Model, Scaling, Status
+from plainsvm.model import Floats, Ints, Model, Status
 from plainsvm.model.names import by_feature
 from plainsvm.prediction.probabilities import against_rest
 from plainsvm.prediction.rows import Prediction, predict_rows
@@ -101,7 +101,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
         settings = settings_from(given)
         if named_gamma == "scale":
-            z = Scaling.fit(data.x, settings.scale).apply(data.x)
+            z = settings.transform_for(data.x).apply(data.x)
             return settings.replace(gamma=1 / (z.shape[1] * (z.var() or 1)))
         return settings
 

@@ -19,7 +19,18 @@ from pydantic import (
 )
 
 from plainsvm.errors import InputError
-from plainsvm.model import KERNELS, MAX_DEGREE, Floats, Kernel, KernelFacts, ScalingMethod, Value, require
+from plainsvm.model import (
+    KERNELS,
+    MAX_DEGREE,
+    Floats,
+    Kernel,
+    KernelFacts,
+    Scaling,
+    ScalingMethod,
+    Transform,
+    Value,
+    require,
+)
 from plainsvm.provenance import Split
 from plainsvm.trainer import options
 from plainsvm.trainer.options import Group, Option
@@ -195,6 +206,10 @@ class Settings(Value):
 
     def kernel_takes(self, parameter: str) -> bool:
         return parameter in self.kernel_facts.parameters
+
+    def transform_for(self, x: Floats, weights: Floats | None = None) -> Transform:
+        """The way from the inputs to the kernel, fitted to these training rows."""
+        return Transform(scaling=Scaling.fit(x, self.scale, weights))
 
     def kernel_for(self, n_features: int) -> Kernel:
         if not isinstance(self.kernel, str):

@@ -159,7 +159,7 @@ def test_names_and_ranges(caplog):
     assert blind.inputs[0].usual == (blind.inputs[0].low, blind.inputs[0].high) == (-1e9, 1e9)
     with pytest.raises(InputError, match="takes 4 features, but the data has 3"):
         from_sklearn(estimator, x[:, :3])
-    with pytest.raises(InputError, match="range is given for 'e'"):
+    with pytest.raises(InputError, match="a range names 'e'"):
         from_sklearn(estimator, ranges={"e": (0, 1)})
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Input, Ints, Label, Scaling, Transform, describe_inputs, sorted_labels
+from plainsvm.model import Floats, Input, Ints, Label, Transform, describe_inputs, sorted_labels
 from plainsvm.model.names import by_class
 from plainsvm.provenance import Fingerprint
 from plainsvm.trainer.settings import FeatureMap, Settings
@@ -93,7 +93,7 @@ def training_rows(data: Dataset, settings: Settings, transform: Transform | None
     x, codes, weights, places[weighted] = _distinct(data.x, new_codes[data.truth.codes], data.weights)
 
     inputs = describe_inputs(data.feature_names, x, settings.ranges)
-    transform = transform or Transform(scaling=Scaling.fit(x, settings.scale, weights))
+    transform = transform or settings.transform_for(x, weights)
     z = transform.scaled(x)
     products = _mapped_inputs(transform.n_features, settings.feature_map) if settings.feature_map else None
     points = np.stack([z[:, product].prod(axis=1) for product in products], axis=1) if products else z

@@ -21,7 +21,7 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from plainsvm.model import Floats, Model, Probabilities
+from plainsvm.model import Floats, Model, Probabilities, Transform
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.text import listing
 from plainsvm.trainer.estimator import SVC
@@ -190,6 +190,8 @@ def _own_machine(model: Model, affine: Affine) -> Machine:
             "fit plainsvm.SVC on the raw features, which it scales itself, and take its model_"
         )
     (low, high), scaling = model.usual_ranges, model.transform.scaling
+    if model.transform != Transform(scaling=scaling):
+        raise Unsupported("only a plainsvm.SVC that merely scales its features can follow other steps")
     affine = affine.knowing(Extent(low, high, model.ranges[1] - high)).scaled(scaling.offsets, scaling.scales)
     return Machine(
         affine, model.classes, model.head.rule, model.expansions[0], model.intercepts, model.head.probabilities

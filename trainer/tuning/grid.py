@@ -8,7 +8,7 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Model, Scaling
+from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction.rows import decide
 from plainsvm.provenance import GridPoint
 from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, with_implied_weights
@@ -103,7 +103,7 @@ def _axes(data: Dataset, settings: Settings) -> tuple[list[float], list[float | 
 
 def _natural_gamma(data: Dataset, settings: Settings) -> float:
     """1 / the total variance of the scaled features. Under standard scaling that is 1 / features."""
-    z = Scaling.fit(data.x, settings.scale).apply(data.x)
+    z = settings.transform_for(data.x).apply(data.x)
     return float(f"{1 / (np.var(z, axis=0).sum() or 1):.3g}")
 
 

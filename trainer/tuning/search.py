@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, Scaling
+from plainsvm.model import Floats
 from plainsvm.prediction.heads import score_shifts
 from plainsvm.prediction.rows import decide
 from plainsvm.progress import notice, say
@@ -91,7 +91,7 @@ def _tune_specialists(data: Dataset, settings: Settings, best: PointResult | Non
         rows, own = specialist_problem(data, settings, specialist)
         # The pair's rows are scaled as the whole model will scale them, or gamma would mean something else.
         columns = [data.feature_names.index(name) for name in rows.feature_names]
-        rows = replace(rows, x=Scaling.fit(data.x, settings.scale).take(columns).apply(rows.x))
+        rows = replace(rows, x=settings.transform_for(data.x).take(columns).apply(rows.x))
         own = _without(own, SEARCH_FIELDS + DECISION_FIELDS).replace(
             scale="none",
             costs=(specialist.cost,) if specialist.cost else (),

@@ -15,8 +15,9 @@ from plainsvm.codegen.program import Program
 from plainsvm.codegen.stages.runs.alignment import GAIN_BITS
 from plainsvm.dataset import Categories
 from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
+from plainsvm.prediction.alignment import Correction
 from plainsvm.prediction.rows import Prediction, as_rows
-from plainsvm.prediction.runs import Correction, RunResult, split_runs
+from plainsvm.prediction.runs import RunResult, split_runs
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import HostProgram

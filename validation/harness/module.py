@@ -13,7 +13,7 @@ from plainsvm.codegen.analysis.operation_count import count_operations
 from plainsvm.codegen.backends.sources import render_sources
 from plainsvm.codegen.ir.nodes import Record
 from plainsvm.codegen.program import Program
-from plainsvm.prediction.runs import MAX_ROWS
+from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.templates import render
 
 Words = NDArray[np.uint32]
