@@ -6,13 +6,16 @@ import numpy as np
 
 from plainsvm.codegen.analysis.overflow import prove_no_overflow
 from plainsvm.codegen.analysis.probes import run_probes
-from plainsvm.codegen.ir.builder import Draft
-from plainsvm.codegen.numerics.affine import USUAL, WHOLE, describe_inputs
+from plainsvm.codegen.ir.builder import ProgramBuilder
 from plainsvm.codegen.numerics.arithmetic import arithmetic_named
 from plainsvm.codegen.numerics.elementary import UNIT_BITS
+from plainsvm.codegen.numerics.vectors import USUAL, WHOLE
 from plainsvm.codegen.program import Program
-from plainsvm.codegen.stages.classifier import write_certainty, write_classifier
+from plainsvm.codegen.stages.certainty import write_certainty
+from plainsvm.codegen.stages.inputs import describe_inputs
+from plainsvm.codegen.stages.predict import write_classifier
 from plainsvm.codegen.stages.runs.accumulator import write_runs
+from plainsvm.codegen.stages.self_test import write_self_test
 from plainsvm.errors import InputError
 from plainsvm.model import Model, check_model
 
@@ -25,28 +28,28 @@ def build(model: Model, arithmetic: str = "float32") -> Program:
             "no code can be generated for a kernel that is a Python function, since nothing says that it is made of "
             "additions, multiplications and exponentials; train with the rbf, poly or linear kernel"
         )
-    draft = Draft(model, arithmetic_named(arithmetic))
+    builder = ProgramBuilder(model, arithmetic_named(arithmetic))
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused by its size
-        inputs = describe_inputs(draft)
-        classifier = write_classifier(draft, inputs)
-        is_certain, runs = write_certainty(draft, inputs, classifier), write_runs(draft, inputs, classifier)
+        inputs = describe_inputs(builder)
+        classifier = write_classifier(builder, inputs)
+        is_certain, runs = write_certainty(builder, classifier), write_runs(builder, classifier)
     entry_points = (classifier.predict, is_certain, runs.begin, runs.add, runs.finish, runs.correct)
     scores, probabilities = classifier.scores, classifier.probabilities
     program = Program(
         model=model,
-        arithmetic=draft.arithmetic,
+        arithmetic=builder.arithmetic,
         entry_points=tuple(filter(None, entry_points)),
         records=(classifier.result, runs.record),
-        input_bits=inputs.centred.bits,
-        input_limits=inputs.limits[WHOLE],
+        input_bits=inputs.bits,
+        input_limits=inputs.limits.raw[WHOLE],
         score_type=scores.type,
         score_bits=scores.bits,
-        probability_bits=draft.arithmetic.shift(UNIT_BITS),
+        probability_bits=builder.arithmetic.shift(UNIT_BITS),
         bound=scores.error.upper[WHOLE],
         usual_bound=scores.error.upper[USUAL],
         probability_bound=float(probabilities.error.upper[WHOLE]) if probabilities and probabilities.error else None,
         probability_needs_signs=bool(probabilities and probabilities.needs_signs),
     )
-    if draft.arithmetic.fixed:
-        prove_no_overflow(program, classifier, is_certain, runs)
-    return replace(program, known_answers=run_probes(program))
+    if builder.arithmetic.fixed:
+        program = replace(program, proven_ranges=prove_no_overflow(program, classifier, is_certain, runs))
+    return replace(program, self_test=write_self_test(builder, program, run_probes(program)))

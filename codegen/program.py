@@ -1,28 +1,54 @@
 """The Program: all the arithmetic of a prediction, defined once, with what is proven about it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plainsvm.codegen.ir.nodes import Call, Const, Function, Record, Table, Type, Variable, walk
+from plainsvm.codegen.ir.contracts import Contract, Quantity
+from plainsvm.codegen.ir.nodes import Call, Const, ConstTable, Function, Record, Type, Variable, walk
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
 from plainsvm.model import Floats, Ints, Model, Status
 
-SELF_TEST_FAILED = len(Status)
+SELF_TEST_FAILED = Const(len(Status), Type.STATUS, "SELF_TEST_FAILED")
 """The status that follows those of `model.Status`."""
+
+ProvenRanges = Mapping[str, Mapping[str, tuple[NDArray[Any], NDArray[Any]]]]
+"""By the name of a function, and then as in its Contract."""
+
+
+def _nodes(functions: Iterable[Function]) -> list[object]:
+    nodes = list(walk([(f.parameters, f.body, f.result) for f in functions]))
+    variables = [node for node in nodes if isinstance(node, Variable)]
+    variables += [member for variable in variables if variable.record for member in variable.record.members]
+    return nodes + [side for variable in variables for side in variable.shape]
+
+
+def _constants(nodes: list[object]) -> tuple[Const, ...]:
+    found: dict[str, Const] = {}
+    for node in nodes:
+        if isinstance(node, Const) and node.doc:
+            first = found.setdefault(node.name, node)
+            assert (first.value, first.type) == (node.value, node.type), f"two constants are named {node.name}"
+    return tuple(found.values())
 
 
 @dataclass(frozen=True)
-class KnownAnswers:
-    """The self test folds every table, these made-up inputs and the results for them into one CRC-32."""
+class SelfTest:
+    """It compares two CRC-32s with the generator's: of every table, and of the results for made-up inputs."""
 
-    inputs: Table
-    table_checksum: int
-    """The CRC before the results. No prediction is tried with a damaged table, since an index in it could be wild."""
-    checksum: int
+    inputs: ConstTable
+    functions: tuple[Function, ...]
+    """The last is the entry point."""
+    c_helpers: Mapping[str, str]
+    """The functions behind the C's Primitives in which a mutant that survives is equivalent, with the reason."""
+
+    @property
+    def constants(self) -> tuple[Const, ...]:
+        return _constants(_nodes(self.functions))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +73,21 @@ class Program:
     """None without probabilities, and for LIBSVM's, whose iteration stops at a tolerance of its own."""
     probability_needs_signs: bool = False
     """That bound then holds only for rows whose every score is further from 0 than its own bound."""
-    known_answers: KnownAnswers | None = None
+    proven_ranges: ProvenRanges = field(default_factory=dict)
+    """What the range analysis has found, in `fixed`."""
+    self_test: SelfTest | None = None
+    """Its functions, table and constants are not among the others."""
+
+    def contract(self, function: Function) -> Contract:
+        """What its stage has stated, with a proven range in the place of a stated one."""
+        contract = dict(function.contract)
+        for name, ends in self.proven_ranges.get(function.name, {}).items():
+            contract[name] = replace(contract.get(name, Quantity()), range=ends)
+        return contract
+
+    @property
+    def public_functions(self) -> tuple[Function, ...]:
+        return (*self.entry_points, *(self.self_test.functions[-1:] if self.self_test else ()))
 
     @cached_property
     def functions(self) -> tuple[Function, ...]:
@@ -66,12 +106,11 @@ class Program:
 
     @cached_property
     def nodes(self) -> list[object]:
-        nodes = list(walk([(f.parameters, f.body, f.result) for f in self.functions]))
-        return nodes + [side for node in nodes if isinstance(node, Variable) for side in node.shape]
+        return _nodes(self.functions)
 
     @cached_property
-    def tables(self) -> tuple[Table, ...]:
-        return tuple({node.name: node for node in self.nodes if isinstance(node, Table)}.values())
+    def tables(self) -> tuple[ConstTable, ...]:
+        return tuple({node.name: node for node in self.nodes if isinstance(node, ConstTable)}.values())
 
     @cached_property
     def private_records(self) -> tuple[Record, ...]:
@@ -81,7 +120,7 @@ class Program:
     @cached_property
     def constants(self) -> tuple[Const, ...]:
         """Those with a name and a description; the templates state the others, such as N_FEATURES and the statuses."""
-        return tuple({node.name: node for node in self.nodes if isinstance(node, Const) and node.doc}.values())
+        return _constants(self.nodes)
 
     def encode(self, x: ArrayLike) -> NDArray[Any]:
         """Measurements as the code takes them. What the input type cannot hold becomes a value that is refused."""

@@ -16,6 +16,10 @@
 extern "C" {
 #endif
 
+/* Deviation from MISRA C:2012 rule 2.5 (advisory): Macros that name a feature, a class, a scale, a limit or the
+ * model are for the application. The module is checked alone, and does not need them itself. An unused macro
+ * produces no code. */
+
 /* Changes whenever the model does. */
 #define BLOOD_MODEL_ID "cba0e40719811d80"
 
@@ -35,35 +39,35 @@ typedef float blood_input_t;
 #define BLOOD_CLASS_D 3 /* 'D' */
 #define BLOOD_CLASS_F 4 /* 'F' */
 
-/* There is a score for each class; a higher one speaks for the class.
- */
+/* There is a score for each class. The highest wins; of equals, the first. */
 typedef float blood_score_t;
 
 /* Proven for every input in range: no decision value differs from the exact model's by more than this. */
-#define BLOOD_ERROR_BOUND 4.02e-05
+#define BLOOD_ERROR_BOUND 4.01e-05
 
+/* The outcome for one row, or of the self test. */
 typedef enum {
     BLOOD_OK = 0, /* The result holds a class. */
     BLOOD_INVALID_INPUT = 1, /* An input is NaN, infinite or outside its range. */
-    BLOOD_DOUBTFUL = 2, /* No class is probable enough. */
-    BLOOD_NOVEL = 3, /* The row is far from all training data. */
-    BLOOD_NOT_ALIGNED = 4, /* The row belongs to a run that could not be aligned. */
+    BLOOD_DOUBTFUL = 2, /* Never given by this model. */
+    BLOOD_NOVEL = 3, /* Never given by this model. */
+    BLOOD_NOT_ALIGNED = 4, /* Never given by this model. */
     BLOOD_SELF_TEST_FAILED = 5 /* This build must not be used. */
 } blood_status_t;
 
-/* Of a whole run. */
+/* The verdict on a whole run. */
 typedef enum {
     BLOOD_RELIABLE = 0, /* No signal is unusual. */
-    BLOOD_NO_VERDICT = 1, /* The model has no alarm. */
+    BLOOD_NO_VERDICT = 1, /* Never given by this model. */
     BLOOD_TOO_FEW_ROWS = 2, /* Too few rows. */
     BLOOD_TOO_MANY_ROWS = 3, /* More than 4,194,304 rows. */
-    BLOOD_CORRECTION_TOO_LARGE = 4, /* The correction is beyond its limit. */
+    BLOOD_CORRECTION_TOO_LARGE = 4, /* Never given by this model. */
     BLOOD_REJECTED_ROWS = 5, /* Too many rows have no class. */
     BLOOD_INSIDE_MARGIN = 6, /* Too many rows lie inside the margin. */
     BLOOD_DISPLACED_CENTRES = 7, /* The class centres are displaced. */
     BLOOD_WIDE_SPREAD = 8 /* The classes are spread too widely. */
 } blood_verdict_t;
-#define BLOOD_MAX_ROWS 4194304U
+#define BLOOD_MAX_ROWS 4194304U /* The most rows that a run may have. */
 
 /* What one prediction gives. After INVALID_INPUT only class_index is set. */
 typedef struct {
@@ -74,32 +78,40 @@ typedef struct {
 /* One run, such as a specimen. The caller owns it and may read it. */
 typedef struct {
     uint32_t rows; /* The rows that were added. Counting stops one beyond MAX_ROWS. */
-    uint32_t rejected; /* Those without a class. */
-    uint32_t counts[BLOOD_N_CLASSES]; /* Those of each class. */
-    float risk; /* Set by run_finish if it weighs the signals. Above 1 it rings. */
+    uint32_t rejected; /* The rows without a class. */
+    uint32_t counts[BLOOD_N_CLASSES]; /* The rows of each class. */
+    float risk; /* Set by run_finish if it gets that far. The alarm rings above 1. */
     uint32_t inside[BLOOD_N_CLASSES]; /* The rows of each class that lie inside the margin. */
     float above[BLOOD_N_CLASSES][BLOOD_N_FEATURES]; /* Summed distances of rows above their class's centre. */
-    float below[BLOOD_N_CLASSES][BLOOD_N_FEATURES]; /* The same, below it. */
+    float below[BLOOD_N_CLASSES][BLOOD_N_FEATURES]; /* Summed distances of rows below their class's centre. */
 } blood_run_t;
 
-/* Classifies one row. It fails only by its status, and no loop's length depends on the input. */
+/* Deviation from MISRA C:2012 rule 8.7 (advisory): The header declares each public function, and the application
+ * calls it. The module is checked alone, so the analyser sees no caller in another file. */
+
+/* Classifies one row. It fails only by its status, and no loop's length depends on the input.
+ * Returns: OK or INVALID_INPUT. */
 blood_status_t blood_predict(const blood_input_t x[BLOOD_N_FEATURES], blood_result_t *result);
 
 /* Whether the exact model must give the same class as `result`, the prediction for x, in view of the proven bounds.
  * False without a class. Callers who do not ask pay nothing for it. */
 bool blood_is_certain(const blood_input_t x[BLOOD_N_FEATURES], const blood_result_t *result);
 
-/* Starts a run. */
+/* Starts a run, whatever `run` held. Then call run_add for each row, and last run_finish. */
 void blood_run_begin(blood_run_t *run);
 
-/* Classifies and counts one row. Without a class it is rejected. */
+/* Classifies and counts one row. Without a class it is rejected. Call it after run_begin.
+ * Returns: OK or INVALID_INPUT. */
 blood_status_t blood_run_add(blood_run_t *run, const blood_input_t x[BLOOD_N_FEATURES], blood_result_t *result);
 
-/* The verdict on the rows so far. Only RELIABLE vouches for the counts. */
+/* The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts.
+ * Returns: RELIABLE, TOO_FEW_ROWS, TOO_MANY_ROWS, REJECTED_ROWS, INSIDE_MARGIN, DISPLACED_CENTRES or WIDE_SPREAD. */
 blood_verdict_t blood_run_finish(blood_run_t *run);
 
 /* Checks every table bit, and that this build rounds as the verified one does. Call it at start-up, and use no
- * prediction unless it gives BLOOD_OK. It reads each table once and makes 9 predictions. */
+ * prediction unless it gives OK. It reads each table once and makes 9 predictions, but none with a damaged table,
+ * since an index in that could lead anywhere.
+ * Returns: OK or SELF_TEST_FAILED. */
 blood_status_t blood_self_test(void);
 
 /* The label of a class in UTF-8, or "" if there is no such class. It costs nothing unless it is called. */

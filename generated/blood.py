@@ -29,21 +29,21 @@ N_CLASSES = 5
 N_SCORES = 5
 
 # Proven for every input in range: no decision value differs from the exact model's by more than this.
-ERROR_BOUND = 4.02e-05
+ERROR_BOUND = 4.01e-05
 
 OK = 0  # The result holds a class.
 INVALID_INPUT = 1  # An input is NaN, infinite or outside its range.
-DOUBTFUL = 2  # No class is probable enough.
-NOVEL = 3  # The row is far from all training data.
-NOT_ALIGNED = 4  # The row belongs to a run that could not be aligned.
+DOUBTFUL = 2  # Never given by this model.
+NOVEL = 3  # Never given by this model.
+NOT_ALIGNED = 4  # Never given by this model.
 SELF_TEST_FAILED = 5  # This build must not be used.
 
 # The verdicts on a whole run.
 RELIABLE = 0  # No signal is unusual.
-NO_VERDICT = 1  # The model has no alarm.
+NO_VERDICT = 1  # Never given by this model.
 TOO_FEW_ROWS = 2  # Too few rows.
 TOO_MANY_ROWS = 3  # More than 4,194,304 rows.
-CORRECTION_TOO_LARGE = 4  # The correction is beyond its limit.
+CORRECTION_TOO_LARGE = 4  # Never given by this model.
 REJECTED_ROWS = 5  # Too many rows have no class.
 INSIDE_MARGIN = 6  # Too many rows lie inside the margin.
 DISPLACED_CENTRES = 7  # The class centres are displaced.
@@ -103,39 +103,14 @@ def _what_is_wrong(x):
 
 def self_test():
     """OK if every table and the known answers are as they were generated, and otherwise SELF_TEST_FAILED."""
-    crc = 0
-    crc = _fold(crc, "f", _RANGE)
-    crc = _fold(crc, "f", _ORIGIN)
-    crc = _fold(crc, "f", _SCALE_FACTOR)
-    crc = _fold(crc, "f", _POWERS)
-    crc = _fold(crc, "f", _CENTRES)
-    crc = _fold(crc, "f", _COEFFICIENTS)
-    crc = _fold(crc, "B", _SERVED)
-    crc = _fold(crc, "f", _INTERCEPTS)
-    crc = _fold(crc, "f", _SCORE_BOUNDS)
-    crc = _fold(crc, "f", _CLASS_CENTRES)
-    crc = _fold(crc, "f", _CLASS_REACH)
-    crc = _fold(crc, "f", _BINADES)
-    crc = _fold(crc, "f", _CLASS_WEIGHTS)
-    crc = _fold(crc, "f", _GAUGES)
-    crc = _fold(crc, "f", _SHIFT_WEIGHTS)
-    crc = _fold(crc, "f", _SPREAD_WEIGHTS)
-    crc = _fold(crc, "f", _KNOWN_INPUTS)
-    if crc != 0xA5F5A618:
-        return SELF_TEST_FAILED
-    for x in _KNOWN_INPUTS:
-        result = Result()
-        _predict(x, result)
-        crc = _fold(crc, "i", result.class_index)
-        crc = _fold(crc, "f", result.scores)
-    return OK if crc == 0x62789C5B else SELF_TEST_FAILED
+    return _self_test()
 
 
-def _fold(crc, code, values):
-    if not isinstance(values, list):
-        return zlib.crc32(struct.pack("<" + code, values), crc)
-    for value in values:
-        crc = _fold(crc, code, value)
+def _crc32(crc, code, numbers):
+    """The state of a CRC-32 after a number, a list or a list of rows, packed by `code`. zlib's state is inverted."""
+    rows = numbers if isinstance(numbers, list) else [numbers]
+    for row in rows if isinstance(rows[0], list) else [rows]:
+        crc = zlib.crc32(struct.pack(f"<{len(row)}{code}", *row), crc ^ 0xFFFFFFFF) ^ 0xFFFFFFFF
     return crc
 
 
@@ -160,12 +135,12 @@ class Result:
 class Run:
     """One run, such as a specimen. The caller owns it and may read it.
     rows: The rows that were added. Counting stops one beyond MAX_ROWS.
-    rejected: Those without a class.
-    counts: Those of each class.
-    risk: Set by run_finish if it weighs the signals. Above 1 it rings.
+    rejected: The rows without a class.
+    counts: The rows of each class.
+    risk: Set by run_finish if it gets that far. The alarm rings above 1.
     inside: The rows of each class that lie inside the margin.
     above: Summed distances of rows above their class's centre.
-    below: The same, below it."""
+    below: Summed distances of rows below their class's centre."""
 
     def __init__(self):
         self.rows = 0
@@ -178,66 +153,77 @@ class Run:
 
 
 def _in_range(x):
-    """Whether every input lies in the declared range. NaN does not."""
-    inside = (x[0] >= _RANGE[0][0]) and (x[0] <= _RANGE[0][1])
-    inside = inside and ((x[1] >= _RANGE[1][0]) and (x[1] <= _RANGE[1][1]))
+    """Whether every input lies in the declared range. NaN does not.
+    Formula: range[j][LOW] <= x[j] <= range[j][HIGH] for each j"""
+    inside = (x[0] >= _RANGE[0][LOW]) and (x[0] <= _RANGE[0][HIGH])
+    inside = inside and ((x[1] >= _RANGE[1][LOW]) and (x[1] <= _RANGE[1][HIGH]))
     return inside
 
 
 def _scale(x, u):
-    """Scales the inputs.
-    Formula: u[j] = factor[j] * (x[j] - origin[j])"""
+    """Scales the features to the unit of the table centres.
+    Formula: u[j] = (x[j] - origin[j]) * scale_factor[j]
+    x: from 0 to 65535, errs by at most 0.00391.
+    u: from -10.338 to 10.338, errs by at most 2.73e-06."""
     u[0] = _f32(_f32(x[0] - _ORIGIN[0]) * _SCALE_FACTOR[0])
     u[1] = _f32(_f32(x[1] - _ORIGIN[1]) * _SCALE_FACTOR[1])
 
 
-def _decay(t):
-    """The exponential, for 0 <= t < 48: a table for the whole part of t, and a polynomial for the rest. Its relative
-    error is below 5.7e-07.
-    Formula: 2^(-t/2)"""
+def _exp2_neg(t):
+    """The exponential, for 0 <= t < CUTOFF: a table for the whole part of t, and a polynomial for the rest. Its
+    relative error is below 5.7e-07.
+    Formula: 2^(-t/2)
+    t: from 0 to 48.
+    Returns: from 0 to 1.0001, errs by at most 5.39e-07."""
     whole = floor(t)
     rest = _f32(t - whole)
-    p = _f32(rest - 13.545891761779785)
-    p = _f32(_f32(_f32(_f32(p * rest) + 118.57453918457031) * rest) - 684.5828247070312)
-    p = _f32(_f32(p * rest) + 1975.3082275390625)
+    p = _f32(rest - EXP_C3)
+    p = _f32(_f32(_f32(_f32(p * rest) + EXP_C2) * rest) - EXP_C1)
+    p = _f32(_f32(p * rest) + EXP_C0)
     return _f32(_POWERS[whole] * p)
 
 
 def _kernel(u, i):
-    """The kernel of the scaled inputs and centre i.
-    Formula: exp(-gamma * |z - centre[i]|^2)"""
+    """The kernel of centre i, exp(-gamma * squared distance). The model's gamma is folded into scale and centres.
+    Formula: exp2_neg(t), or 0 from CUTOFF on, where t = sum over j of (u[j] - centres[i][j])^2
+    u: from -10.338 to 10.338, errs by at most 2.73e-06.
+    Returns: from 0 to 1.0001, errs by at most 1.74e-06."""
     gap = _f32(u[0] - _CENTRES[i][0])
     t = _f32(gap * gap)
     gap = _f32(u[1] - _CENTRES[i][1])
     t = _f32(t + _f32(gap * gap))
-    return _decay(t) if t < CUTOFF else 0.0
+    return _exp2_neg(t) if t < CUTOFF else 0.0
 
 
 def _add_kernels(x, scores):
     """Adds the kernels of 8 centres to the scores that they serve.
-    Formula: scores[s] += sum over i of coefficient[i][s] * kernel(u, i)"""
-    u = [0.0] * 2
+    Formula: scores[score_index[s]] += sum over i of coefficients[i][s] * kernel(u, i)
+    x: from 0 to 65535, errs by at most 0.00391.
+    scores: from -23.185 to 23.185, errs by at most 4.01e-05."""
+    u = [0.0] * SCALE_WIDTH
     _scale(x, u)
-    sums = [0.0] * 4
+    sums = [0.0] * N_SUMS
     sums[0] = 0.0
     sums[1] = 0.0
     sums[2] = 0.0
     sums[3] = 0.0
-    for i in range(8):
+    for i in range(N_CENTRES):
         k = _kernel(u, i)
         sums[0] = _f32(sums[0] + _f32(_COEFFICIENTS[i][0] * k))
         sums[1] = _f32(sums[1] + _f32(_COEFFICIENTS[i][1] * k))
         sums[2] = _f32(sums[2] + _f32(_COEFFICIENTS[i][2] * k))
         sums[3] = _f32(sums[3] + _f32(_COEFFICIENTS[i][3] * k))
-    scores[_SERVED[0]] = _f32(scores[_SERVED[0]] + sums[0])
-    scores[_SERVED[1]] = _f32(scores[_SERVED[1]] + sums[1])
-    scores[_SERVED[2]] = _f32(scores[_SERVED[2]] + sums[2])
-    scores[_SERVED[3]] = _f32(scores[_SERVED[3]] + sums[3])
+    scores[_SCORE_INDEX[0]] = _f32(scores[_SCORE_INDEX[0]] + sums[0])
+    scores[_SCORE_INDEX[1]] = _f32(scores[_SCORE_INDEX[1]] + sums[1])
+    scores[_SCORE_INDEX[2]] = _f32(scores[_SCORE_INDEX[2]] + sums[2])
+    scores[_SCORE_INDEX[3]] = _f32(scores[_SCORE_INDEX[3]] + sums[3])
 
 
 def _compute_scores(x, scores):
     """The decision values.
-    Formula: scores[s] = intercept[s] + ..."""
+    Formula: scores[s] = intercepts[s] + what add_kernels adds
+    x: from 0 to 65535, errs by at most 0.00391.
+    scores: from -23.185 to 23.185, errs by at most 4.01e-05."""
     scores[0] = _INTERCEPTS[0]
     scores[1] = _INTERCEPTS[1]
     scores[2] = _INTERCEPTS[2]
@@ -248,7 +234,8 @@ def _compute_scores(x, scores):
 
 def _choose(scores):
     """The class with the highest score. Of equals, the first wins.
-    Formula: argmax scores"""
+    Formula: argmax over k of scores[k]
+    scores: from -23.185 to 23.185, errs by at most 4.01e-05."""
     best = 0
     top = scores[0]
     if scores[1] > top:
@@ -266,7 +253,8 @@ def _choose(scores):
 
 
 def _predict(x, result):
-    """Classifies one row. It fails only by its status, and no loop's length depends on the input."""
+    """Classifies one row. It fails only by its status, and no loop's length depends on the input.
+    Returns: OK or INVALID_INPUT."""
     status = INVALID_INPUT
     class_index = -1
     if _in_range(x):
@@ -294,7 +282,7 @@ def _is_certain(x, result):
 
 
 def _run_begin(run):
-    """Starts a run."""
+    """Starts a run, whatever `run` held. Then call run_add for each row, and last run_finish."""
     run.rows = 0
     run.rejected = 0
     run.risk = 0.0
@@ -308,9 +296,10 @@ def _run_begin(run):
 
 
 def _inside_margin(scores, chosen):
-    """Whether the chosen class leads a rival by less than the margin."""
+    """Whether the chosen class leads a rival by less than MARGIN.
+    scores: from -23.185 to 23.185, errs by at most 4.01e-05."""
     n_close = 0
-    least = _f32(scores[chosen] - 0.9711020588874817)
+    least = _f32(scores[chosen] - MARGIN)
     if scores[0] > least:
         n_close += 1
     if scores[1] > least:
@@ -324,13 +313,13 @@ def _inside_margin(scores, chosen):
     return n_close > 1
 
 
-def _lesser(a, b):
-    """The lesser of two numbers."""
+def _min(a, b):
+    """The lesser of two numbers that have one format."""
     return a if a < b else b
 
 
 def _count_row(run, x, result):
-    """Adds a classified row to the run's sums."""
+    """Adds a classified row to the run's sums. x is read only if it has a class."""
     if run.rows <= MAX_ROWS:
         run.rows += 1
         class_index = result.class_index
@@ -343,65 +332,69 @@ def _count_row(run, x, result):
                 run.inside[chosen] += 1
             gap_0 = _f32(x[0] - _CLASS_CENTRES[chosen][0])
             if gap_0 < 0.0:
-                run.below[chosen][0] = _f32(run.below[chosen][0] + _lesser(_f32(0.0 - gap_0), _CLASS_REACH[chosen][0]))
+                run.below[chosen][0] = _f32(run.below[chosen][0] + _min(_f32(0.0 - gap_0), _CLIP_LIMITS[chosen][0]))
             else:
-                run.above[chosen][0] = _f32(run.above[chosen][0] + _lesser(gap_0, _CLASS_REACH[chosen][0]))
+                run.above[chosen][0] = _f32(run.above[chosen][0] + _min(gap_0, _CLIP_LIMITS[chosen][0]))
             gap_1 = _f32(x[1] - _CLASS_CENTRES[chosen][1])
             if gap_1 < 0.0:
-                run.below[chosen][1] = _f32(run.below[chosen][1] + _lesser(_f32(0.0 - gap_1), _CLASS_REACH[chosen][1]))
+                run.below[chosen][1] = _f32(run.below[chosen][1] + _min(_f32(0.0 - gap_1), _CLIP_LIMITS[chosen][1]))
             else:
-                run.above[chosen][1] = _f32(run.above[chosen][1] + _lesser(gap_1, _CLASS_REACH[chosen][1]))
+                run.above[chosen][1] = _f32(run.above[chosen][1] + _min(gap_1, _CLIP_LIMITS[chosen][1]))
 
 
 def _run_add(run, x, result):
-    """Classifies and counts one row. Without a class it is rejected."""
+    """Classifies and counts one row. Without a class it is rejected. Call it after run_begin.
+    Returns: OK or INVALID_INPUT."""
     status = _predict(x, result)
     _count_row(run, x, result)
     return status
 
 
 def _reciprocal_to_2(v):
-    """For 1 <= v <= 2, by 6 of Newton's steps. The residual is 1 - v * estimate.
-    Formula: 1 / v"""
-    estimate = 0.4998779296875
-    residual = _f32(1.0 - _f32(v * 0.4998779296875))
-    for _ in range(6):
+    """The reciprocal of a value from 1 to 2, by Newton's method. The residual is 1 - v * estimate.
+    Formula: 1 / v
+    Returns: errs by at most 3.82e-06."""
+    estimate = GUESS_TO_2
+    residual = _f32(1.0 - _f32(v * GUESS_TO_2))
+    for _ in range(NEWTON_STEPS_TO_2):
         estimate = _f32(estimate + _f32(estimate * residual))
         residual = _f32(residual * residual)
     return estimate
 
 
 def _reciprocal(v):
-    """For v >= 1, which is first scaled below 2.
+    """The reciprocal of any v >= 1, which is first scaled below 2.
     Formula: 1 / v"""
     scale = 1.0
-    for n in range(7):
-        if _f32(v * scale) >= _BINADES[n][0]:
-            scale = _f32(scale * _BINADES[n][1])
+    for n in range(N_BINADES):
+        if _f32(v * scale) >= _BINADES[n][POWER]:
+            scale = _f32(scale * _BINADES[n][INVERSE])
     return _f32(_reciprocal_to_2(_f32(v * scale)) * scale)
 
 
 def _mean(total, count):
-    """For 0 <= total <= count, and count >= 1.
+    """A mean from 0 to 1, for count >= 1 and 0 <= total <= count.
     Formula: total / count"""
     return _f32(total * _reciprocal(count))
 
 
 def _weigh_signals(run):
     """Weighs how each class differs from the usual. If the risk is above 1, its largest part is the reason.
-    Formula: risk = weighted excess inside the margin + weighted |shift| + weighted excess spread"""
+    Formula: risk = (margin + shift + spread), where each is a sum: margin of inside_weights[k] * inside -
+    usual_inside_risk[k] * presence; shift of shift_weights[k][j] * |above - below|; spread of
+    spread_weights[k][j] * (above + below) - usual_spread_risk[k] * presence"""
     margin = 0.0
     shift = 0.0
     spread = 0.0
     for k in range(N_CLASSES):
-        divisor = (run.counts[k] * 16) + run.rows
-        presence = _mean(_f32(run.counts[k] * 16.0), divisor)
-        inside = _mean(_f32(run.inside[k] * 16.0), divisor)
-        margin = _f32(margin + _f32(_f32(_CLASS_WEIGHTS[k][0] * inside) - _f32(_CLASS_WEIGHTS[k][1] * presence)))
-        spread = _f32(spread - _f32(_CLASS_WEIGHTS[k][2] * presence))
+        divisor = (run.counts[k] * DAMPING_OF_CLASS) + run.rows
+        presence = _mean(_f32(run.counts[k] * DAMPING_OF_CLASS_WIDE), divisor)
+        inside = _mean(_f32(run.inside[k] * DAMPING_OF_CLASS_WIDE), divisor)
+        margin = _f32(margin + _f32(_f32(_INSIDE_WEIGHTS[k] * inside) - _f32(_USUAL_INSIDE_RISK[k] * presence)))
+        spread = _f32(spread - _f32(_USUAL_SPREAD_RISK[k] * presence))
         for j in range(N_FEATURES):
-            above = _mean(_f32(_f32(run.above[k][j] * _GAUGES[j]) * 16.0), divisor)
-            below = _mean(_f32(_f32(run.below[k][j] * _GAUGES[j]) * 16.0), divisor)
+            above = _mean(_f32(_f32(run.above[k][j] * _DISTANCE_SCALES[j]) * DAMPING_OF_CLASS_WIDE), divisor)
+            below = _mean(_f32(_f32(run.below[k][j] * _DISTANCE_SCALES[j]) * DAMPING_OF_CLASS_WIDE), divisor)
             moved = _f32(above - below)
             shift = _f32(shift + _f32(_SHIFT_WEIGHTS[k][j] * (_f32(0.0 - moved) if moved < 0.0 else moved)))
             spread = _f32(spread + _f32(_SPREAD_WEIGHTS[k][j] * _f32(above + below)))
@@ -415,31 +408,157 @@ def _weigh_signals(run):
 
 
 def _run_finish(run):
-    """The verdict on the rows so far. Only RELIABLE vouches for the counts."""
+    """The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts.
+    Returns: RELIABLE, TOO_FEW_ROWS, TOO_MANY_ROWS, REJECTED_ROWS, INSIDE_MARGIN, DISPLACED_CENTRES or
+    WIDE_SPREAD."""
     rows = run.rows
     verdict = NO_VERDICT
     if rows > MAX_ROWS:
         verdict = TOO_MANY_ROWS
     else:
-        if rows < 150:
+        if rows < MIN_ROWS:
             verdict = TOO_FEW_ROWS
         else:
-            if (run.rejected * 16777216) > (rows * 838861):
+            if (run.rejected * SHARE_ONE) > (rows * MAX_REJECTED_SHARE):
                 verdict = REJECTED_ROWS
             else:
                 verdict = _weigh_signals(run)
     return verdict
 
 
+def _checksum_tables():
+    """The CRC-32 of every table."""
+    crc = CRC_START
+    crc = _crc32(crc, "f", _RANGE)
+    crc = _crc32(crc, "f", _ORIGIN)
+    crc = _crc32(crc, "f", _SCALE_FACTOR)
+    crc = _crc32(crc, "f", _POWERS)
+    crc = _crc32(crc, "f", _CENTRES)
+    crc = _crc32(crc, "f", _COEFFICIENTS)
+    crc = _crc32(crc, "B", _SCORE_INDEX)
+    crc = _crc32(crc, "f", _INTERCEPTS)
+    crc = _crc32(crc, "f", _SCORE_BOUNDS)
+    crc = _crc32(crc, "f", _CLASS_CENTRES)
+    crc = _crc32(crc, "f", _CLIP_LIMITS)
+    crc = _crc32(crc, "f", _BINADES)
+    crc = _crc32(crc, "f", _INSIDE_WEIGHTS)
+    crc = _crc32(crc, "f", _USUAL_INSIDE_RISK)
+    crc = _crc32(crc, "f", _USUAL_SPREAD_RISK)
+    crc = _crc32(crc, "f", _DISTANCE_SCALES)
+    crc = _crc32(crc, "f", _SHIFT_WEIGHTS)
+    crc = _crc32(crc, "f", _SPREAD_WEIGHTS)
+    crc = _crc32(crc, "f", _KNOWN_INPUTS)
+    return crc
+
+
+def _checksum_answers():
+    """The CRC-32 of the results for the known inputs. A wrong floating-point mode spoils it."""
+    crc = CRC_START
+    for row in range(N_KNOWN_INPUTS):
+        x = [0.0] * N_FEATURES
+        result = Result()
+        for j in range(N_FEATURES):
+            x[j] = _KNOWN_INPUTS[row][j]
+        if _predict(x, result) != INVALID_INPUT:
+            crc = _crc32(crc, "i", result.class_index)
+            crc = _crc32(crc, "f", result.scores)
+    crc += 0
+    return crc
+
+
+def _self_test():
+    """Checks every table bit, and that this build rounds as the verified one does. Call it at start-up, and use no
+    prediction unless it gives OK. It reads each table once and makes 9 predictions, but none with a damaged
+    table, since an index in that could lead anywhere.
+    Returns: OK or SELF_TEST_FAILED."""
+    status = SELF_TEST_FAILED
+    if _checksum_tables() == TABLES_CRC:
+        if _checksum_answers() == ANSWERS_CRC:
+            status = OK
+    return status
+
+
+# The column of a table of ranges that holds the least values.
+LOW = 0
+
+# The column of a table of ranges that holds the greatest values.
+HIGH = 1
+
+# The size of the coefficient of rest^3 in exp2_neg, where that of the highest power is 1.
+EXP_C3 = 13.545891761779785
+
+# The size of the coefficient of rest^2 in exp2_neg, where that of the highest power is 1.
+EXP_C2 = 118.57453918457031
+
+# The size of the coefficient of rest^1 in exp2_neg, where that of the highest power is 1.
+EXP_C1 = 684.5828247070312
+
+# The size of the coefficient of rest^0 in exp2_neg, where that of the highest power is 1.
+EXP_C0 = 1975.3082275390625
+
 # From here on, 2^(-t/2) is taken as 0.
 CUTOFF = 48.0
+
+# The centres of the kernels.
+N_CENTRES = 8
+
+# A class that leads a rival by less is inside the margin.
+MARGIN = 0.9711020588874817
+
+# A little less than 1 / 2.
+GUESS_TO_2 = 0.4998779296875
+
+# They bring GUESS_TO_2 to the reciprocal.
+NEWTON_STEPS_TO_2 = 6
+
+# The rows of binades.
+N_BINADES = 7
+
+# The column of binades that holds the powers.
+POWER = 0
+
+# The column of binades that holds their reciprocals.
+INVERSE = 1
+
+# A mean over the rows of one class is divided by their count + all rows / this.
+DAMPING_OF_CLASS = 16
+
+# DAMPING_OF_CLASS in the type of the sums.
+DAMPING_OF_CLASS_WIDE = 16.0
+
+# The alarm judges no run with fewer rows.
+MIN_ROWS = 150
+
+# A share of 1: 2^24.
+SHARE_ONE = 16777216
+
+# The share of a run's rows that may have no class, 0.05, times SHARE_ONE.
+MAX_REJECTED_SHARE = 838861
+
+# The entries of u that scale writes.
+SCALE_WIDTH = 2
+
+# The scores that the centres serve.
+N_SUMS = 4
+
+# The state of a CRC-32 before its first byte.
+CRC_START = 4294967295
+
+# The rows of known_inputs.
+N_KNOWN_INPUTS = 9
+
+# What checksum_tables gave when this code was generated.
+TABLES_CRC = 2069365201
+
+# What checksum_answers gave when this code was generated.
+ANSWERS_CRC = 3539089513
 
 # The least and the greatest value of each input in the declared range.
 _RANGE = [
     [0.0, 65535.0], [0.0, 65535.0],
 ]
 
-# Subtracted from the inputs first.
+# Subtracted from the features first.
 _ORIGIN = [
     27730.259765625, 41970.17578125,
 ]
@@ -486,7 +605,7 @@ _COEFFICIENTS = [
 ]
 
 # The score that each sum goes to.
-_SERVED = [
+_SCORE_INDEX = [
     0, 1, 2, 4,
 ]
 
@@ -497,8 +616,7 @@ _INTERCEPTS = [
 
 # No score errs by more.
 _SCORE_BOUNDS = [
-    3.3595701097510755e-05, 4.013520810985938e-05, 3.85393577744253e-05, 1.88079096131566e-37,
-    2.7635398510028608e-05,
+    3.354254658916034e-05, 4.006554081570357e-05, 3.847344851237722e-05, 1.88079096131566e-37, 2.758866685326211e-05,
 ]
 
 # Where the rows of each class usually lie.
@@ -508,7 +626,7 @@ _CLASS_CENTRES = [
 ]
 
 # A row that lies further from its class's centre counts as this far.
-_CLASS_REACH = [
+_CLIP_LIMITS = [
     [6324.73583984375, 9511.5703125], [8088.37939453125, 8434.3271484375], [15025.359375, 7006.40771484375],
     [15793.8974609375, 8707.4873046875], [18376.294921875, 11173.7939453125],
 ]
@@ -521,28 +639,34 @@ _BINADES = [
     [2.0, 0.5],
 ]
 
-# For each class: the weight of its share inside the margin; the usual risk from that, and from spread.
-_CLASS_WEIGHTS = [
-    [1.2891532182693481, 0.08806359767913818, 0.32437360286712646],
-    [1.5613927841186523, 0.17622515559196472, 0.515863299369812],
-    [0.6636213064193726, 0.0477554127573967, 0.31545284390449524],
-    [1.0809673070907593, 0.2050110399723053, 0.4931046664714813],
-    [0.5335871577262878, 0.2864348292350769, 0.25553038716316223],
+# For each class, the risk from all its rows lying inside the margin.
+_INSIDE_WEIGHTS = [
+    1.2891532182693481, 1.5613927841186523, 0.6636213064193726, 1.0809673070907593, 0.5335871577262878,
+]
+
+# For each class, the usual risk from the margin.
+_USUAL_INSIDE_RISK = [
+    0.08806359767913818, 0.17622515559196472, 0.0477554127573967, 0.2050110399723053, 0.2864348292350769,
+]
+
+# For each class, the usual risk from its spread.
+_USUAL_SPREAD_RISK = [
+    0.32437360286712646, 0.515863299369812, 0.31545284390449524, 0.4931046664714813, 0.25553038716316223,
 ]
 
 # Scales each feature's greatest distance to at most 1.
-_GAUGES = [
+_DISTANCE_SCALES = [
     5.4417934734374285e-05, 8.949511538958177e-05,
 ]
 
-# Of each class's shift in each feature.
+# The weight of each class's shift in each feature.
 _SHIFT_WEIGHTS = [
     [0.0, 0.6028696298599243], [0.01912810280919075, 0.8475325703620911],
     [0.15629395842552185, 0.2519686222076416], [0.9897088408470154, 0.3913286626338959],
     [0.3145798146724701, 0.5258565545082092],
 ]
 
-# Of each class's spread in each feature.
+# The weight of each class's spread in each feature.
 _SPREAD_WEIGHTS = [
     [1.7729982137680054, 0.7168713212013245], [2.153175115585327, 1.2555475234985352],
     [0.7255659699440002, 0.9461262822151184], [1.0779616832733154, 1.1888922452926636],

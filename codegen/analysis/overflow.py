@@ -4,24 +4,29 @@ from functools import partial
 
 from plainsvm.codegen.analysis.ranges import Analysis, Overflow, unset
 from plainsvm.codegen.ir.nodes import Function, Type
-from plainsvm.codegen.program import Program
-from plainsvm.codegen.stages.classifier import Classifier
+from plainsvm.codegen.program import Program, ProvenRanges
+from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.runs.accumulator import RunCode
 from plainsvm.prediction.runs import MAX_ROWS
 
 
-def prove_no_overflow(program: Program, classifier: Classifier, is_certain: Function, runs: RunCode) -> None:
-    """An input outside the range is only compared, so the inputs within it cover every case."""
+def prove_no_overflow(program: Program, classifier: Classifier, is_certain: Function, runs: RunCode) -> ProvenRanges:
+    """An input outside the range is only compared, so the inputs within it cover every case.
+
+    Gives the range of each function's numbers, over all its calls.
+    """
     try:
         try:
-            _analyse(Analysis(coarse=True), program, classifier, is_certain, runs)
+            return _analyse(Analysis(coarse=True), program, classifier, is_certain, runs)
         except Overflow:
-            _analyse(Analysis(coarse=False), program, classifier, is_certain, runs)
+            return _analyse(Analysis(coarse=False), program, classifier, is_certain, runs)
     except Overflow as error:
         raise program.arithmetic.refusal(f"an overflow cannot be ruled out ({error})") from error
 
 
-def _analyse(analysis: Analysis, program: Program, classifier: Classifier, is_certain: Function, runs: RunCode) -> None:
+def _analyse(
+    analysis: Analysis, program: Program, classifier: Classifier, is_certain: Function, runs: RunCode
+) -> ProvenRanges:
     x = [(low, high) for low, high in program.input_limits.T.tolist()]
     result, run = unset(classifier.result.parameter()), unset(runs.record.parameter())
     analysis.run(classifier.predict, x, result)
@@ -34,3 +39,4 @@ def _analyse(analysis: Analysis, program: Program, classifier: Classifier, is_ce
         analysis.run(runs.begin, run)
     analysis.repeat(partial(analysis.run, runs.count, run, x, result), MAX_ROWS + 1)  # no later row is counted
     analysis.run(runs.finish, run)
+    return analysis.ranges()

@@ -8,15 +8,19 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from plainsvm.codegen.ir.contracts import RESULT
 from plainsvm.codegen.ir.nodes import (
     Assign,
     Binary,
     Call,
     Const,
+    ConstTable,
     Convert,
     Declare,
     Element,
@@ -28,14 +32,13 @@ from plainsvm.codegen.ir.nodes import (
     Select,
     Square,
     Statement,
-    Table,
     Type,
     Variable,
 )
 
-Interval = tuple[int, int]
+Span = tuple[int, int]
 Value = Any
-"""An Interval, a list of Values for an array, or a dict of them for a record. None has not been set yet."""
+"""A Span, a list of Values for an array, or a dict of them for a record. None has not been set yet."""
 Scope = dict[str, Value]
 
 FALSE, TRUE, EITHER = (0, 0), (1, 1), (0, 1)
@@ -76,19 +79,19 @@ def _frozen(value: Value) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def _corners(op: Callable[[int, int], int]) -> Callable[[Interval, Interval], Interval]:
-    def apply(a: Interval, b: Interval) -> Interval:
+def _corners(op: Callable[[int, int], int]) -> Callable[[Span, Span], Span]:
+    def apply(a: Span, b: Span) -> Span:
         values = (op(a[0], b[0]), op(a[0], b[1]), op(a[1], b[0]), op(a[1], b[1]))
         return (min(values), max(values))
 
     return apply
 
 
-def _equal(a: Interval, b: Interval) -> Interval:
+def _equal(a: Span, b: Span) -> Span:
     return (int(a[0] == a[1] == b[0] == b[1]), int(a[0] <= b[1] and b[0] <= a[1]))
 
 
-_OPERATIONS: dict[str, Callable[[Interval, Interval], Interval]] = {
+_OPERATIONS: dict[str, Callable[[Span, Span], Span]] = {
     "+": lambda a, b: (a[0] + b[0], a[1] + b[1]),
     "-": lambda a, b: (a[0] - b[1], a[1] - b[0]),
     "*": _corners(operator.mul),
@@ -110,24 +113,42 @@ class Analysis:
 
     def __init__(self, coarse: bool) -> None:
         self._coarse = coarse
-        self._results: dict[Any, Interval] = {}
+        self._results: dict[Any, Span] = {}
         self._rows: dict[Any, Value] = {}
         self._spans: Scope = {}
         self._journal: list[tuple[Any, Any, Value, bool]] = []
         """(container, key, earlier value, by addition) for each store that may have to be taken back."""
+        self._seen: dict[Function, Scope] = {}
+        """For each function, what its parameters and its result have been."""
         self._trials = 0
         self._where = ""
 
     def run(self, function: Function, *arguments: Value) -> Value:
         scope = {parameter.name: value for parameter, value in zip(function.parameters, arguments, strict=True)}
-        caller = self._where, self._spans
+        given, caller = dict(scope), (self._where, self._spans)
         self._where, self._spans = function.name, {}
         self._block(function.body, scope)
         result = self._value(function.result, scope) if function.result else None
         self._where, self._spans = caller
+        seen = self._seen.setdefault(function, {})
+        for name, value in (*given.items(), (RESULT, result)):
+            if not isinstance(value, dict):
+                seen[name] = join(seen.get(name), list(value) if isinstance(value, list) else value)
         return result
 
-    def _fits(self, value: Interval, kind: Type) -> Interval:
+    def ranges(self) -> dict[str, dict[str, tuple[NDArray[Any], NDArray[Any]]]]:
+        """For contracts. Inputs are left out: only those in range are analysed, but a caller may pass any."""
+        found: dict[str, dict[str, tuple[NDArray[Any], NDArray[Any]]]] = {}
+        for function, seen in self._seen.items():
+            kinds = {p.name: p.type for p in function.parameters if p.alias != "input_t"}
+            kinds[RESULT] = function.result.type if function.result else Type.VOID
+            for name, kind in kinds.items():
+                if kind.kind in "iu" and (value := seen.get(name)):
+                    ends = np.array(list(takewhile(bool, value)) if isinstance(value, list) else value)
+                    found.setdefault(function.name, {})[name] = (ends[..., 0], ends[..., 1])
+        return found
+
+    def _fits(self, value: Span, kind: Type) -> Span:
         low, high = _LIMITS.get(kind, value)
         if value[0] < low or value[1] > high:
             raise Overflow(f"in {self._where}, a value of type {kind.value} could lie anywhere in {value}")
@@ -167,7 +188,7 @@ class Analysis:
         return result
 
     def _element(self, node: Element, scope: Scope) -> Value:
-        if type(node.array) is Table:
+        if type(node.array) is ConstTable:
             rows = self._places(node, len(node.array.values), scope)
             if (key := (node.array, rows)) not in self._rows:
                 part = node.array.values[rows.start : rows.stop]
@@ -271,8 +292,8 @@ class Analysis:
             before = change.container[change.key]
             if before is not None and change.only_added:
                 steps[cell] = (min(change.value[0] - before[0], 0), max(change.value[1] - before[1], 0))
-                reach = (before[0] + steps[cell][0] * times, before[1] + steps[cell][1] * times)
-                self._store(change.container, change.key, reach, added=True)
+                extent = (before[0] + steps[cell][0] * times, before[1] + steps[cell][1] * times)
+                self._store(change.container, change.key, extent, added=True)
         for cell, change in self._trial(action).items():
             before, (fall, rise) = change.container[change.key], steps.get(cell, (0, 0))
             if before is not None and (change.value[0] < before[0] + fall or change.value[1] > before[1] + rise):

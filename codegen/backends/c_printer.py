@@ -1,15 +1,19 @@
 """A Program as C99 that is also C++."""
 
+import math
 from dataclasses import dataclass
+from typing import assert_never
 
-import numpy as np
-
+from plainsvm.codegen.backends.comments import describe
+from plainsvm.codegen.backends.deviations import deviation
 from plainsvm.codegen.backends.printer import INDENT, WIDTH, Printer, wrapped
+from plainsvm.codegen.ir.contracts import Contract
 from plainsvm.codegen.ir.nodes import (
     Assign,
     Binary,
     Call,
     Const,
+    ConstTable,
     Convert,
     Declare,
     Expr,
@@ -17,9 +21,9 @@ from plainsvm.codegen.ir.nodes import (
     Function,
     If,
     Member,
+    Primitive,
     Record,
     Select,
-    Table,
     Type,
     Variable,
     walk,
@@ -34,13 +38,21 @@ def comment(*paragraphs: str) -> str:
     return "/* " + "\n * ".join(lines) + " */"
 
 
+def _shortest_float32(value: float) -> str:
+    """The fewest digits that lie nearer to this float32 than to any other. numpy's text varies with its version."""
+    fraction, exponent = math.frexp(value)
+    half_gap = math.ldexp(0.5 if abs(fraction) == 0.5 else 1.0, exponent - 25)  # narrower below a power of two
+    candidates = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+    return repr(next(near for near in candidates if not value or abs(near - value) < half_gap))
+
+
 def literal(value: float, kind: Type) -> str:
     """Floats are decimal, since C++11 lacks hexadecimal ones, and have just enough digits to read back exactly."""
     if kind is Type.BOOL:
         return "true" if value else "false"
     if kind is Type.I32 and value == kind.limits[0]:
         return "INT32_MIN"
-    digits = str(np.float32(value)) if kind is Type.F32 else repr(value)
+    digits = _shortest_float32(value) if kind is Type.F32 else repr(float(value) if kind is Type.F64 else int(value))
     return digits + _SUFFIXES.get(kind, "U" if kind.kind == "u" else "")
 
 
@@ -55,7 +67,7 @@ class CPrinter(Printer):
     def type_name(self, kind: Type) -> str:
         return f"{self.name}_{kind.value}" if kind in (Type.STATUS, Type.VERDICT) else kind.value
 
-    def literals(self, table: Table) -> list[str]:
+    def literals(self, table: ConstTable) -> list[str]:
         if table.type is Type.F32:  # nine digits always read back, and are much quicker to find than the fewest
             return [f"{value:#.9g}f" for value in table.values.ravel().tolist()]
         return [literal(value, table.type) for value in table.values.ravel().tolist()]
@@ -63,14 +75,20 @@ class CPrinter(Printer):
     def constant(self, node: Const) -> str:
         return self.macro(node.name) if node.name else literal(node.value, node.type)
 
-    def table_name(self, node: Table) -> str:
+    def table_name(self, node: ConstTable) -> str:
         return f"{self.name}_{node.name}"
 
     def member(self, node: Member) -> str:
         return f"{node.owner.name}{'->' if node.owner.alias else '.'}{node.field.name}"
 
+    def sign(self, node: Binary | Assign | For, sign: str) -> str:
+        """Every operator with two sides, and each loop's step, passes through here."""
+        return sign
+
     def binary(self, node: Binary) -> str:
-        return f"{self.operand(node.left)} {_OPERATORS.get(node.op, node.op)} {self.operand(node.right)}"
+        return (
+            f"{self.operand(node.left)} {self.sign(node, _OPERATORS.get(node.op, node.op))} {self.operand(node.right)}"
+        )
 
     def convert(self, node: Convert) -> str:
         return f"({node.type.value}){self.operand(node.value)}"
@@ -85,6 +103,22 @@ class CPrinter(Printer):
 
         return f"{self.name}_{node.function.name}({', '.join(map(argument, node.arguments))})"
 
+    def primitive(self, node: Primitive) -> str:
+        match node.name:
+            case "crc32":
+                (crc, text), numbers = map(self.expression, node.arguments), node.arguments[1]
+                in_rom = isinstance(numbers, ConstTable)
+                address = "&" * (isinstance(numbers, Member) and not numbers.field.shape) + text
+                start = f"(const {self.macro('ROM ') * in_rom}uint8_t *){address}"
+                width = numbers.type.dtype.itemsize
+                return f"{self.name}_crc32_{'table' if in_rom else 'ram'}({crc}, {start}, sizeof({text}), {width}U)"
+            case "opaque":
+                return f"{self.name}_opaque(&{self.expression(node.arguments[0])})"
+            case "check_fp_mode":
+                return f"{self.name}_check_fp_mode()"
+            case _:
+                assert_never(node.name)
+
     def declarator(self, variable: Variable, constant: bool = False) -> str:
         """A record that has an alias is a parameter, and so a pointer."""
         alias = variable.alias or (variable.record and f"{variable.record.name}_t")
@@ -98,12 +132,14 @@ class CPrinter(Printer):
         return [f"{self.declarator(node.variable, constant=not node.variable.writable)}{value};"]
 
     def assign(self, node: Assign) -> list[str]:
-        return [f"{self.expression(node.target)} {'+=' if node.adds else '='} {self.expression(node.value)};"]
+        sign = self.sign(node, "+=" if node.adds else "=")
+        return [f"{self.expression(node.target)} {sign} {self.expression(node.value)};"]
 
     def loop(self, node: For) -> list[str]:
         start, name, stop = self.expression(node.start), node.counter.name, self.operand(node.stop)
+        test, step = f"{name} {self.sign(node, '<')} {stop}", name + self.sign(node, "++")
         return [
-            f"for ({self.declarator(node.counter)} = {start}; {name} < {stop}; {name}++) {{",
+            f"for ({self.declarator(node.counter)} = {start}; {test}; {step}) {{",
             *self.block(node.body),
             "}",
         ]
@@ -118,9 +154,10 @@ class CPrinter(Printer):
     def define(self, constant: Const) -> str:
         value = literal(constant.value, constant.type)
         value = f"({value})" if constant.value < 0 else value
-        return f"{comment(constant.doc)}\n#define {self.macro(constant.name)} {value}"
+        line, about = f"#define {self.macro(constant.name)} {value}", comment(constant.doc)
+        return f"{line} {about}" if len(line) + len(about) < WIDTH else f"{about}\n{line}"
 
-    def table(self, table: Table) -> str:
+    def table(self, table: ConstTable) -> str:
         sides = "".join(f"[{side}]" for side in table.values.shape)
         head = f"static const {self.macro('ROM')} {table.type.value} {self.table_name(table)}{sides} = {{"
         return "\n".join([comment(table.doc), head, *self.rows(table), "};"])
@@ -134,11 +171,29 @@ class CPrinter(Printer):
         head = f"{'' if function.public else 'static inline '}{returns} {self.name}_{function.name}("
         parameters = [self.declarator(p, bool(p.shape or p.record) and not p.writable) for p in function.parameters]
         fits = len(head + ", ".join(parameters)) < WIDTH - 1
-        return head + (", " if fits else ",\n" + " " * len(head)).join(parameters) + ")"
+        return head + (", " if fits else ",\n" + " " * len(head)).join(parameters or ["void"]) + ")"
 
-    def function(self, function: Function) -> str:
+    def function(self, function: Function, contract: Contract | None = None) -> str:
+        about = describe(function, function.contract if contract is None else contract)
+        return f"{comment(*about, *map(deviation, function.deviations))}\n{self.definition(function)}"
+
+    def definition(self, function: Function) -> str:
         used = {node.name for node in walk([function.body, function.result]) if isinstance(node, Variable)}
         unused = [f"{INDENT}(void){p.name};" for p in function.parameters if p.name not in used]
         result = [f"{INDENT}return {self.expression(function.result)};"] if function.result else []
-        about = comment(function.doc, function.formula and f"Formula: {function.formula}")
-        return "\n".join([about, self.signature(function), "{", *unused, *self.block(function.body), *result, "}"])
+        return "\n".join([self.signature(function), "{", *unused, *self.block(function.body), *result, "}"])
+
+
+Operator = tuple[str, Binary | Assign | For]
+
+
+def operators(function: Function) -> list[Operator]:
+    """Each sign that `CPrinter.sign` sees, with its node, in the order of the function's C."""
+    seen: list[Operator] = []
+
+    class Marking(CPrinter):
+        def sign(self, node: Binary | Assign | For, sign: str) -> str:
+            seen.append((sign, node))
+            return f"\0{len(seen) - 1}\0"
+
+    return [seen[int(mark)] for mark in Marking("").definition(function).split("\0")[1::2]]

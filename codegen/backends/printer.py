@@ -9,6 +9,7 @@ from plainsvm.codegen.ir.nodes import (
     Binary,
     Call,
     Const,
+    ConstTable,
     Convert,
     Declare,
     Element,
@@ -16,9 +17,9 @@ from plainsvm.codegen.ir.nodes import (
     For,
     If,
     Member,
+    Primitive,
     Select,
     Statement,
-    Table,
     Variable,
 )
 
@@ -46,7 +47,7 @@ class Printer(ABC):
                 return self.constant(node)
             case Variable():
                 return node.name
-            case Table():
+            case ConstTable():
                 return self.table_name(node)
             case Member():
                 return self.member(node)
@@ -64,6 +65,8 @@ class Printer(ABC):
                 return self.select(node)
             case Call():
                 return self.call(node)
+            case Primitive():
+                return self.primitive(node)
         raise TypeError(node)
 
     def operand(self, node: Expr) -> str:
@@ -85,7 +88,7 @@ class Printer(ABC):
                     lines = self.do(statement)
             yield from (INDENT + line for line in lines)
 
-    def rows(self, table: Table) -> list[str]:
+    def rows(self, table: ConstTable) -> list[str]:
         """The lines between a table's brackets."""
         items = self.literals(table)
         if table.values.ndim == 1:
@@ -98,11 +101,11 @@ class Printer(ABC):
         return [line for row in rows for line in (INDENT + opening, *filled(row, 2 * INDENT), f"{INDENT}{closing},")]
 
     @abstractmethod
-    def literals(self, table: Table) -> list[str]: ...
+    def literals(self, table: ConstTable) -> list[str]: ...
     @abstractmethod
     def constant(self, node: Const) -> str: ...
     @abstractmethod
-    def table_name(self, node: Table) -> str: ...
+    def table_name(self, node: ConstTable) -> str: ...
     @abstractmethod
     def member(self, node: Member) -> str: ...
     @abstractmethod
@@ -113,6 +116,8 @@ class Printer(ABC):
     def select(self, node: Select) -> str: ...
     @abstractmethod
     def call(self, node: Call) -> str: ...
+    @abstractmethod
+    def primitive(self, node: Primitive) -> str: ...
     @abstractmethod
     def declare(self, node: Declare) -> list[str]: ...
     @abstractmethod

@@ -5,13 +5,17 @@ result, because 53 bits are more than twice 24 and two. Its integers never overf
 """
 
 from dataclasses import dataclass
+from typing import assert_never
 
+from plainsvm.codegen.backends.comments import describe
 from plainsvm.codegen.backends.printer import INDENT, Printer, wrapped
+from plainsvm.codegen.ir.contracts import Contract
 from plainsvm.codegen.ir.nodes import (
     Assign,
     Binary,
     Call,
     Const,
+    ConstTable,
     Convert,
     Declare,
     Expr,
@@ -19,9 +23,9 @@ from plainsvm.codegen.ir.nodes import (
     Function,
     If,
     Member,
+    Primitive,
     Record,
     Select,
-    Table,
     Type,
     Variable,
     walk,
@@ -45,13 +49,13 @@ class PythonPrinter(Printer):
         code = {"f4": "f", "f8": "d"}.get(kind.dtype.str[1:]) or {1: "b", 2: "h", 4: "i", 8: "q"}[kind.dtype.itemsize]
         return code.upper() if kind.kind == "u" else code
 
-    def literals(self, table: Table) -> list[str]:
+    def literals(self, table: ConstTable) -> list[str]:
         return list(map(repr, table.values.ravel().tolist()))
 
     def constant(self, node: Const) -> str:
         return node.name or repr(bool(node.value) if node.type is Type.BOOL else node.value)
 
-    def table_name(self, node: Table) -> str:
+    def table_name(self, node: ConstTable) -> str:
         return f"_{node.name.upper()}"
 
     def member(self, node: Member) -> str:
@@ -74,6 +78,18 @@ class PythonPrinter(Printer):
 
     def call(self, node: Call) -> str:
         return f"_{node.function.name}({', '.join(map(self.expression, node.arguments))})"
+
+    def primitive(self, node: Primitive) -> str:
+        match node.name:
+            case "crc32":
+                crc, numbers = map(self.expression, node.arguments)
+                return f'_crc32({crc}, "{self.struct_code(node.arguments[1].type)}", {numbers})'
+            case "opaque":
+                return self.expression(node.arguments[0])
+            case "check_fp_mode":  # Python neither fuses nor reorders
+                return "0"
+            case _:
+                assert_never(node.name)
 
     def empty(self, variable: Variable) -> str:
         if variable.record:
@@ -107,7 +123,7 @@ class PythonPrinter(Printer):
     def define(self, constant: Const) -> str:
         return "\n".join([*wrapped(constant.doc, "# "), f"{constant.name} = {constant.value!r}"])
 
-    def table(self, table: Table) -> str:
+    def table(self, table: ConstTable) -> str:
         return "\n".join([*wrapped(table.doc, "# "), f"{self.table_name(table)} = [", *self.rows(table), "]"])
 
     def record(self, record: Record) -> str:
@@ -116,8 +132,8 @@ class PythonPrinter(Printer):
         about = _docstring(record.doc, *(f"{member.name}: {member.doc}" for member in record.members))
         return "\n".join([head, *about, "", f"{INDENT}def __init__(self):", *members])
 
-    def function(self, function: Function) -> str:
+    def function(self, function: Function, contract: Contract | None = None) -> str:
         head = f"def _{function.name}({', '.join(parameter.name for parameter in function.parameters)}):"
         result = [f"{INDENT}return {self.expression(function.result)}"] if function.result else []
-        about = _docstring(function.doc, function.formula and f"Formula: {function.formula}")
+        about = _docstring(function.doc) if contract is None else _docstring(*describe(function, contract))
         return "\n".join([head, *about, *self.block(function.body), *result])

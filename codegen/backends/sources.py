@@ -1,13 +1,15 @@
 """The text of NAME.h, NAME.c and NAME.py."""
 
-from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from plainsvm.codegen.analysis.operation_count import count_operations
 from plainsvm.codegen.backends import names
 from plainsvm.codegen.backends.c_printer import CPrinter, comment, literal
+from plainsvm.codegen.backends.comments import describe, rounded_up
+from plainsvm.codegen.backends.deviations import deviation
 from plainsvm.codegen.backends.python_printer import PythonPrinter
 from plainsvm.codegen.program import SELF_TEST_FAILED, Program
+from plainsvm.codegen.stages.head import describe_head
 from plainsvm.model import Status, Verdict
 from plainsvm.prediction.runs import MAX_ROWS, REASONS
 from plainsvm.templates import render
@@ -22,13 +24,19 @@ _STATUS_MEANINGS = {
 }
 
 
-def rounded_up(bound: float) -> float:
-    return float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(float(bound) * (1 + 2.0**-40)))
+def _outcomes(program: Program, meanings: list[tuple[str, int, str]]) -> list[tuple[str, int, str]]:
+    """Every module declares them all, so that an application compiles with any model."""
+    possible = {outcome.name for function in program.public_functions for outcome in function.outcomes}
+    return [
+        (name, number, text if name in possible else "Never given by this model.") for name, number, text in meanings
+    ]
 
 
 def _values(program: Program, name: str) -> dict[str, Any]:
     model = program.model
     statuses = [(status.name, int(status), meaning) for status, meaning in _STATUS_MEANINGS.items()]
+    statuses.append((SELF_TEST_FAILED.name, int(SELF_TEST_FAILED.value), "This build must not be used."))
+    verdicts = [(verdict.name, int(verdict), f"{REASONS[verdict].capitalize()}.") for verdict in Verdict]
     return {
         "program": program,
         "model": model,
@@ -38,14 +46,15 @@ def _values(program: Program, name: str) -> dict[str, Any]:
         "identifier": model.identifier,
         "arithmetic": program.arithmetic,
         "kernels": " and ".join(dict.fromkeys(expansion.kernel.kind for expansion in model.expansions)),
-        "statuses": [*statuses, ("SELF_TEST_FAILED", SELF_TEST_FAILED, "This build must not be used.")],
-        "verdicts": [(verdict.name, int(verdict), REASONS[verdict].capitalize()) for verdict in Verdict],
+        "statuses": _outcomes(program, statuses),
+        "verdicts": _outcomes(program, verdicts),
+        "input_bits": program.input_bits.tolist(),
         "max_rows": MAX_ROWS,
         "bound": rounded_up(program.bound.max()),
         "usual_bound": rounded_up(program.usual_bound.max()),
         "operations": count_operations(program.entry_points[0]),
         "classify": program.entry_points[0],
-        "known": program.known_answers,
+        "self_test": program.self_test,
         "text": names.comment_text,
     }
 
@@ -56,11 +65,13 @@ def render_sources(program: Program, name: str) -> dict[str, str]:
     in_c = values | {
         "c": CPrinter(name),
         "comment": comment,
+        "describe": describe,
+        "deviation": deviation,
+        "head": describe_head(model),
         "literal": literal,
         "c_string": names.c_string,
         "feature_macros": names.macros(f"{name.upper()}_FEATURE_", model.feature_names),
         "class_macros": names.macros(f"{name.upper()}_CLASS_", model.classes),
-        "limits": program.input_limits.T.tolist(),
     }
     in_python = values | {"py": PythonPrinter(), "literal": ascii}
     return {

@@ -1,4 +1,4 @@
-"""The means to write a Program: a Draft collects functions, and a Body the statements of one."""
+"""The means to write a Program: a ProgramBuilder collects functions, and a Body the statements of one."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -6,14 +6,17 @@ from functools import reduce
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from plainsvm.codegen.ir.contracts import Contract, Quantity
 from plainsvm.codegen.ir.nodes import (
     Assign,
     Binary,
     Call,
     Const,
+    ConstTable,
     Declare,
+    Equivalence,
     Expr,
     For,
     Function,
@@ -22,13 +25,12 @@ from plainsvm.codegen.ir.nodes import (
     Record,
     Select,
     Statement,
-    Table,
     Type,
     Variable,
     typed,
 )
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
-from plainsvm.model import Model
+from plainsvm.model import Model, Status, Verdict
 
 UNROLLED = 5
 """A loop of at most so many rounds is written out: compilers for small chips seldom do that themselves."""
@@ -39,18 +41,35 @@ def index(value: int) -> Const:
     return Const(int(value), Type.INDEX)
 
 
+def count(name: str, doc: str, value: int) -> Const:
+    """A named length or position."""
+    return Const(int(value), Type.INDEX, name.upper(), doc)
+
+
+def constant(name: str, doc: str, value: float, kind: Type) -> Const:
+    return Const(float(kind.dtype.type(value)) if kind.kind == "f" else int(value), kind, name.upper(), doc)
+
+
+def status(value: Status) -> Const:
+    return Const(int(value), Type.STATUS, value.name)
+
+
+def verdict(value: Verdict) -> Const:
+    return Const(int(value), Type.VERDICT, value.name)
+
+
 def shape_of(*sides: Const | int) -> tuple[Const, ...]:
     return tuple(side if isinstance(side, Const) else index(side) for side in sides)
 
 
-def table(name: str, doc: str, values: NDArray[Any]) -> Table:
+def table(name: str, doc: str, values: NDArray[Any]) -> ConstTable:
     """Integers get the narrowest type that holds them."""
     if values.dtype.kind == "f":
-        return Table(name, doc, values, Type.F32 if values.dtype == np.float32 else Type.F64)
+        return ConstTable(name, doc, values, Type.F32 if values.dtype == np.float32 else Type.F64)
     least, most = int(values.min()), int(values.max())
     candidates = (Type.U8, Type.I8, Type.U16, Type.I16, Type.I32, Type.I64)
     narrowest = next(t for t in candidates if t.limits[0] <= least and most <= t.limits[1])
-    return Table(name, doc, values.astype(narrowest.dtype), narrowest)
+    return ConstTable(name, doc, values.astype(narrowest.dtype), narrowest)
 
 
 class Body:
@@ -79,8 +98,8 @@ class Body:
     def set(self, target: Expr, value: Operand) -> None:
         self._scopes[-1].append(Assign(target, typed(value, target.type)))
 
-    def add(self, target: Expr, value: Operand) -> None:
-        self._scopes[-1].append(Assign(target, typed(value, target.type), adds=True))
+    def add(self, target: Expr, value: Operand, equivalence: Equivalence | None = None) -> None:
+        self._scopes[-1].append(Assign(target, typed(value, target.type), True, equivalence))
 
     def clear(self, record: Variable) -> None:
         assert record.record
@@ -102,36 +121,44 @@ class Body:
         self._scopes.pop()
 
     @contextmanager
-    def loop(self, name: str, stop: Expr | int, start: Expr | int = 0, trips: float = 0) -> Iterator[Variable]:
+    def loop(
+        self,
+        name: str,
+        stop: Expr | int,
+        start: Expr | int = 0,
+        trips: float = 0,
+        equivalence: Equivalence | None = None,
+    ) -> Iterator[Variable]:
         """`trips` is needed where the limits are not constant."""
         last = stop if isinstance(stop, Expr) else index(stop)
         first = typed(start, last.type)
         if isinstance(first, Const) and isinstance(last, Const):
             trips = last.value - first.value
-        loop = For(Variable(name, last.type), first, last, trips)
+        loop = For(Variable(name, last.type), first, last, trips, equivalence=equivalence)
         self._scopes[-1].append(loop)
         with self._inside(loop.body):
             yield loop.counter
 
     def each(self, name: str, stop: Const | int, start: int = 0, unrolled: int = UNROLLED) -> Iterator[Expr]:
         """A loop, or its rounds one after another if they are few."""
-        count = int(stop.value) if isinstance(stop, Const) else stop
-        if count - start > unrolled:
+        end = int(stop.value) if isinstance(stop, Const) else stop
+        if end - start > unrolled:
             with self.loop(name, stop, start) as counter:
                 yield counter
             return
         outer = self._round
-        for position in range(start, count):
-            self._round = outer + (f"_{position}" if count - start > 1 else "")
+        for position in range(start, end):
+            self._round = outer + (f"_{position}" if end - start > 1 else "")
             yield index(position)
         self._round = outer
 
-    def blocks(self, name: str, stop: int, start: int = 0) -> Iterator[Expr]:
-        """For innermost loops: eight rounds are written out in each turn, and the remainder after the loop."""
+    def blocks(self, name: str, rows: str, stop: int, start: int = 0) -> Iterator[Expr]:
+        """Along a row of the table `rows`: eight rounds are written out in each turn, and the rest after the loop."""
         turns = (stop - start) // BLOCK if stop - start > 2 * BLOCK else 0
         if turns:
-            with self.loop("block", turns) as turn:
-                first = self.let(name, turn * BLOCK + start if start else turn * BLOCK)
+            length = count("BLOCK_LENGTH", "So many terms of a long sum are written out in each round.", BLOCK)
+            with self.loop("block", count(f"{rows}_BLOCKS", f"Whole blocks in a row of {rows}.", turns)) as turn:
+                first = self.let(name, turn * length + start if start else turn * length)
                 for step in range(BLOCK):
                     yield first + step if step else first
         yield from map(index, range(start + turns * BLOCK, stop))
@@ -151,7 +178,7 @@ class Body:
             yield
 
 
-class Draft:
+class ProgramBuilder:
     """One Program in the making."""
 
     def __init__(self, model: Model, arithmetic: Arithmetic) -> None:
@@ -160,7 +187,6 @@ class Draft:
         self.n_features = Const(len(model.inputs), Type.INDEX, "N_FEATURES")
         self.n_classes = Const(len(model.classes), Type.INDEX, "N_CLASSES")
         self.n_scores = Const(model.n_scores, Type.INDEX, "N_SCORES")
-        self.x = Variable("x", arithmetic.real, (self.n_features,), alias="input_t")
         self._functions: dict[str, Function] = {}
 
     def define(
@@ -173,13 +199,42 @@ class Draft:
         doc: str,
         formula: str = "",
         public: bool = False,
+        contract: Contract | None = None,
+        outcomes: tuple[Const, ...] = (),
+        deviations: tuple[str, ...] = (),
     ) -> Function:
         """A name is defined once: the parts that need the same helper share its first definition."""
-        function = Function(name, doc, formula, parameters, body.statements, result, public)
+        function = Function(
+            name, doc, formula, parameters, body.statements, result, public, contract or {}, outcomes, deviations
+        )
         return self._functions.setdefault(name, function)
 
-    def number(self, value: float, bits: int = 0, kind: Type | None = None) -> Expr:
-        return typed(self.arithmetic.round(value, bits).item(), kind or self.arithmetic.real)
+    def quantity(
+        self, bits: ArrayLike, ends: tuple[ArrayLike, ArrayLike] | None = None, error: ArrayLike | None = None
+    ) -> Quantity:
+        """For a contract. `bits` are those that it has in `fixed`; its least and greatest value are real numbers."""
+        held = np.asarray(bits) * self.arithmetic.fixed
+        stored = (
+            None
+            if ends is None
+            else (np.ldexp(np.asarray(ends[0], float), held), np.ldexp(np.asarray(ends[1], float), held))
+        )
+        return Quantity(held, stored, None if error is None else np.asarray(error))
+
+    def constant(self, name: str, doc: str, value: float, bits: int = 0, kind: Type | None = None) -> Const:
+        """A real number under a name. `doc` has no full stop, since the format may follow it."""
+        doc += f", times 2^{bits}." if self.arithmetic.shift(bits) else "."
+        return constant(name, doc, self.arithmetic.round(value, bits).item(), kind or self.arithmetic.real)
+
+    def one(self, bits: int, kind: Type | None = None) -> Expr:
+        if not self.arithmetic.fixed:
+            return typed(1, self.arithmetic.real)
+        wide = kind is Type.I64
+        return self.constant(f"{'WIDE_' * wide}ONE_Q{bits}", "1" + " in 64 bits" * wide, 1, bits, kind)
+
+    def times_power(self, shift: int) -> str:
+        """For a formula: what `rescaled` does to the term before it."""
+        return f" * 2^{-shift}" if self.arithmetic.shift(shift) else ""
 
     def product(self, body: Body, name: str, left: Expr, right: Expr, shift: int, kind: Type | None = None) -> Expr:
         """left · right, with `shift` fraction bits less."""
@@ -198,20 +253,22 @@ class Draft:
         if abs(shift) > 61:
             raise self.arithmetic.refusal("its numbers differ too much in size")
         if shift > 0:
-            value = self._drop_bits(shift)(self.converted(body, name, value, Type.I64))
+            value = self._round_shift(shift)(self.converted(body, name, value, Type.I64))
         elif shift < 0:
-            value = self.converted(body, name, value, Type.I64) * (1 << -shift)
+            value = self.converted(body, name, value, Type.I64) * self.one(-shift, Type.I64)
         return self.converted(body, name + "_wide", value, kind or self.arithmetic.real)
 
-    def _drop_bits(self, shift: int) -> Function:
+    def _round_shift(self, shift: int) -> Function:
         body, value = Body(), Variable("value", Type.I64)
-        lifted = body.let("lifted", value + ((1 << 62) + (1 << (shift - 1))))
+        doc = f"2^62, and half of what a shift by {shift} drops."
+        lifted = body.let("lifted", value + constant(f"LIFT_{shift}", doc, (1 << 62) + (1 << (shift - 1)), Type.I64))
         shifted = body.let("shifted", lifted.to(Type.U64) >> shift)
+        left = constant(f"LIFT_AFTER_{shift}", f"What a shift by {shift} leaves of 2^62.", 1 << (62 - shift), Type.I64)
         return self.define(
-            f"drop_{shift}_bits",
+            f"round_shift_{shift}",
             (value,),
             body,
-            shifted.to(Type.I64) - (1 << (62 - shift)),
-            doc="Rounds to nearest. The value is lifted by 2^62 first, so that no negative number is shifted.",
+            shifted.to(Type.I64) - left,
+            doc=f"Drops {shift} fraction bits, to nearest. The lift keeps the shifted number positive.",
             formula=f"round(value * 2^-{shift})",
         )

@@ -1,6 +1,7 @@
 """Runs a Program in this process, through the Python that is printed for it."""
 
 import struct
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import floor
@@ -15,12 +16,12 @@ from plainsvm.templates import render
 def load(program: Program) -> dict[str, Any]:
     """The Program's functions, as `_name`, and its records. Only text that the generator wrote is executed."""
     printer = PythonPrinter()
-    names: dict[str, Any] = {"struct": struct, "floor": floor} | {
+    names: dict[str, Any] = {"struct": struct, "zlib": zlib, "floor": floor} | {
         printer.table_name(t): t.values.tolist() for t in program.tables
     }
     names |= {node.name: node.value for node in program.nodes if isinstance(node, Const) and node.name}
     parts = [*map(printer.record, program.records + program.private_records), *map(printer.function, program.functions)]
-    exec("\n".join([render("python/float32.py.j2"), *parts]), names)
+    exec("\n".join([render("python/float32.py.j2"), render("python/crc32.py.j2"), *parts]), names)
     return names
 
 
@@ -32,7 +33,7 @@ def classify(program: Program, names: dict[str, Any], encoded: Sequence[float]) 
 
 
 @dataclass(frozen=True)
-class Step:
+class TracedCall:
     """One call of one function. Arrays that it fills are shown as they were when it returned."""
 
     function: str
@@ -40,15 +41,15 @@ class Step:
     result: Any
 
 
-def trace(program: Program, x: Sequence[float]) -> list[Step]:
+def trace(program: Program, x: Sequence[float]) -> list[TracedCall]:
     """Every call that classifying these measurements makes, in the order in which the calls end."""
-    names, steps = load(program), []
+    names, calls = load(program), []
 
     def recorded(name: str, parameters: list[str], function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
             result = function(*arguments)
             shown = (list(a) if isinstance(a, list) else getattr(a, "__dict__", a) for a in arguments)
-            steps.append(Step(name, dict(zip(parameters, shown, strict=True)), result))
+            calls.append(TracedCall(name, dict(zip(parameters, shown, strict=True)), result))
             return result
 
         return call
@@ -57,4 +58,4 @@ def trace(program: Program, x: Sequence[float]) -> list[Step]:
         parameters = [parameter.name for parameter in function.parameters]
         names[f"_{function.name}"] = recorded(function.name, parameters, names[f"_{function.name}"])
     classify(program, names, program.encode(x).tolist())
-    return steps
+    return calls

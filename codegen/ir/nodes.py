@@ -7,12 +7,14 @@ on the width of `int`, and tells the Python exactly where to round.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from plainsvm.codegen.ir.contracts import Contract
 
 
 class Type(Enum):
@@ -48,6 +50,19 @@ class Type(Enum):
     def limits(self) -> tuple[int, int]:
         limits = np.iinfo(np.uint32 if self is Type.INDEX else self.dtype)
         return int(limits.min), int(limits.max)
+
+
+@dataclass(frozen=True)
+class Equivalence:
+    """Why a mutant of the node that carries this cannot change any result.
+
+    The mutant of a comparison decides a tie the other way, that of an addition subtracts, and that of a loop makes
+    one more round. A reason is used only for a mutant that has survived.
+    """
+
+    reason: str
+    once_tried: bool = False
+    """The reason holds only after a test has reached the tie."""
 
 
 class Expr:
@@ -100,6 +115,11 @@ class Expr:
     def differs(self, other: Operand) -> Expr:
         return self._with("!=", other, Type.BOOL)
 
+    def equivalent(self, reason: str, once_tried: bool = False) -> Expr:
+        """This comparison or addition, with the reason why its mutant is equivalent."""
+        assert isinstance(self, Binary)
+        return replace(self, equivalence=Equivalence(reason, once_tried))
+
     def __getitem__(self, index: Expr | int) -> Element:
         return Element(self, index.to(Type.INDEX) if isinstance(index, Expr) else Const(index, Type.INDEX), self.type)
 
@@ -122,9 +142,13 @@ class Const(Expr):
     name: str = ""
     doc: str = ""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.value, np.generic):  # how numpy prints its numbers changes between its versions
+            object.__setattr__(self, "value", self.value.item())
+
 
 @dataclass(frozen=True, eq=False)
-class Table(Expr):
+class ConstTable(Expr):
     name: str
     doc: str
     values: NDArray[Any]
@@ -184,6 +208,7 @@ class Binary(Expr):
     left: Expr
     right: Expr
     type: Type
+    equivalence: Equivalence | None = None
 
 
 class Square(Binary):
@@ -220,6 +245,20 @@ class Call(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Primitive(Expr):
+    """What the self test needs beyond arithmetic. Each back end has its own form of it.
+
+    crc32(crc, numbers)   the state of a CRC-32 after a table, an array or a number, each read from its low byte on
+    opaque(entry)         an entry of a table of inputs, read so that no compiler can know it
+    check_fp_mode()       0, unless the compiler takes liberties with floating point
+    """
+
+    name: Literal["crc32", "opaque", "check_fp_mode"]
+    arguments: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, eq=False)
 class Declare:
     variable: Variable
     value: Expr | None
@@ -230,6 +269,7 @@ class Assign:
     target: Expr
     value: Expr
     adds: bool = False
+    equivalence: Equivalence | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,6 +280,7 @@ class For:
     trips: float
     """The mean number of rounds, for the count of operations."""
     body: list[Statement] = field(default_factory=list)
+    equivalence: Equivalence | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,6 +304,12 @@ class Function:
     body: list[Statement]
     result: Expr | None
     public: bool = False
+    contract: Contract = field(default_factory=dict)
+    """As its stage states it. `Program.contract` adds the ranges that the analysis of integers has proven."""
+    outcomes: tuple[Const, ...] = ()
+    """Of a public function: each status or verdict that it can return."""
+    deviations: tuple[str, ...] = ()
+    """The MISRA rules from which this function alone deviates."""
 
     def __call__(self, *arguments: Operand) -> Call:
         given = zip(arguments, self.parameters, strict=True)
@@ -281,14 +328,29 @@ def select(condition: Expr, then: Expr, otherwise: Operand) -> Expr:
     return Select(condition, then, typed(otherwise, then.type), then.type)
 
 
+_SAME_AT_A_TIE = "at the tie, both choices are the same number"
+
+
+def minimum(a: Expr, b: Operand) -> Expr:
+    return select((a < b).equivalent(_SAME_AT_A_TIE), a, b)
+
+
+def maximum(a: Expr, b: Operand) -> Expr:
+    return select((a > b).equivalent(_SAME_AT_A_TIE), a, b)
+
+
+def absolute(value: Expr) -> Expr:
+    return select((value < 0).equivalent("at the tie the number is 0, and so is its negative"), 0 - value, value)
+
+
 def walk(node: object) -> Iterator[object]:
     """The node and all within it, without following calls into other functions."""
     if isinstance(node, list | tuple):
         for item in node:
             yield from walk(item)
-    elif isinstance(node, Const | Table | Variable):
+    elif isinstance(node, Const | ConstTable | Variable):
         yield node
-    elif isinstance(node, Member | Element | Binary | Convert | Select | Statement):
+    elif isinstance(node, Member | Element | Binary | Convert | Select | Primitive | Statement):
         yield node
         for part in fields(node):
             yield from walk(getattr(node, part.name))

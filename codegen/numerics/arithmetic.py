@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plainsvm.codegen.ir.nodes import Type
-from plainsvm.codegen.numerics.interval import Enclosure, Real
+from plainsvm.codegen.numerics.interval import Interval, Real
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints
 
@@ -23,7 +23,7 @@ class Stored:
     raw: NDArray[Any]
     value: Floats
     """What `raw` stands for."""
-    error: Enclosure
+    error: Interval
     """The distance of `value` from the exact constant."""
 
 
@@ -59,25 +59,25 @@ class Arithmetic:
         return np.where(np.abs(exact) < self.tiny, 0.0, exact).astype(self.real.dtype)
 
     def store(self, exact: Real, bits: ArrayLike = 0) -> Stored:
-        exact = Enclosure.of(exact)
+        exact = Interval.of(exact)
         raw = self.round(exact.middle, bits)
         value = np.ldexp(raw.astype(np.float64), -np.asarray(bits) * self.fixed)
         return Stored(raw, value, abs(exact - value))
 
-    def store_above(self, limit: Enclosure, bits: int) -> NDArray[Any]:
+    def store_above(self, limit: Interval, bits: int) -> NDArray[Any]:
         """Numbers that are not below the limit, even after two more roundings."""
         return self.round((limit * (1 + self.growth(8)) + self.quantum(bits, 2) * 2).upper, bits)
 
-    def growth(self, roundings: ArrayLike) -> Enclosure:
+    def growth(self, roundings: ArrayLike) -> Interval:
         """(1 + roundoff)^n - 1 ≤ n·roundoff·(1 + 2n·roundoff), which holds while n·roundoff ≤ 1/2."""
-        first_order = Enclosure.of(roundings) * self.roundoff
+        first_order = Interval.of(roundings) * self.roundoff
         return first_order * (1 + first_order * 2)
 
-    def quantum(self, bits: ArrayLike, products: ArrayLike = 1) -> Enclosure:
+    def quantum(self, bits: ArrayLike, products: ArrayLike = 1) -> Interval:
         """The absolute error of a sum of products: one rescaling in `fixed`, otherwise an underflow in each."""
         if self.fixed:
-            return Enclosure.of(np.ldexp(0.5, -np.asarray(bits)))
-        return Enclosure.of(products) * (4 * self.tiny)
+            return Interval.of(np.ldexp(0.5, -np.asarray(bits)))
+        return Interval.of(products) * (4 * self.tiny)
 
     @property
     def tiny(self) -> float:

@@ -3,16 +3,24 @@
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache
 from math import factorial
-from typing import cast
 
 import numpy as np
 
-from plainsvm.codegen.ir.builder import Body, Draft, table
-from plainsvm.codegen.ir.nodes import Const, Expr, Function, Type, Variable, select
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
+from plainsvm.codegen.ir.contracts import RESULT
+from plainsvm.codegen.ir.nodes import (
+    Const,
+    Equivalence,
+    Expr,
+    Function,
+    Type,
+    Variable,
+    select,
+)
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
-from plainsvm.codegen.numerics.interval import LOG2_E, Enclosure
+from plainsvm.codegen.numerics.interval import LOG2_E, Interval
 
 _DIGITS = Context(prec=50)
 _LN_2 = Fraction(_DIGITS.ln(Decimal(2)))
@@ -22,6 +30,11 @@ ARGUMENT_BITS = 20
 UNIT_BITS = 16
 """Fraction bits of its result, and of probabilities."""
 RECIPROCAL_BITS = 24
+EXPONENTIAL = "exp2_neg"
+"""The name of the exponential in the generated code."""
+
+ONLY_TIE_IS_ZERO = "the result depends on that number alone, and its one tie, 0, was tried and gives the same"
+"""Why a mutant of the sign test in tanh or in the sigmoid is equivalent."""
 
 # Table entries for each halving, the degree of the polynomial between them, and the halvings after which 0 is given.
 _FLOAT_SHAPES = {Type.F32: (2, 4, 24), Type.F64: (8, 6, 50)}
@@ -32,14 +45,14 @@ class Exponential:
     """`function(t)` is exp(-t / rate) for 0 ≤ t < cutoff. From the cutoff on, callers take 0."""
 
     function: Function
-    rate: Enclosure
+    rate: Interval
     cutoff: Const
-    error: Enclosure
+    error: Interval
     """Absolute, and that 0 included."""
 
 
-def exponential(draft: Draft) -> Exponential:
-    return _integer_exponential(draft) if draft.arithmetic.fixed else _float_exponential(draft)
+def exponential(builder: ProgramBuilder) -> Exponential:
+    return _integer_exponential(builder) if builder.arithmetic.fixed else _float_exponential(builder)
 
 
 def _power_of_half(exponent: Fraction) -> Fraction:
@@ -68,18 +81,18 @@ def _polynomial(steps: int, degree: int) -> tuple[list[Fraction], Fraction]:
     return coefficients, error
 
 
-def relative_error(arithmetic: Arithmetic) -> Enclosure:
+def relative_error(arithmetic: Arithmetic) -> Interval:
     """Of the floating exponential. In Horner's rule the term of power k is rounded at most 2k + 2 times."""
     steps, degree, _ = _FLOAT_SHAPES[arithmetic.real]
     coefficients, error = _polynomial(steps, degree)
-    sizes = Enclosure.near([float(abs(c)) for c in coefficients])
-    horner = (sizes * arithmetic.growth(2 * np.arange(degree + 1) + 2)).sum() + Enclosure.near(float(error))
-    relative = horner * Enclosure.near(float(1 / _power_of_half(Fraction(1, steps))))
+    sizes = Interval.near([float(abs(c)) for c in coefficients])
+    horner = (sizes * arithmetic.growth(2 * np.arange(degree + 1) + 2)).sum() + Interval.near(float(error))
+    relative = horner * Interval.near(float(1 / _power_of_half(Fraction(1, steps))))
     return relative + (1 + relative) * arithmetic.growth(2.01)  # the table entry, rounded twice, and the product
 
 
-def _float_exponential(draft: Draft) -> Exponential:
-    arithmetic = draft.arithmetic
+def _float_exponential(builder: ProgramBuilder) -> Exponential:
+    arithmetic = builder.arithmetic
     steps, degree, halvings = _FLOAT_SHAPES[arithmetic.real]
     *lower, leading = _polynomial(steps, degree)[0]
     entries = [float(leading * _power_of_half(Fraction(n, steps))) for n in range(steps * halvings)]
@@ -91,32 +104,42 @@ def _float_exponential(draft: Draft) -> Exponential:
     body, t = Body(), Variable("t", arithmetic.real)
     whole = body.let("whole", t.to(Type.I32))
     rest = body.let("rest", t - whole.to(arithmetic.real))
-    first, *others = (float(coefficient / leading) for coefficient in reversed(lower))
-    polynomial = body.variable("p", arithmetic.real, _plus(rest, first))
-    for start in range(0, len(others), 2):  # two of Horner's steps to a line
-        body.set(polynomial, reduce(lambda p, c: _plus(p * rest, c), others[start : start + 2], cast(Expr, polynomial)))
-    function = draft.define(
-        "decay",
+    coefficients = [(power, float(lower[power] / leading)) for power in reversed(range(degree))]
+    polynomial = body.variable("p", arithmetic.real, _plus(rest, *coefficients[0]))
+    for start in range(1, degree, 2):  # two of Horner's steps to a line
+        value: Expr = polynomial
+        for power, coefficient in coefficients[start : start + 2]:
+            value = _plus(value * rest, power, coefficient)
+        body.set(polynomial, value)
+    cutoff = builder.constant("CUTOFF", f"From here on, 2^(-t/{steps}) is taken as 0", steps * halvings)
+    below_cutoff = np.nextafter(arithmetic.round(cutoff.value), arithmetic.round(0))
+    function = builder.define(
+        EXPONENTIAL,
         (t,),
         body,
         powers[whole] * polynomial,
-        doc=f"The exponential, for 0 <= t < {steps * halvings}: a table for the whole part of t, and a polynomial for "
-        f"the rest. Its relative error is below {float(error.upper) * 1.05:.1e}.",
+        doc="The exponential, for 0 <= t < CUTOFF: a table for the whole part of t, and a polynomial for the rest. "
+        f"Its relative error is below {float(error.upper) * 1.05:.1e}.",  # 1.05 keeps two digits from rounding down
         formula=f"2^(-t/{steps})",
+        contract={
+            t.name: builder.quantity(0, (0, below_cutoff)),
+            RESULT: builder.quantity(0, (0, (1 + error).upper), error.upper),
+        },
     )
-    cutoff = Const(float(steps * halvings), arithmetic.real, "CUTOFF", f"From here on, 2^(-t/{steps}) is taken as 0.")
     return Exponential(function, LOG2_E * steps, cutoff, error)  # the error exceeds what is cut off, 2^-halvings
 
 
-def _plus(value: Expr, constant: float) -> Expr:
-    return value + constant if constant > 0 else value - -constant
+def _plus(value: Expr, power: int, coefficient: float) -> Expr:
+    doc = f"The size of the coefficient of rest^{power} in {EXPONENTIAL}, where that of the highest power is 1."
+    size = constant(f"EXP_C{power}", doc, abs(coefficient), value.type)
+    return value + size if coefficient > 0 else value - size
 
 
 INTEGER_ERROR = 2.5
 """Of the integer exponential, in units of its result. The tests try every argument."""
 
 
-def _integer_exponential(draft: Draft) -> Exponential:
+def _integer_exponential(builder: ProgramBuilder) -> Exponential:
     table_bits = 6
     rest_bits, one = ARGUMENT_BITS - table_bits, 1 << UNIT_BITS
     # Between entries the curve follows its chord. The chord and the truncated drop both err upward, by up to one
@@ -125,67 +148,91 @@ def _integer_exponential(draft: Draft) -> Exponential:
     powers = table("powers", f"2^(-n/{1 << table_bits}), times 2^{UNIT_BITS} - 1.", np.array(entries))
     slope = round((1 - _power_of_half(Fraction(1, 1 << table_bits))) * 2 ** (2 * UNIT_BITS - rest_bits))
 
+    def named(name: str, doc: str, value: int) -> Const:
+        return constant(f"EXP_{name}", doc, value, Type.U32)
+
     body, t = Body(), Variable("t", Type.U32)
-    halvings = body.let("halvings", t >> ARGUMENT_BITS)
-    entry = body.let("entry", (t >> rest_bits) & ((1 << table_bits) - 1))
-    drop = body.let("drop", ((t & ((1 << rest_bits) - 1)) * slope) >> UNIT_BITS)
-    scaled = body.let("scaled", powers[entry].to(Type.U32) * (one - drop))
-    rounded = body.let("rounded", ((scaled >> (halvings + (UNIT_BITS - 1))) + 1) >> 1)
-    function = draft.define(
-        "decay",
+    halvings = body.let(
+        "halvings", t >> named("ARGUMENT_BITS", f"The fraction bits of t in {EXPONENTIAL}.", ARGUMENT_BITS)
+    )
+    upper = t >> named("REST_BITS", "The bits of t below those that choose an entry of powers.", rest_bits)
+    entry = body.let("entry", upper & named("ENTRY_MASK", "The last entry of powers.", (1 << table_bits) - 1))
+    rest = t & named("REST_MASK", "2^EXP_REST_BITS - 1.", (1 << rest_bits) - 1)
+    fall = rest * named("SLOPE", f"The relative fall of the curve for each unit of t, times 2^{2 * UNIT_BITS}.", slope)
+    drop = body.let(
+        "drop", fall >> named("RESULT_BITS", f"The fraction bits of the result of {EXPONENTIAL}.", UNIT_BITS)
+    )
+    scaled = body.let("scaled", powers[entry].to(Type.U32) * (named("ONE", "2^EXP_RESULT_BITS.", one) - drop))
+    all_but_one = named("ROUNDING_SHIFT", "EXP_RESULT_BITS - 1, which keeps one bit to round by.", UNIT_BITS - 1)
+    rounded = body.let("rounded", ((scaled >> (halvings + all_but_one)) + 1) >> 1)
+    error = Interval.of(INTEGER_ERROR / one)
+    function = builder.define(
+        EXPONENTIAL,
         (t,),
         body,
         rounded.to(Type.I32),
-        doc=f"The exponential, for t < {UNIT_BITS} * 2^{ARGUMENT_BITS}: a shift for the whole part, a table for the "
-        f"next {table_bits} bits and a straight line for the rest. It errs by less than {INTEGER_ERROR} units.",
+        doc="The exponential, for t < CUTOFF: a shift for the whole part of t, a table for the next "
+        f"{table_bits} bits and a straight line for the rest.",
         formula=f"2^{UNIT_BITS} * 2^(-t * 2^-{ARGUMENT_BITS})",
+        contract={t.name: builder.quantity(ARGUMENT_BITS), RESULT: builder.quantity(UNIT_BITS, error=error.upper)},
     )
-    cutoff = Const(UNIT_BITS << ARGUMENT_BITS, Type.U32, "CUTOFF", "From here on, the exponential is taken as 0.")
-    return Exponential(function, LOG2_E, cutoff, Enclosure.of(INTEGER_ERROR / one))
+    cutoff = builder.constant("CUTOFF", "The t from which 2^-t is taken as 0", UNIT_BITS, ARGUMENT_BITS, Type.U32)
+    return Exponential(function, LOG2_E, cutoff, error)
 
 
-def decay_anywhere(draft: Draft) -> Function:
+def exponential_anywhere(builder: ProgramBuilder) -> Function:
     """The exponential of any wide argument. One below 0 counts as 0."""
-    decay, arithmetic = exponential(draft), draft.arithmetic
+    exp, arithmetic = exponential(builder), builder.arithmetic
     body, t = Body(), Variable("t", arithmetic.wide)
-    value = body.variable("value", arithmetic.real, draft.number(1, UNIT_BITS))
+    value = body.variable("value", arithmetic.real, builder.one(UNIT_BITS))
     with body.when(t > 0):
-        inside = decay.function(t.to(decay.cutoff.type))
-        body.set(value, select(t < decay.cutoff.to(t.type), inside, 0))
-    return draft.define(
-        "decay_anywhere", (t,), body, value, doc="The exponential, for any t.", formula="decay(max(t, 0))"
+        inside = exp.function(t.to(exp.cutoff.type))
+        body.set(value, select(t < exp.cutoff.to(t.type), inside, 0))
+    return builder.define(
+        f"{EXPONENTIAL}_clamped",
+        (t,),
+        body,
+        value,
+        doc="The exponential, for any t.",
+        formula=f"{EXPONENTIAL}(max(t, 0)), or 0 from CUTOFF on",
+        contract={t.name: builder.quantity(ARGUMENT_BITS), RESULT: exp.function.contract[RESULT]},
     )
 
 
-def reciprocal(draft: Draft, most: int) -> tuple[Function, Enclosure]:
+def reciprocal(builder: ProgramBuilder, most: int) -> tuple[Function, Interval]:
     """1 / v for 1 ≤ v ≤ most, from UNIT_BITS to RECIPROCAL_BITS, and its relative error."""
-    arithmetic = draft.arithmetic
+    arithmetic = builder.arithmetic
     unit = arithmetic.roundoff or 2.0 ** -(RECIPROCAL_BITS + 1)
     # The first residual is at most 1 - 1/most, so that after n steps it is below exp(-2^n / most).
     steps = (most * (37 if arithmetic.real is Type.F64 else 18) - 1).bit_length()
-    guess = draft.number(1 / most * (1 - 2.0**-12), RECIPROCAL_BITS)
+    doc = f"A little less than 1 / {most}"
+    guess = builder.constant(f"GUESS_TO_{most}", doc, 1 / most * (1 - 2.0**-12), RECIPROCAL_BITS)
+    rounds = count(f"NEWTON_STEPS_TO_{most}", f"They bring GUESS_TO_{most} to the reciprocal.", steps)
+    relative = Interval.of(4 * most * (steps + 2)) * unit
 
     body, v = Body(), Variable("v", arithmetic.real)
     estimate = body.variable("estimate", arithmetic.real, guess)
-    covered = draft.product(body, "covered", v, guess, UNIT_BITS)
-    residual = body.variable("residual", arithmetic.real, draft.number(1, RECIPROCAL_BITS) - covered)
-    with body.loop("step", steps):
-        body.add(estimate, draft.product(body, "gain", estimate, residual, RECIPROCAL_BITS))
-        body.set(residual, draft.product(body, "square", residual, residual, RECIPROCAL_BITS))
-    function = draft.define(
+    covered = builder.product(body, "covered", v, guess, UNIT_BITS)
+    residual = body.variable("residual", arithmetic.real, builder.one(RECIPROCAL_BITS) - covered)
+    converged = Equivalence("Newton's residual has vanished by then, so the added round adds nothing")
+    with body.loop("step", rounds, equivalence=converged):
+        body.add(estimate, builder.product(body, "gain", estimate, residual, RECIPROCAL_BITS))
+        body.set(residual, builder.product(body, "square", residual, residual, RECIPROCAL_BITS))
+    function = builder.define(
         f"reciprocal_to_{most}",
         (v,),
         body,
         estimate,
-        doc=f"For 1 <= v <= {most}, by {steps} of Newton's steps. The residual is 1 - v * estimate.",
-        formula="1 / v",
+        doc=f"The reciprocal of a value from 1 to {most}, by Newton's method. The residual is 1 - v * estimate.",
+        formula=f"2^{UNIT_BITS + RECIPROCAL_BITS} / v" if arithmetic.fixed else "1 / v",
+        contract={v.name: builder.quantity(UNIT_BITS), RESULT: builder.quantity(RECIPROCAL_BITS, error=relative.upper)},
     )
-    return function, Enclosure.of(4 * most * (steps + 2)) * unit
+    return function, relative
 
 
-def wide_reciprocal(draft: Draft) -> Function:
+def wide_reciprocal(builder: ProgramBuilder) -> Function:
     """1 / v in floating point for 1 ≤ v < 2^127, with a relative error below 70 roundings."""
-    arithmetic, body = draft.arithmetic, Body()
+    arithmetic, body = builder.arithmetic, Body()
     exponents = 2 ** np.arange(6, -1, -1)
     steps = table(
         "binades",
@@ -194,9 +241,20 @@ def wide_reciprocal(draft: Draft) -> Function:
     )
     v = Variable("v", arithmetic.real)
     scale = body.variable("scale", arithmetic.real, 1)
-    with body.loop("n", len(exponents)) as n, body.when(v * scale >= steps[n][0]):
-        body.set(scale, scale * steps[n][1])
-    result = reciprocal(draft, 2)[0](v * scale) * scale
-    return draft.define(
-        "reciprocal", (v,), body, result, doc="For v >= 1, which is first scaled below 2.", formula="1 / v"
+    rows = count("N_BINADES", "The rows of binades.", len(exponents))
+    power, inverse = (
+        count("POWER", "The column of binades that holds the powers.", 0),
+        count("INVERSE", "The column of binades that holds their reciprocals.", 1),
+    )
+    tie = "every tie is a power of two, which is then scaled to 2 in place of 1; that was tried and gives the same"
+    with body.loop("n", rows) as n, body.when((v * scale >= steps[n][power]).equivalent(tie, once_tried=True)):
+        body.set(scale, scale * steps[n][inverse])
+    result = reciprocal(builder, 2)[0](v * scale) * scale
+    return builder.define(
+        "reciprocal",
+        (v,),
+        body,
+        result,
+        doc="The reciprocal of any v >= 1, which is first scaled below 2.",
+        formula="1 / v",
     )

@@ -2,45 +2,54 @@
 
 from dataclasses import dataclass
 
-from plainsvm.codegen.ir.builder import Body, Draft, table
-from plainsvm.codegen.ir.nodes import Function, select
-from plainsvm.codegen.numerics.affine import Inputs, feature_map
-from plainsvm.codegen.numerics.distance import FAR, REACH, distance_to
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, count, table
+from plainsvm.codegen.ir.contracts import RESULT
+from plainsvm.codegen.ir.nodes import (
+    Function,
+    minimum,
+)
+from plainsvm.codegen.numerics.affine import feature_map
+from plainsvm.codegen.numerics.distance import CLIP_LIMIT, FAR, distance_to
 from plainsvm.codegen.numerics.elementary import ARGUMENT_BITS
-from plainsvm.codegen.numerics.interval import Enclosure
+from plainsvm.codegen.numerics.interval import Interval
+from plainsvm.codegen.numerics.vectors import Features
 
 
 @dataclass(frozen=True)
 class NoveltyCode:
     function: Function
-    error: Enclosure
+    error: Interval
     """For each range: a row whose novelty is below minus this lies inside a ball of the exact model."""
 
 
-def write_novelty(draft: Draft, inputs: Inputs) -> NoveltyCode:
-    arithmetic, balls, body = draft.arithmetic, draft.model.novelty, Body()
+def write_novelty(builder: ProgramBuilder, features: Features) -> NoveltyCode:
+    arithmetic, balls, body = builder.arithmetic, builder.model.novelty, Body()
     assert balls
-    unit = 0.9 * REACH / float(balls.radii.max())
-    exact, centres = feature_map(draft.model, inputs).times(unit), Enclosure.of(balls.centres) * unit
-    distance = distance_to(draft, body, inputs, ("scale_for_balls", "balls"), exact, centres)
-    radii = Enclosure.of(balls.radii) * unit
+    unit = 0.9 * CLIP_LIMIT / float(balls.radii.max())
+    exact, centres = feature_map(builder.model, features).times(unit), Interval.of(balls.centres) * unit
+    distance = distance_to(builder, body, features, ("scale_for_balls", "balls"), exact, centres)
+    radii = Interval.of(balls.radii) * unit
     squares = arithmetic.store(radii * radii, ARGUMENT_BITS)
-    square_table = table("squared_radii", "Of each ball.", squares.raw)
+    square_table = table("squared_radii", "The squared radius of each ball.", squares.raw)
 
-    least = body.variable("least", arithmetic.real, draft.number(1, ARGUMENT_BITS))
-    with body.loop("i", len(balls.radii)) as i:
+    least = body.variable("least", arithmetic.real, builder.one(ARGUMENT_BITS))
+    with body.loop("i", count("N_BALLS", "The balls that cover the training data.", len(balls.radii))) as i:
         t = distance.write(body, i)
-        near = body.let("near", select(t < FAR, t, FAR)) if arithmetic.fixed else t
+        near = body.let("near", minimum(t, FAR)) if arithmetic.fixed else t
         excess = body.let("excess", near.to(arithmetic.real) - square_table[i].to(arithmetic.real))
-        body.set(least, select(excess < least, excess, least))
-    function = draft.define(
+        body.set(least, minimum(excess, least))
+    function = builder.define(
         "novelty_of",
-        (draft.x,),
+        (features.variable,),
         body,
         least,
         doc="Above 0 for a row outside every ball that covers the training data.",
-        formula="min over i of |z - ball[i]|^2 - radius[i]^2",
+        formula=f"min over i of t - squared_radii[i], at most {2 ** arithmetic.shift(ARGUMENT_BITS)}, "
+        f"where t = {distance.formula}",
+        contract=features.contract | {RESULT: builder.quantity(ARGUMENT_BITS)},
     )
-    # At an exact distance beyond the radius, t is at least (radius - slip)²·(1 - stretch)² less the truncation.
-    error = (distance.slip + radii * distance.stretch) * radii * 2 + distance.truncation + squares.error
-    return NoveltyCode(function, Enclosure.of(error.upper.max(axis=1)))
+    # Beyond the radius, t is at least (radius - absolute error)²·(1 - relative error)², less the truncation.
+    error = (
+        (distance.absolute_error + radii * distance.relative_error) * radii * 2 + distance.truncation + squares.error
+    )
+    return NoveltyCode(function, Interval.of(error.upper.max(axis=1)))

@@ -11,7 +11,7 @@ import plainsvm
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.execution import classify, load
-from plainsvm.codegen.numerics.interval import Enclosure
+from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Scaling
@@ -89,7 +89,7 @@ numbers = st.floats(-1e12, 1e12)
 
 @given(st.lists(st.tuples(numbers, numbers, numbers), min_size=1, max_size=8))
 def test_an_enclosure_holds_the_exact_result(triples):
-    a, b, c = map(Enclosure.of, np.array(triples).T)
+    a, b, c = map(Interval.of, np.array(triples).T)
     found = ((a * b - c) * (a + c)).sum() * (abs(c[0]) + 1).reciprocal()
     exact = sum((x * y - z) * (x + z) for x, y, z in ([Fraction(v) for v in triple] for triple in triples))
     exact /= abs(Fraction(triples[0][2])) + 1

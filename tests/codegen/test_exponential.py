@@ -8,7 +8,7 @@ import pytest
 
 from plainsvm.codegen.build import build
 from plainsvm.codegen.generate import generate
-from plainsvm.codegen.ir.builder import Draft
+from plainsvm.codegen.ir.builder import ProgramBuilder
 from plainsvm.codegen.ir.execution import load
 from plainsvm.codegen.numerics.arithmetic import ARITHMETICS
 from plainsvm.codegen.numerics.elementary import INTEGER_ERROR, exponential, relative_error
@@ -19,7 +19,7 @@ EVERY_FLOAT = """
     uint32_t count = 0;
     for (float t = 0.0f; t < M_CUTOFF; memcpy(&t, &count, 4)) {
         const double exact = t < 1e-20f ? 1.0 : exp2(-0.5 * t);
-        const double error = fabs(m_decay(t) - exact);
+        const double error = fabs(m_exp2_neg(t) - exact);
         worst = error > worst * exact ? error / exact : worst;
         count++;
     }
@@ -28,7 +28,7 @@ EVERY_INTEGER = """
     double worst = 0.0;
     uint32_t count = 0;
     for (; count < M_CUTOFF; count++) {
-        worst = fmax(worst, fabs(m_decay(count) - exp2(16.0 - ldexp(count, -20))));
+        worst = fmax(worst, fabs(m_exp2_neg(count) - exp2(16.0 - ldexp(count, -20))));
     }
 """
 
@@ -61,12 +61,12 @@ def test_float64_on_a_sample():
     arguments = np.concatenate([ends, np.nextafter(ends + 1, 0), rng.uniform(0, module["CUTOFF"], 3000)])
     with decimal.localcontext(digits):
         exact = [(decimal.Decimal(t) * decimal.Decimal(2).ln() / -8).exp() for t in arguments.tolist()]
-        worst = max(abs(decimal.Decimal(module["_decay"](t)) / e - 1) for t, e in zip(arguments, exact, strict=True))
+        worst = max(abs(decimal.Decimal(module["_exp2_neg"](t)) / e - 1) for t, e in zip(arguments, exact, strict=True))
     assert worst <= float(relative_error(ARITHMETICS["float64"]).upper) < 3e-15
 
 
 @pytest.mark.parametrize("arithmetic", ARITHMETICS)
 def test_the_stated_error_covers_what_is_cut_off(arithmetic):
-    decay = exponential(Draft(random_model(0), ARITHMETICS[arithmetic]))
-    cutoff = decay.cutoff.value / (2**20 if arithmetic == "fixed" else 1)
-    assert np.exp(-cutoff / decay.rate.middle) <= decay.error.middle
+    exp2_neg = exponential(ProgramBuilder(random_model(0), ARITHMETICS[arithmetic]))
+    cutoff = exp2_neg.cutoff.value / (2**20 if arithmetic == "fixed" else 1)
+    assert np.exp(-cutoff / exp2_neg.rate.middle) <= exp2_neg.error.middle

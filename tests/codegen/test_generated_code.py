@@ -145,7 +145,7 @@ def test_centres_on_a_grid_take_a_byte_each_in_integers():
 def test_the_count_of_exponentials_is_that_of_a_trace():
     program = build(random_model(0, n_centres=40))
     serving = program.model.expansions[0].coefficients.toarray().any(axis=1).sum()
-    made = sum(step.function == "decay" for step in trace(program, random_rows(0).mean(axis=0)))
+    made = sum(step.function == "exp2_neg" for step in trace(program, random_rows(0).mean(axis=0)))
     assert made == count_operations(program.entry_points[0])["exponentials"] == serving
 
 
@@ -179,7 +179,7 @@ def test_a_python_kernel_is_refused_with_the_reason():
 def test_the_self_test_holds_no_support_vector_of_coarse_counts():
     x = np.random.default_rng(0).integers(0, 5, (60, 12)).astype(float)
     model = plainsvm.SVC().fit(x, x[:, 0] > 1).model_
-    assert not set(map(tuple, build(model).known_answers.inputs.values.tolist())) & set(map(tuple, x.tolist()))
+    assert not set(map(tuple, build(model).self_test.inputs.values.tolist())) & set(map(tuple, x.tolist()))
 
 
 def test_an_estimator_in_place_of_its_model_gets_a_clear_error(tmp_path):

@@ -8,7 +8,7 @@ from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.builder import Body, table
 from plainsvm.codegen.ir.nodes import Function, Type, Variable, select
 from plainsvm.codegen.numerics import distance
-from plainsvm.codegen.stages import kernel_sums
+from plainsvm.codegen.stages.expansions import kernel_sums
 from plainsvm.codegen.stages.runs import sums
 from plainsvm.errors import InputError
 from support import random_model

@@ -6,17 +6,18 @@ import pytest
 from plainsvm.codegen.build import build
 from plainsvm.model import Expansion, Input, Kernel, Model, Status
 from plainsvm.validation import oracle
-from plainsvm.validation.harness.cases import Cases, Module
+from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.syntax import parse_module
 from plainsvm.validation.harness.synthetic_inputs import search
-from plainsvm.validation.mutation.equivalence import why_equivalent
+from plainsvm.validation.mutation.equivalence import Equivalences
 from plainsvm.validation.mutation.instrumentation import instrument
-from plainsvm.validation.mutation.instrumented_build import ProbedProgram
-from plainsvm.validation.mutation.mutants import seed_faults
+from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
+from plainsvm.validation.mutation.mutants import run_mutants
 from plainsvm.validation.mutation.unit_calls import DirectCall, Domain, call_layout
 from plainsvm.validation.targets.processes import workspace
-from plainsvm.validation.verify import source_rules
-from plainsvm.validation.verify.fidelity import compare_with_oracle
+from plainsvm.validation.verify.checks import source_rules
+from plainsvm.validation.verify.checks.rows import compare_with_oracle
 from support import random_model, unscaled
 from support.kinds import KINDS
 
@@ -67,7 +68,7 @@ def test_every_condition_operator_and_table_is_seeded_and_no_constant():
         ("m.c:7", "flag"),
     ]
     assert code.tables == ["table"]
-    assert sorted(fault.change.split(" in ")[0] for fault in code.faults) == sorted(
+    assert sorted(fault.change.split(" in ")[0] for fault in code.mutants) == sorted(
         ["< made <=", "< made >=", "flag negated", "&& made ||", "+= made -=", "* made +", "- made +", ">> made <<"]
     )
 
@@ -82,8 +83,8 @@ def tying():
     )
     module = Module.generated(build(model, "fixed"), "m")
     with workspace({}) as folder:
-        probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)
-        yield probed, search(probed)
+        instrumented = InstrumentedBuild.build(module, parse_module(module.c_files, "m.c"), folder)
+        yield instrumented, search(instrumented)
 
 
 def test_the_search_finds_boundaries_ties_and_range_ends(tying):
@@ -99,15 +100,15 @@ def test_the_search_finds_boundaries_ties_and_range_ends(tying):
 
 
 def test_a_fault_is_called_silent_only_if_it_changes_no_result_for_any_input(tying):
-    probed, pool = tying
-    seeding = seed_faults(probed, pool.trace)
+    instrumented, pool = tying
+    mutation = run_mutants(instrumented, pool.trace)
     every_row = np.stack(np.mgrid[-21:22, -21:22], axis=-1).reshape(-1, 2).astype(np.int32)
-    sound = probed.trace(Cases(probed.module, every_row))
-    silent = {(fault.place, fault.change) for fault in seeding.faults.silent}
-    numbers = [n for n, fault in enumerate(probed.code.faults, 1) if (fault.place, fault.change) in silent]
-    assert 0 < len(numbers) < len(probed.code.faults) / 5
+    sound = instrumented.trace(Cases(instrumented.module, every_row))
+    silent = {(fault.place, fault.change) for fault in mutation.faults.silent}
+    numbers = [n for n, fault in enumerate(instrumented.code.mutants, 1) if (fault.place, fault.change) in silent]
+    assert 0 < len(numbers) < len(instrumented.code.mutants) / 5
     for number in numbers:
-        assert not len(probed.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
+        assert not len(instrumented.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
 
 
 @pytest.mark.parametrize(("kind", "arithmetic"), [("alignment", "float32"), ("alarm", "fixed"), ("coupled", "float64")])
@@ -115,52 +116,56 @@ def test_no_case_refutes_a_reason_for_equivalence(kind, arithmetic):
     """The self test's reasons are left out: they explain only those of its faults that leave it passing."""
     module = Module.generated(build(KINDS[kind], arithmetic), "m")
     with workspace({}) as folder:
-        probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)
-        pool = search(probed).trace
+        instrumented = InstrumentedBuild.build(module, parse_module(module.c_files, "m.c"), folder)
+        pool = search(instrumented).trace
         sound = pool.take(np.flatnonzero((np.arange(len(pool.cases)) % 8 == 0) | (pool.cases.predictions > 1)))
+        equivalences = Equivalences(module)
         explained = [
             number
-            for number, fault in enumerate(probed.code.faults, 1)
-            if why_equivalent(fault, "m", tried=1) and fault.function not in ("m_byte_at", "m_liberties")
+            for number, fault in enumerate(instrumented.code.mutants, 1)
+            if equivalences.reason(fault, tried=1) and fault.function not in ("m_byte_at", "m_check_fp_mode")
         ]
         assert len(explained) >= 4
         for number in explained:
-            assert not len(probed.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
+            assert not len(instrumented.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
 
 
-@pytest.mark.parametrize(
-    ("statement", "explained"),
-    [
-        ("return (a < b) ? a : b;", True),
-        ("return (a < b) ? a : 0;", False),
-        ("return (a < 0) ? (-a) : a;", True),
-        ("return (a < 1) ? (-a) : a;", False),
-        ("if (((int64_t)run->rejected * 16777216LL) > ((int64_t)rows * 838861LL)) { return 1; }", True),
-        ("if (((int64_t)run->rejected * 16777216LL) > ((int64_t)rows * 8388608LL)) { return 1; }", False),
-    ],
-)
-def test_a_reason_is_given_only_for_its_own_form(statement, explained):
-    faults = instrument(syntax_of(f"int f(int a, int b) {{ {statement} }}")).faults
-    assert [bool(why_equivalent(fault, "m", tried=1)) for fault in faults if fault.equality_at is not None] == [
-        explained
-    ]
-    assert not any(why_equivalent(fault, "m", tried=1) for fault in faults if fault.equality_at is None)
+def explained_changes(module):
+    equivalences, mutants = Equivalences(module), instrument(parse_module(module.c_files, "m.c")).mutants
+    return {(m.function.removeprefix("m_"), m.change) for m in mutants if equivalences.reason(m, tried=1)}
+
+
+@pytest.mark.parametrize(("share", "can_tie"), [(0.05, False), (0.5, True)])
+def test_a_reason_reaches_the_mutant_of_its_own_node_and_no_other(share, can_tie):
+    model = KINDS["alarm"].replace(alarm=KINDS["alarm"].alarm.replace(max_rejected=share))
+    explained = explained_changes(Module.generated(build(model), "m"))
+    by_function = {
+        name: [change for f, change in explained if f == name] for name in ("min", "weigh_signals", "choose")
+    }
+    assert by_function == {"min": ["< made <= in a < b"], "weigh_signals": ["< made <= in moved < 0.0f"], "choose": []}
+    assert ["rejected" in change for f, change in explained if f == "run_finish"] == [True] * (not can_tie)
+
+
+def test_an_edited_function_loses_its_reasons():
+    module = Module.generated(build(KINDS["alarm"]), "m")
+    module.files["m.c"] = module.files["m.c"].replace(b"(a < b) ? a : b", b"(a < b) ? a : 0.0f")
+    assert "min" not in {function for function, _ in explained_changes(module)}
 
 
 @pytest.mark.parametrize(("arithmetic", "inside", "outside"), [("float32", 1.5, -0.5), ("fixed", 1 << 20, 1 << 30)])
 def test_a_call_outside_its_functions_domain_is_not_used(arithmetic, inside, outside):
     program = build(random_model(1), arithmetic)
-    (decay,) = (function for function in program.functions if function.name == "decay")
-    calls = np.zeros(2, call_layout(decay))
+    (exp2_neg,) = (function for function in program.functions if function.name == "exp2_neg")
+    calls = np.zeros(2, call_layout(exp2_neg))
     calls["t"] = inside, outside
-    assert [Domain(program).holds(DirectCall(decay, call, call)) for call in calls] == [True, False]
+    assert [Domain(program).holds(DirectCall(exp2_neg, call, call)) for call in calls] == [True, False]
 
 
 def test_exact_ties_go_as_the_oracle_says(tying):
-    probed, _ = tying
+    instrumented, _ = tying
     x = np.stack(np.mgrid[-20:21, -20:21], axis=-1).reshape(-1, 2).astype(np.float64)
-    program = probed.module.program
-    replies = probed.trace(Cases(probed.module, program.encode(x))).replies.rows
+    program = instrumented.module.program
+    replies = instrumented.trace(Cases(instrumented.module, program.encode(x))).replies.rows
     exact = oracle.answer(program.model, x, oracle.scores(program.model, x))
     assert replies["class_index"].tolist() == exact.class_index.tolist()
 
@@ -169,12 +174,12 @@ def test_every_flipped_table_bit_fails_the_self_test():
     module = Module.generated(build(random_model(1, n_features=1, n_classes=2, n_centres=2), "fixed"), "m")
     sizes = {f"m_{table.name}": table.values.nbytes for table in module.program.tables}
     with workspace({}) as folder:
-        probed = ProbedProgram.build(module, parse_module(module.c_files, "m.c"), folder)
+        instrumented = InstrumentedBuild.build(module, parse_module(module.c_files, "m.c"), folder)
         basics = Cases.without_rows(module, basics=True)
-        assert probed.trace(basics).replies.basics[0] == 0
-        flips = [(probed.code.tables.index(name), bit) for name, size in sizes.items() for bit in range(8 * size)]
+        assert instrumented.trace(basics).replies.basics[0] == 0
+        flips = [(instrumented.code.tables.index(name), bit) for name, size in sizes.items() for bit in range(8 * size)]
         assert len(flips) > 300
-        assert all(probed.trace(basics, flip=flip).replies.basics[0] != 0 for flip in flips)
+        assert all(instrumented.trace(basics, flip=flip).replies.basics[0] != 0 for flip in flips)
 
 
 @pytest.mark.parametrize(
@@ -194,5 +199,5 @@ def test_a_wrong_class_is_a_fault_unless_it_is_both_doubtful_and_admitted(tying,
     replies = tying[0].trace(Cases(module, module.program.encode(x))).replies.rows.copy()
     for field, value in change.items():
         replies[field][1] = value
-    found = compare_with_oracle(module, x, replies, n_made=0)
+    found = compare_with_oracle(module, x, replies, n_synthetic=0)
     assert (bool(found.score_fault), bool(found.label_fault)) == (score_fault, label_fault)

@@ -88,9 +88,9 @@ class Cases:
     def predictions(self) -> Ints:
         """How many predictions' worth of work each case is. The self test reads the tables bit by bit."""
         program, operations = self.module.program, self.module.operations
-        assert program.known_answers
+        assert program.self_test
         table_bits = 8 * sum(table.values.nbytes for table in program.tables)
-        self_test = len(program.known_answers.inputs.values) + 1 + 4 * table_bits // operations
+        self_test = len(program.self_test.inputs.values) + 1 + 4 * table_bits // operations
         alignment = program.model.alignment
         survey = len(alignment.steps) * (4 * alignment.anchors.size + 20 * len(alignment.scales)) if alignment else 0
         finish = 200 * len(program.model.classes) * len(program.model.inputs) * bool(program.model.alarm)

@@ -16,7 +16,7 @@ from plainsvm.model import Floats, Ints, Model, Status
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.harness.synthetic_runs import try_runs
-from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, ProbedProgram, Trace, joined
+from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, InstrumentedBuild, Trace, joined
 
 SEARCH_OPERATIONS = 2e8
 SEARCH_ROWS = (2_000, 30_000)
@@ -95,9 +95,9 @@ class Pool:
     """(pairs, 2): neighbouring inputs with different outcomes."""
 
 
-def search(probed: ProbedProgram) -> Pool:
-    state = _Search(probed)
-    budget = int(np.clip(SEARCH_OPERATIONS / probed.module.operations, *SEARCH_ROWS))
+def search(instrumented: InstrumentedBuild) -> Pool:
+    state = _Search(instrumented)
+    budget = int(np.clip(SEARCH_OPERATIONS / instrumented.module.operations, *SEARCH_ROWS))
     pairs = budget // (state.rounds + NEIGHBOURS)
     state.add(state.program.encode(scattered_rows(state.program.model, budget // 5, state.rng)))
     state.approach_corners(budget // 8)
@@ -106,17 +106,17 @@ def search(probed: ProbedProgram) -> Pool:
     for _ in range(2):
         wanted = state.unsettled_conditions()
         state.bisect([(condition, max(pairs // 8 // len(wanted), 2)) for condition in wanted])
-    runs = try_runs(probed, state.trace, state.trace.cases.rows[boundaries.ravel()], budget // 3)
+    runs = try_runs(instrumented, state.trace, state.trace.cases.rows[boundaries.ravel()], budget // 3)
     return Pool(joined([state.trace, runs]), boundaries + 1)
 
 
 class _Search:
     """Row i of the search is case i + 1 of its trace, after the basics."""
 
-    def __init__(self, probed: ProbedProgram) -> None:
-        self.probed, self.program = probed, probed.module.program
+    def __init__(self, instrumented: InstrumentedBuild) -> None:
+        self.instrumented, self.program = instrumented, instrumented.module.program
         self.rng = np.random.default_rng(2)
-        self.traces = [probed.trace(starting_cases(probed.module))]
+        self.traces = [instrumented.trace(starting_cases(instrumented.module))]
         self.rounds = 58 if self.program.arithmetic.real is Type.F64 else 31
 
     @property
@@ -126,7 +126,7 @@ class _Search:
 
     def add(self, rows: Encoded) -> tuple[Ints, Trace]:
         start = sum(len(trace.cases.rows) for trace in self.traces)
-        self.traces.append(self.probed.trace(Cases(self.probed.module, rows)))
+        self.traces.append(self.instrumented.trace(Cases(self.instrumented.module, rows)))
         return np.arange(start, start + len(rows)), self.traces[-1]
 
     def valid(self) -> Ints:
@@ -146,7 +146,9 @@ class _Search:
         varies = counts[:, :, TRUE].min(axis=0, initial=2**32 - 1) < counts[:, :, TRUE].max(axis=0, initial=0)
         seldom = np.count_nonzero(counts[:, :, EQUAL], axis=0) < 32
         return [
-            i for i, condition in enumerate(self.probed.code.conditions) if condition.ordering & varies[i] & seldom[i]
+            i
+            for i, condition in enumerate(self.instrumented.code.conditions)
+            if condition.ordering & varies[i] & seldom[i]
         ]
 
     def opposed_pairs(self, condition: int, count: int) -> Ints:

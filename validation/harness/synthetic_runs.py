@@ -10,16 +10,16 @@ from plainsvm.model import Floats, Status, Verdict
 from plainsvm.prediction.runs import MAX_ROWS, USUAL_DEVIATION
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Encoded, Module
-from plainsvm.validation.mutation.instrumented_build import ProbedProgram, Trace, joined
+from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild, Trace, joined
 
 LENGTH = 8
 RANDOM_RUNS = (16, 300)
 LONGEST_RUN_BYTES = 1 << 27
 
 
-def try_runs(probed: ProbedProgram, rows: Trace, on_boundaries: Encoded, predictions: int) -> Trace:
+def try_runs(instrumented: InstrumentedBuild, rows: Trace, on_boundaries: Encoded, predictions: int) -> Trace:
     """Runs of rows like those that have been tried, for about the work of so many predictions."""
-    module, model = probed.module, probed.module.program.model
+    module, model = instrumented.module, instrumented.module.program.model
     valid = rows.replies.rows["status"] != Status.INVALID_INPUT
     maker = _Maker(module.program, rows.cases.rows[valid], rows.cases.rows[~valid], on_boundaries)
     usual = maker.usual()
@@ -28,14 +28,14 @@ def try_runs(probed: ProbedProgram, rows: Trace, on_boundaries: Encoded, predict
     misaligned = [
         replace(usual, surveyed=maker.surveyed(maker.size(9))) for _ in range(count if model.alignment else 0)
     ]
-    first = probed.trace(Cases.without_rows(module, [usual, *misaligned]))
+    first = instrumented.trace(Cases.without_rows(module, [usual, *misaligned]))
     # The alarm is weighed only after a correction within its limits, so the other runs begin with one that is.
     tried = zip(first.cases.runs, first.replies.runs, strict=True)
     usual = next((run for run, (_, ending) in tried if ending["verdict"] != Verdict.CORRECTION_TOO_LARGE), usual)
     of_each_class = rows.cases.rows[np.unique(rows.replies.rows["class_index"], return_index=True)[1]]
     runs = [replace(usual, rows=np.concatenate([of_each_class, usual.rows])), *maker.at_the_limits(usual)]
     runs += [replace(usual, rows=maker.unusual(number)) for number in range(count if model.alarm else 0)]
-    return joined([first, probed.trace(Cases.without_rows(module, runs))])
+    return joined([first, instrumented.trace(Cases.without_rows(module, runs))])
 
 
 def longest_run(module: Module) -> tuple[Cases, Cases] | None:

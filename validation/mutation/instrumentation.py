@@ -1,5 +1,6 @@
-"""Rewrites a C module so that one build records its branches and can switch on any one seeded fault."""
+"""Rewrites a C module so that one build records its branches and can switch on any one mutant."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +10,7 @@ from plainsvm.validation.harness.syntax import (
     Syntax,
     declarator_kinds,
     declared_name,
+    descendants,
     operator,
     parameter_names,
     part,
@@ -38,24 +40,26 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Fault:
+class Mutant:
     kind: Literal["operator", "comparison"]
     function: str
     place: str
     change: str
     equality_at: int | None = None
-    """The fault acts only when the operands of this condition are equal."""
-    construct: str = ""
-    """The `if`, `for` or `?:` in whose head the faulty operation stands alone, or else the function's body."""
+    """The mutant acts only when the operands of this condition are equal."""
+    sign: str = ""
+    """The operator that is changed, if it has two sides or steps a loop."""
+    ordinal: int = 0
+    """How many operators with that sign stand before it in the function."""
 
 
 @dataclass
 class Instrumented:
-    """Fault n, counted from 1, is `faults[n - 1]`."""
+    """Mutant n, counted from 1, is `mutants[n - 1]`."""
 
     text: str = ""
     conditions: list[Condition] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
+    mutants: list[Mutant] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     functions: list[str] = field(default_factory=list)
 
@@ -63,7 +67,7 @@ class Instrumented:
 def instrument(syntax: Syntax) -> Instrumented:
     made = Instrumented(functions=list(syntax.functions))
     edits = [
-        (body, f"{{ {_on_entry(number, body)} {_Rewriter(syntax, made, name).rewrite(body)} }}")
+        (body, f"{{ {_on_entry(number, body)} {_Rewriter(syntax, made, name, _ordinals(body)).rewrite(body)} }}")
         for number, (name, body) in enumerate(syntax.functions.items())
     ]
     for declaration in syntax.variables:
@@ -83,15 +87,14 @@ def _on_entry(number: int, body: Node) -> str:
     return f"probe_calls[{number}]++; if (probe_captured == {number}) {{ {capture} }}"
 
 
-def _construct(operation: Node) -> str:
-    node = operation
-    while node.parent and node.parent.type == "parenthesized_expression":
-        node = node.parent
-    if node.parent and node in map(node.parent.child_by_field_name, ("condition", "update")):
-        return words(node.parent)
-    while node.parent and node.parent.type != "function_definition":
-        node = node.parent
-    return words(node)
+def _ordinals(body: Node) -> dict[int, tuple[str, int]]:
+    """The sign and the ordinal of each operator, by where it starts. A macro may hide a sign with one side."""
+    signs = (part(node, "operator") for node in descendants(body) if operator(node) and node.type != "unary_expression")
+    found, earlier = {}, Counter[str]()
+    for sign in sorted(signs, key=lambda sign: sign.start_byte):
+        found[sign.start_byte] = sign.type, earlier[sign.type]
+        earlier[sign.type] += 1
+    return found
 
 
 def _spliced(syntax: Syntax, start: int, end: int, edits: list[tuple[Node, str]]) -> str:
@@ -107,6 +110,7 @@ class _Rewriter:
     syntax: Syntax
     made: Instrumented
     function: str
+    ordinals: dict[int, tuple[str, int]]
 
     def edited(self, node: Node, edits: list[tuple[Node, str]]) -> str:
         return _spliced(self.syntax, node.start_byte, node.end_byte, edits)
@@ -129,9 +133,9 @@ class _Rewriter:
         wrong = self.wrong_operator(node)
         if wrong is None:
             return self.edited(node, edits)
-        # The faulty side needs no faults within it, since only one is ever on.
-        faulty = self.edited(node, [(part(node, "operator"), wrong)])
-        return f"(probe_fault == {self.fault('operator', node, wrong)} ? ({faulty}) : ({self.edited(node, edits)}))"
+        # The mutated side needs no mutants within it, since only one is ever on.
+        mutated = self.edited(node, [(part(node, "operator"), wrong)])
+        return f"(probe_fault == {self.mutant('operator', node, wrong)} ? ({mutated}) : ({self.edited(node, edits)}))"
 
     def wrong_operator(self, node: Node) -> str | None:
         if node.type == "unary_expression":
@@ -146,13 +150,15 @@ class _Rewriter:
             return self.edited(node, [(inner, self.condition(inner))])
         if operator(node) in ("&&", "||", *NEGATED):
             return self.rewrite(node)
-        negation = self.seed(Fault("comparison", self.function, self.syntax.place(node), f"{words(node)} negated"))
+        negation = self.register(Mutant("comparison", self.function, self.syntax.place(node), f"{words(node)} negated"))
         return f"probe({self.site(node)}, !!({self.rewrite(node)}), 0, {negation}, -1)"
 
     def comparison(self, node: Node) -> str:
         sign, site = operator(node), self.site(node)
-        negation = self.fault("comparison", node, NEGATED[sign])
-        at_equality = self.fault("comparison", node, WRONG_AT_EQUALITY[sign], site) if sign in WRONG_AT_EQUALITY else -1
+        negation = self.mutant("comparison", node, NEGATED[sign])
+        at_equality = (
+            self.mutant("comparison", node, WRONG_AT_EQUALITY[sign], site) if sign in WRONG_AT_EQUALITY else -1
+        )
         left, right = (self.rewrite(part(node, side)) for side in ("left", "right"))
         a, b = f"probe_left_{site}", f"probe_right_{site}"
         return (
@@ -165,11 +171,12 @@ class _Rewriter:
         self.made.conditions.append(Condition(self.function, place, words(node), ordering))
         return len(self.made.conditions) - 1
 
-    def fault(self, kind: Literal["operator", "comparison"], node: Node, wrong: str, site: int | None = None) -> int:
+    def mutant(self, kind: Literal["operator", "comparison"], node: Node, wrong: str, site: int | None = None) -> int:
         change = f"{operator(node)} made {wrong} in {words(node)}"
-        place, construct = self.syntax.place(part(node, "operator")), _construct(node)
-        return self.seed(Fault(kind, self.function, place, change, site, construct))
+        sign = part(node, "operator")
+        which = self.ordinals.get(sign.start_byte, ("", 0))
+        return self.register(Mutant(kind, self.function, self.syntax.place(sign), change, site, *which))
 
-    def seed(self, fault: Fault) -> int:
-        self.made.faults.append(fault)
-        return len(self.made.faults)
+    def register(self, mutant: Mutant) -> int:
+        self.made.mutants.append(mutant)
+        return len(self.made.mutants)

@@ -1,4 +1,4 @@
-"""The instrumented build: it tells which branches each case took, and runs with any one seeded fault."""
+"""The instrumented build: it tells which branches each case took, and runs with any one mutant."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Trace:
 
 
 def _fuel(counts: NDArray[np.uint32]) -> int:
-    """A faulty build that tests more conditions than this on the same cases is taken to loop for ever."""
+    """A mutated build that tests more conditions than this on the same cases is taken to loop for ever."""
     return 10_000 + 4 * int(counts[:, :, :EQUAL].sum(dtype=np.int64))
 
 
@@ -111,7 +111,7 @@ def _words(calls: Calls) -> NDArray[np.uint32]:
 
 
 @dataclass(frozen=True)
-class ProbedProgram:
+class InstrumentedBuild:
     module: Module
     code: Instrumented
     path: Path
@@ -119,7 +119,7 @@ class ProbedProgram:
     """Those that can be called directly, by their number in the code."""
 
     @classmethod
-    def build(cls, module: Module, syntax: Syntax, folder: Path) -> "ProbedProgram":
+    def build(cls, module: Module, syntax: Syntax, folder: Path) -> "InstrumentedBuild":
         code, compiler = instrument(syntax), compiler_for(HOST)
         named = {f"{module.name}_{f.name}": f for f in module.program.functions if callable_directly(f)}
         functions = {number: named[name] for number, name in enumerate(code.functions) if name in named}
@@ -128,10 +128,10 @@ class ProbedProgram:
         path = link_on_host(module, compiler, [compile_text(compiler, folder, "probed.c", text, flags)])
         return cls(module, code, path, functions)
 
-    def trace(self, cases: Cases, fuel: int = UNLIMITED, fault: int = 0, flip: Sequence[int] = ()) -> Trace:
+    def trace(self, cases: Cases, fuel: int = UNLIMITED, mutant: int = 0, flip: Sequence[int] = ()) -> Trace:
         """`flip` is a table and one of its bits."""
         task = ("flip", *flip) if flip else ("serve",)
-        replies, noted = self._run((fuel, fault, *task), cases.request, time_limit(cases, 1e-8))
+        replies, noted = self._run((fuel, mutant, *task), cases.request, time_limit(cases, 1e-8))
         notes = self._notes(noted, len(cases))
         return Trace(Replies.read(cases, replies), notes["counts"], notes["calls"] > 0)
 
@@ -140,8 +140,8 @@ class ProbedProgram:
         task = (UNLIMITED, 0, "note", self._number(function))
         return _calls(function, self._run(task, cases.request, time_limit(cases, 1e-8))[1])
 
-    def call(self, function: Function, calls: Calls, fuel: int = UNLIMITED, fault: int = 0) -> CallTrace:
-        after, noted = self._run((fuel, fault, "call", self._number(function)), _counted(_words(calls)))
+    def call(self, function: Function, calls: Calls, fuel: int = UNLIMITED, mutant: int = 0) -> CallTrace:
+        after, noted = self._run((fuel, mutant, "call", self._number(function)), _counted(_words(calls)))
         return CallTrace(function, calls, _calls(function, after), self._notes(noted, len(calls))["counts"])
 
     def bisect(self, function: Function, aims: Ints, one: Calls, other: Calls) -> Calls:

@@ -1,4 +1,4 @@
-"""Shows that the verification can fail: seeds faults into the C, and finds the inputs that expose each."""
+"""Shows that the verification can fail: makes mutants of the C, and finds the inputs that expose each."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,33 +13,33 @@ from plainsvm.model import Ints
 from plainsvm.parallel import Workers
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.synthetic_runs import longest_run
-from plainsvm.validation.mutation.equivalence import why_equivalent
-from plainsvm.validation.mutation.instrumentation import Fault
-from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, CallTrace, ProbedProgram, Trace
-from plainsvm.validation.mutation.test_generation import Crafter
+from plainsvm.validation.mutation.equivalence import Equivalences
+from plainsvm.validation.mutation.instrumentation import Mutant
+from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, CallTrace, InstrumentedBuild, Trace
+from plainsvm.validation.mutation.test_generation import CallGenerator
 from plainsvm.validation.mutation.unit_calls import DirectCall, Domain
 from plainsvm.validation.targets.processes import RunFailed
 from plainsvm.validation.verify.result import Coverage, Faults, SilentFault
 
 FIRST_OPERATIONS = 1e5
-HUNT_OPERATIONS = 2e7
-"""Spent on each fault that the first few inputs do not expose."""
+SEARCH_OPERATIONS = 2e7
+"""Spent on each mutant that the first few inputs do not expose."""
 CAPTURE_OPERATIONS = 5e6
 GENERATIONS = 16
 CANDIDATES = 24
-"""So many crafted calls are examined, at most, for one that lies in its function's domain."""
+"""So many generated calls are examined, at most, for one that lies in its function's domain."""
 
 Branch = tuple[int, int]
 """A condition's number, and FALSE or TRUE."""
 
 
 @dataclass(frozen=True, eq=False)
-class Seeding:
+class MutationResult:
     faults: Faults
     coverage: Coverage
     witnesses: Ints
     calls: list[DirectCall]
-    """With those few cases of the pool, they take every covered branch and expose every caught fault."""
+    """With those few cases of the pool, they take every covered branch and expose every caught mutant."""
     unnoticed_tables: list[str]
 
 
@@ -49,111 +49,113 @@ def branch_witnesses(trace: Trace) -> Ints:
     return np.unique(taken.argmax(axis=0))
 
 
-def seed_faults(probed: ProbedProgram, pool: Trace) -> Seeding:
+def run_mutants(instrumented: InstrumentedBuild, pool: Trace) -> MutationResult:
     """The pool's first case is the basics."""
-    code, first = probed.code, branch_witnesses(pool)
+    code, first = instrumented.code, branch_witnesses(pool)
     rng = np.random.default_rng(3)
     # The lowest bit of a table, the sign and the highest other bit of its last entry, and two anywhere.
     flips = [
         (table, int(bit)) for table in range(len(code.tables)) for bit in (0, -1, -2, *rng.integers(1 << 40, size=2))
     ]
-    basics, hunter = pool.take(np.array([0])), _Hunter(probed, pool, first)
+    basics, killer = pool.take(np.array([0])), _Killer(instrumented, pool, first)
     with Workers() as threads:
-        flipped = threads.map(lambda flip: _self_test(probed, basics, flip=flip), flips)
-        hunts = threads.map(hunter.hunt, range(len(code.faults)))
-        witnesses = np.unique(np.concatenate([first, *(hunt.witnesses for hunt in hunts)]))
-        left = [index for index, hunt in enumerate(hunts) if not len(hunt.witnesses)]
-        left = [index for index in left if not _fails_the_longest_run(probed, index)]
-        caller = _Caller(probed, pool, witnesses, left)
-        direct = threads.map(caller.examine, list(probed.functions))
+        flipped = threads.map(lambda flip: _self_test(instrumented, basics, flip=flip), flips)
+        attempts = threads.map(killer.attempt, range(len(code.mutants)))
+        witnesses = np.unique(np.concatenate([first, *(attempt.witnesses for attempt in attempts)]))
+        left = [index for index, attempt in enumerate(attempts) if not len(attempt.witnesses)]
+        left = [index for index in left if not _fails_the_longest_run(instrumented, index)]
+        caller = _Caller(instrumented, pool, witnesses, left)
+        direct = threads.map(caller.examine, list(instrumented.functions))
     exposing = {index: call for found in direct for index, call in found.exposing.items()}
     taking = {branch: call for found in direct for branch, call in found.taking.items()}
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
-    uncaught = {index: code.faults[index] for index in left if index not in exposing}
-    tried = {index: hunts[index].tried + sum(found.tried[index] for found in direct) for index in uncaught}
-    silent = [
+    survivors = {index: code.mutants[index] for index in left if index not in exposing}
+    tried = {index: attempts[index].tried + sum(found.tried[index] for found in direct) for index in survivors}
+    survived = [
         SilentFault(
-            place=fault.place,
-            change=fault.change,
+            place=mutant.place,
+            change=mutant.change,
             tried=tried[index],
-            equivalent=why_equivalent(fault, probed.module.name, tried[index]),
+            equivalent=caller.equivalences.reason(mutant, tried[index]),
         )
-        for index, fault in uncaught.items()
+        for index, mutant in survivors.items()
     ]
-    seeded: Counter[str] = Counter(fault.kind for fault in code.faults)
+    seeded: Counter[str] = Counter(mutant.kind for mutant in code.mutants)
     faults = Faults(
         seeded={"table": len(flips), **seeded},
-        caught={"table": sum(noticed), **(seeded - Counter(fault.kind for fault in uncaught.values()))},
+        caught={"table": sum(noticed), **(seeded - Counter(mutant.kind for mutant in survivors.values()))},
         caught_directly=len(exposing),
         searched_inputs=len(pool.cases),
-        silent=tuple(sorted(silent, key=lambda fault: fault.equivalent is not None)),
+        silent=tuple(sorted(survived, key=lambda mutant: mutant.equivalent is not None)),
     )
     unnoticed = [code.tables[table] for (table, _), seen in zip(flips, noticed, strict=True) if not seen]
-    coverage = _coverage(probed, pool, flipped, list(taking))
-    return Seeding(faults, coverage, witnesses, [*exposing.values(), *taking.values()], unnoticed)
+    coverage = _coverage(instrumented, pool, flipped, list(taking))
+    return MutationResult(faults, coverage, witnesses, [*exposing.values(), *taking.values()], unnoticed)
 
 
-def _fails_the_longest_run(probed: ProbedProgram, index: int) -> bool:
+def _fails_the_longest_run(instrumented: InstrumentedBuild, index: int) -> bool:
     """That run is too long for the pool, and has one tie of its own."""
-    fault, module = probed.code.faults[index], probed.module
-    if fault.equality_at is None or fault.function != f"{module.name}_run_begin" or not (runs := longest_run(module)):
+    mutant, module = instrumented.code.mutants[index], instrumented.module
+    if mutant.equality_at is None or mutant.function != f"{module.name}_run_begin" or not (runs := longest_run(module)):
         return False
     long, short = runs
-    return len(probed.trace(short).replies.differences(probed.trace(long, fault=index + 1).replies)) > 0
+    return len(instrumented.trace(short).replies.differences(instrumented.trace(long, mutant=index + 1).replies)) > 0
 
 
-def _self_test(probed: ProbedProgram, basics: Trace, fault: int = 0, flip: Sequence[int] = ()) -> Trace | None:
+def _self_test(
+    instrumented: InstrumentedBuild, basics: Trace, mutant: int = 0, flip: Sequence[int] = ()
+) -> Trace | None:
     try:
-        return probed.trace(basics.cases, basics.fuel, fault, flip)
+        return instrumented.trace(basics.cases, basics.fuel, mutant, flip)
     except RunFailed:
         return None
 
 
 @dataclass(frozen=True, eq=False)
-class _Hunt:
+class _Attempt:
     witnesses: Ints
     tried: int
 
 
-class _Hunter:
-    def __init__(self, probed: ProbedProgram, pool: Trace, first: Ints) -> None:
-        self.probed, self.pool, self.first = probed, pool, first
+class _Killer:
+    def __init__(self, instrumented: InstrumentedBuild, pool: Trace, first: Ints) -> None:
+        self.instrumented, self.pool, self.first = instrumented, pool, first
         self.early = pool.take(first)
-        self.work = pool.cases.predictions * probed.module.operations
+        self.work = pool.cases.predictions * instrumented.module.operations
 
-    def hunt(self, index: int) -> _Hunt:
-        """A case on which the faulty code gives other bits, crashes or does not end. Cheap cases are tried first."""
+    def attempt(self, index: int) -> _Attempt:
+        """A case on which the mutated code gives other bits, crashes or does not end. Cheap cases are tried first."""
         active = np.flatnonzero(self.active(index, self.early))
         cheap = np.cumsum(self.work[self.first[active]]) - self.work[self.first[active]] < FIRST_OPERATIONS
         for stage in (active[cheap], active[~cheap]):
             if len(stage) and len(self.exposing(index, stage, self.early.take(stage), narrow=False)):
-                return _Hunt(self.first[stage], 0)
+                return _Attempt(self.first[stage], 0)
         active = np.random.default_rng(index).permutation(np.flatnonzero(self.active(index, self.pool)))
-        chosen = np.sort(active[: max(64, int(np.searchsorted(np.cumsum(self.work[active]), HUNT_OPERATIONS)))])
-        return _Hunt(self.exposing(index, chosen, self.pool.take(chosen), narrow=True), len(chosen))
+        chosen = np.sort(active[: max(64, int(np.searchsorted(np.cumsum(self.work[active]), SEARCH_OPERATIONS)))])
+        return _Attempt(self.exposing(index, chosen, self.pool.take(chosen), narrow=True), len(chosen))
 
     def active(self, index: int, trace: Trace) -> NDArray[np.bool_]:
-        """The cases that a fault could change."""
-        fault = self.probed.code.faults[index]
-        if fault.equality_at is None:
-            return trace.calls[:, self.probed.code.functions.index(fault.function)]
-        return trace.counts[:, fault.equality_at, EQUAL] > 0
+        """The cases that a mutant could change."""
+        mutant = self.instrumented.code.mutants[index]
+        if mutant.equality_at is None:
+            return trace.calls[:, self.instrumented.code.functions.index(mutant.function)]
+        return trace.counts[:, mutant.equality_at, EQUAL] > 0
 
     def exposing(self, index: int, chosen: Ints, sound: Trace, narrow: bool) -> Ints:
         try:
-            faulty = self.probed.trace(sound.cases, sound.fuel, index + 1)
+            mutated = self.instrumented.trace(sound.cases, sound.fuel, index + 1)
         except RunFailed:
             if not narrow or len(chosen) == 1:
                 return chosen
             halves = np.array_split(np.arange(len(chosen)), 2)
             found = (self.exposing(index, chosen[half], sound.take(half), narrow) for half in halves)
             return next((witnesses for witnesses in found if len(witnesses)), chosen)
-        return np.asarray(chosen[faulty.replies.differences(sound.replies)[:1]])
+        return np.asarray(chosen[mutated.replies.differences(sound.replies)[:1]])
 
 
 @dataclass(frozen=True, eq=False)
 class _Direct:
-    """What calling one function directly has added: by fault, and by branch."""
+    """What calling one function directly has added: by mutant, and by branch."""
 
     exposing: dict[int, DirectCall] = field(default_factory=dict)
     tried: Counter[int] = field(default_factory=Counter)
@@ -161,50 +163,50 @@ class _Direct:
 
 
 class _Caller:
-    """Goes after the faults and the branches that no case of the pool has reached."""
+    """Goes after the mutants and the branches that no case of the pool has reached."""
 
-    def __init__(self, probed: ProbedProgram, pool: Trace, witnesses: Ints, left: list[int]) -> None:
-        self.probed, self.left, self.domain = probed, left, Domain(probed.module.program)
-        self.pool, self.witnesses = pool, witnesses
+    def __init__(self, instrumented: InstrumentedBuild, pool: Trace, witnesses: Ints, left: list[int]) -> None:
+        self.instrumented, self.left, self.domain = instrumented, left, Domain(instrumented.module.program)
+        self.pool, self.witnesses, self.equivalences = pool, witnesses, Equivalences(instrumented.module)
         self.missed = [(site, side) for site, side in np.argwhere(pool.counts[:, :, :EQUAL].max(axis=0) == 0).tolist()]
 
     def examine(self, number: int) -> _Direct:
-        """Generation after generation, until each branch is taken and each fault is exposed or explained."""
-        code, name, found = self.probed.code, self.probed.code.functions[number], _Direct()
-        faults = {index: code.faults[index] for index in self.left if code.faults[index].function == name}
+        """Generation after generation, until each branch is taken and each mutant is exposed or explained."""
+        code, name, found = self.instrumented.code, self.instrumented.code.functions[number], _Direct()
+        mutants = {index: code.mutants[index] for index in self.left if code.mutants[index].function == name}
         branches = [branch for branch in self.missed if code.conditions[branch[0]].function == name]
-        if not faults and not branches:
+        if not mutants and not branches:
             return found
-        crafter = Crafter(self.probed, self.probed.functions[number], self.cases_calling(number))
-        self.look(crafter.calls, faults, branches, found)
-        for generation in range(GENERATIONS if crafter.fields and len(crafter.calls) else 0):
+        generator = CallGenerator(self.instrumented, self.instrumented.functions[number], self.cases_calling(number))
+        self.look(generator.calls, mutants, branches, found)
+        for generation in range(GENERATIONS if generator.fields and len(generator.calls) else 0):
             branches = [branch for branch in branches if branch not in found.taking]
-            faults = {
-                index: fault
-                for index, fault in faults.items()
+            mutants = {
+                index: mutant
+                for index, mutant in mutants.items()
                 if index not in found.exposing
-                and not (generation and why_equivalent(fault, self.probed.module.name, found.tried[index]))
+                and not (generation and self.equivalences.reason(mutant, found.tried[index]))
             }
-            ties = {fault.equality_at for fault in faults.values() if fault.equality_at is not None}
+            ties = {mutant.equality_at for mutant in mutants.values() if mutant.equality_at is not None}
             if not (sites := sorted(ties | {site for site, _ in branches})):
                 break
-            self.look(crafter.next_generation(sites), faults, branches, found)
+            self.look(generator.next_generation(sites), mutants, branches, found)
         return found
 
-    def look(self, calls: CallTrace, faults: dict[int, Fault], branches: list[Branch], found: _Direct) -> None:
+    def look(self, calls: CallTrace, mutants: dict[int, Mutant], branches: list[Branch], found: _Direct) -> None:
         calls = calls.take(np.flatnonzero(calls.ended))
         for site, side in branches:
             if call := self.first_in_domain(calls, np.flatnonzero(calls.counts[:, site, side])):
                 found.taking[site, side] = call
-        for index, fault in faults.items():
-            tie = fault.equality_at
+        for index, mutant in mutants.items():
+            tie = mutant.equality_at
             sound = calls if tie is None else calls.take(np.flatnonzero(calls.counts[:, tie, EQUAL]))
             if not len(sound):
                 continue
             with suppress(RunFailed):  # which call it was is then unknown, so it counts for nothing
-                faulty = self.probed.call(sound.function, sound.before, sound.fuel, index + 1)
+                mutated = self.instrumented.call(sound.function, sound.before, sound.fuel, index + 1)
                 found.tried[index] += len(sound)
-                if call := self.first_in_domain(sound, faulty.differences(sound)):
+                if call := self.first_in_domain(sound, mutated.differences(sound)):
                     found.exposing[index] = call
 
     def cases_calling(self, number: int) -> Cases:
@@ -219,14 +221,18 @@ class _Caller:
         return next(filter(self.domain.holds, (calls[index] for index in candidates[:CANDIDATES])), None)
 
 
-def _coverage(probed: ProbedProgram, pool: Trace, flipped: list[Trace | None], direct: list[Branch]) -> Coverage:
-    conditions, module = probed.code.conditions, probed.module
+def _coverage(
+    instrumented: InstrumentedBuild, pool: Trace, flipped: list[Trace | None], direct: list[Branch]
+) -> Coverage:
+    conditions, module = instrumented.code.conditions, instrumented.module
     taken = pool.counts[:, :, :EQUAL].max(axis=0) > 0
-    # Only a fault elsewhere can make the self test fail, so there, and only there, faulty runs count too.
-    self_test, basics, covered = f"{module.name}_self_test", pool.take(np.array([0])), taken.copy()
-    own = np.array([condition.function == self_test for condition in conditions])
-    elsewhere = [number for number, fault in enumerate(probed.code.faults, 1) if fault.function != self_test]
-    for trace in filter(None, chain(flipped, (_self_test(probed, basics, number) for number in elsewhere))):
+    # Only a mutant elsewhere can make the self test fail, so there, and only there, mutated runs count too.
+    assert module.program.self_test
+    self_test = {f"{module.name}_{function.name}" for function in module.program.self_test.functions}
+    basics, covered = pool.take(np.array([0])), taken.copy()
+    own = np.array([condition.function in self_test for condition in conditions])
+    elsewhere = [n for n, mutant in enumerate(instrumented.code.mutants, 1) if mutant.function not in self_test]
+    for trace in filter(None, chain(flipped, (_self_test(instrumented, basics, number) for number in elsewhere))):
         covered[own] |= trace.counts[0, own, :EQUAL] > 0
         if covered[own].all():
             break

@@ -1,4 +1,4 @@
-"""Crafts arguments for one function: those of real calls with a number changed, and bisected onto a tie."""
+"""Generates arguments for one function: those of real calls with a number changed, and bisected onto a tie."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from plainsvm.codegen.ir.nodes import Function, Type
 from plainsvm.codegen.program import Program
 from plainsvm.model import Ints
 from plainsvm.validation.harness.cases import Cases
-from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, CallTrace, ProbedProgram
+from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, CallTrace, InstrumentedBuild
 from plainsvm.validation.mutation.unit_calls import Calls
 
 OPERATIONS = 4e5
@@ -46,32 +46,34 @@ def _fields(layout: np.dtype[Any], names: Sequence[str], start: int = 0) -> Iter
             yield _Field(name, kind.base, offset, kind.itemsize // kind.base.itemsize)
 
 
-class Crafter:
+class CallGenerator:
     """Starts from the calls that some cases make of the function."""
 
-    def __init__(self, probed: ProbedProgram, function: Function, cases: Cases) -> None:
-        self.probed, self.function, self.rng = probed, function, np.random.default_rng(7)
-        self.captured = probed.capture(function, cases)
+    def __init__(self, instrumented: InstrumentedBuild, function: Function, cases: Cases) -> None:
+        self.instrumented, self.function, self.rng = instrumented, function, np.random.default_rng(7)
+        self.captured = instrumented.capture(function, cases)
         # Other indexes keep their values, since nothing would stop a wild one.
         names = [p.name for p in function.parameters if p.type is not Type.INDEX or p.name in LEAST_CLASS]
         self.fields = list(_fields(self.captured.dtype, names))
         for field in self.fields:  # what is only written starts as garbage
             np.nan_to_num(field.within(self.captured), copy=False, posinf=0, neginf=0)
         self.count = int(np.clip(OPERATIONS / (1 + sum(count_operations(function).values())), *VARIANTS))
-        self.calls = probed.call(function, self.captured.take(self.rng.permutation(len(self.captured))[: self.count]))
+        self.calls = instrumented.call(
+            function, self.captured.take(self.rng.permutation(len(self.captured))[: self.count])
+        )
 
     def next_generation(self, conditions: Sequence[int]) -> CallTrace:
         """Variants of the calls so far, that put these conditions on either side and on their ties."""
-        probed, function, rng = self.probed, self.function, self.rng
+        instrumented, function, rng = self.instrumented, self.function, self.rng
         parents = _parents(self.calls, conditions, self.count, rng)
-        changed, numbers = _varied(parents.before, self.fields, self.captured, probed.module.program, rng)
-        variants = probed.call(function, changed)
+        changed, numbers = _varied(parents.before, self.fields, self.captured, instrumented.module.program, rng)
+        variants = instrumented.call(function, changed)
         pairs = [_opposed(parents, variants, condition)[: self.count // 2] for condition in conditions]
         chosen, sites = np.concatenate(pairs), np.repeat(conditions, [len(each) for each in pairs])
         aims = np.column_stack([sites, numbers[chosen]])
-        ends = probed.bisect(function, aims, parents.before.take(chosen), changed.take(chosen))
+        ends = instrumented.bisect(function, aims, parents.before.take(chosen), changed.take(chosen))
         shrunk = _shrunk(parents.before, self.fields, rng)
-        new = CallTrace.joined([variants, probed.call(function, ends), probed.call(function, shrunk)])
+        new = CallTrace.joined([variants, instrumented.call(function, ends), instrumented.call(function, shrunk)])
         self.calls = CallTrace.joined([self.calls, new])
         return new
 

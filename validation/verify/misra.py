@@ -1,6 +1,6 @@
 """MISRA C:2012 by cppcheck's add-on: violations, and a deviation record for each advisory finding.
 
-MISRA's texts are copyrighted, so the rules appear by number, and the reasons are in this project's own words.
+The reasons are those that the C itself states. An advisory finding of any other rule fails the check.
 """
 
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
+from plainsvm.codegen.backends.deviations import DEVIATIONS
 from plainsvm.model import Value
 from plainsvm.text import counted
 from plainsvm.validation.targets.processes import complaint, execute, workspace
@@ -30,20 +31,6 @@ _CANARY, _CANARY_RULE = "static int plainsvm_canary = 010;", "7.1"
 _MANDATORY = "9.1 9.7 12.5 13.6 17.3 17.4 17.6 17.9 18.10 19.1 21.13 21.18 21.19 21.20 22.2 22.4 22.5 22.6"
 _ADVISORY = """1.2 2.3 2.4 2.5 2.6 2.7 2.8 4.2 5.9 8.7 8.9 8.11 8.13 8.16 8.17 10.5 11.4 11.5 12.1 12.3 12.4 13.3 13.4
 15.1 15.4 15.5 17.8 17.11 17.12 18.4 18.5 19.2 20.1 20.5 20.10"""
-
-REASONS = {
-    "2.5": "This macro is for the application: it names a feature, a class, a scale, a limit or the model. The module "
-    "is checked alone, and does not need it itself. An unused macro produces no code.",
-    "8.7": "This function is public: the header declares it and the application calls it. The module is checked "
-    "alone, so the analyser sees no caller in another file.",
-    "8.9": "This table is read by one function only. It stands at file scope like all the others, where a reviewer "
-    "and a map file find it by name. It is static and constant, so no code can change it.",
-    "8.13": "This function has one signature for all models, so that the application need not change with the model. "
-    "For other models it writes through the pointer; for this one it only reads.",
-    "12.1": "Every operand that has a binary or conditional operator is in parentheses already, as the line shows. "
-    "Older versions of cppcheck misread a subtraction from 0 inside a conditional.",
-}
-"""Why each deviation is safe. An advisory finding of any other rule has no record, and so fails the check."""
 
 
 class Finding(Value):
@@ -87,8 +74,8 @@ def check_misra(sources: Mapping[str, str]) -> Misra:
             outcome="not run", detail=f"{tool} did not analyse the code with its MISRA add-on{said}", tool=tool
         )
 
-    deviations = tuple(finding for finding in findings if finding.rule in REASONS)
-    violations = tuple(finding for finding in findings if finding.rule not in REASONS)
+    deviations = tuple(finding for finding in findings if finding.rule in DEVIATIONS)
+    violations = tuple(finding for finding in findings if finding.rule not in DEVIATIONS)
     detail = (
         f"{tool} with its MISRA C:2012 add-on found {counted(len(violations), 'violation')}"
         f"{'' if violations else ' of a mandatory or required rule'}, "
@@ -118,7 +105,7 @@ def _finding(error: ElementTree.Element, lines: Mapping[str, list[str]]) -> Find
     if rule == name:
         category, reason = "cppcheck", error.attrib["msg"]
     elif rule in _ADVISORY.split():
-        category, reason = "advisory", REASONS.get(rule, "plainsvm has no deviation record for this rule.")
+        category, reason = "advisory", DEVIATIONS.get(rule, "plainsvm has no deviation record for this rule.")
     else:
         category, reason = "mandatory" if rule in _MANDATORY.split() else "required", "No deviation is allowed."
     return Finding(rule=rule, category=category, place=f"{file}:{line}", code=code, reason=reason)

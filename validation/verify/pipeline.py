@@ -9,7 +9,7 @@ from plainsvm.parallel import Workers
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import HostProgram, answer_in_python
 from plainsvm.validation.harness.synthetic_inputs import starting_cases
-from plainsvm.validation.mutation.instrumented_build import ProbedProgram
+from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks import as_generated, basics, chips, mutation, rows, runs, sanitizer, source_rules
@@ -30,7 +30,7 @@ def run_checks(
         sanitized = start(sanitizer.build_sanitized, module, host, checklist.folder())
         comparing_files = start(as_generated.check_files, checklist)
         syntax = source_rules.check_source(checklist)
-        probed = start(ProbedProgram.build, module, syntax, checklist.folder()) if syntax else None
+        instrumented = start(InstrumentedBuild.build, module, syntax, checklist.folder()) if syntax else None
         comparing_files.result()
         # Before any long work, so that a target that is too small is refused at once.
         built_chips = [chip for future in building_chips if (chip := future.result())]
@@ -40,7 +40,7 @@ def run_checks(
         source_rules.check_symbols(checklist, host, program.path.parent)
         basics.check_self_test(checklist, program.answer(starting))
 
-        plan = make_plan(*mutation.explore(checklist, probed, starting), data)
+        plan = make_plan(*mutation.explore(checklist, instrumented, starting), data)
         chosen = np.arange(len(plan.cases)) if all_rows else plan.for_python()
         in_python = start(answer_in_python, plan.cases.take(chosen), checklist.folder())
         replies = program.answer(plan.cases)

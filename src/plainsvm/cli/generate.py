@@ -26,8 +26,8 @@ def command(
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit with 1 if a file is stale.")] = False,
 ) -> None:
     """Turn a model into a C module and a Python predictor."""
+    from plainsvm.codegen.backends.comments import rounded_up
     from plainsvm.codegen.backends.firmware import firmware_folder
-    from plainsvm.codegen.backends.sources import rounded_up
     from plainsvm.codegen.generate import generate, stale_files
     from plainsvm.model import load
 

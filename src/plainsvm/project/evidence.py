@@ -8,7 +8,7 @@ import numpy as np
 
 from plainsvm.codegen.analysis.operation_count import count_operations
 from plainsvm.codegen.backends.c_printer import CPrinter
-from plainsvm.codegen.backends.sources import rounded_up
+from plainsvm.codegen.backends.comments import rounded_up
 from plainsvm.codegen.program import Program
 from plainsvm.dataset import Dataset
 from plainsvm.model import Expansion, Floats, Model

@@ -7,33 +7,33 @@ import numpy as np
 from plainsvm.model import Ints, Status
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.synthetic_inputs import search
-from plainsvm.validation.mutation.instrumented_build import ProbedProgram
-from plainsvm.validation.mutation.mutants import Seeding, branch_witnesses, seed_faults
+from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
+from plainsvm.validation.mutation.mutants import MutationResult, branch_witnesses, run_mutants
 from plainsvm.validation.mutation.unit_calls import DirectCall, differing_in_python
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.result import Outcome
 from plainsvm.validation.verify.test_plan import choose_synthetic
 
 
-def explore(checklist: Checklist, building: Future[ProbedProgram] | None, starting: Cases) -> tuple[Cases, Ints]:
+def explore(checklist: Checklist, building: Future[InstrumentedBuild] | None, starting: Cases) -> tuple[Cases, Ints]:
     """Search with the instrumented build. Gives the cases that it tried, and which of them to keep."""
     if building:
         with checklist.attempt("undefined behaviour", "with checks for it built in, "):
-            probed = building.result()
-            pool = search(probed)
+            instrumented = building.result()
+            pool = search(instrumented)
             checklist.record("undefined behaviour", "passed", f"none on {pool.trace.cases}")
             if pool.trace.replies.basics[0] != Status.OK:  # faults show nothing in code that is already faulty
                 return pool.trace.cases, choose_synthetic(pool, len(starting), branch_witnesses(pool.trace))
-            seeding = seed_faults(probed, pool.trace)
-            _record_mutants(checklist, seeding)
-            _check_unit_calls(checklist, seeding.calls)
-            return pool.trace.cases, choose_synthetic(pool, len(starting), seeding.witnesses)
+            mutation = run_mutants(instrumented, pool.trace)
+            _record_mutants(checklist, mutation)
+            _check_unit_calls(checklist, mutation.calls)
+            return pool.trace.cases, choose_synthetic(pool, len(starting), mutation.witnesses)
     return starting, np.arange(len(starting))
 
 
-def _record_mutants(checklist: Checklist, seeding: Seeding) -> None:
-    checklist.faults, checklist.coverage = faults, coverage = seeding.faults, seeding.coverage
-    unnoticed = seeding.unnoticed_tables and f"the self test misses a flipped bit in {seeding.unnoticed_tables[0]}"
+def _record_mutants(checklist: Checklist, mutation: MutationResult) -> None:
+    checklist.faults, checklist.coverage = faults, coverage = mutation.faults, mutation.coverage
+    unnoticed = mutation.unnoticed_tables and f"the self test misses a flipped bit in {mutation.unnoticed_tables[0]}"
     caught = f"caught {sum(faults.caught.values())} of {sum(faults.seeded.values())}"
     caught += f", {faults.caught_directly} of them by direct calls" * bool(faults.caught_directly)
     caught += f"; {len(faults.silent) - len(faults.open)} equivalent, {len(faults.open)} open" * bool(faults.silent)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from plainsvm.codegen.ir.builder import Body
 from plainsvm.codegen.ir.nodes import Variable
-from plainsvm.codegen.numerics.interval import Enclosure
+from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.model import Ints
 
 
@@ -14,9 +14,8 @@ class Part:
     """The format of the scores follows from the magnitudes of all parts, so a part is finished in a second step."""
 
     body: Body
-    magnitude: Enclosure
+    magnitude: Interval
     """(range, score): no exact contribution is greater."""
-    finish: Callable[[Variable, int], tuple[Enclosure, Ints]]
-    """Given the scores and their fraction bits, adds to them. Returns the error and the additions of each score."""
+    finish: Callable[[Variable, int], tuple[Interval, Ints, str]]
+    """Adds to the scores, given their fraction bits. Returns each score's error and additions, and the formula."""
     doc: str
-    formula: str

@@ -1,0 +1,66 @@
+"""The first stage: the format in which the code takes measurements, and the tests of their ranges."""
+
+import numpy as np
+
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, count, table
+from plainsvm.codegen.ir.contracts import Quantity
+from plainsvm.codegen.ir.nodes import (
+    ConstTable,
+    Expr,
+    Function,
+    Type,
+    Variable,
+)
+from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Vector
+from plainsvm.model import Ints
+
+
+def finest_bits(builder: ProgramBuilder) -> Ints:
+    """The most fraction bits with which the difference of two accepted inputs fits 32 bits."""
+    return builder.arithmetic.bits(np.abs(builder.model.ranges).max(axis=0), 30)
+
+
+def describe_inputs(builder: ProgramBuilder) -> Vector:
+    """The inputs that pass the range test. Their error is that of encoding a measurement."""
+    model, arithmetic = builder.model, builder.arithmetic
+    whole = np.array([given.whole for given in model.inputs])
+    bits = np.where(whole, np.minimum(finest_bits(builder), 0), finest_bits(builder))
+    ranges = np.array([model.ranges, model.usual_ranges])
+    if arithmetic.fixed:
+        whole_ends = (ranges[WHOLE] == np.rint(ranges[WHOLE])).all(axis=0)  # a fractional end is rounded too
+        error = arithmetic.quantum(bits) * ~(whole & (bits == 0) & whole_ends)
+    else:
+        error = arithmetic.quantum(0) * np.ones(len(bits))
+    relative = arithmetic.growth(int(arithmetic.real is Type.F32))  # a float64 is the measurement itself
+    x = Variable("x", arithmetic.real, (builder.n_features,), alias="input_t")
+    return Vector(x, bits, ranges, arithmetic.store(ranges, bits), error, relative)
+
+
+def unchecked(inputs: Vector) -> dict[str, Quantity]:
+    """The contract of a function that takes any inputs."""
+    return {inputs.variable.name: Quantity(inputs.bits)}
+
+
+LOW = count("LOW", "The column of a table of ranges that holds the least values.", 0)
+HIGH = count("HIGH", "The column of a table of ranges that holds the greatest values.", 1)
+_RANGES = {WHOLE: ("range", "declared range"), USUAL: ("usual_range", "range of the training data")}
+
+
+def range_table(inputs: Vector, which: int) -> ConstTable:
+    name, doc = _RANGES[which]
+    return table(name, f"The least and the greatest value of each input in the {doc}.", inputs.limits.raw[which].T)
+
+
+def write_range_test(builder: ProgramBuilder, inputs: Vector, which: int) -> Function:
+    (name, doc), limits = _RANGES[which], range_table(inputs, which)
+    body, x = Body(), inputs.variable
+
+    def inside(j: Expr | int) -> Expr:
+        return (x[j] >= limits[j][LOW].to(x.type)) & (x[j] <= limits[j][HIGH].to(x.type))
+
+    valid = body.variable("inside", Type.BOOL, inside(0))
+    for j in body.each("j", inputs.length, start=1, unrolled=3):
+        body.set(valid, valid & inside(j))
+    doc = f"Whether every input lies in the {doc}." + " NaN does not." * (not builder.arithmetic.fixed)
+    formula = f"{name}[j][LOW] <= x[j] <= {name}[j][HIGH] for each j"
+    return builder.define(f"in_{name}", (x,), body, valid, doc=doc, formula=formula, contract=unchecked(inputs))

@@ -1,0 +1,83 @@
+"""The self test. What it expects is found by running its own functions on the Program that it tests."""
+
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, status
+from plainsvm.codegen.ir.execution import load
+from plainsvm.codegen.ir.nodes import (
+    ConstTable,
+    Equivalence,
+    Expr,
+    Function,
+    Primitive,
+    Type,
+    Variable,
+)
+from plainsvm.codegen.program import SELF_TEST_FAILED, Program, SelfTest
+from plainsvm.model import Status
+
+_CRC_START = constant("CRC_START", "The state of a CRC-32 before its first byte.", 0xFFFFFFFF, Type.U32)
+_FP_MODE_IS_ZERO = "the test for fused or reordered arithmetic gives 0 either way, unless the compiler breaks IEEE 754"
+_C_HELPERS = {
+    "byte_at": "it acts only on a big-endian machine, and no target is one",
+    "check_fp_mode": _FP_MODE_IS_ZERO,
+}
+
+
+def write_self_test(builder: ProgramBuilder, program: Program, rows: NDArray[Any]) -> SelfTest:
+    """`rows` are encoded inputs within the range."""
+    inputs = ConstTable("known_inputs", "Made-up rows for the self test.", rows, program.arithmetic.real)
+    of_tables, of_answers = (
+        _checksum_tables(builder, (*program.tables, inputs)),
+        _checksum_answers(builder, program, inputs),
+    )
+    names = load(replace(program, entry_points=(*program.entry_points, of_tables, of_answers)))
+
+    def is_as_generated(checksum: Function, name: str) -> Expr:
+        doc = f"What {checksum.name} gave when this code was generated."
+        return checksum().equals(constant(name, doc, names[f"_{checksum.name}"](), Type.U32))
+
+    body = Body()
+    outcome = body.variable("status", Type.STATUS, SELF_TEST_FAILED)
+    with body.when(is_as_generated(of_tables, "TABLES_CRC")), body.when(is_as_generated(of_answers, "ANSWERS_CRC")):
+        body.set(outcome, status(Status.OK))
+    doc = (
+        "Checks every table bit, and that this build rounds as the verified one does. Call it at start-up, and use no "
+        f"prediction unless it gives OK. It reads each table once and makes {len(rows)} predictions, but none with a "
+        "damaged table, since an index in that could lead anywhere."
+    )
+    outcomes = (status(Status.OK), SELF_TEST_FAILED)
+    entry = builder.define("self_test", (), body, outcome, doc=doc, public=True, outcomes=outcomes)
+    return SelfTest(inputs, (of_tables, of_answers, entry), _C_HELPERS)
+
+
+def _crc32(body: Body, crc: Variable, numbers: Expr) -> None:
+    body.set(crc, Primitive("crc32", (crc, numbers), Type.U32))
+
+
+def _checksum_tables(builder: ProgramBuilder, tables: tuple[ConstTable, ...]) -> Function:
+    body = Body()
+    crc = body.variable("crc", Type.U32, _CRC_START)
+    for each in tables:
+        _crc32(body, crc, each)
+    return builder.define("checksum_tables", (), body, crc, doc="The CRC-32 of every table.")
+
+
+def _checksum_answers(builder: ProgramBuilder, program: Program, inputs: ConstTable) -> Function:
+    body, predict, record = Body(), program.entry_points[0], program.records[0]
+    crc = body.variable("crc", Type.U32, _CRC_START)
+    with body.loop("row", count("N_KNOWN_INPUTS", "The rows of known_inputs.", len(inputs.values))) as row:
+        x, result = body.array("x", inputs.type, builder.n_features), body.record("result", record)
+        with body.loop("j", builder.n_features) as j:
+            body.set(x[j], Primitive("opaque", (inputs[row][j],), inputs.type))
+        with body.when(predict(x, result).differs(status(Status.INVALID_INPUT))):
+            for member in record.members:
+                _crc32(body, crc, result.member(member.name))
+    doc = "The CRC-32 of the results for the known inputs."
+    if not builder.arithmetic.fixed:
+        body.add(crc, Primitive("check_fp_mode", (), Type.U32), Equivalence(_FP_MODE_IS_ZERO))
+        doc += " A wrong floating-point mode spoils it."
+    return builder.define("checksum_answers", (), body, crc, doc=doc)

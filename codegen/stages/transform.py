@@ -1,0 +1,75 @@
+"""From the checked inputs to the features: the nonlinear steps of the Model's transform, one function each.
+
+The scaling and the projection that end a transform get no function here. Each later stage folds them into its own
+constants, through `affine.feature_map`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, table
+from plainsvm.codegen.ir.nodes import (
+    Function,
+    Variable,
+)
+from plainsvm.codegen.numerics.interval import Interval
+from plainsvm.codegen.numerics.vectors import USUAL, Features, Signal, Vector
+from plainsvm.model import Transform
+
+
+@dataclass(frozen=True)
+class StepCode:
+    function: Function
+    """It takes the vector before the step, and an array that it fills."""
+    output: Vector
+    """That array, under a name of its own. Its error includes what the step makes of the error before it."""
+
+
+Emitter = Callable[[ProgramBuilder, Vector], StepCode]
+
+
+def emitters(transform: Transform) -> list[Emitter]:
+    """One for each step before the scaling. A field that a Transform gains must be given its code here."""
+    unknown = type(transform).model_fields.keys() - {"scaling", "projection"}
+    assert not unknown, f"no code is emitted for the transform's {sorted(unknown)}"
+    return []
+
+
+@dataclass(frozen=True)
+class TransformCode:
+    steps: tuple[StepCode, ...]
+    features: Features
+
+    def write(self, body: Body, x: Variable) -> Variable:
+        """The features of inputs that have passed the range test."""
+        for step in self.steps:
+            made = step.output.variable
+            before, x = x, body.array(made.name, made.type, *made.shape)
+            body.do(step.function(before, x))
+        return x
+
+
+def write_transform(builder: ProgramBuilder, inputs: Vector) -> TransformCode:
+    steps: list[StepCode] = []
+    for emit in emitters(builder.model.transform):
+        steps.append(emit(builder, steps[-1].output if steps else inputs))
+    return TransformCode(tuple(steps), _centred(builder, steps[-1].output if steps else inputs))
+
+
+def _centred(builder: ProgramBuilder, vector: Vector) -> Features:
+    """Subtracting an origin first keeps the digits of a feature that varies little for its size."""
+    arithmetic, scaling, (low, high) = builder.arithmetic, builder.model.transform.scaling, vector.ranges[USUAL]
+    wanted = np.where((low < scaling.offsets) & (scaling.offsets < high), scaling.offsets, low / 2 + high / 2)
+    # x - origin is 0 or at least a rounding unit of the origin; away from 0, that keeps its square normal.
+    spread = np.minimum(np.where(high > low, high - low, 1), 1 / np.where(scaling.scales, np.abs(scaling.scales), 1))
+    origin = arithmetic.store(np.where(np.abs(wanted) < spread / 2**12, spread / 2**12, wanted), vector.bits)
+
+    # An error in proportion to x is one in proportion to x - origin, plus a constant; the subtraction rounds both.
+    rounding = arithmetic.growth(1)
+    error = (vector.error + vector.relative * np.abs(origin.value)) * (1 + rounding)
+    relative = vector.relative + rounding + vector.relative * rounding
+    farthest = (abs(Interval.of(vector.ranges) - origin.value) + vector.limits.error * 2 + error * 2).upper.max(axis=1)
+    centred = Signal(vector.bits, Interval.of(farthest) * (1 + relative), error + np.zeros_like(farthest), relative)
+    return Features(vector, table("origin", "Subtracted from the features first.", origin.raw), origin.value, centred)
