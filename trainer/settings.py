@@ -27,6 +27,7 @@ from plainsvm.model import (
     KernelFacts,
     Scaling,
     ScalingMethod,
+    TrainedKernel,
     Transform,
     Value,
     require,
@@ -63,7 +64,7 @@ class Settings(Value):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     # fmt: off
-    kernel: Annotated[Literal["rbf", "linear", "poly"] | KernelFunction, Option(
+    kernel: Annotated[TrainedKernel | KernelFunction, Option(
         Group.MAIN, "rbf is the Gaussian kernel.")] = "rbf"
     cost: Annotated[PositiveFloat, Option(
         Group.MAIN, "The price of a unit of slack.", "C", sklearn="C")] = 1.0

@@ -7,7 +7,7 @@ from plainsvm.codegen.ir.nodes import Function, Type
 from plainsvm.codegen.program import Program, ProvenRanges
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.runs.accumulator import RunCode
-from plainsvm.prediction.runs import MAX_ROWS
+from plainsvm.prediction.alignment import MAX_ROWS
 
 
 def prove_no_overflow(program: Program, classifier: Classifier, is_certain: Function, runs: RunCode) -> ProvenRanges:

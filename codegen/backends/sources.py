@@ -11,7 +11,8 @@ from plainsvm.codegen.backends.python_printer import PythonPrinter
 from plainsvm.codegen.program import SELF_TEST_FAILED, Program
 from plainsvm.codegen.stages.head import describe_head
 from plainsvm.model import Status, Verdict
-from plainsvm.prediction.runs import MAX_ROWS, REASONS
+from plainsvm.prediction.alarm import REASONS
+from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.templates import render
 from plainsvm.version import __version__
 

@@ -6,7 +6,8 @@ import pytest
 from plainsvm.codegen.backends.sources import render_sources
 from plainsvm.codegen.build import build
 from plainsvm.model import Status, Verdict
-from plainsvm.prediction.runs import MAX_ROWS, predict_runs
+from plainsvm.prediction.alignment import MAX_ROWS
+from plainsvm.prediction.runs import predict_runs
 from support.random_models import varied_model, with_runs
 
 

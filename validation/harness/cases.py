@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from plainsvm.model import Ints
-from plainsvm.prediction.runs import MAX_ROWS
+from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.text import counted
 from plainsvm.validation.harness.module import Encoded, Module, Request, Words
 

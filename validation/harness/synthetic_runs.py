@@ -7,7 +7,7 @@ import numpy as np
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.program import Program
 from plainsvm.model import Floats, Status, Verdict
-from plainsvm.prediction.runs import MAX_ROWS, USUAL_DEVIATION
+from plainsvm.prediction.alignment import MAX_ROWS, USUAL_DEVIATION
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild, Trace, joined

@@ -13,7 +13,7 @@ from plainsvm.codegen.stages.runs.alarm import ALARM_VERDICTS, AlarmCode
 from plainsvm.codegen.stages.runs.alignment import AlignmentCode
 from plainsvm.codegen.stages.runs.sums import ROW_LIMIT
 from plainsvm.model import Alarm, Status, Verdict
-from plainsvm.prediction.runs import MAX_ROWS
+from plainsvm.prediction.alignment import MAX_ROWS
 
 _SHARE_BITS = 24
 

@@ -1,4 +1,4 @@
-"""The alarm: sums over the rows of each class, and the risk that follows. `prediction.runs` is its reference."""
+"""The alarm: sums over the rows of each class, and the risk that follows. `prediction.alarm` is its reference."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,8 @@ from plainsvm.codegen.stages.inputs import finest_bits
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.runs.sums import FRACTION_BITS, GroupMeans, add_deviation
 from plainsvm.model import Alarm, Floats, Ints, Verdict
-from plainsvm.prediction.runs import CLASS_DAMPING, MAX_DEVIATION
+from plainsvm.prediction.alarm import CLASS_DAMPING
+from plainsvm.prediction.alignment import MAX_DEVIATION
 
 ALARM_VERDICTS = (Verdict.RELIABLE, Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
 """What weighing the signals can give."""

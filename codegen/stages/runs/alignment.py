@@ -1,4 +1,4 @@
-"""Estimating a run's gain and offset from the caller's buffer, and undoing them, as `prediction.runs` does."""
+"""Estimating a run's gain and offset from the caller's buffer, and undoing them, as `prediction.alignment` does."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ from plainsvm.codegen.stages.inputs import HIGH, LOW, range_table, unchecked
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.runs.sums import FRACTION_BITS, ROW_LIMIT, GroupMeans, add_deviation, clamp
 from plainsvm.model import Alignment, Floats, Status
-from plainsvm.prediction.runs import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, MAX_POSITION, USUAL_DEVIATION
+from plainsvm.prediction.alignment import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, MAX_POSITION, USUAL_DEVIATION
 
 GAIN_BITS = 24
 

@@ -12,7 +12,7 @@ from plainsvm.codegen.ir.nodes import (
     minimum,
 )
 from plainsvm.codegen.numerics.elementary import RECIPROCAL_BITS, UNIT_BITS, reciprocal, wide_reciprocal
-from plainsvm.prediction.runs import MAX_ROWS
+from plainsvm.prediction.alignment import MAX_ROWS
 
 FRACTION_BITS = 31
 """Of a mean, which is scaled to lie between 0 and 1."""

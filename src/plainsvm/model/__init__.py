@@ -5,7 +5,7 @@ from plainsvm.model.core import Model, check_model, load
 from plainsvm.model.expansion import Expansion
 from plainsvm.model.head import Head, HighestScore, Novelty, Probabilities, Status, Votes
 from plainsvm.model.inputs import Input, describe_inputs
-from plainsvm.model.kernels import KERNELS, MAX_DEGREE, Kernel, KernelFacts, KernelKind
+from plainsvm.model.kernels import KERNELS, MAX_DEGREE, Kernel, KernelFacts, KernelKind, TrainedKernel
 from plainsvm.model.labels import Label, sorted_labels
 from plainsvm.model.runs import Alarm, Alignment, AlignmentPass, Verdict
 from plainsvm.model.transform import Projection, Scaling, ScalingMethod, Transform
@@ -35,6 +35,7 @@ __all__ = [
     "ScalingMethod",
     "Sparse",
     "Status",
+    "TrainedKernel",
     "Transform",
     "Value",
     "Vector",

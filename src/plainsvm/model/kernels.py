@@ -11,6 +11,8 @@ from plainsvm.model.arrays import Floats, Value, require
 MAX_DEGREE = 20
 
 KernelKind = Literal["linear", "poly", "rbf", "sigmoid", "custom"]
+TrainedKernel = Literal["rbf", "linear", "poly"]
+"""Those that the trainer offers by name."""
 
 
 @dataclass(frozen=True)

@@ -7,38 +7,15 @@ from numpy.typing import ArrayLike
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.model import Ints, Label, Model, Status, Verdict
-from plainsvm.prediction.alarm import CLASS_DAMPING, REASONS, all_leads, judge, leads
+from plainsvm.prediction.alarm import REASONS, all_leads, judge
 from plainsvm.prediction.alignment import (
-    ANCHOR_DAMPING,
-    GAINS,
-    MAX_DEVIATION,
-    MAX_POSITION,
     MAX_ROWS,
-    USUAL_DEVIATION,
     Correction,
     align_run,
 )
 from plainsvm.prediction.rows import Prediction, as_rows, in_range, predict_rows
 
-__all__ = [
-    "ANCHOR_DAMPING",
-    "CLASS_DAMPING",
-    "GAINS",
-    "MAX_DEVIATION",
-    "MAX_POSITION",
-    "MAX_ROWS",
-    "REASONS",
-    "USUAL_DEVIATION",
-    "Correction",
-    "RunResult",
-    "align_run",
-    "aligned",
-    "all_leads",
-    "judge",
-    "leads",
-    "predict_runs",
-    "split_runs",
-]
+__all__ = ["MAX_ROWS", "RunResult", "aligned", "predict_runs", "split_runs"]
 
 
 @dataclass(frozen=True, eq=False)
