@@ -4,8 +4,8 @@ MISRA's texts are copyrighted, so the rules appear by number, and the reasons ar
 """
 
 DEVIATIONS = {
-    "1.2": "Pragmas, and __flash on AVR, are language extensions. C99 alone can neither stop every compiler from "
-    "changing the arithmetic or calling a library, nor keep a table in program memory.",
+    "1.2": "Pragmas, attributes, and __flash on AVR are language extensions. C99 alone can neither stop every compiler "
+    "from changing the arithmetic, calling a library or copying a loop, nor keep a table in program memory.",
     "2.5": "Macros that name a feature, a class, a scale, a limit or the model are for the application. The module "
     "is checked alone, and does not need them itself. An unused macro produces no code.",
     "8.7": "The header declares each public function, and the application calls it. The module is checked alone, so "
