@@ -10,9 +10,9 @@
 #include <float.h>
 #include <stddef.h>
 
-/* Deviation from MISRA C:2012 rule 1.2 (advisory): Pragmas, and __flash on AVR, are language extensions. C99 alone
- * can neither stop every compiler from changing the arithmetic or calling a library, nor keep a table in program
- * memory. */
+/* Deviation from MISRA C:2012 rule 1.2 (advisory): Pragmas, attributes, and __flash on AVR are language extensions.
+ * C99 alone can neither stop every compiler from changing the arithmetic, calling a library or copying a loop, nor
+ * keep a table in program memory. */
 
 /* The results are the same everywhere only if each operation is rounded by itself, as IEEE 754 says. Each macro is
  * tested for first, so that a static analyser that reads no system header can go on. */
@@ -571,8 +571,16 @@ static size_t blood_byte_at(size_t i, size_t width)
     return i ^ ((width - 1U) * (size_t)big_endian);
 }
 
+/* A copy of the loops below for each table would only cost flash. */
+#if defined(__GNUC__)
+#define BLOOD_NO_INLINE __attribute__((noinline))
+#else
+#define BLOOD_NO_INLINE
+#endif
+
 /* The state of a CRC-32 after `size` bytes of a table. Volatile, so that no compiler works it out beforehand. */
-static uint32_t blood_crc32_table(uint32_t crc, const volatile BLOOD_ROM uint8_t *bytes, size_t size, size_t width)
+BLOOD_NO_INLINE static uint32_t blood_crc32_table(
+    uint32_t crc, const volatile BLOOD_ROM uint8_t *bytes, size_t size, size_t width)
 {
     uint32_t state = crc;
     for (size_t i = 0U; i < size; i++) {
@@ -582,7 +590,8 @@ static uint32_t blood_crc32_table(uint32_t crc, const volatile BLOOD_ROM uint8_t
 }
 
 /* The state of a CRC-32 after `size` bytes in RAM. Volatile, so that no compiler works it out beforehand. */
-static uint32_t blood_crc32_ram(uint32_t crc, const volatile uint8_t *bytes, size_t size, size_t width)
+BLOOD_NO_INLINE static uint32_t blood_crc32_ram(
+    uint32_t crc, const volatile uint8_t *bytes, size_t size, size_t width)
 {
     uint32_t state = crc;
     for (size_t i = 0U; i < size; i++) {
@@ -682,8 +691,10 @@ static inline uint32_t blood_checksum_answers(void)
 blood_status_t blood_self_test(void)
 {
     blood_status_t status = BLOOD_SELF_TEST_FAILED;
-    if (blood_checksum_tables() == BLOOD_TABLES_CRC) {
-        if (blood_checksum_answers() == BLOOD_ANSWERS_CRC) {
+    const uint32_t tables_crc = blood_checksum_tables();
+    if (tables_crc == BLOOD_TABLES_CRC) {
+        const uint32_t answers_crc = blood_checksum_answers();
+        if (answers_crc == BLOOD_ANSWERS_CRC) {
             status = BLOOD_OK;
         }
     }

@@ -472,8 +472,10 @@ def _self_test():
     table, since an index in that could lead anywhere.
     Returns: OK or SELF_TEST_FAILED."""
     status = SELF_TEST_FAILED
-    if _checksum_tables() == TABLES_CRC:
-        if _checksum_answers() == ANSWERS_CRC:
+    tables_crc = _checksum_tables()
+    if tables_crc == TABLES_CRC:
+        answers_crc = _checksum_answers()
+        if answers_crc == ANSWERS_CRC:
             status = OK
     return status
 

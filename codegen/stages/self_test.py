@@ -36,13 +36,14 @@ def write_self_test(builder: ProgramBuilder, program: Program, rows: NDArray[Any
     )
     names = load(replace(program, entry_points=(*program.entry_points, of_tables, of_answers)))
 
+    body = Body()
+
     def is_as_generated(checksum: Function, name: str) -> Expr:
         doc = f"What {checksum.name} gave when this code was generated."
-        return checksum().equals(constant(name, doc, names[f"_{checksum.name}"](), Type.U32))
+        return body.let(name, checksum()).equals(constant(name, doc, names[f"_{checksum.name}"](), Type.U32))
 
-    body = Body()
     outcome = body.variable("status", Type.STATUS, SELF_TEST_FAILED)
-    with body.when(is_as_generated(of_tables, "TABLES_CRC")), body.when(is_as_generated(of_answers, "ANSWERS_CRC")):
+    with body.when(is_as_generated(of_tables, "tables_crc")), body.when(is_as_generated(of_answers, "answers_crc")):
         body.set(outcome, status(Status.OK))
     doc = (
         "Checks every table bit, and that this build rounds as the verified one does. Call it at start-up, and use no "
