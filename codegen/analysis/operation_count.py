@@ -5,8 +5,9 @@ from dataclasses import fields
 
 from plainsvm.codegen.ir.nodes import Assign, Binary, Call, Convert, Declare, Element, For, Function, If, Select, Type
 from plainsvm.codegen.numerics.elementary import EXPONENTIAL
+from plainsvm.codegen.stages.narrow.kernel import NARROW_EXPONENTIAL
 
-_KINDS = {"+": "additions", "-": "additions", "*": "multiplications", ">>": "shifts", "&": "shifts"}
+_KINDS = {"+": "additions", "-": "additions", "*": "multiplications"} | dict.fromkeys((">>", "<<", "&"), "shifts")
 _KINDS |= dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), "comparisons")
 
 
@@ -25,7 +26,7 @@ def count_operations(function: Function) -> dict[str, int]:
             case For():
                 visit(node.body, times * node.trips)
             case Call():
-                counts["exponentials"] += times * (node.function.name == EXPONENTIAL)
+                counts["exponentials"] += times * (node.function.name in (EXPONENTIAL, NARROW_EXPONENTIAL))
                 visit([node.arguments, node.function.body, node.function.result], times)
             case Binary() | Assign() | Convert() | Select() | Element() | Declare() | If():
                 if isinstance(node, Binary) and node.op in _KINDS and node.left.type is not Type.INDEX:

@@ -96,6 +96,7 @@ _OPERATIONS: dict[str, Callable[[Span, Span], Span]] = {
     "-": lambda a, b: (a[0] - b[1], a[1] - b[0]),
     "*": _corners(operator.mul),
     ">>": _corners(operator.rshift),
+    "<<": _corners(operator.lshift),
     "&": lambda a, b: (0, min(a[1], b[1])),
     "<": _corners(operator.lt),
     "<=": _corners(operator.le),
@@ -167,7 +168,7 @@ class Analysis:
             return self._element(node, scope)
         if type(node) is Binary:
             left, right = self._value(node.left, scope), self._value(node.right, scope)
-            if node.op == ">>" and right[1] >= 8 * node.type.dtype.itemsize:
+            if node.op in (">>", "<<") and right[1] >= 8 * node.type.dtype.itemsize:
                 raise Overflow(f"in {self._where}, a shift could be by {right[1]} bits")
             return self._fits(_OPERATIONS[node.op](left, right), node.type)
         if type(node) is Square:

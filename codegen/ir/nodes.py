@@ -91,6 +91,10 @@ class Expr:
         assert self.type.kind == "u", "shifting a negative number is implementation-defined"
         return Binary(">>", self, typed(bits, Type.U32), self.type)
 
+    def __lshift__(self, bits: Operand) -> Expr:
+        assert self.type.kind == "u", "shifting a negative number is undefined"
+        return Binary("<<", self, typed(bits, Type.U32), self.type)
+
     def __and__(self, other: Operand) -> Expr:
         return self._with("and" if self.type is Type.BOOL else "&", other)
 

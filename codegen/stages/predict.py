@@ -13,6 +13,7 @@ from plainsvm.codegen.ir.nodes import (
 from plainsvm.codegen.numerics.vectors import WHOLE, Features, Vector
 from plainsvm.codegen.stages.head import doubt_limit, write_choice
 from plainsvm.codegen.stages.inputs import unchecked, write_range_test
+from plainsvm.codegen.stages.narrow.scores import write_narrow_scores
 from plainsvm.codegen.stages.novelty import NoveltyCode, write_novelty
 from plainsvm.codegen.stages.probabilities import ProbabilityCode, probabilities_parameter, write_probabilities
 from plainsvm.codegen.stages.scores import Scores, write_scores
@@ -35,7 +36,7 @@ class Classifier:
 def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
     model, given, x = builder.model, builder.model.head.probabilities, inputs.variable
     in_range, transform = write_range_test(builder, inputs, WHOLE), write_transform(builder, inputs)
-    scores = write_scores(builder, transform.features)
+    scores = write_narrow_scores(builder, transform.features.vector, None) or write_scores(builder, transform.features)
     probabilities = write_probabilities(builder, scores) if given else None
     novelty = write_novelty(builder, transform.features) if model.novelty else None
     record = _result_record(builder, scores)

@@ -4,6 +4,7 @@ import numpy as np
 
 from plainsvm.model import Novelty, Probabilities, Projection
 from support import random_model
+from support.narrow_models import narrow_model
 from support.random_models import with_runs
 
 
@@ -35,6 +36,8 @@ def _kinds():
         ).with_head(
             probabilities=Probabilities(slopes=np.ones(4), offsets=np.zeros(4)),
         ),
+        "narrow": narrow_model(0, n_features=3, width=2, n_centres=6),
+        "narrow dot product": narrow_model(1, n_features=20, width=6, n_centres=14, dedicated=True),
         "alarm": with_runs(highest, 0, align=False),
         "alignment": aligning.replace(alignment=aligning.alignment.replace(min_rows=3)),
     }
