@@ -28,16 +28,27 @@ def _switch(flag: str, help: str) -> Any:
 
 _OPTIONS = {
     "label": _text("--label", "COLUMN", "The column of classes, by name or number. Default: the model's, or class."),
+    "label_from_file": _switch(
+        "--label-from-file", "Each file, or each file of a folder, holds the class that it is named after."
+    ),
     "features": _text("--features", "A,B,...", "The columns of measurements. Default: the model's, or all others."),
     "ignore": _text("--ignore", "A,B,...", "Columns that are no features."),
     "run": _text("--run", "COLUMN", "The column that names each row's run or specimen."),
     "weights": _text("--weights", "COLUMN", "The column of row weights."),
     "table": _text("--table", "NAME", "The sheet or data frame, where a file holds several."),
+    "delimiter": _text("--delimiter", "C", "The character between cells, or tab or space."),
+    "skip_rows": (
+        Annotated[int | None, typer.Option("--skip-rows", metavar="N", help="The table starts after N lines.")],
+        None,
+    ),
+    "skip_bad_lines": _switch(
+        "--skip-bad-lines", "Leave out and list the lines that do not fit or have text for a number."
+    ),
     "decimal": _text("--decimal", "MARK", "The decimal mark, . or , where a file leaves it open."),
     "pool": _switch("--pool", "Join several files without making each a run."),
     "drop_incomplete": _switch("--drop-incomplete", "Leave out the rows that have an empty cell."),
 }
-_HELP = "Tables: CSV, TSV, xlsx, Parquet, LIBSVM, .rda, .rds or FCS, gzipped or not."
+_HELP = "Tables: CSV, TSV, xlsx, Parquet, LIBSVM, .npy, .npz, .rda, .rds or FCS, gzipped or not."
 
 
 @dataclass(frozen=True)

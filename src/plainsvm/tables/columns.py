@@ -9,24 +9,21 @@ import numpy as np
 import polars as pl
 
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Model
+from plainsvm.model import Model
 from plainsvm.progress import notice
+from plainsvm.tables.limits import check_density, is_too_sparse
 from plainsvm.tables.table import Table
 from plainsvm.text import listing
 
 Names = str | Sequence[str | int]
 
-_RUN = r"run|expt?|experiment|batch|specimen|sample|patient|subject|donor|session|plate|site|lab|fold|group"
-_RUN_NAME = re.compile(rf"(?:{_RUN}) ?(?:id|no|nr|num|number|name|code|code number)?")
-_IDENTIFIER_NAME = re.compile(
-    r"(?:.* )?(?:id|uuid)|id .*|index|idx|no|nr|(?:row|record|event) ?(?:id|no|nr|num|number|names?)?"
-)
-_ROW_NAMES = re.compile(r"|Unnamed: 0|__index_level_0__")
+_ROW_NAMES = re.compile(r"Unnamed: 0(?:\.\d+)*|__index_level_\d+__")
+"""What pandas calls its index, once it has been saved as a column."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the user said about the columns."""
+    """What the user said about the columns and the rows."""
 
     label: str | None
     features: Names | None
@@ -34,10 +31,20 @@ class Request:
     run: str | None
     weights: str | None
     labelled: bool | None
+    label_from_file: bool
+    decimal: str | None
+    skip_bad_lines: bool
+    drop_incomplete: bool
+    pool: bool
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"the decimal mark must be . or , and not {self.decimal!r}")
 
     def expected_names(self, model: Model | None) -> list[str]:
         label = self.label or (model.label_column if model else "class")
         said = [label, self.run, self.weights, *split_names(() if self.features is None else self.features)]
+        said += split_names(() if self.ignore is None else self.ignore)
         names = [name for name in said if name and not name.isdecimal()]
         return [*names, *model.feature_names] if model else names
 
@@ -66,19 +73,21 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
     """`names` are the features of the model, or of an earlier file."""
     label_name = model.label_column if model else "class"
     label = table.column(request.label, "--label") if request.label else table.find(label_name)
-    if table.layout == "sparse" and not request.label:
-        label = 0
+    if label is None:
+        label = table.label
     run = table.column(request.run, "--run") if request.run else None
     if run is None and model and model.run_column:
         run = table.find(model.run_column)
     weights = table.column(request.weights, "--weights") if request.weights else None
     taken = {label, run, weights, *_several(table, () if request.ignore is None else request.ignore, "--ignore")}
-    others = [index for index in range(len(table.names)) if index not in taken]
+    others = [
+        index for index in range(len(table.names)) if index not in taken and table.names[index] not in table.aside
+    ]
 
-    unnamed = model is not None and table.layout == "unnamed"
-    if unnamed and not request.label and len(table.names) == len(names or ()):
+    unnamed = names is not None and table.layout == "unnamed"
+    if unnamed and label is not None and not request.label and not table.aside and len(table.names) == len(names or ()):
         label, others = None, list(range(len(table.names)))
-    if label is None and request.labelled:
+    if label is None and request.labelled and not request.label_from_file:
         raise table.lacks(label_name, "--label")
     if request.features is not None:
         features = _several(table, request.features, "--features")
@@ -99,7 +108,7 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
         )
     if model and request.features is not None and set(names or ()) == {table.names[index] for index in features}:
         features = [_feature(table, name) for name in model.feature_names]
-    roles = Roles(features, label if request.labelled is not False else None, run, weights)
+    roles = Roles(features, None if request.labelled is False or request.label_from_file else label, run, weights)
     _check_distinct(table, roles, named=names is None)
     return roles
 
@@ -115,10 +124,13 @@ def _feature(table: Table, name: str) -> int:
 
 
 def _without_row_names(table: Table, columns: list[int]) -> list[int]:
-    if columns and _ROW_NAMES.fullmatch(table.names[columns[0]]):
-        notice(f"{table.source}: column {columns[0] + 1} has no name, so it is taken for row names and left out")
-        return columns[1:]
-    return columns
+    kept = []
+    for index in columns:
+        if _ROW_NAMES.fullmatch(table.names[index]) or (index == columns[0] and not table.names[index]):
+            notice(f"{table.source}: column {index + 1} has no name of its own, so it is left out as row names")
+        else:
+            kept.append(index)
+    return kept
 
 
 def _check_distinct(table: Table, roles: Roles, named: bool) -> None:
@@ -135,64 +147,41 @@ def _check_distinct(table: Table, roles: Roles, named: bool) -> None:
 
 def _picked_indexes(names: Sequence[str]) -> list[int]:
     """The numbers of features such as x7, x2, which were picked from a sparse table and do not simply count up."""
-    indexes = [int(name[1:]) for name in names if re.fullmatch(r"x[0-9]{1,4}", name)]
+    indexes = [int(name[1:]) for name in names if re.fullmatch(r"x[0-9]{1,5}", name)]
     counting = indexes in (list(range(len(names))), list(range(1, len(names) + 1)))
     return indexes if len(indexes) == len(names) and not counting else []
 
 
 def widened(table: Table, names: Sequence[str]) -> Table:
-    """A sparse table with those of the features `names` that it never mentions: the last ones, and the index 0."""
+    """A sparse table with those of the features `names` that it never mentions, as columns of zeros."""
     if table.layout != "sparse":
         return table
     given = dict(zip(table.names, table.columns, strict=True))
+    check_density(table.source, len(table), len(names), _count_values(table))
     first = 0 if "x0" in given or "x0" in names else 1
-    last = max(first + len(names) - 1, int(table.names[-1][1:]), *_picked_indexes(names))
-    titles, zeros = ["class", *(f"x{j}" for j in range(first, last + 1))], pl.zeros(len(table), eager=True)
+    every = range(first, max([first + len(names) - 1, *_indexes(table)]) + 1)
+    indexes = sorted({*picked, *_indexes(table)}) if (picked := _picked_indexes(names)) else every
+    titles, zeros = ["class", *(f"x{j}" for j in indexes)], pl.zeros(len(table), eager=True)
     return replace(table, names=titles, columns=[given.get(title, zeros) for title in titles])
 
 
 def sparse_names(tables: Sequence[Table]) -> list[str]:
-    indexes = [int(name[1:]) for table in tables if table.layout == "sparse" for name in table.names[1:]]
-    return [f"x{j}" for j in range(min(indexes), max(indexes) + 1)] if indexes else []
+    """Every index up to the highest or, where their zeros would take too much memory, those that occur."""
+    sparse = [table for table in tables if table.layout == "sparse"]
+    used = sorted({index for table in sparse for index in _indexes(table)})
+    if not used:
+        return []
+    every, n_rows = range(min(used[0], 1), used[-1] + 1), sum(map(len, sparse))
+    if not is_too_sparse(n_rows, len(every), n_values := sum(map(_count_values, sparse))):
+        return [f"x{index}" for index in every]
+    check_density(sparse[0].source, n_rows, len(used), n_values)
+    notice(f"{sparse[0].source} uses {len(used):,} of {len(every):,} indexes; only those become features")
+    return [f"x{index}" for index in used]
 
 
-def _words(name: str) -> str:
-    """patientID and Patient_ID both become "patient id"."""
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
+def _indexes(table: Table) -> list[int]:
+    return [int(name[1:]) for name in table.names[1:]]
 
 
-def looks_like_run(name: str) -> bool:
-    return bool(_RUN_NAME.fullmatch(_words(name)))
-
-
-def check_measurement(table: Table, index: int, values: Floats, is_text: bool) -> None:
-    """A column that became a feature by default must look like a measurement."""
-    name = table.names[index]
-    words = _words(name)
-    values = values[np.isfinite(values)]
-    whole, steps = bool((values == np.rint(values)).all()), np.diff(values)
-    leave_out = f"leave it out with --ignore {name!r}, or list the features with --features"
-    if whole and looks_like_run(name):
-        problem = f"looks like a run, not a measurement; say so with --run {name!r}, {leave_out}"
-    elif is_text:
-        problem = f"holds text, such as {listing(table.columns[index].drop_nulls().head(1))}; {leave_out}"
-    elif whole and (_IDENTIFIER_NAME.fullmatch(words) or name == "#" or _counts_rows(values)):
-        problem = f"looks like a row number or an identifier; {leave_out}"
-    elif words in ("time", "timestamp") and len(steps) >= 10 and (steps >= 0).all():
-        problem = f"looks like a clock, not a measurement; {leave_out}"
-    else:
-        if (
-            whole
-            and len(values) >= 100
-            and 2 <= np.count_nonzero(steps) == len(np.unique(values)) - 1 < len(values) / 20
-        ):
-            notice(f"{table.source}: the feature {name!r} changes in blocks; if it names runs, add --run {name!r}")
-        return
-    raise InputError(f"{table.source}: the column {name!r} {problem}")
-
-
-def _counts_rows(values: Floats) -> bool:
-    """Consecutive numbers in any order, or a long rising series."""
-    if len(values) >= 10 and np.ptp(values) == len(values) - 1:
-        return len(np.unique(values)) == len(values)
-    return len(values) >= 50 and bool((np.diff(values) > 0).all())
+def _count_values(table: Table) -> int:
+    return sum(int(np.count_nonzero(column.to_numpy())) for column in table.columns[1:])

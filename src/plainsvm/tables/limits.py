@@ -10,6 +10,8 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
 MAX_CLASSES = 256
+FREE_CELLS = 10_000_000
+CELLS_PER_VALUE = 50
 
 
 def check_bytes(source: str, size: int) -> None:
@@ -26,3 +28,17 @@ def check_shape(source: str, rows: int, columns: int) -> None:
     for count, limit, what in counts:
         if count > limit:
             raise InputError(f"{source} has {count:,} {what}, and the limit is {limit:,}")
+
+
+def is_too_sparse(rows: int, columns: int, values: int) -> bool:
+    """Rows are held with all of their zeros, which must not take far more memory than the values that are there."""
+    return rows * columns > max(FREE_CELLS, CELLS_PER_VALUE * values)
+
+
+def check_density(source: str, rows: int, columns: int, values: int) -> None:
+    if is_too_sparse(rows, columns, values):
+        raise InputError(
+            f"{source} has {values:,} values in {rows:,} rows of {columns:,} features; the limit for more than "
+            f"{FREE_CELLS:,} cells is {CELLS_PER_VALUE} for each value, so keep fewer features or split the rows"
+        )
+    check_shape(source, rows, columns)

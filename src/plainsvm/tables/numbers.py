@@ -1,6 +1,6 @@
 """Cells into numbers, with a decimal point or a decimal comma."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,9 @@ from plainsvm.tables.table import Table
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", ".")
 
 _SPACES = r" '’\u00a0\u202f"
+_EITHER = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_Found = dict[int, pl.Series]
+"""By column, which of its cells are meant."""
 
 
 def _spelling(mark: str) -> str:
@@ -31,36 +34,52 @@ def _plain(column: pl.Series) -> pl.Series:
     return column.cast(pl.Float64, strict=False)
 
 
-def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
-    """The mark that the cells prove. 1,234 and 1.234 prove nothing."""
-    proofs = {".": 0, ",": 0}
-    open_cell: dict[str, tuple[int, int]] = {}
-    for index in columns:
-        cells = table.columns[index]
-        if cells.dtype != pl.String:
-            proofs["."] += len(cells) * bool(table.delimiter)  # long fractions with a point were parsed already
-            continue
-        fits = {mark: cells.str.contains(_spelling(mark)) for mark in proofs}
+def _decimal_mark(table: Table, cells: Mapping[int, pl.Series]) -> str:
+    """The one mark of these columns of text. 1,234 and 1.234 prove none, and are thousands only on evidence."""
+    proofs: dict[str, _Found] = {".": {}, ",": {}}
+    unproven: dict[str, _Found] = {".": {}, ",": {}}
+    for index, column in cells.items():
         for mark in proofs:
-            proofs[mark] += int((fits[mark] & ~fits[_other(mark)]).sum())
-            rows = (fits["."] & fits[","] & cells.str.contains(mark, literal=True)).arg_true()
-            if len(rows):
-                open_cell.setdefault(mark, (rows[0], index))
-    if any(proofs.values()):
-        return max(proofs, key=proofs.__getitem__)
-    customary = "," if table.delimiter == ";" else "."
-    if _other(customary) in open_cell:
-        row, index = open_cell[_other(customary)]
-        raise InputError(
-            f"{table.place(row, index)}: {table.columns[index][row]!r} may be a fraction or thousands; "
-            "state the decimal mark with --decimal . or --decimal ,"
-        )
-    return customary
+            if (has := column.str.contains(mark, literal=True).fill_null(False)).any():
+                proofs[mark][index] = has & column.str.contains(_spelling(mark))
+                if (either := has & column.str.contains(_EITHER)).any():
+                    proofs[mark][index] &= ~either
+                    unproven[mark][index] = either
+    counts = {mark: sum(int(rows.sum()) for rows in found.values()) for mark, found in proofs.items()}
+    mark = max(counts, key=counts.__getitem__) if any(counts.values()) else "," if table.delimiter == ";" else "."
+    other = _other(mark)
+
+    # 1,234 is thousands if its own column shows such grouping. In a column of whole numbers, another column may show
+    # it, or commas as delimiters, which no writer of decimal commas uses.
+    grouped = {j for j in cells if unproven[other] and _shows_grouping(cells[j], mark)}
+    attested = bool(grouped) or (table.delimiter == other == "," and counts[mark] > 0)
+    rivals = proofs[other] if counts[other] else {}
+    for index, rows in () if rivals else unproven[other].items():
+        if not (index in grouped or (attested and index not in proofs[mark])):
+            rivals[index] = rows
+    if not rivals:
+        return mark
+    remedy = "state the decimal mark with --decimal . or --decimal ,"
+    if not counts[mark]:
+        raise InputError(f"{_first(table, rivals)} may be a fraction or thousands; {remedy}")
+    rarer, commoner = sorted([proofs[mark], rivals], key=lambda found: sum(rows.sum() for rows in found.values()))
+    raise InputError(
+        f"{_first(table, rarer)} has another decimal mark than {_first(table, commoner).removeprefix(table.source)[2:]}; "
+        f"correct the cell or, if one of the marks groups thousands, {remedy}"
+    )
+
+
+def _shows_grouping(column: pl.Series, mark: str) -> bool:
+    """As 1,234.5 and 1,234,567 do."""
+    return bool((column.str.contains(rf"[{_other(mark)}].*[.,]") & column.str.contains(_spelling(mark))).any())
+
+
+def _first(table: Table, found: _Found) -> str:
+    row, index = min((int(rows.arg_true()[0]), index) for index, rows in found.items() if rows.any())
+    return f"{table.place(row, index)}: {table.columns[index][row]!r}"
 
 
 def _spelled(cells: pl.Series, mark: str) -> pl.Series:
-    if cells.dtype != pl.String:
-        return _plain(cells)
     digits = cells.str.replace_all(f"[{_other(mark)}{_SPACES}]", "").str.replace_many([mark, "−"], [".", "-"])
     numbers = _plain(digits).set(~cells.str.contains(_spelling(mark)).fill_null(False), None)
     if numbers.null_count() > cells.null_count():
@@ -72,11 +91,20 @@ def _spelled(cells: pl.Series, mark: str) -> pl.Series:
 def read_numbers(table: Table, columns: Sequence[int], mark: str | None) -> tuple[Floats, NDArray[np.bool_]]:
     """The values, NaN where there is none, and which of those cells hold text and are not merely empty."""
     cells = [table.columns[index] for index in columns]
+    if table.stored:
+        cells = [text.set(table.stored[j].is_not_null(), None) for j, text in zip(columns, cells, strict=True)]
     numbers = [_plain(column) for column in cells]
-    unread = any(read.null_count() > column.null_count() for read, column in zip(numbers, cells, strict=True))
-    if unread or mark == "," or table.delimiter == ";":
-        mark = mark or _decimal_mark(table, columns)
-        numbers = [_spelled(column, mark) for column in cells]
+    texts = [j for j, column in enumerate(cells) if column.dtype == pl.String]
+    unread = {
+        j: cells[j].filter(numbers[j].is_null()) for j in texts if numbers[j].null_count() > cells[j].null_count()
+    }
+    if mark is None and (table.delimiter == ";" or any(rest.str.contains(r"\d").any() for rest in unread.values())):
+        mark = _decimal_mark(table, {columns[j]: cells[j] for j in texts})
+    for j in texts if mark == "," else unread:
+        numbers[j] = _spelled(cells[j], mark or ".")
+    if table.stored:
+        cells = [table.columns[index] for index in columns]
+        numbers = [table.stored[j].fill_null(read) for j, read in zip(columns, numbers, strict=True)]
     x = pl.DataFrame({str(j): read for j, read in enumerate(numbers)}).to_numpy(order="c", writable=True)
     text = np.zeros(x.shape, dtype=bool)
     for j, (read, column) in enumerate(zip(numbers, cells, strict=True)):

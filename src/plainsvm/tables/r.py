@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plainsvm.tables.table import Table, choose_table, frame_table
+from plainsvm.tables.table import Reading, Table, choose_table, frame_table
 
 
 def is_r(content: bytes) -> bool:
@@ -16,12 +16,28 @@ def read_r_objects(content: bytes) -> dict[str, Any]:
     """The objects of an .rda by name. That of an .rds has no name."""
     import rdata
 
+    kinds = rdata.parser.RObjectType
+    code = {kinds.CLO, kinds.ENV, kinds.BCODE, kinds.PROM, kinds.EXTPTR, kinds.WEAKREF, kinds.RAW}
+
+    class DataConverter(rdata.conversion.SimpleConverter):
+        """Functions and the like become None. They hold no data, and the library fails on many of them."""
+
+        def _convert_next(self, data: Any) -> Any:
+            return None if hasattr(data, "info") and data.info.type in code else super()._convert_next(data)
+
     named = content.startswith(b"RD")
-    converted = rdata.conversion.convert(rdata.parser.parse_data(content), default_encoding="utf-8")
+    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "integer64": _integer64}
+    converted = DataConverter(classes, default_encoding="utf-8").convert(rdata.parser.parse_data(content))
     return {str(name): value for name, value in converted.items()} if named else {"": converted}
 
 
-def read_r_table(source: str, content: bytes, name: str | None) -> Table:
+def _integer64(doubles: Any, attributes: Any) -> Any:
+    """The package bit64 keeps each integer in the bits of a double. The least integer stands for NA."""
+    integers = np.asarray(doubles, dtype=np.float64).view(np.int64)
+    return np.where(integers == np.iinfo(np.int64).min, np.nan, integers)
+
+
+def read_r_table(source: str, content: bytes, reading: Reading) -> Table:
     import pandas as pd
 
     found: dict[str, Any] = {}
@@ -33,7 +49,7 @@ def read_r_table(source: str, content: bytes, name: str | None) -> Table:
         else:
             found[title] = value
     frames = {title: value for title, value in found.items() if getattr(value, "ndim", 0) == 2}
-    frame = frames[choose_table(source, list(frames), None if "" in frames else name, "table")]
+    frame = frames[choose_table(source, list(frames), None if "" in frames else reading.table, "table")]
     if isinstance(frame, np.ndarray):  # a matrix without names, whose columns R would call V1, V2, ...
         frame = pd.DataFrame(frame, columns=[f"V{j + 1}" for j in range(frame.shape[1])])
     elif not isinstance(frame, pd.DataFrame):

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -15,10 +15,37 @@ from plainsvm.errors import InputError
 from plainsvm.tables.limits import check_shape
 from plainsvm.text import listing
 
+SHORT = "has fewer cells"
+
 
 def folded(name: str) -> str:
     """What the spellings of one column name have in common."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What is known of a file before it is read."""
+
+    expected: Collection[str] = ()
+    """Column names, by which a header is known."""
+    table: str | None = None
+    delimiter: str | None = None
+    skip_rows: int | None = None
+    fcs_values: Literal["stored", "scale"] = "scale"
+
+    def __post_init__(self) -> None:
+        if (mark := self.mark) is not None and (len(mark) != 1 or mark in '"\n\r\0'):
+            raise InputError(f"--delimiter takes one character other than a quote, or tab or space, and not {mark!r}")
+        if not isinstance(self.skip_rows, int | None) or (self.skip_rows or 0) < 0:
+            raise InputError(f"--skip-rows takes a count from 0, and not {self.skip_rows!r}")
+        if self.fcs_values not in ("stored", "scale"):
+            raise InputError(f"--fcs-values takes stored or scale, and not {self.fcs_values!r}")
+
+    @property
+    def mark(self) -> str | None:
+        """The delimiter as a character."""
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +59,18 @@ class Table:
     """The number by which the user finds each row in the file."""
     unit: str = "row"
     layout: Literal["named", "unnamed", "sparse"] = "named"
-    """Without a header the names are made up. A sparse table has its label first, and zeros past its last column."""
+    """Without a header the names are made up. A sparse table has zeros in the columns that it lacks."""
     delimiter: str = ""
+    flaws: pl.Series | None = None
+    """For each row, why it does not fit the table, or null."""
+    stored: Sequence[pl.Series] = ()
+    """For each column of text, the cells that the file holds as numbers."""
+    aliases: Sequence[str] = ()
+    """A second name for each column."""
+    label: int | None = None
+    """The column of classes, where the format tells."""
+    aside: frozenset[str] = frozenset()
+    """Columns that the format keeps apart from the measurements. They are features only if they are asked for."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -42,7 +79,21 @@ class Table:
         if mask.all():
             return self
         rows = pl.Series(mask)
-        return replace(self, columns=[column.filter(rows) for column in self.columns], places=self.places[mask])
+        return replace(
+            self,
+            columns=[column.filter(rows) for column in self.columns],
+            places=self.places[mask],
+            flaws=None if self.flaws is None else self.flaws.filter(rows),
+            stored=[column.filter(rows) for column in self.stored],
+        )
+
+    def called(self, wanted: Iterable[str]) -> Self:
+        """A column goes by its alias where that is wanted and is no column's name."""
+        lacking = {folded(name) for name in wanted} - self._by_name.keys()
+        names = [
+            alias if folded(alias) in lacking else name for name, alias in zip(self.names, self.aliases, strict=False)
+        ]
+        return replace(self, names=names) if names else self
 
     def place(self, row: int, column: int) -> str:
         counted = f" (data row {row + 1})" if self.places[row] != row + 1 else ""
@@ -76,7 +127,10 @@ class Table:
         if self.layout == "unnamed":
             remedy = f"it has no header, so give {option} a column number from 1 to {len(self.names)}"
         else:
-            remedy = f"its columns are {listing(self.names, 40)}; choose with {option}"
+            aliases = [alias for alias in self.aliases if alias and alias not in self.names]
+            remedy = f"its columns are {listing([*self.names, *aliases], 40)}; choose with {option}"
+        if option == "--label":
+            remedy = f"if each file holds one class, add --label-from-file; otherwise {remedy}"
         return InputError(f"{self.source} has no column {name!r}: {remedy}")
 
 
