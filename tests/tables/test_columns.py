@@ -56,7 +56,7 @@ def numbered(name, values):
         ('a,class\n1,A\n2,"B\n3,A\n4,B\n', "line 3.*quote"),
         ("a,a,class\n1,2,A\n3,4,B\n", "columns 1, 2 are all called 'a'"),
         ("a,,class\n1,2,A\n3,4,B\n", "column 2 has no name"),
-        ("a;class\n1,5;A\n2,5;A\n2.25;B\n", "line 4.*'2.25' is not a number"),
+        ("a;class\n1,5;A\n2,5;A\n2.25;B\n", "line 4.*'2.25' has another decimal mark"),
         ("a\tclass\n1,500\tA\n20\tB\n", "line 2.*'1,500' may be a fraction or thousands"),
         ("a;class\n1.500;A\n20;B\n", "line 2.*'1.500' may be a fraction or thousands"),
         ("a,class\n1,A\n2,B\n\na,class\n3,A\n4,B\n", "line 5 repeats the header"),
@@ -82,7 +82,7 @@ def test_bad_training_data_names_cause_and_place(text, message, write):
 
 
 def test_a_missing_file_or_a_folder(tmp_path):
-    for path, reason in ((tmp_path / "none.csv", "No such file"), (tmp_path, "Is a directory")):
+    for path, reason in ((tmp_path / "none.csv", "No such file"), (tmp_path, "it is a folder")):
         with pytest.raises(InputError, match=f"cannot read .*{reason}"):
             read_data(path)
 

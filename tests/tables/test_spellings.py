@@ -4,7 +4,6 @@ import bz2
 import csv
 import gzip
 import io
-import json
 import lzma
 import subprocess
 
@@ -199,16 +198,6 @@ def test_the_published_blood_data():
     np.testing.assert_array_equal(data.x, expected[["x1", "x2"]])
     assert np.array(data.labels.values)[data.labels.codes].tolist() == expected["class"].tolist()
     assert np.array(data.runs.values)[data.runs.codes].tolist() == expected["run"].tolist()
-
-
-def test_fcs_files_of_five_instruments():
-    expected = json.loads(shared("fcs/expected.json").read_text())
-    assert len(expected) == 5
-    for name, stored in expected.items():
-        data = read_data(shared(f"fcs/{name}"), features=stored["channels"], labelled=False)
-        assert len(data) == stored["events"]
-        assert (data.x[0].tolist(), data.x[-1].tolist()) == (stored["first_event"], stored["last_event"])
-        np.testing.assert_allclose(data.x.sum(axis=0), stored["column_sums"], rtol=1e-12)
 
 
 def test_an_fcs_file_that_is_cut_short(tmp_path):

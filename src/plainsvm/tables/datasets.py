@@ -128,7 +128,7 @@ def _read_parts(tables: list[Table], model: Model | None, request: Request, read
             notice(f"{table.source} has columns that {order[0].source} lacks, which are left out: {listing(unused)}")
         parts[given] = read_rows(table, roles, request, training=model is None)
         names = names or parts[given].names
-    return [parts[table] for table in tables]
+    return [replace(parts[table], names=parts[order[0]].names) for table in tables]
 
 
 def _check_for_training(title: str, data: Dataset, parts: list[Rows], request: Request) -> None:

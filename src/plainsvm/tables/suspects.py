@@ -80,14 +80,17 @@ def _copies(values: Floats, labels: Categories) -> bool:
 def _is_clock(values: Floats, restarts: NDArray[np.bool_], named: bool) -> bool:
     """A clock may start again with a file, run or class, and now and then besides. It may run backwards."""
     steps = np.diff(values)
-    steps = steps if np.count_nonzero(steps > 0) >= np.count_nonzero(steps < 0) else -steps
-    steps = steps[~restarts[: len(steps)]]
+    ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if min(ups, downs) > len(steps) / 4:
+        return False
+    rises = bool(ups >= downs)
+    steps = (steps if rises else -steps)[~restarts[: len(steps)]]
     if len(steps) < FEWEST_ROWS - 1 or np.mean(steps < 0) > 0.03 or not steps.any():
         return False
     steps = steps[steps >= 0]
     # The times of random events are spaced like sorted measurements. Only the name or the size tells them apart.
     is_unix_time = any(1e9 * unit < values.min() and values.max() < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-    return named or is_unix_time or _is_steady(steps) or _is_coarse_counter(steps)
+    return named or is_unix_time or _is_steady(steps) or (rises and _is_coarse_counter(steps))
 
 
 def _is_steady(steps: Floats) -> bool:
@@ -119,14 +122,19 @@ def _is_coarse_counter(steps: Floats) -> bool:
 
 def _numbers_rows(sample: Floats, values: Floats) -> bool:
     """In any order: points of a grid that never repeat, although measurements that lie so densely would."""
-    if len(values) < FEWEST_ROWS or not np.diff(np.sort(sample)).all():
+    if len(values) < FEWEST_ROWS or _grid_gaps(sample) is None or (gaps := _grid_gaps(values)) is None:
         return False
+    expected_repeats = len(values) ** 2 / (2 * gaps.sum())
+    return bool(expected_repeats >= 15 or gaps.max() < 1.01)
+
+
+def _grid_gaps(values: Floats) -> Floats | None:
+    """The gaps between the sorted values, if all are multiples of the least."""
     gaps = np.diff(np.sort(values))
-    if not gaps.all():
-        return False
-    places = gaps / gaps.min()
-    expected_repeats = len(values) ** 2 / (2 * places.sum())
-    return bool(np.abs(places - np.rint(places)).max() < 0.01 and (expected_repeats >= 15 or places.max() < 1.01))
+    if not gaps.min() > 1e-12 * gaps.max():
+        return None
+    gaps /= gaps.min()
+    return gaps if np.abs(gaps - np.rint(gaps)).max() < 0.01 else None
 
 
 def _notice_order(source: str, name: str, values: Floats, sample: Floats, whole: bool) -> None:

@@ -130,7 +130,8 @@ class Table:
             aliases = [alias for alias in self.aliases if alias and alias not in self.names]
             remedy = f"its columns are {listing([*self.names, *aliases], 40)}; choose with {option}"
         if option == "--label":
-            remedy = f"if each file holds one class, add --label-from-file; otherwise {remedy}"
+            hint = "if each file holds one class, add --label-from-file"
+            remedy = f"{hint}; otherwise {remedy}" if self.layout == "unnamed" else f"{remedy} or, {hint}"
         return InputError(f"{self.source} has no column {name!r}: {remedy}")
 
 

@@ -44,11 +44,9 @@ def read_delimited(source: str, text: str, first_line: int, reading: Reading) ->
         raise InputError(f"{source} has no rows of data")
     check_shape(source, len(records), width)
 
-    # Writers may omit empty cells at the end of a line. Between spaces, an empty cell may have stood anywhere.
-    extents = sorted(max((j + 1 for j, cell in enumerate(row) if cell), default=0) for row in below)
-    needed = width if delimiter == " " else min(width, extents[len(extents) // 4])
+    needed = width if delimiter == " " else min(width, _cells_needed(below))
     cells = records.select(pl.col("cells").list.get(j, null_on_oob=True).alias(str(j)) for j in range(width))
-    if any(space in text for space in " \t\u00a0\u202f\u3000".replace(delimiter, "") + '"'):
+    if any(space in text for space in " \t\u00a0\u202f\u3000".replace(delimiter, "")):
         cells = cells.select(pl.all().str.strip_chars())
     table = table_from_grid(source, names, cells, records["line"].to_numpy(), _flaws(records, width, needed, delimiter))
     return replace(table, unit="line", delimiter=delimiter)
@@ -70,46 +68,53 @@ def _escaped(delimiter: str) -> str:
 
 def _split(text: str, delimiter: str, first_line: int = 1) -> pl.DataFrame:
     """For each record its `cells`, its first `line`, whether it is `blank`, and whether a quote is left `open`."""
-    records = pl.Series([text.removesuffix("\n")]).str.split("\n").explode().fill_null("")
-    lines, is_open = np.arange(len(records)) + first_line, pl.repeat(False, len(records), eager=True)
+    mark, whole = _escaped(delimiter), pl.Series([text])
+    space = rf"[ \t&&[^{mark}]]*"
+    quoted, needless = space + _QUOTED + space, rf'(?:{space}"[^"\n{mark}]*"{space}|[^"\n{mark}]*)'
+    has_quotes = '"' in text
+    if has_quotes and delimiter != " " and whole.str.contains(rf"\A{needless}(?:[\n{mark}]{needless})*\z").item():
+        whole, has_quotes = pl.Series([text.encode().translate(None, b'"')]).cast(pl.String), False
+    records = whole.str.split("\n").explode()
+    if has_quotes and delimiter != " " and records.str.contains(r'\A[^"]*(?:"[^"]*"[^"]*)*"[^"]*\z').any():
+        cell = rf"(?:{quoted}|[^\n{mark}]*)"  # a quoted cell may go on in the next line
+        records = (whole + "\n").str.extract_all(rf"(?:{cell}{mark})*{cell}\n").explode().str.strip_suffix("\n")
+        heights = records.str.count_matches("\n", literal=True).to_numpy().astype(np.int64) + 1
+        lines = np.cumsum(heights) - heights + first_line
+    else:
+        lines = np.arange(len(records)) + first_line
+    is_open = pl.repeat(False, len(records), eager=True)
     if delimiter == " ":
         commented = records.str.replace(r"^\s*#\s+", "#\u00a0") if "#" in text else records
         cells = commented.str.extract_all(rf"{_QUOTED}|[^ \t]+")
-        cells = _unquoted(cells) if '"' in text else cells
-    elif '"' not in text:
-        cells = records.str.split(delimiter)
+    elif has_quotes:
+        ended = records + delimiter
+        cells = ended.str.extract_all(rf"(?:{quoted}|[^{mark}]*){mark}")
+        cells = cells.list.eval(pl.element().str.strip_suffix(delimiter).str.strip_chars())
+        is_open = ~ended.str.contains(rf'\A(?:(?:{quoted}|{space}(?:[^" \t{mark}][^{mark}]*)?){mark})*\z')
     else:
-        mark = _escaped(delimiter)
-        space = rf"[ \t&&[^{mark}]]*"
-        quoted = space + _QUOTED + space
-        simple = rf'(?:{space}"[^"{mark}]*"{space}|[^"{mark}]*)'
-        intricate = ~records.str.contains(rf"\A{simple}(?:{mark}{simple})*\z")
-        if intricate.any() and (records.filter(intricate).str.count_matches('"', literal=True) % 2).any():
-            cell = rf"(?:{quoted}|[^\n{mark}]*)"  # a quoted cell may go on in the next line
-            records = pl.Series([text + "\n"]).str.extract_all(rf"(?:{cell}{mark})*{cell}\n").explode()
-            heights = records.str.count_matches("\n", literal=True).to_numpy().astype(np.int64)
-            records, lines = records.str.strip_suffix("\n"), np.cumsum(heights) - heights + first_line
-            intricate = records.str.contains('"', literal=True)
-        # Text holds no NUL, so that stands for the delimiters outside quotes.
-        joined = records.str.replace_many([delimiter, '"'], ["\0", ""])
-        ended = records.filter(intricate) + delimiter
-        parts = ended.str.extract_all(rf"(?:{quoted}|[^{mark}]*){mark}")
-        parts = parts.list.eval(pl.element().str.strip_suffix(delimiter).str.strip_chars())
-        cells = joined.scatter(intricate.arg_true(), _unquoted(parts).list.join("\0")).str.split("\0")
-        closed = ended.str.contains(rf'\A(?:(?:{quoted}|{space}(?:[^" \t{mark}][^{mark}]*)?){mark})*\z')
-        is_open = pl.repeat(False, len(records), eager=True).scatter(intricate.arg_true(), ~closed)
+        cells = records.str.split(delimiter)
     blank = records.str.strip_chars_start(" \t".replace(delimiter, "") if delimiter != " " else None) == ""
-    return pl.DataFrame({"cells": cells, "line": lines, "blank": blank, "open": is_open})
+    found = {"cells": _unquoted(cells) if has_quotes else cells, "line": lines, "blank": blank, "open": is_open}
+    return pl.DataFrame(found)[: len(records) - text.endswith("\n")]
 
 
 def _unquoted(cells: pl.Series) -> pl.Series:
     cell = pl.element()
-    inside = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+    inside = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True).str.strip_chars()
     return cells.list.eval(pl.when(cell.str.starts_with('"') & cell.str.ends_with('"')).then(inside).otherwise(cell))
 
 
 def _rows(records: pl.DataFrame) -> list[Row]:
     return [[cell.strip() for cell in row] for row in records["cells"].to_list()]
+
+
+def _cells_needed(rows: list[Row]) -> int:
+    """Writers may omit the last cells of a line where they are often empty, as notes are. Not so numbers."""
+    filled, numbers = (
+        sorted(next((len(row) - j for j, cell in enumerate(reversed(row)) if counts(cell)), 0) for row in rows)
+        for counts in (bool, is_number)
+    )
+    return max(filled[len(rows) // 4], numbers[len(rows) // 2])
 
 
 def _flaws(records: pl.DataFrame, width: int, needed: int, delimiter: str) -> pl.Series:
@@ -124,8 +129,11 @@ def _flaws(records: pl.DataFrame, width: int, needed: int, delimiter: str) -> pl
 
 
 def _likeliest_delimiter(head: str, expected: Collection[str]) -> str:
-    present = [mark for mark in DELIMITERS if mark in head or mark == "\t"]  # a tab leaves a single column whole
-    return max(present, key=lambda mark: _plausibility(head, mark, expected))
+    """A tab is always tried, since it leaves a single column whole."""
+    present = [mark for mark in DELIMITERS if mark in head]
+    if not present or (present == [","] and head.count(",") >= head.count("\n")):
+        return ","
+    return max(dict.fromkeys(["\t", *present]), key=lambda mark: _plausibility(head, mark, expected))
 
 
 def _plausibility(head: str, delimiter: str, expected: Collection[str]) -> tuple[bool, bool, float]:

@@ -80,9 +80,9 @@ def _named_header(rows: Sequence[Row], candidates: list[int], width: int, expect
     numerals = {name for name in expected if is_number(name)}
     words, found = {folded(name) for name in expected} - numerals, []
     for index in candidates:
-        cells = {folded(cell) for cell in _names(rows[index]) if not cell[-1:].isdigit() or cell[0].isalpha()}
-        cells |= {folded(cell) for cell in rows[index]} if cells & words or index == candidates[0] else set()
-        count = len(words & cells) + (len(numerals) if len(numerals) > 1 and numerals <= cells else 0)
+        cells = set(folded("\0".join(_names(rows[index]))).split("\0"))
+        count = len(words & cells)
+        count += len(numerals) if (count or index == candidates[0]) and len(numerals) > 1 and numerals <= cells else 0
         if count and 2 * _filled(rows[index]) > width:
             found.append((count, min(_filled(rows[index]), width), -index))
     return -max(found)[2] if found else None
