@@ -66,6 +66,8 @@ def workbook(path, rows, finish=lambda book, sheet: None):
 def test_a_stored_number_is_never_parsed_as_text(tmp_path):
     path = workbook(tmp_path / "a.xlsx", [["a", "b", "class"], [1.125, "2,5", "A"], [1.375, 4.125, "B"]])
     assert read_data(path).x.tolist() == [[1.125, 2.5], [1.375, 4.125]]
+    path = workbook(path, [["a", "class"], ["1.125", "A"], ["1.375,5", "B"], [1.625, "B"]])
+    assert read_data(path).x.ravel().tolist() == [1125, 1375.5, 1.625]
 
 
 @pytest.mark.parametrize(

@@ -32,14 +32,9 @@ class Request:
     weights: str | None
     labelled: bool | None
     label_from_file: bool
-    decimal: str | None
     skip_bad_lines: bool
     drop_incomplete: bool
     pool: bool
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"the decimal mark must be . or , and not {self.decimal!r}")
 
     def expected_names(self, model: Model | None) -> list[str]:
         label = self.label or (model.label_column if model else "class")

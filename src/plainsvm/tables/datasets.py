@@ -64,10 +64,10 @@ def read_data(
         raise InputError("--label-from-file takes the classes from the names of files, so give files and no --label")
     label, run, weights = (None if column is None else str(column) for column in (label, run, weights))
     request = Request(
-        label, features, ignore, run, weights, labelled, label_from_file, decimal, skip_bad_lines, drop_incomplete, pool
+        label, features, ignore, run, weights, labelled, label_from_file, skip_bad_lines, drop_incomplete, pool
     )
     fcs_values = fcs_values or "scale"
-    reading = Reading(request.expected_names(model), table, delimiter, skip_rows, fcs_values)
+    reading = Reading(request.expected_names(model), table, delimiter, decimal, skip_rows, fcs_values)
     source = paths if isinstance(paths, DataFrame) else find_files(paths, label_from_file)
     if not forking.has_inherited_polars():
         return _read(source, model, request, reading)
@@ -126,7 +126,7 @@ def _read_parts(tables: list[Table], model: Model | None, request: Request, read
         if is_wider and not model and request.features is None:
             unused = [name for name in table.names if order[0].find(name) is None]
             notice(f"{table.source} has columns that {order[0].source} lacks, which are left out: {listing(unused)}")
-        parts[given] = read_rows(table, roles, request, training=model is None)
+        parts[given] = read_rows(table, roles, request, reading.decimal, training=model is None)
         names = names or parts[given].names
     return [replace(parts[table], names=parts[order[0]].names) for table in tables]
 

@@ -28,10 +28,9 @@ def _other(mark: str) -> str:
     return "," if mark == "." else "."
 
 
-def _plain(column: pl.Series) -> pl.Series:
-    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean or column.dtype == pl.String):
-        return pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
-    return column.cast(pl.Float64, strict=False)
+def _is_foreign(column: pl.Series) -> bool:
+    """Dates, lists and the like are no numbers."""
+    return not (column.dtype == pl.String or column.dtype.is_numeric() or column.dtype == pl.Boolean)
 
 
 def _decimal_mark(table: Table, cells: Mapping[int, pl.Series]) -> str:
@@ -81,7 +80,7 @@ def _first(table: Table, found: _Found) -> str:
 
 def _spelled(cells: pl.Series, mark: str) -> pl.Series:
     digits = cells.str.replace_all(f"[{_other(mark)}{_SPACES}]", "").str.replace_many([mark, "−"], [".", "-"])
-    numbers = _plain(digits).set(~cells.str.contains(_spelling(mark)).fill_null(False), None)
+    numbers = digits.cast(pl.Float64, strict=False).set(~cells.str.contains(_spelling(mark)).fill_null(False), None)
     if numbers.null_count() > cells.null_count():
         words = {"true": 1.0, "false": 0.0, "inf": np.inf, "-inf": -np.inf, "infinity": np.inf, "-infinity": -np.inf}
         return numbers.fill_null(cells.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Float64))
@@ -93,7 +92,8 @@ def read_numbers(table: Table, columns: Sequence[int], mark: str | None) -> tupl
     cells = [table.columns[index] for index in columns]
     if table.stored:
         cells = [text.set(table.stored[j].is_not_null(), None) for j, text in zip(columns, cells, strict=True)]
-    numbers = [_plain(column) for column in cells]
+    readable = [pl.repeat(None, len(c), dtype=pl.Float64, eager=True) if _is_foreign(c) else c for c in cells]
+    numbers = pl.DataFrame({str(j): c for j, c in enumerate(readable)}).cast(pl.Float64, strict=False).get_columns()
     texts = [j for j, column in enumerate(cells) if column.dtype == pl.String]
     unread = {
         j: cells[j].filter(numbers[j].is_null()) for j in texts if numbers[j].null_count() > cells[j].null_count()

@@ -30,11 +30,11 @@ class Rows:
     """Where the first and the last row stand in the file."""
 
 
-def read_rows(table: Table, roles: Roles, request: Request, training: bool) -> Rows:
+def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None, training: bool) -> Rows:
     # Where a table holds nothing but features, a row of empty cells may be a failed measurement that awaits its status.
     table = _without_blank_rows(table, keep_inner=not training and len(table.names) == len(roles.features))
     numeric = roles.features if roles.weights is None else [*roles.features, roles.weights]
-    table, x = _numbers(table, numeric, request, training)
+    table, x = _numbers(table, numeric, request, decimal, training)
 
     named = {index: labels.as_text(table, index) for index in (roles.label, roles.run) if index is not None}
     empty = {index: cells.is_null().to_numpy() for index, cells in named.items() if cells.has_nulls()}
@@ -72,11 +72,13 @@ def _flawed(table: Table) -> NDArray[np.bool_]:
     return np.zeros(len(table), dtype=bool) if table.flaws is None else table.flaws.is_not_null().to_numpy().copy()
 
 
-def _numbers(table: Table, numeric: list[int], request: Request, training: bool) -> tuple[Table, Floats]:
+def _numbers(
+    table: Table, numeric: list[int], request: Request, decimal: str | None, training: bool
+) -> tuple[Table, Floats]:
     """The table without any skipped lines, and its numbers. A bad line does not fit, or has text for a number."""
     flawed = _flawed(table)
     sound = table.take(~flawed)
-    x, text = read_numbers(sound, numeric, request.decimal)
+    x, text = read_numbers(sound, numeric, decimal)
     if training:
         text |= np.isinf(x)
     for j in np.flatnonzero(text.any(axis=0) & np.isnan(x).all(axis=0)) if text.any() and len(x) > 1 else ():

@@ -31,10 +31,13 @@ class Reading:
     """Column names, by which a header is known."""
     table: str | None = None
     delimiter: str | None = None
+    decimal: str | None = None
     skip_rows: int | None = None
     fcs_values: Literal["stored", "scale"] = "scale"
 
     def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"the decimal mark must be . or , and not {self.decimal!r}")
         if (mark := self.mark) is not None and (len(mark) != 1 or mark in '"\n\r\0'):
             raise InputError(f"--delimiter takes one character other than a quote, or tab or space, and not {mark!r}")
         if not isinstance(self.skip_rows, int | None) or (self.skip_rows or 0) < 0:

@@ -131,8 +131,8 @@ def _flaws(records: pl.DataFrame, width: int, needed: int, delimiter: str) -> pl
 def _likeliest_delimiter(head: str, expected: Collection[str]) -> str:
     """A tab is always tried, since it leaves a single column whole."""
     present = [mark for mark in DELIMITERS if mark in head]
-    if not present or (present == [","] and head.count(",") >= head.count("\n")):
-        return ","
+    if len(present) == 1 and head.count(present[0]) >= head.count("\n"):
+        return present[0]
     return max(dict.fromkeys(["\t", *present]), key=lambda mark: _plausibility(head, mark, expected))
 
 

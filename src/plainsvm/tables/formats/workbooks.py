@@ -45,7 +45,12 @@ def read_sheet(source: str, content: bytes, reading: Reading) -> Table:
     table = table_from_grid(
         source, start.names, texts, places, pl.repeat(None, len(texts), dtype=pl.String, eager=True)
     )
-    numbers = _load(book, sheet, "float")[table.places - 1]
+    numbers = _load(book, sheet, "float")
+    if reading.decimal == "," or any(column.str.contains(r"\d,\d").any() for column in table.columns):
+        # The library makes a float of the text 1.473 too, but a truth value only of a stored number.
+        truths = _load(book, sheet, "boolean")
+        numbers = pl.DataFrame([column.set(truths[column.name].is_null(), None) for column in numbers])
+    numbers = numbers[table.places - 1]
     return replace(table, stored=[numbers[column.name] for column in table.columns])
 
 
