@@ -71,10 +71,12 @@ def test_the_spillover_matrix(keyword, tmp_path):
 
 def test_large_integers_and_functions_of_r(tmp_path):
     script = """
-        bits <- readBin(writeBin(c(1234L, 0L, -5L, -1L, 0L, NA), raw(), endian = 'little'), 'double', 3, endian = 'little')
+        halves <- writeBin(c(1234L, 0L, -5L, -1L, 0L, NA), raw(), endian = 'little')
+        bits <- readBin(halves, 'double', 3, endian = 'little')
         d <- data.frame(a = c(0.5, 1, 2), class = c('A', 'B', 'A'))
         d$n <- structure(bits, class = 'integer64')
-        f <- function(x, ...) x + 1; g <- compiler::cmpfun(function(y) for (i in y) f(i)); e <- new.env(); s <- stats::sd
+        f <- function(x, ...) x + 1; g <- compiler::cmpfun(function(y) for (i in y) f(i))
+        e <- new.env(); s <- stats::sd
         save(f, d, g, e, s, file = 'a.rda')"""
     subprocess.run([tool("Rscript"), "-e", script], cwd=tmp_path, check=True)
     assert read_data(tmp_path / "a.rda", drop_incomplete=True).x.tolist() == [[0.5, 1234], [1, -5]]

@@ -10,6 +10,7 @@ import polars as pl
 from plainsvm.dataset import Categories
 from plainsvm.errors import InputError
 from plainsvm.model import Label, sorted_labels
+from plainsvm.model.names import class_index, number_in
 from plainsvm.progress import notice
 from plainsvm.tables.limits import MAX_CLASSES
 from plainsvm.tables.table import Table, folded
@@ -42,15 +43,6 @@ def as_typed(cells: pl.Series) -> dict[str, Label]:
     return {text: int(text) if integers else text for text in texts}
 
 
-def _value(label: Label) -> Label:
-    """What the spellings of one number or truth value have in common."""
-    text = str(label).casefold()
-    try:
-        return float({"true": "1", "false": "0"}.get(text, text))
-    except ValueError:
-        return folded(text)
-
-
 def check_class_count(source: str, column: str, cells: pl.Series) -> None:
     if (count := cells.n_unique()) > MAX_CLASSES:
         raise InputError(
@@ -67,7 +59,8 @@ def training_labels(source: str, column: str, cells: pl.Series) -> Categories:
         )
     alike = defaultdict(list)
     for label in labels.values:
-        alike[_value(label)].append(label)
+        number = number_in(label)
+        alike[folded(str(label)) if number is None else number].append(label)
     for group in alike.values():
         if len(group) > 1:
             notice(f"the labels {listing(group)} differ only in letter case or spelling, and are distinct classes")
@@ -76,19 +69,12 @@ def training_labels(source: str, column: str, cells: pl.Series) -> Categories:
 
 def model_labels(source: str, column: str, cells: pl.Series, classes: Sequence[Label]) -> Categories:
     """A cell means the class that prints as it does or, failing that, the only class that is the same number."""
-    printed = {str(label): label for label in classes}
     meaning: dict[str, Label] = {}
     for text, typed in as_typed(cells).items():
-        value = _value(text)
-        equal = [label for label in classes if _value(label) == value] if isinstance(value, float) else []
-        if text in printed:
-            meaning[text] = printed[text]
-        elif len(equal) == 1:
-            meaning[text] = equal[0]
-            if isinstance(equal[0], str):
-                notice(f"{source}: the label {text!r} is taken for the model's class {equal[0]!r}")
-        else:
-            meaning[text] = typed
+        index = class_index(classes, text, any_case=False)
+        meaning[text] = typed if index is None else classes[index]
+        if isinstance(meaning[text], str) and meaning[text] != text:
+            notice(f"{source}: the label {text!r} is taken for the model's class {meaning[text]!r}")
     if unknown := sorted_labels(set(meaning.values()) - set(classes)):
         notice(f"{source} has labels that the model does not know: {listing(unknown)}; it knows {listing(classes)}")
     return categories(column, cells, meaning, classes)

@@ -62,8 +62,9 @@ def _decimal_mark(table: Table, cells: Mapping[int, pl.Series]) -> str:
     if not counts[mark]:
         raise InputError(f"{_first(table, rivals)} may be a fraction or thousands; {remedy}")
     rarer, commoner = sorted([proofs[mark], rivals], key=lambda found: sum(rows.sum() for rows in found.values()))
+    usual = _first(table, commoner).removeprefix(f"{table.source}, ")
     raise InputError(
-        f"{_first(table, rarer)} has another decimal mark than {_first(table, commoner).removeprefix(table.source)[2:]}; "
+        f"{_first(table, rarer)} has another decimal mark than {usual}; "
         f"correct the cell or, if one of the marks groups thousands, {remedy}"
     )
 

@@ -155,8 +155,8 @@ def check_ends(data: Dataset, ends: dict[int, str]) -> None:
     for row, place in ends.items():
         if not inner[code := data.labels.codes[row]]:
             raise InputError(
-                f"{place}: the class {data.labels.values[code]!r} stands only in a file's first or last line, as a total "
-                "or a header does; delete the line or, if it is a class, give it a row further inside"
+                f"{place}: the class {data.labels.values[code]!r} stands only in a file's first or last line, as a "
+                "total or a header does; correct or delete the line or, if it is a class, move it further inside"
             )
 
 

@@ -69,7 +69,7 @@ def _load(source: str, content: bytes) -> dict[str, NDArray[Any]]:
         if "allow_pickle" not in str(error):
             raise
         raise InputError(
-            f"{source} holds Python objects, and loading those could run code; save them with astype(float) or astype(str)"
+            f"{source} holds Python objects, whose loading could run code; save them with astype(float) or astype(str)"
         ) from None
 
 
