@@ -63,6 +63,10 @@ def test_small_sorted_tables_are_not_stopped():
             read_data(frame(np.sort(np.random.default_rng(seed).normal(50, 9, n).round(2)), n=n))
 
 
+def test_a_short_series_of_settings_is_no_clock():
+    assert len(read_data(pl.DataFrame({"a": ROW[:20] * 0.37, "class": ROW[:20] % 2}))) == 20
+
+
 def test_a_copy_of_the_label():
     with pytest.raises(InputError, match="'target' is a copy of the label 'class'"):
         read_data(frame((ROW >= N // 2) * 7.5, "target"))

@@ -11,7 +11,6 @@ import polars as pl
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.files import PathLike
 from plainsvm.model import Model
 from plainsvm.progress import advance, notice
 from plainsvm.tables import forking, labels, suspects
@@ -19,8 +18,9 @@ from plainsvm.tables.columns import Names, Request, assign_roles, sparse_names, 
 from plainsvm.tables.formats import read_table
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.rows import Rows, read_rows
-from plainsvm.tables.sources import find_files
-from plainsvm.tables.table import Reading, Table, frame_table, listing
+from plainsvm.tables.sources import Paths, find_files
+from plainsvm.tables.table import Reading, Table, frame_table
+from plainsvm.text import listing
 
 FILE_COLUMN = "file"
 FRAME_NAME = "the data frame"
@@ -35,7 +35,7 @@ class DataFrame(Protocol):
 
 
 def read_data(
-    paths: PathLike | Sequence[PathLike] | DataFrame,
+    paths: Paths | DataFrame,
     model: Model | None = None,
     *,
     label: str | int | None = None,
@@ -132,7 +132,8 @@ def _read_parts(tables: list[Table], model: Model | None, request: Request, read
 
 
 def _check_for_training(title: str, data: Dataset, parts: list[Rows], request: Request) -> None:
-    lengths, ends = [len(part.x) for part in parts], {}
+    lengths = [len(part.x) for part in parts]
+    ends: dict[int, str] = {}
     for part, stop in zip(parts, np.cumsum(lengths).tolist(), strict=True):
         ends |= {stop - len(part.x): part.ends[0], stop - 1: part.ends[1]}
     if not request.label_from_file:

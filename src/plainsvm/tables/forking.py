@@ -61,8 +61,11 @@ def call_afresh(function: Callable[[], Result]) -> Result:
 def serve() -> None:
     log = BufferingHandler(sys.maxsize)
     logging.getLogger("plainsvm").addHandler(log)
-    while sys.stdin.buffer.peek(1):
-        folder, function = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            folder, function = pickle.load(sys.stdin.buffer)
+        except (EOFError, KeyboardInterrupt):
+            return
         try:
             os.chdir(folder)
             outcome: Any = function()

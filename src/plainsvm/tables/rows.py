@@ -12,7 +12,8 @@ from plainsvm.progress import notice
 from plainsvm.tables import labels, suspects
 from plainsvm.tables.columns import Request, Roles
 from plainsvm.tables.numbers import read_numbers
-from plainsvm.tables.table import SHORT, Table, listing
+from plainsvm.tables.table import SHORT, Table
+from plainsvm.text import listing
 
 MOST_LISTED = 100
 
@@ -88,7 +89,7 @@ def _numbers(
     if not (flawed.any() or text.any()):
         return table, x
 
-    worded, sound_row = text.any(axis=1), np.cumsum(~flawed) - 1
+    worded, sound_row = np.asarray(text.any(axis=1)), np.cumsum(~flawed) - 1
     bad = flawed.copy()
     bad[~flawed] = worded
 

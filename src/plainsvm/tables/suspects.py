@@ -13,6 +13,8 @@ from plainsvm.progress import notice
 
 FEWEST_ROWS = 10
 """Fewer rows show no behaviour."""
+SHORT_ROWS = 30
+"""Fewer rows with mixed classes may well be a series of evenly spaced settings, and their order gives nothing away."""
 SAMPLE_ROWS = 2000
 
 _RUN = r"run|expt?|experiment|batch|specimen|sample|patient|subject|donor|session|plate|site|lab|fold|group"
@@ -42,18 +44,22 @@ def check_features(source: str, data: Dataset, lengths: Sequence[int]) -> None:
     restarts = np.zeros(len(data) - 1, dtype=bool)
     restarts[np.cumsum(lengths[:-1], dtype=np.int64) - 1] = True
     for column in filter(None, (data.labels, data.runs)):
-        changes = np.diff(column.codes) != 0
-        restarts |= changes if changes.mean(dtype=float) <= 0.2 else False
+        if 5 * np.count_nonzero(changes := np.diff(column.codes) != 0) <= len(changes):
+            restarts |= changes
+    order_matters = len(data) >= SHORT_ROWS or bool(restarts.any())
     for name, values, sample in zip(data.feature_names, data.x.T, data.x[:SAMPLE_ROWS].T.copy(), strict=True):
         words, whole = _words(name), _is_whole(sample) and _is_whole(values)
         named_clock = bool(_CLOCK_NAME.fullmatch(words))
+        may_count = order_matters or named_clock or (whole and np.ptp(values) == len(values) - 1)
         if whole and looks_like_run(name):
             problem = "looks like a run, not a measurement"
         elif data.labels and _copies(sample, data.labels) and _copies(values, data.labels):
             problem = f"is a copy of the label {data.labels.column!r}: it has one value for each class"
-        elif _is_clock(sample, restarts, named_clock) and _is_clock(values, restarts, named_clock):
+        elif may_count and _is_clock(sample, restarts, named_clock) and _is_clock(values, restarts, named_clock):
             problem = "looks like a clock or a row number, not a measurement: it moves on steadily from row to row"
-        elif (whole and (_IDENTIFIER_NAME.fullmatch(words) or name == "#")) or _numbers_rows(sample, values):
+        elif (whole and (_IDENTIFIER_NAME.fullmatch(words) or name == "#")) or (
+            may_count and _numbers_rows(sample, values)
+        ):
             problem = "looks like a row number or an identifier"
         else:
             _notice_order(source, name, values, sample, whole)
@@ -153,11 +159,17 @@ def check_ends(data: Dataset, ends: dict[int, str]) -> None:
         return
     inner = np.bincount(np.delete(data.labels.codes, list(ends)), minlength=len(data.labels.values))
     for row, place in ends.items():
-        if not inner[code := data.labels.codes[row]]:
+        if inner[code := data.labels.codes[row]]:
+            continue
+        if 4 * len(inner) > len(data) > 2 * FEWEST_ROWS:
             raise InputError(
-                f"{place}: the class {data.labels.values[code]!r} stands only in a file's first or last line, as a "
-                "total or a header does; correct or delete the line or, if it is a class, move it further inside"
+                f"{place}: the label {data.labels.values[code]!r} is one of {len(inner)} in {len(data)} rows; if "
+                f"{data.labels.column!r} is a measurement, choose another --label, or --label-from-file"
             )
+        raise InputError(
+            f"{place}: the class {data.labels.values[code]!r} stands only in a file's first or last line, as a "
+            "total or a header does; correct or delete the line or, if it is a class, move it further inside"
+        )
 
 
 def check_total(x: Floats, first: str, last: str) -> None:
