@@ -16,7 +16,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Status
 from plainsvm.model.names import by_feature
 from plainsvm.prediction.probabilities import against_rest
-from plainsvm.prediction.rows import Prediction, predict_rows
+from plainsvm.prediction.rows import Prediction, column_names, columns_by_name, predict_rows
 from plainsvm.prediction.runs import predict_runs
 from plainsvm.trainer.settings import Settings, declared_settings, settings_from
 from plainsvm.trainer.train import train
@@ -63,7 +63,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """`runs` names each row's run: tuning then holds out whole runs, and the model gets the run alarm."""
         label_column = _name_of(y, "class")
-        x, labels = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, order="C")
+        x, labels = validate_data(self, _uniformly_named(X), y, accept_sparse="csr", dtype=np.float64, order="C")
         x = _dense(x)
         check_classification_targets(labels)
         if self.decision_function_shape not in ("ovr", "ovo"):
@@ -72,9 +72,10 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if classes.dtype.kind not in "biufUO":
             raise InputError(f"the classes must be numbers, text or booleans, and not {classes.dtype}")
         truth = Categories.of(label_column, classes).take(codes)
-        names = tuple(getattr(self, "feature_names_in_", (f"x{j + 1}" for j in range(x.shape[1]))))
+        names = tuple(column_names(X) or (f"x{j + 1}" for j in range(x.shape[1])))
         data = Dataset(names, x, truth, _runs(runs, len(x)), _weights(sample_weight, len(x)))
 
+        self._fitted_on_frame = hasattr(X, "columns")
         self.model_: Model = train(data, self._settings(data), advise=False)
         index = {label: k for k, label in enumerate(self.model_.classes)}
         self.classes_ = classes[[label in index for label in classes.tolist()]]
@@ -107,6 +108,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, X: ArrayLike, runs: ArrayLike | None) -> Prediction:
         check_is_fitted(self, "model_")
+        if self._fitted_on_frame:
+            X = _uniformly_named(columns_by_name(X, self.model_.feature_names))
         x = _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
         if self.model_.alignment:
             return predict_runs(self._lenient, x, _runs(runs, len(x)))[0]
@@ -190,6 +193,12 @@ def _dense(x: Any) -> Any:
     if x.shape[0] * x.shape[1] > MAX_SPARSE_CELLS:
         raise InputError(f"a sparse matrix is made dense, so it may have at most {MAX_SPARSE_CELLS:,} cells")
     return x.toarray()
+
+
+def _uniformly_named(X: Any) -> Any:
+    """scikit-learn refuses a frame in which only some names are text."""
+    kinds = {type(name) is str for name in getattr(X, "columns", ())}
+    return X.rename(columns=str) if len(kinds) > 1 else X
 
 
 def _name_of(column: Any, default: str) -> str:

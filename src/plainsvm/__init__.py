@@ -23,6 +23,7 @@ _HOMES = {
     "plot": "api.plot",
     "Settings": "trainer.settings",
     "train": "trainer.train",
+    "held_out_accuracy": "trainer.tuning.held_out",
     "from_sklearn": "trainer.importers",
     "import_model": "trainer.importers",
     "compact": "api.compact",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from plainsvm.trainer.importers import from_sklearn, import_model
     from plainsvm.trainer.settings import Settings, Specialist
     from plainsvm.trainer.train import train
+    from plainsvm.trainer.tuning.held_out import held_out_accuracy
     from plainsvm.trainer.tuning.losses import compare_losses
     from plainsvm.validation.verify.verify import verify
 else:
@@ -83,6 +85,7 @@ __all__ = [
     "evaluate",
     "from_sklearn",
     "generate",
+    "held_out_accuracy",
     "import_model",
     "load",
     "plot",

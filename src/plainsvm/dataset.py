@@ -1,7 +1,7 @@
 """Rows of measurements, with their labels and runs where they have them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,8 @@ class Dataset:
     labels: Categories | None = None
     runs: Categories | None = None
     weights: Floats | None = None
+    fcs_values: Literal["stored", "scale"] = "scale"
+    """How FCS files were read, or would be."""
 
     def __len__(self) -> int:
         return len(self.x)

@@ -123,6 +123,7 @@ class Calibration(_Record):
     doubtful: float
     accuracy_of_the_rest: float | None
     never_held_out: list[str]
+    confusion: list[list[float]] = Field(default_factory=list)
 
 
 class Size(_Record):
@@ -235,6 +236,7 @@ def read_provenance(stored: Mapping[str, JsonValue]) -> Provenance:
 _SIZE_DETAILS = {"numbers", "flash", "recall", "within_limits"}
 _DETAILS: dict[str, Any] = {
     "solver": {"pairs"},
+    "calibration": {"confusion"},
     "tuning": {
         "confusion": True,
         "grid": {"__all__": {"loss", "reason"}},

@@ -73,8 +73,8 @@ def test_a_damaged_file_gives_one_message_with_the_place(cli, tmp_path, damage, 
     assert message in outcome.err
 
 
-def test_a_constant_column_is_not_blown_up_by_scaling():
-    assert Scaling.fit(np.full((1000, 1), 0.1)) == Scaling(offsets=[0.1], scales=[1.0])
+def test_a_constant_column_gets_no_say_from_scaling():
+    assert Scaling.fit(np.full((1000, 1), 0.1)) == Scaling(offsets=[0.1], scales=[0.0])
 
 
 @pytest.mark.parametrize("draw", ["normal", "uniform", "lognormal", "standard_exponential"])

@@ -7,9 +7,9 @@ import flowio
 import numpy as np
 import pytest
 
-from plainsvm import InputError, read_data
+from plainsvm import InputError, load, read_data, train
 from plainsvm.tables.formats.fcs import read_spillover
-from support import random_model, shared, tool
+from support import ROOT, random_model, shared, tool
 
 EVENTS = np.array([(0, 1234, 2.5), (512, 70_000, -1.0), (0x8100, 7, 0.25)], dtype="<u2,<u4,<f4")
 CHANNELS = {"P1N": "FL1-H", "P1S": "CD3", "P1B": 16, "P1R": 1024, "P1E": "4,0", "P1DATATYPE": "I"}
@@ -80,3 +80,14 @@ def test_large_integers_and_functions_of_r(tmp_path):
         save(f, d, g, e, s, file = 'a.rda')"""
     subprocess.run([tool("Rscript"), "-e", script], cwd=tmp_path, check=True)
     assert read_data(tmp_path / "a.rda", drop_incomplete=True).x.tolist() == [[0.5, 1234], [1, -5]]
+
+
+def test_a_model_gets_the_values_that_it_was_trained_on(tmp_path):
+    path = write_fcs(tmp_path / "a.fcs")
+    scale, stored = (read_data(path, label="FL2-A", fcs_values=values) for values in (None, "stored"))
+    for data in (scale, stored):
+        train(data).save(tmp_path / "m.json")
+        assert read_data(path, load(tmp_path / "m.json")).x.tolist() == data.x.tolist()
+    released = load(ROOT / "tests/released/0.1.0/models/rbf.json")
+    channels = ["FL1-H", "FSC", "FL2-A"][: len(released.inputs)]
+    assert read_data(path, released, features=channels, labelled=False).x[:, :2].tolist() == stored.x.tolist()

@@ -131,5 +131,6 @@ def as_model(normalisation: Normalisation, student: Student) -> Model:
             radii=parent.novelty.radii / normalisation.unit,
         ),
         label_column=parent.label_column,
+        fcs_values=parent.fcs_values,
         run_column=parent.run_column,
     )

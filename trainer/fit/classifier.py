@@ -114,4 +114,5 @@ def _calibration_record(
         doubtful=float(1 - kept.sum() / weights.sum()),
         accuracy_of_the_rest=float(np.average(right, weights=kept)) if kept.any() else None,
         never_held_out=priors_and_costs.missing_from(held_out.rows),
+        confusion=priors_and_costs.confusion(held_out.rows, predicted).tolist(),
     )

@@ -59,6 +59,7 @@ def fit_costs(
             _hinge_parts(rows, kernel, fits, settings) for fits in _fit_pairs(rows, kernel, settings, costs, threads)
         ]
     columns: dict[str, Any] = {"label_column": data.truth.column, "run_column": data.runs.column if data.runs else None}
+    columns["fcs_values"] = data.fcs_values
     return [
         part
         if isinstance(part, NotConverged)

@@ -103,12 +103,17 @@ def training_rows(data: Dataset, settings: Settings, transform: Transform | None
     )
 
 
+def row_hashes(x: Floats) -> Ints:
+    """Equal for identical rows."""
+    bits = np.ascontiguousarray(x, dtype=np.float64).view(np.uint64)
+    multipliers = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)
+    return np.asarray(np.einsum("nk,k->n", bits ^ (bits >> np.uint64(32)), multipliers)).view(np.int64)
+
+
 def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Ints, Floats, Ints]:
     """Sorts by class and then by a hash, which brings equal rows together and makes any stretch a random sample."""
     x = np.ascontiguousarray(x, dtype=np.float64)
-    bits = x.view(np.uint64)
-    multipliers = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)
-    hashes = np.einsum("nk,k->n", bits ^ (bits >> np.uint64(32)), multipliers)
+    hashes = row_hashes(x).view(np.uint64)
     keys = (codes.astype(np.uint64) << np.uint64(56)) | (hashes >> np.uint64(8))
     order = keys.argsort()
     x, keys = x.take(order, axis=0), keys[order]

@@ -151,6 +151,7 @@ def finish(
         return model.replace(
             label_column=labels.column if labels else source.label_column or model.label_column,
             run_column=runs.column if runs else None,
+            fcs_values=data.fcs_values if isinstance(data, Dataset) else "scale",
             provenance=Provenance(imported=Imported(**source.provenance)).stored(),
         )
 

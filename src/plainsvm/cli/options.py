@@ -45,6 +45,7 @@ _OPTIONS = {
         "--skip-bad-lines", "Leave out and list the lines that do not fit or have text for a number."
     ),
     "decimal": _text("--decimal", "MARK", "The decimal mark, . or , where a file leaves it open."),
+    "fcs_values": _text("--fcs-values", "scale|stored", "What to take from FCS files. Default: the model's, or scale."),
     "pool": _switch("--pool", "Join several files without making each a run."),
     "drop_incomplete": _switch("--drop-incomplete", "Leave out the rows that have an empty cell."),
 }

@@ -32,6 +32,10 @@ def command(
     margins: Annotated[
         Path | None, _option(Group.KERNEL, "Write each support vector's row, dual value and slack as CSV.", "FILE")
     ] = None,
+    held_out: Annotated[
+        bool,
+        typer.Option(help="End with the accuracy on held-out rows, from a few small fits.", rich_help_panel=Group.MAIN),
+    ] = True,
     jobs: Annotated[
         int | None, _option(Group.TUNING, "Fits of cross-validation that run at once. Default: one a core.", "N")
     ] = None,
@@ -43,7 +47,7 @@ def command(
 
     Each pair of classes gets a boundary, and they vote. The scaling is part of the model.
     """
-    from plainsvm.cli.train_summary import print_model, print_search
+    from plainsvm.cli.train_summary import print_held_out, print_model, print_search
     from plainsvm.trainer.margins import require_margins
     from plainsvm.trainer.settings import Settings, settings_from
     from plainsvm.trainer.train import train
@@ -69,7 +73,11 @@ def command(
     write_files(files)
     print_model(model)
     say(f"Wrote {' and '.join(map(str, files))}")
-    print_search(model, used)
+    try:
+        print_search(model, used)
+    finally:
+        if held_out:
+            print_held_out(model, dataset)
 
 
 @contextmanager

@@ -1,13 +1,16 @@
-"""What `plainsvm train` prints: the model, and what tuning and calibration found."""
+"""What `plainsvm train` prints: the model, what tuning and calibration found, and the held-out accuracy."""
 
 from collections.abc import Iterable, Sequence
 
 from plainsvm.cli.console import print_table
-from plainsvm.errors import CheckFailed
+from plainsvm.dataset import Dataset
+from plainsvm.errors import CheckFailed, InputError
 from plainsvm.model import Model
+from plainsvm.progress import notice
 from plainsvm.provenance import Calibration, Tuning, TuningLimit, read_provenance
-from plainsvm.text import percent
+from plainsvm.text import listing, percent
 from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.tuning.held_out import held_out_accuracy
 
 SHOWN_POINTS = 8
 MOST_PAIRS_SHOWN = 15
@@ -80,6 +83,27 @@ def print_search(model: Model, settings: Settings) -> None:
         _print_calibration(calibration, settings.doubt_below)
     if tuning and tuning.specification:
         _print_specification(tuning.specification, settings)
+
+
+def print_held_out(model: Model, data: Dataset) -> None:
+    try:
+        found = held_out_accuracy(model, data)
+    except InputError as reason:
+        print(f"\nNo held-out accuracy: {reason}")
+        return
+    (commonest, share), recalls = found.commonest, found.recalls
+    worst = min(recalls, key=recalls.__getitem__)
+    print(
+        f"\nHeld-out accuracy {percent(found.accuracy, 1)}, worst recall {percent(recalls[worst], 1)} ({worst!r}); "
+        f"the commonest class ({commonest!r}) has {percent(share, 1)} of the rows.\nMeasured on {found.method}."
+    )
+    if unjudged := [label for label in model.classes if label not in recalls]:
+        print(f"These classes were never held out: {listing(unjudged)}")
+    if found.is_at_chance:
+        notice(
+            "the model is at chance: on held-out rows it does no better than a guess; "
+            "check the label and the features, or try --tune"
+        )
 
 
 def _print_grid(tuning: Tuning) -> None:

@@ -1,7 +1,7 @@
 """The Model itself."""
 
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
@@ -38,6 +38,8 @@ class Model(Value):
     """With an alignment, the rest of the model describes corrected rows, and must not be given any others."""
     label_column: str = "class"
     run_column: str | None = None
+    fcs_values: Literal["stored", "scale"] = "stored"
+    """What the model takes from an FCS file: the stored numbers, or scale values by $PnE and $PnG."""
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
     """How the model was made. No prediction depends on it."""
 

@@ -10,6 +10,9 @@ from plainsvm.errors import InputError
 from plainsvm.model.arrays import Floats, Value, require
 from plainsvm.model.names import by_feature
 
+ANY_VALUE = 1e9
+"""How far an input that was constant in training may stray. It has no say, so this need only fit 32 bits."""
+
 
 class Input(Value):
     """One measurement. A row with a value outside [low, high] gets no class."""
@@ -52,7 +55,7 @@ def _describe(name: str, column: Floats) -> Input:
     if not max(-least, most) < 1e150 or 0 < span < 1e-150:
         raise InputError(f"the values of {name!r} are too large or too close together to square; change their unit")
     # A heavy tail, whose span is many deviations, is the likeliest to be exceeded by new rows.
-    margin = span * min(max(span / float(column.std()) / 2, 3.0), 50.0) if span else 100 * max(abs(least), 1.0)
+    margin = span * min(max(span / float(column.std()) / 2, 3.0), 50.0) if span else max(ANY_VALUE, 100 * abs(least))
     whole = bool((column == np.rint(column)).all())
     low, high = least - margin, most + margin
     if whole:

@@ -27,7 +27,7 @@ class Scaling(Value):
 
     @classmethod
     def fit(cls, x: Floats, method: ScalingMethod = "standard", weights: Floats | None = None) -> Self:
-        """From finite training rows. The deviation of a constant column is rounding noise, so it is left unscaled."""
+        """From finite training rows. A constant column taught nothing, so unless all stay unscaled it has no say."""
         columns = x.T.copy()
         least, span = columns.min(axis=1), np.ptp(columns, axis=1)
         match method:
@@ -44,7 +44,7 @@ class Scaling(Value):
                 offsets, units = np.zeros(len(columns)), np.ones(len(columns))
             case _:
                 assert_never(method)
-        return cls(offsets=offsets, scales=1 / np.where(span, units, 1.0))
+        return cls(offsets=offsets, scales=((span > 0) | (method == "none")) / np.where(span, units, 1.0))
 
     def take(self, columns: Sequence[int]) -> Self:
         return type(self)(offsets=self.offsets[list(columns)], scales=self.scales[list(columns)])

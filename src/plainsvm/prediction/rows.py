@@ -67,15 +67,32 @@ def in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
     check_model(model)
     wanted = model.feature_names
     if not isinstance(data, Dataset):
-        columns = list(getattr(data, "columns", ()))
-        if not (columns and all(isinstance(name, str) for name in columns)):
-            return Dataset(wanted, as_rows(model, data))
-        _require_features(wanted, columns)
-        return Dataset(wanted, as_rows(model, data[list(wanted)]))  # type: ignore[index]
+        return Dataset(wanted, as_rows(model, columns_by_name(data, wanted)))
     if data.feature_names == wanted:
         return data
     _require_features(wanted, list(data.feature_names))
     return replace(data, feature_names=wanted, x=data.x[:, [data.feature_names.index(name) for name in wanted]])
+
+
+def column_names(frame: Any) -> list[str] | None:
+    """As text, whatever their type. An array has none, and neither has a frame whose columns pandas has numbered."""
+    columns = list(getattr(frame, "columns", ()))
+    return None if columns == list(range(len(columns))) else [str(name) for name in columns]
+
+
+def columns_by_name(frame: Any, wanted: tuple[str, ...]) -> Any:
+    """A frame's columns in the order of these names. The column that pandas numbers 0 is also the feature x1."""
+    columns = list(getattr(frame, "columns", ()))
+    names = [str(name) for name in columns]
+    if not set(wanted) <= set(names):
+        if column_names(frame) is None:
+            return frame
+        if wanted == tuple(f"x{j + 1}" for j in range(len(columns))) and set(columns) == set(range(len(columns))):
+            return frame[sorted(columns)]
+    _require_features(wanted, names)
+    if repeated := [name for name in wanted if names.count(name) > 1] if len(set(names)) < len(names) else []:
+        raise InputError(f"the data has several columns called {repeated[0]!r}; rename them")
+    return frame[list(map(dict(zip(names, columns, strict=True)).__getitem__, wanted))]
 
 
 def _require_features(wanted: tuple[str, ...], present: list[str]) -> None:

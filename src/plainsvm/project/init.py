@@ -13,8 +13,11 @@ from plainsvm.errors import InputError
 from plainsvm.files import write_file
 from plainsvm.progress import notice
 from plainsvm.tables import read_data
-from plainsvm.tables.columns import looks_like_run, split_names
+from plainsvm.tables.columns import split_names
 from plainsvm.tables.formats import read_table
+from plainsvm.tables.sources import find_files
+from plainsvm.tables.suspects import looks_like_run
+from plainsvm.tables.table import Reading
 from plainsvm.templates import render
 from plainsvm.trainer.tuning.folds import make_folds
 
@@ -30,7 +33,9 @@ def init(output: Path, train: Sequence[Path], test: Sequence[Path], name: str, o
     data = read_data(train, **options)
     if test:
         features = {"features": data.feature_names, "ignore": None, "weights": None}
-        as_for_a_test: dict[str, Any] = options | features | {"drop_incomplete": True, "labelled": None}
+        as_for_a_test: dict[str, Any] = (
+            options | features | {"drop_incomplete": True, "labelled": None, "screened": False}
+        )
         read_data(test, **as_for_a_test)
     else:
         make_folds(data, round(1 / TEST_SHARE))
@@ -39,7 +44,9 @@ def init(output: Path, train: Sequence[Path], test: Sequence[Path], name: str, o
         return [Path(os.path.relpath(path.resolve(), output.parent.resolve())).as_posix() for path in paths]
 
     stated = {key: value for key, value in options.items() if value and key not in ("label", "features", "ignore")}
-    values = {"label": data.truth.column, "features": list(data.feature_names), **stated}
+    stated |= {"skip_rows": 0} if options["skip_rows"] == 0 else {}
+    label = {} if options["label_from_file"] else {"label": data.truth.column}
+    values = {**label, "features": list(data.feature_names), **stated}
     text = render(
         "project/init.toml.j2",
         toml=_toml,
@@ -60,7 +67,9 @@ def init(output: Path, train: Sequence[Path], test: Sequence[Path], name: str, o
 def _run_column(path: Path, options: dict[str, Any]) -> str | None:
     """The project file is there to be reviewed, so it may hold a guess that training would refuse to make."""
     taken = {options["label"], *split_names(options["features"] or ()), *split_names(options["ignore"] or ())}
-    names = read_table(path, options["table"], [options["label"] or "class"]).names
+    layout = {key: options[key] for key in ("table", "delimiter", "skip_rows")}
+    file = next(iter(find_files(path, options["label_from_file"])))
+    names = read_table(file, Reading([options["label"] or "class"], **layout)).names
     found = [name for name in names if name not in taken and looks_like_run(name)]
     if len(found) != 1:
         return None

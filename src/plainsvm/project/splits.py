@@ -16,6 +16,10 @@ from plainsvm.trainer.tuning.folds import make_folds
 
 Paths = Mapping[str, Path]
 """Where each file that the project names lies."""
+_READING = {
+    *("label", "label_from_file", "run", "table", "delimiter", "decimal", "skip_rows", "skip_bad_lines"),
+    *("fcs_values", "pool", "drop_incomplete"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +30,23 @@ class Training:
 
 
 def _options(project: Project, for_test_files: bool) -> dict[str, Any]:
-    options = project.data.model_dump(include={"label", "run", "table", "decimal", "pool", "drop_incomplete"})
+    options = project.data.model_dump(include=_READING)
     return options | ({"table": project.data.test_table} if for_test_files and project.data.test_table else {})
 
 
-def read_training(project: Project, paths: Paths, features: Sequence[str] | None) -> Training:
-    data = project.data
+def read_training(
+    project: Project, paths: Paths, features: Sequence[str] | None, trained: Model | None = None
+) -> Training:
+    """`trained` is a model that has been made from these rows already, which are then read as they were for it."""
+    data, options = project.data, _options(project, for_test_files=False)
+    if trained:
+        options |= {"screened": False, "fcs_values": options.get("fcs_values") or trained.fcs_values}
     whole = read_data(
         [paths[name] for name in data.train],
         features=features,
         ignore=None if features else [*data.ignore, *(c for c in data.subgroups if c != data.run)] or None,
         weights=data.weights,
-        **_options(project, for_test_files=False),
+        **options,
     )
     if not data.test_share:
         return Training(whole, None)

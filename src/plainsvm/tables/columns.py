@@ -35,6 +35,7 @@ class Request:
     skip_bad_lines: bool
     drop_incomplete: bool
     pool: bool
+    screened: bool
 
     def expected_names(self, model: Model | None) -> list[str]:
         label = self.label or (model.label_column if model else "class")

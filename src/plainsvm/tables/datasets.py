@@ -53,20 +53,32 @@ def read_data(
     pool: bool = False,
     drop_incomplete: bool = False,
     labelled: bool | None = True,
+    screened: bool = True,
 ) -> Dataset:
     """Read a data frame, or one or several files, as one data set. The keywords are the command line's options.
 
     Without a model the data is for training: every cell must be a finite number. With one, the columns are the
     model's, in its order; a cell without a number is NaN; and `labels.values` holds all of the model's classes.
     `labelled` says whether labels are needed (True), left unread (False) or taken where they are present (None).
+    Training data is `screened` for clocks, row numbers, copies of the label and rows of totals.
     """
     if label_from_file and (label is not None or isinstance(paths, DataFrame)):
         raise InputError("--label-from-file takes the classes from the names of files, so give files and no --label")
     label, run, weights = (None if column is None else str(column) for column in (label, run, weights))
     request = Request(
-        label, features, ignore, run, weights, labelled, label_from_file, skip_bad_lines, drop_incomplete, pool
+        label,
+        features,
+        ignore,
+        run,
+        weights,
+        labelled,
+        label_from_file,
+        skip_bad_lines,
+        drop_incomplete,
+        pool,
+        screened,
     )
-    fcs_values = fcs_values or "scale"
+    fcs_values = fcs_values or (model.fcs_values if model else "scale")
     reading = Reading(request.expected_names(model), table, delimiter, decimal, skip_rows, fcs_values)
     source = paths if isinstance(paths, DataFrame) else find_files(paths, label_from_file)
     if not forking.has_inherited_polars():
@@ -97,7 +109,8 @@ def _read(source: dict[Path, str] | DataFrame, model: Model | None, request: Req
     pool = request.pool or (request.label_from_file and min(map(names.count, set(names))) < 2)
     title = ", ".join(map(str, files)) if len(files) < 4 else f"{next(iter(files))} and the other files"
     data = _join(title, parts, model, _runs(list(files), parts, pool))
-    if model is None:
+    data = replace(data, fcs_values=reading.fcs_values)
+    if model is None and request.screened:
         _check_for_training(title, data, parts, request)
     return data
 

@@ -163,8 +163,8 @@ def check_ends(data: Dataset, ends: dict[int, str]) -> None:
             continue
         if 4 * len(inner) > len(data) > 2 * FEWEST_ROWS:
             raise InputError(
-                f"{place}: the label {data.labels.values[code]!r} is one of {len(inner)} in {len(data)} rows; if "
-                f"{data.labels.column!r} is a measurement, choose another --label, or --label-from-file"
+                f"{place}: the label {data.labels.values[code]!r} is one of {len(inner)} in {len(data)} rows; is "
+                f"{data.labels.column!r} a measurement? Choose another --label, or --label-from-file"
             )
         raise InputError(
             f"{place}: the class {data.labels.values[code]!r} stands only in a file's first or last line, as a "

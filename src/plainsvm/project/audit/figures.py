@@ -52,7 +52,7 @@ def check_figures(paths: dict[str, Path] | str, evidence: Evidence, project: Pro
     with tempfile.TemporaryDirectory(prefix="plainsvm-") as temporary:
         paths = _under_their_names(paths, Path(temporary))
         readable = files.train and not lacking["overlap of data"]
-        training = read_training(project, paths, model.feature_names) if readable else None
+        training = read_training(project, paths, model.feature_names, model) if readable else None
         test, subgroups = read_test(project, paths, model, training.held_out if training else None)
     performance = measure_performance(project, model, test, subgroups)[0]
     places = [
