@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 def command(
     project: Annotated[Path, typer.Argument(help="The project file. `plainsvm init` writes one.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the pack.")],
+    allow_pickle: Annotated[
+        bool, typer.Option("--allow-pickle", help="Let the project import a pickle, which runs whatever code it holds.")
+    ] = False,
 ) -> None:
     """Run a whole project, from the data to the model, the verified code and the audit report.
 
@@ -23,7 +26,7 @@ def command(
     """
     from plainsvm.project.build import build
 
-    print_outcome(build(project, output), output)
+    print_outcome(build(project, output, allow_pickle=allow_pickle), output)
 
 
 def print_outcome(evidence: "Evidence", folder: Path) -> None:

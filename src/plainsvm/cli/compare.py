@@ -9,6 +9,7 @@ import typer
 from plainsvm.cli.console import print_table
 from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import CheckFailed
+from plainsvm.progress import notice
 from plainsvm.text import some_of
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ def command(
         Literal["float32", "float64", "fixed"] | None,
         typer.Option(help="Compare the generated code in this arithmetic, instead of the models themselves."),
     ] = None,
+    cc: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="The compiler for the project's limits on cost. Its own is never run."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON, with every changed row.")] = False,
 ) -> None:
     """Compare two models on labelled data: what changed, which rows changed class, and each criterion.
@@ -47,7 +52,12 @@ def command(
     definition = parse_project(read_file(project), str(project)) if project else None
     if definition:
         arithmetic = arithmetic or definition.code.arithmetic
-        definition = definition.model_copy(update={"code": definition.code.replace(arithmetic=arithmetic)})
+        if definition.code.cc and definition.criteria.on_cost and not cc:
+            notice(
+                f"the costs are those of the default compilers: {project} names {definition.code.cc!r}, "
+                "which is run only if you give it with --cc"
+            )
+        definition = definition.model_copy(update={"code": definition.code.replace(arithmetic=arithmetic, cc=cc)})
     alike = (old.feature_names, old.classes) == (new.feature_names, new.classes)
     compared = compare(old, new, data.read(new), arithmetic, data_before=None if alike else data.read(old))
     earlier = (

@@ -42,10 +42,11 @@ from plainsvm.validation.verify.verify import choose_compilers, verify
 from plainsvm.version import __version__
 
 
-def build(project: PathLike, directory: PathLike) -> Evidence:
+def build(project: PathLike, directory: PathLike, *, allow_pickle: bool = False) -> Evidence:
     """Run the job that a project file describes, and write the pack into `directory`.
 
     A failed criterion or check does not raise: the pack is written, and the evidence's verdict is FAIL.
+    `allow_pickle` lets the project import a pickle, which runs whatever code it holds.
     """
     source, folder = Path(project), Path(directory)
     text = read_file(source)
@@ -60,7 +61,7 @@ def build(project: PathLike, directory: PathLike) -> Evidence:
     choose_compilers(("host", *definition.code.targets), definition.code.cc)
 
     with _notices(source.parent) as notes:
-        evidence, files = _gather(definition, paths, hashes, {pack.PROJECT: text})
+        evidence, files = _gather(definition, paths, hashes, {pack.PROJECT: text}, allow_pickle)
     stored = evidence.replace(notes=list(dict.fromkeys(notes))).model_dump_json(indent=1) + "\n"
     evidence = Evidence.model_validate_json(stored)  # the report sees nothing that the file does not hold
 
@@ -129,11 +130,11 @@ def _without_rows(verification: Verification) -> Verification:
 
 
 def _gather(
-    project: Project, paths: Paths, hashes: dict[str, str], files: dict[str, bytes]
+    project: Project, paths: Paths, hashes: dict[str, str], files: dict[str, bytes], allow_pickle: bool
 ) -> tuple[Evidence, dict[str, bytes]]:
     """The evidence, and `files` with the model and the code."""
     previous = load(paths[project.previous]) if project.previous else None
-    full, given = full_model(project, paths)
+    full, given = full_model(project, paths, allow_pickle)
     training, held_out = (given.data, given.held_out) if given else (None, None)
     test, subgroups = read_test(project, paths, full, held_out)
     model = compacted(project, full, training)

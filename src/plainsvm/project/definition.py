@@ -50,6 +50,7 @@ class Import(Value):
     scale_file: str | None = None
     object: str | None = None
     allow_pickle: bool = False
+    """Project files of 0.1.0 have it. It allows nothing, since a file from someone else would vouch for itself."""
 
 
 class Compact(Value):

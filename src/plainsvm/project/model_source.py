@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Label, Model, load
-from plainsvm.progress import say
+from plainsvm.progress import notice, say
 from plainsvm.project.acceptance import check_names
 from plainsvm.project.definition import Import, Project
 from plainsvm.project.splits import Paths, Training, read_training
 from plainsvm.text import counted, some_of
 
 
-def full_model(project: Project, paths: Paths) -> tuple[Model, Training | None]:
+def full_model(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Model, Training | None]:
     """Only the training part of the data reaches it."""
     if project.trains:
         from plainsvm.trainer.train import train
@@ -22,7 +22,7 @@ def full_model(project: Project, paths: Paths) -> tuple[Model, Training | None]:
         say(f"Training on {counted(len(given.data), 'row')}, with the features {some_of(given.data.feature_names, 12)}")
         return train(given.data, project.train), given
     if project.imported:
-        model, training = _imported(project, project.imported, paths)
+        model, training = _imported(project, project.imported, paths, allow_pickle)
     else:
         assert project.model
         model = load(paths[project.model])
@@ -31,12 +31,14 @@ def full_model(project: Project, paths: Paths) -> tuple[Model, Training | None]:
     return model, training
 
 
-def _imported(project: Project, wanted: Import, paths: Paths) -> tuple[Model, Training | None]:
+def _imported(project: Project, wanted: Import, paths: Paths, allow_pickle: bool) -> tuple[Model, Training | None]:
     from plainsvm.trainer.importers.importing import finish, read_source
 
     say(f"Importing {wanted.file}")
+    if wanted.allow_pickle and not allow_pickle:
+        notice("import.allow_pickle in a project file allows nothing; only `plainsvm build --allow-pickle` does")
     scale_file = paths[wanted.scale_file] if wanted.scale_file else None
-    source = read_source(paths[wanted.file], scale_file, wanted.object, wanted.allow_pickle)
+    source = read_source(paths[wanted.file], scale_file, wanted.object, allow_pickle)
     names = project.data.features
     training = read_training(project, paths, names or source.feature_names) if project.data.train else None
     if training:
