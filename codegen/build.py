@@ -35,6 +35,7 @@ def build(model: Model, arithmetic: str = "float32") -> Program:
         is_certain, runs = write_certainty(builder, classifier), write_runs(builder, classifier)
     entry_points = (classifier.predict, is_certain, runs.begin, runs.add, runs.finish, runs.correct)
     scores, probabilities = classifier.scores, classifier.probabilities
+    probability_error = probabilities.error if probabilities else None
     program = Program(
         model=model,
         arithmetic=builder.arithmetic,
@@ -47,7 +48,8 @@ def build(model: Model, arithmetic: str = "float32") -> Program:
         probability_bits=builder.arithmetic.shift(UNIT_BITS),
         bound=scores.error.upper[WHOLE],
         usual_bound=scores.error.upper[USUAL],
-        probability_bound=float(probabilities.error.upper[WHOLE]) if probabilities and probabilities.error else None,
+        probability_bound=float(probability_error.upper[WHOLE]) if probability_error else None,
+        usual_probability_bound=float(probability_error.upper[USUAL]) if probability_error else 0.0,
         probability_needs_signs=bool(probabilities and probabilities.needs_signs),
     )
     if builder.arithmetic.fixed:

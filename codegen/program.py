@@ -71,8 +71,10 @@ class Program:
     """The same over the range of the training data."""
     probability_bound: float | None
     """None without probabilities, and for LIBSVM's, whose iteration stops at a tolerance of its own."""
+    usual_probability_bound: float = 0.0
+    """The same over the range of the training data, or 0."""
     probability_needs_signs: bool = False
-    """That bound then holds only for rows whose every score is further from 0 than its own bound."""
+    """Those bounds then hold only for rows whose every score is further from 0 than its own bound."""
     proven_ranges: ProvenRanges = field(default_factory=dict)
     """What the range analysis has found, in `fixed`."""
     self_test: SelfTest | None = None

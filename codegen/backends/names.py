@@ -39,14 +39,16 @@ def check_name(name: str) -> None:
 
 def macros(prefix: str, texts: Iterable[object]) -> list[str]:
     """A distinct upper-case identifier for each text. Where they would collide, each ends in its position."""
-    stems = []
-    for text in map(str, texts):
-        signed = re.sub(r"^-(?=\d)", "MINUS_", text)
-        plain = unicodedata.normalize("NFKD", signed).encode("ascii", "ignore").decode().upper()
-        stems.append(prefix + "_".join(re.findall(r"[A-Z0-9]+", plain))[: _MAX_MACRO - len(prefix) - 7].strip("_"))
+    stems = [macro_stem(prefix, text) for text in texts]
     if prefix not in stems and len(set(stems)) == len(stems):
         return stems
     return [f"{stem.rstrip('_')}_{position}" for position, stem in enumerate(stems)]
+
+
+def macro_stem(prefix: str, text: object) -> str:
+    signed = re.sub(r"^-(?=\d)", "MINUS_", str(text))
+    plain = unicodedata.normalize("NFKD", signed).encode("ascii", "ignore").decode().upper()
+    return prefix + "_".join(re.findall(r"[A-Z0-9]+", plain))[: _MAX_MACRO - len(prefix) - 7].strip("_")
 
 
 def comment_text(text: object) -> str:

@@ -9,10 +9,12 @@ import pytest
 
 import plainsvm
 from plainsvm.validation.harness import runners
+from plainsvm.validation.verify.checks import as_generated
 from plainsvm.validation.verify.result import Verification
 from plainsvm.validation.verify.verify import choose_compilers
 from support import random_model, random_rows, shared, tool
 from support.kinds import KINDS
+from support.verifying import checks, verify_quickly
 
 MODEL = random_model(1, rule="highest")
 ROWS = random_rows(1)
@@ -26,7 +28,13 @@ def pristine(tmp_path_factory):
 
 
 @pytest.fixture
-def folder(pristine, tmp_path):
+def as_if_generated(monkeypatch):
+    """A test's edit stands for a fault of the generator, so the edited files are run."""
+    monkeypatch.setattr(as_generated, "edited_files", lambda _: [])
+
+
+@pytest.fixture
+def folder(pristine, tmp_path, as_if_generated):
     return shutil.copytree(pristine, tmp_path / "generated")
 
 
@@ -47,10 +55,6 @@ def into_predict(folder, statement):
 
 def on_host(folder, *rows, **options):
     return plainsvm.verify(folder, *rows, targets=["host"], **options)
-
-
-def checks(result, outcome):
-    return {check.name: check.detail for check in result.checks if check.outcome == outcome}
 
 
 def test_sound_code_passes_every_check(sound):
@@ -93,12 +97,6 @@ def test_a_fault_shared_by_the_c_and_the_python_is_left_to_the_oracle(folder):
     assert {"scores against the oracle", "classes against the oracle"} <= checks(result, "failed").keys()
 
 
-def test_comments_layout_and_line_ends_may_change(folder):
-    for name, remark in (("cells.c", "/* Reviewed. */"), ("cells.h", "// Reviewed."), ("cells.py", "# Reviewed.")):
-        (folder / name).write_text(f"{remark}\n{(folder / name).read_text()}", newline="\r\n")
-    assert on_host(folder)
-
-
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
@@ -132,7 +130,7 @@ def test_code_that_differs_on_one_target_only_fails_there(folder):
         r"\1\n#ifdef __riscv\nresult->scores[1] *= 2.0f;\n#endif\n",
     )
     result = plainsvm.verify(folder, targets=["cortex-m0plus", "rv32imac"])
-    assert checks(result, "failed").keys() == {"files as generated", "C on rv32imac"}
+    assert checks(result, "failed").keys() == {"C on rv32imac"}
 
 
 def test_a_hidden_branch_a_division_and_an_unchecked_table_are_all_found(folder):
@@ -195,16 +193,18 @@ def test_a_fault_in_the_run_code_alone_is_found(folder):
         ("cells.py", "fixed", r"(lead) > (\(_SCORE_BOUNDS)"),
     ],
 )
-def test_an_edit_that_shows_only_at_an_exact_tie_fails_a_direct_call(tmp_path, file, arithmetic, comparison):
+def test_an_edit_that_shows_only_at_an_exact_tie_fails_a_direct_call(
+    as_if_generated, tmp_path, file, arithmetic, comparison
+):
     plainsvm.generate(MODEL, tmp_path, "cells", arithmetic)
     edit(tmp_path / file, comparison, r"\1 >= \2")
-    assert checks(on_host(tmp_path), "failed").keys() == {"files as generated", "direct calls"}
+    assert checks(on_host(tmp_path), "failed").keys() == {"direct calls"}
 
 
-def test_an_alignment_that_stops_one_row_early_is_found(tmp_path):
+def test_an_alignment_that_stops_one_row_early_is_found(as_if_generated, tmp_path):
     plainsvm.generate(KINDS["alignment"], tmp_path, "cells")
     edit(tmp_path / "cells.c", "n_rows <= CELLS_MAX_ROWS", "n_rows < CELLS_MAX_ROWS")
-    assert "exactly MAX_ROWS" in checks(on_host(tmp_path), "failed")["runs"]
+    assert "exactly MAX_ROWS" in checks(verify_quickly(tmp_path), "failed")["runs"]
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "float64", "fixed"])

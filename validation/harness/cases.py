@@ -41,6 +41,12 @@ class Run:
         return self.n_surveyed if self.n_surveyed <= MAX_ROWS else len(self.surveyed)
 
     @property
+    def surveyed_repeats(self) -> Ints:
+        """How often each of those rows stands among the `n_surveyed`."""
+        whole, rest = divmod(self.n_surveyed, max(len(self.surveyed), 1))
+        return np.asarray(whole + (np.arange(len(self.surveyed)) < rest))
+
+    @property
     def weights(self) -> Ints:
         return np.where(np.arange(len(self.rows)) < self.n_weighted, self.weight, 1)
 
@@ -117,8 +123,11 @@ class Cases:
 
     @cached_property
     def reply_lengths(self) -> Ints:
-        row, ending = self.module.row_reply.itemsize // 4, self.module.run_reply.itemsize // 4
-        return self._each(len(self.module.basics_reply), row, [len(run.rows) * row + ending for run in self.runs])
+        module = self.module
+        row, in_run, ending = (
+            kind.itemsize // 4 for kind in (module.row_reply, module.run_row_reply, module.run_reply)
+        )
+        return self._each(len(module.basics_reply), row, [len(run.rows) * in_run + ending for run in self.runs])
 
     def __str__(self) -> str:
         return f"{counted(len(self.rows), 'input')} and {counted(len(self.runs), 'run')}"

@@ -75,24 +75,34 @@ def predict_runs(
     rows, code = as_rows(model, x), _compiled(model, arithmetic)
     module, program, groups = code.module, code.module.program, split_runs(runs, len(rows))
     cases = Cases.without_rows(module, (Run.of(module, program.encode(rows[group])) for group in groups.values()))
-    replies, results = np.zeros(len(rows), module.row_reply), []
+    replies, results = np.zeros(len(rows), module.run_row_reply), []
     for (label, group), (answers, ending) in zip(groups.items(), code.answer(cases).runs, strict=True):
         replies[group] = answers
         results.append(_run_result(program, label, group, ending))
     return as_prediction(program, replies), results
 
 
-def _run_result(program: Program, label: Label | None, rows: Ints, ending: np.void) -> RunResult:
-    def number(field: str, bits: int) -> Floats:
-        return np.asarray(np.ldexp(ending[field].astype(np.float64), -program.arithmetic.shift(bits)))
+def risk_of(program: Program, ending: np.void) -> float | None:
+    """None unless the verdict came from weighing the signals."""
+    return float(_number(program, ending["risk"], UNIT_BITS)) if ending["verdict"] in _WEIGHED else None
 
-    verdict, alignment = Verdict(ending["verdict"]), program.model.alignment
-    risk = float(number("risk", UNIT_BITS)) if verdict in _WEIGHED else None
-    correction = None
-    if alignment and ending["aligned"]:
-        shift = number("offset", UNIT_BITS) / alignment.scales
-        correction = Correction(number("gain", GAIN_BITS), alignment.origins, shift)
-    return RunResult(label, rows, ending["counts"].astype(np.int64), int(ending["rejected"]), verdict, risk, correction)
+
+def correction_of(program: Program, ending: np.void) -> tuple[Floats, Floats] | None:
+    """The gain, and the offset in the alignment's unit. None unless the run was aligned."""
+    if not (program.model.alignment and ending["aligned"]):
+        return None
+    return _number(program, ending["gain"], GAIN_BITS), _number(program, ending["offset"], UNIT_BITS)
+
+
+def _number(program: Program, stored: NDArray[np.generic], bits: int) -> Floats:
+    return np.asarray(np.ldexp(stored.astype(np.float64), -program.arithmetic.shift(bits)))
+
+
+def _run_result(program: Program, label: Label | None, rows: Ints, ending: np.void) -> RunResult:
+    alignment, found = program.model.alignment, correction_of(program, ending)
+    correction = Correction(found[0], alignment.origins, found[1] / alignment.scales) if alignment and found else None
+    counts, verdict = ending["counts"].astype(np.int64), Verdict(ending["verdict"])
+    return RunResult(label, rows, counts, int(ending["rejected"]), verdict, risk_of(program, ending), correction)
 
 
 def measure(
@@ -102,7 +112,7 @@ def measure(
     cc: str | None = None,
     x: ArrayLike | None = None,
 ) -> "Measurement":
-    """The flash, stack and instructions of one prediction, over the raw rows `x` or a few made-up ones."""
+    """The flash, stack and instructions of one prediction, over the raw rows `x` or a few synthetic ones."""
     from plainsvm.validation.targets.measuring import measure_sources
 
     module = Module.generated(build(model, arithmetic), "model")

@@ -52,6 +52,11 @@ class Module:
     def generated(cls, program: Program, name: str) -> Self:
         return cls(program, name, {path: text.encode() for path, text in render_sources(program, name).items()})
 
+    @cached_property
+    def generated_files(self) -> dict[str, bytes]:
+        """What the generator writes from the Program, which `files` should be."""
+        return self.generated(self.program, self.name).files
+
     @property
     def c_files(self) -> dict[str, bytes]:
         return {path: self.files[path] for path in (f"{self.name}.h", f"{self.name}.c")}
@@ -66,8 +71,18 @@ class Module:
         return np.dtype([("status", "<i4"), ("certain", "<i4"), *wire_fields(self.program.records[0])])
 
     @cached_property
+    def run_row_reply(self) -> np.dtype[np.void]:
+        """For a row of a run. A model that aligns adds the row as `run_correct` gives it."""
+        corrected = [("corrected", self.input_code, (len(self.program.model.inputs),))]
+        return np.dtype(self.row_reply.descr + corrected) if self.program.model.alignment else self.row_reply
+
+    @property
+    def input_code(self) -> str:
+        return self.program.arithmetic.real.dtype.newbyteorder("<").str
+
+    @cached_property
     def run_reply(self) -> np.dtype[np.void]:
-        """It follows a `row_reply` for each row of the run."""
+        """It follows a `run_row_reply` for each row of the run."""
         return np.dtype([("verdict", "<i4"), *wire_fields(self.program.records[1])])
 
     @property
@@ -95,7 +110,7 @@ class Module:
             program=program,
             model=program.model,
             classify=program.entry_points[0].name,
-            input_code=program.arithmetic.real.dtype.newbyteorder("<").str,
+            input_code=self.input_code,
             fields=wire_fields,
             Request=Request,
             max_rows=MAX_ROWS,

@@ -35,15 +35,13 @@ class Replies:
     def runs(self) -> list[tuple[NDArray[np.void], np.void]]:
         """For each run, the replies to its rows and its ending."""
         module, ends = self.cases.module, 4 * np.cumsum(self.cases.reply_lengths)[self.cases.first_run :]
-        endings = ends - module.run_reply.itemsize
+        row, ending = module.run_row_reply, module.run_reply
         return [
             (
-                np.frombuffer(
-                    self.words, module.row_reply, len(run.rows), at - len(run.rows) * module.row_reply.itemsize
-                ),
-                np.frombuffer(self.words, module.run_reply, 1, at)[0],
+                np.frombuffer(self.words, row, len(run.rows), at - len(run.rows) * row.itemsize),
+                np.frombuffer(self.words, ending, 1, at)[0],
             )
-            for run, at in zip(self.cases.runs, endings, strict=True)
+            for run, at in zip(self.cases.runs, ends - ending.itemsize, strict=True)
         ]
 
     def take(self, chosen: Ints) -> "Replies":

@@ -4,10 +4,33 @@ The C and the Python come from one definition, which could be wrong in both at o
 and shares no code with the generator or with the library's own prediction.
 """
 
+from plainsvm.validation.oracle.alarm import risk_parts, verdict
+from plainsvm.validation.oracle.alignment import MAX_ROWS, Correction, corrected, correction_of
 from plainsvm.validation.oracle.classifier import Answer, answer, scores
-from plainsvm.validation.oracle.head import settled_by_scores
+from plainsvm.validation.oracle.head import leads, settled_by_scores
+from plainsvm.validation.oracle.novelty import depth
 from plainsvm.validation.oracle.precision import Precision, errors
 from plainsvm.validation.oracle.probabilities import expected_losses
-from plainsvm.validation.oracle.transform import in_range
+from plainsvm.validation.oracle.runs import answer_run
+from plainsvm.validation.oracle.transform import in_range, scaled
 
-__all__ = ["Answer", "Precision", "answer", "errors", "expected_losses", "in_range", "scores", "settled_by_scores"]
+__all__ = [
+    "MAX_ROWS",
+    "Answer",
+    "Correction",
+    "Precision",
+    "answer",
+    "answer_run",
+    "corrected",
+    "correction_of",
+    "depth",
+    "errors",
+    "expected_losses",
+    "in_range",
+    "leads",
+    "risk_parts",
+    "scaled",
+    "scores",
+    "settled_by_scores",
+    "verdict",
+]

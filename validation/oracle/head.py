@@ -33,6 +33,22 @@ def settled_by_scores(model: Model, s: Floats, tolerance: Floats | float) -> NDA
     return np.asarray((most >= least.max(axis=1, keepdims=True)).sum(axis=1) == 1)
 
 
+def leads(model: Model, s: Floats, class_index: Ints) -> Floats:
+    """How far each row's class leads its nearest rival. Of an ensemble, the first member's scores count."""
+    chosen = class_index[:, None]
+    match model.head:
+        case Votes():
+            first, second = np.array(pairs(model)).T
+            s = s[:, : len(first)]
+            contests = np.where(chosen == first, s, np.where(chosen == second, -s, np.inf))
+        case HighestScore():
+            s = s[:, : len(model.classes)]
+            contests = np.where(chosen == np.arange(s.shape[1]), np.inf, np.take_along_axis(s, chosen, axis=1) - s)
+        case _:
+            assert_never(model.head)
+    return np.asarray(contests.min(axis=1))
+
+
 def pairs(model: Model) -> list[tuple[int, int]]:
     return list(combinations(range(len(model.classes)), 2))
 

@@ -12,3 +12,9 @@ def least_relative_distance(novelty: Novelty, z: Floats) -> Floats:
     for centre, radius in zip(novelty.centres, novelty.radii, strict=True):
         least = np.minimum(least, squared_distances(centre[None], z.T)[0] / radius**2)
     return least
+
+
+def depth(novelty: Novelty, z: Floats) -> Floats:
+    """The greatest of radius² - distance² over the balls, as a share of the largest ball's radius²."""
+    inside = novelty.radii[:, None] ** 2 - squared_distances(novelty.centres, z.T)
+    return np.asarray(inside.max(axis=0) / novelty.radii.max() ** 2)

@@ -31,6 +31,8 @@ class Plan:
     given: Ints
     """The user's cases, shuffled."""
     data: Dataset
+    searched_runs: tuple[Run, ...]
+    """Every synthetic run that was tried, whether or not it is among the cases."""
 
     def within(self, predictions: float, share_for_synthetic: float = 1.0) -> Ints:
         """The basics, and as many cases as so many predictions pay for."""
@@ -55,6 +57,10 @@ class Plan:
     def given_rows(self, chosen: Ints) -> int:
         """How many of the user's rows are among these cases."""
         return int(((chosen > self.n_synthetic_rows) & (chosen <= len(self.x))).sum())
+
+    @property
+    def given_runs(self) -> Ints:
+        return np.sort(self.given[self.given >= self.cases.first_run])
 
     @property
     def n_synthetic_rows(self) -> int:
@@ -93,4 +99,4 @@ def make_plan(searched: Cases, order: Ints, data: Dataset) -> Plan:
     places = np.searchsorted(chosen, order)
     places[places >= synthetic.first_run] += len(data)
     given = np.random.default_rng(5).permutation(np.setdiff1d(np.arange(len(cases)), places))
-    return Plan(cases, np.concatenate([program.decode(synthetic.rows), data.x]), places, given, data)
+    return Plan(cases, np.concatenate([program.decode(synthetic.rows), data.x]), places, given, data, searched.runs)

@@ -29,9 +29,11 @@ from plainsvm.version import __version__
 ESSENTIAL = (
     "files as generated",
     "self test",
+    "header",
     "C against Python",
     "scores against the oracle",
     "classes against the oracle",
+    "is_certain",
     "runs",
 )
 FURTHER = (
@@ -90,6 +92,8 @@ def _summary(checklist: Checklist, with_board: bool) -> Verification:
     essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
     failed = any(check.outcome == "failed" for check in checklist.recorded.values())
     reason = "another check failed" if failed else "the host's object files are not in ELF format"
+    if checklist.recorded[ESSENTIAL[0]].outcome == "failed":
+        reason = "files that are not as generated are run only in an emulator, against the oracle"
     listed = [
         checklist.recorded.get(name, Check(name=name, outcome="not run", detail=reason))
         for name in (*essential, *FURTHER)

@@ -7,7 +7,7 @@ import numpy as np
 from plainsvm.model import Ints, Status
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.synthetic_inputs import search
-from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
+from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild, Trace
 from plainsvm.validation.mutation.mutants import MutationResult, branch_witnesses, run_mutants
 from plainsvm.validation.mutation.unit_calls import DirectCall, differing_in_python
 from plainsvm.validation.verify.checklist import Checklist
@@ -22,13 +22,19 @@ def explore(checklist: Checklist, building: Future[InstrumentedBuild] | None, st
             instrumented = building.result()
             pool = search(instrumented)
             checklist.record("undefined behaviour", "passed", f"none on {pool.trace.cases}")
-            if pool.trace.replies.basics[0] != Status.OK:  # faults show nothing in code that is already faulty
-                return pool.trace.cases, choose_synthetic(pool, len(starting), branch_witnesses(pool.trace))
-            mutation = run_mutants(instrumented, pool.trace)
-            _record_mutants(checklist, mutation)
-            _check_unit_calls(checklist, mutation.calls)
-            return pool.trace.cases, choose_synthetic(pool, len(starting), mutation.witnesses)
+            witnesses = check_mutants(checklist, instrumented, pool.trace)
+            return pool.trace.cases, choose_synthetic(pool, len(starting), witnesses)
     return starting, np.arange(len(starting))
+
+
+def check_mutants(checklist: Checklist, instrumented: InstrumentedBuild, tried: Trace) -> Ints:
+    """Gives the cases that expose a mutant or take a branch."""
+    if tried.replies.basics[0] != Status.OK:  # mutants show nothing in code that is already faulty
+        return branch_witnesses(tried)
+    mutation = run_mutants(instrumented, tried)
+    _record_mutants(checklist, mutation)
+    _check_unit_calls(checklist, mutation.calls)
+    return mutation.witnesses
 
 
 def _record_mutants(checklist: Checklist, mutation: MutationResult) -> None:

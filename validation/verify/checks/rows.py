@@ -100,8 +100,7 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
     model, code, judged = program.model, as_prediction(program, replies), np.zeros(len(x), dtype=_JUDGED)
     scores = oracle.scores(model, x, precision)
     exact = oracle.answer(model, x, scores)
-    low, high = model.usual_ranges
-    bounds = np.where(((low <= x) & (x <= high)).all(axis=1)[:, None], program.usual_bound, program.bound)
+    bounds = score_bounds(program, x)
     errors = oracle.errors(_finite(code.scores), scores)
     judged["error"] = errors.max(axis=1)
     with np.errstate(over="ignore"):
@@ -117,6 +116,12 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
         (replies["certain"] != 0) | _settled(model, exact, scores, bounds, tolerance)
     )
     return judged
+
+
+def score_bounds(program: Program, x: Floats) -> Floats:
+    """(rows, scores). Those within the range of the training data are tighter."""
+    low, high = program.model.usual_ranges
+    return np.where(((low <= x) & (x <= high)).all(axis=1)[:, None], program.usual_bound, program.bound)
 
 
 def _finite(values: Floats) -> Floats:
@@ -156,8 +161,9 @@ def _settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Floats,
     return np.asarray(settled)
 
 
-def check_rows(checklist: Checklist, plan: Plan, replies: Replies) -> None:
-    found = compare_with_oracle(checklist.module, plan.x, replies.rows, plan.n_synthetic_rows)
+def check_rows(checklist: Checklist, plan: Plan, replies: Replies, as_stated: Module) -> None:
+    """`as_stated` has the bounds and the fraction bits that the header states."""
+    found = compare_with_oracle(as_stated, plan.x, replies.rows, plan.n_synthetic_rows)
     checklist.fidelity = fidelity = found.fidelity
     within = f"largest error {fidelity.largest_error:.2g} on {fidelity.inputs:,} inputs; bound {fidelity.bound:.2g}"
     checklist.judge("scores against the oracle", found.score_fault, within)

@@ -1,0 +1,127 @@
+"""`verify` fails if the generator itself is wrong, though the C, the Python and the self test then all agree.
+
+A new stage joins with one line in DAMAGE, and a model that uses it in `support.kinds`.
+"""
+
+import inspect
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import plainsvm
+from plainsvm.codegen.analysis import probes
+from plainsvm.codegen.build import build
+from plainsvm.codegen.ir.nodes import Binary, Type
+from support import ROOT
+from support.kinds import KINDS
+from support.verifying import checks, verify_quickly
+
+SCORES, CLASSES = "scores against the oracle", "classes against the oracle"
+
+
+class Damage(NamedTuple):
+    """While this function of the stage runs, every `operator` on values is written as `becomes`."""
+
+    stage: str
+    function: str
+    operator: str
+    becomes: str
+    """Another operator, or "never" for a comparison."""
+    kind: str
+    check: str
+    """The one that must fail."""
+    arithmetic: str = "float32"
+
+
+DAMAGE = [
+    Damage("stages/inputs", "write_range_test", "<=", "<", "rbf", CLASSES),
+    Damage("numerics/affine", "write_map", "-", "+", "projection", SCORES),
+    Damage("numerics/elementary", "_float_exponential", "+", "-", "rbf", SCORES),
+    Damage("numerics/distance", "write", "-", "+", "rbf", SCORES),
+    Damage("stages/expansions/kernels", "sigmoid", "-", "+", "sigmoid", SCORES),
+    Damage("stages/expansions/kernel_sums", "sparse", "*", "+", "sparse", SCORES),
+    Damage("stages/expansions/weights", "finish", "*", "+", "linear", SCORES),
+    Damage("stages/scores", "write_scores", "+", "-", "two kernels", SCORES),
+    Damage("stages/voting", "write_votes", ">", "<", "rbf", CLASSES, "fixed"),
+    Damage("stages/head", "_expected_loss", "*", "-", "loss and novelty", CLASSES),
+    Damage("stages/probabilities", "_log_odds", "+", "-", "sigmoids", SCORES),
+    Damage("stages/coupling", "write_coupled", "-", "+", "coupled", SCORES),
+    Damage("stages/novelty", "write_novelty", "<", ">", "loss and novelty", CLASSES),
+    Damage("stages/predict", "write_classifier", "<", "never", "loss and novelty", CLASSES),  # it never doubts
+    Damage("stages/certainty", "write_certainty", ">=", "never", "smallest", "is_certain"),  # always false
+    Damage("stages/voting", "require_sure_votes", ">", "never", "rbf", "is_certain"),  # always true
+    Damage("stages/head", "require_sure_probabilities", "-", "+", "sigmoids", "is_certain"),  # always true
+    Damage("stages/self_test", "write_self_test", "==", "!=", "smallest", "self test"),
+    Damage("stages/runs/accumulator", "_too_many_rejected", ">", "never", "alarm", "runs"),
+    Damage("stages/runs/sums", "add_deviation", "<", ">", "alarm", "runs"),
+    Damage("stages/runs/alarm", "weigh", ">", "never", "alarm", "runs", "fixed"),  # it never rings
+    Damage("stages/runs/alignment", "correct", "+", "-", "alignment", "runs"),
+    Damage("stages/runs/alignment", "_take_step", "+", "-", "alignment", "runs"),
+    Damage("stages/runs/alignment", "too_large", ">", "never", "alignment", "runs", "fixed"),
+]
+WRITE_NO_OPERATOR = {
+    "stages/transform",
+    "stages/expansions/parts",
+    "numerics/arithmetic",
+    "numerics/interval",
+    "numerics/vectors",
+}
+
+
+def stage_of(file):
+    return Path(file).as_posix().rpartition("/codegen/")[2].removesuffix(".py")
+
+
+def callers():
+    frame = inspect.currentframe()
+    while frame := frame.f_back:
+        yield frame.f_code
+
+
+def plant(monkeypatch, damage):
+    """Gives a list that grows with each operator that is damaged."""
+    sound, damaged = Binary.__init__, []
+
+    def write(node, op, left, right, *rest, **named):
+        if op == damage.operator and left.type is not Type.INDEX:
+            within = (code for code in callers() if code.co_name == damage.function)
+            if any(stage_of(code.co_filename) == damage.stage for code in within):
+                op, right = ("!=", left) if damage.becomes == "never" else (damage.becomes, right)
+                damaged.append(node)
+        sound(node, op, left, right, *rest, **named)
+
+    monkeypatch.setattr(Binary, "__init__", write)
+    monkeypatch.setattr(probes, "MAX_ERROR", float("inf"))  # or the generator might refuse its own work
+    return damaged
+
+
+@pytest.mark.parametrize("damage", DAMAGE, ids=lambda damage: f"{damage.stage} {damage.function}")
+def test_a_damaged_stage_fails_the_check_that_is_about_it(damage, monkeypatch, tmp_path):
+    damaged = plant(monkeypatch, damage)
+    plainsvm.generate(KINDS[damage.kind], tmp_path, "cells", damage.arithmetic)
+    assert damaged, "the function has been renamed, writes no such operator, or is not used by this model"
+    result = verify_quickly(tmp_path)
+    assert not result
+    assert "files as generated" in checks(result, "passed")
+    assert damage.check in checks(result, "failed")
+
+
+def test_every_stage_is_damaged():
+    files = (path for folder in ("stages", "numerics") for path in (ROOT / "codegen" / folder).rglob("[!_]*.py"))
+    assert set(map(stage_of, files)) - WRITE_NO_OPERATOR == {damage.stage for damage in DAMAGE}
+
+
+def test_the_files_that_are_let_off_write_no_operator(monkeypatch):
+    sound, writers = Binary.__init__, set()
+
+    def write(*arguments, **named):
+        stages = (stage_of(code.co_filename) for code in callers())
+        writers.add(next((stage for stage in stages if stage.startswith(("stages/", "numerics/"))), None))
+        sound(*arguments, **named)
+
+    monkeypatch.setattr(Binary, "__init__", write)
+    for model in KINDS.values():
+        build(model)
+    assert "stages/voting" in writers
+    assert not writers & WRITE_NO_OPERATOR
