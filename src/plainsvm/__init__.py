@@ -28,6 +28,7 @@ _HOMES = {
     "import_model": "trainer.importers",
     "compact": "api.compact",
     "predict": "api.predict",
+    "count": "api.count",
     "evaluate": "api.predict",
     "predict_runs": "api.predict",
     "compare": "api.predict",
@@ -40,6 +41,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from plainsvm.api.compact import compact
+    from plainsvm.api.count import count
     from plainsvm.api.plot import plot
     from plainsvm.api.predict import compare, evaluate, predict, predict_runs
     from plainsvm.codegen.generate import generate
@@ -81,6 +83,7 @@ __all__ = [
     "compact",
     "compare",
     "compare_losses",
+    "count",
     "demo",
     "evaluate",
     "from_sklearn",

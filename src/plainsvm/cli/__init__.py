@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "train",
     "import": "import_model",
     "predict": "predict",
+    "count": "count",
     "evaluate": "evaluate",
     "compare": "compare",
     "plot": "plot",

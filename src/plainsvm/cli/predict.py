@@ -31,20 +31,27 @@ def command(
     from plainsvm.model import load
     from plainsvm.tables.results import prediction_csv, unclassified
 
-    refuse_overwriting(output, model, *data.paths)
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".json"):
-        raise InputError(f"predict writes CSV, so {output} would not open; end its name in .csv")
+    check_csv_output("predict", output, model, *data.paths)
     loaded = load(model)
     dataset = data.read(loaded, labelled=False)
     prediction, runs = predict_runs(loaded, dataset, arithmetic)
-    content = prediction_csv(loaded, prediction, runs, scores)
-    if output:
-        write_file(output, content)
-    else:
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
+    write_csv(prediction_csv(loaded, prediction, runs, scores), output)
     for message in unclassified(loaded, dataset.x, prediction):
         notice(message)
     for run in runs:
         if run.reliable is False:
             notice(f"{'the run' if run.run is None else f'run {run.run!r}'} is unreliable: {run.reason}")
+
+
+def check_csv_output(command: str, output: Path | None, *inputs: Path) -> None:
+    refuse_overwriting(output, *inputs)
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".json"):
+        raise InputError(f"{command} writes CSV, so {output} would not open; end its name in .csv")
+
+
+def write_csv(content: bytes, output: Path | None) -> None:
+    if output:
+        write_file(output, content)
+    else:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()

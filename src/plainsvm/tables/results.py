@@ -1,4 +1,4 @@
-"""Predictions as a table."""
+"""Predictions and counts as tables."""
 
 import io
 import re
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from plainsvm.model import Floats, Ints, Label, Model, Status
+from plainsvm.prediction.counts import Counts
 from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult
 from plainsvm.progress import notice
@@ -33,6 +34,25 @@ def prediction_csv(model: Model, prediction: Prediction, runs: Sequence[RunResul
         columns |= _numbers("probability", model.classes, prediction.probabilities)
     if with_scores:
         columns |= _numbers("score", model.score_names, prediction.scores)
+    return _csv(columns)
+
+
+def counts_csv(counts: Counts) -> bytes:
+    """A row for each run. No title and no reason begins with the user's text."""
+    runs, order = counts.runs, np.arange(len(counts.runs))
+    columns = {
+        "run": _cells([run.run for run in runs], order),
+        "verdict": _cells([run.verdict.name.lower() for run in runs], order),
+        "reason": _cells([run.reason for run in runs], order),
+        "rows": pl.Series([len(run.rows) for run in runs]),
+        "no class": pl.Series([run.rejected for run in runs]),
+    }
+    for kind, values in (("count", counts.counts), ("percent", counts.percentages), ("error", counts.errors)):
+        columns |= _numbers(kind, counts.classes, values)
+    return _csv(columns)
+
+
+def _csv(columns: dict[str, pl.Series]) -> bytes:
     buffer = io.BytesIO()
     pl.DataFrame(columns).write_csv(buffer)
     return buffer.getvalue()
@@ -46,7 +66,7 @@ def _cells(choices: Sequence[Label | None], indexes: Ints) -> pl.Series:
     return pl.Series(texts, dtype=pl.String).gather(indexes)
 
 
-def _numbers(kind: str, names: Sequence[Label], values: Floats) -> dict[str, pl.Series]:
+def _numbers(kind: str, names: Sequence[Label], values: Floats | Ints) -> dict[str, pl.Series]:
     columns: dict[str, pl.Series] = {}
     for j, name in enumerate(names):
         title = f"{kind} {name}"  # the pairs ("a", "b vs c") and ("a vs b", "c") have one name

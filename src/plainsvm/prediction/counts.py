@@ -1,0 +1,52 @@
+"""The result of a specimen: each class's count and percentage, with the error that counting alone gives it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainsvm.model import Floats, Ints, Label
+from plainsvm.prediction.runs import RunResult
+from plainsvm.text import NOTHING
+
+COUNTING_ERROR = (
+    "Percentages are of the rows that got a class. The counting error after ± is one standard deviation, "
+    "100 √(p (1 - p) / n) points; it leaves out wrong classes and the alignment."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Each array is (runs, classes). A run in which no row got a class has NaN for its percentages."""
+
+    classes: tuple[Label, ...]
+    runs: Sequence[RunResult]
+
+    @property
+    def counts(self) -> Ints:
+        return np.array([run.counts for run in self.runs], dtype=np.int64).reshape(-1, len(self.classes))
+
+    @property
+    def percentages(self) -> Floats:
+        """Of the rows that got a class."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(100 * self.counts / self.counts.sum(axis=1, keepdims=True))
+
+    @property
+    def errors(self) -> Floats:
+        """The binomial standard deviation of each percentage, in points."""
+        percentages = self.percentages
+        return np.asarray(np.sqrt(percentages * (100 - percentages) / self.counts.sum(axis=1, keepdims=True)))
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """A header and a row of text for each run, as `plainsvm count` prints them. Three columns hold words."""
+        header = ["run", "verdict", "reason", "rows", "no class"]
+        header += [title for label in self.classes for title in (str(label), f"{label} %")]
+        rows = []
+        for run, percentages, errors in zip(self.runs, self.percentages, self.errors, strict=True):
+            row = ["all" if run.run is None else str(run.run), run.verdict.name.lower(), run.reason]
+            row += [f"{len(run.rows):,}", f"{run.rejected:,}"]
+            for count, percentage, error in zip(run.counts.tolist(), percentages, errors, strict=True):
+                row += [f"{count:,}", NOTHING if np.isnan(percentage) else f"{percentage:.2f} ± {error:.2f}"]
+            rows.append(row)
+        return header, rows
