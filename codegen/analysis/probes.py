@@ -1,6 +1,7 @@
 """Made-up rows where the model is active: they test its conditioning, and become the self test's known answers."""
 
 import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,19 +24,12 @@ def probe_rows(model: Model, count: int) -> Floats:
     """Each lies a little off a centre or, under linear kernels, anywhere in the middle of the usual range."""
     draw = random.Random(0).random  # its sequence is the same in every version of Python
     low, high = model.usual_ranges
-    varies = (high > low) & (model.transform.scaled(high) != model.transform.scaled(low))
-    span = np.where(varies, high - low, 1.0)
-    with_centres = [expansion for expansion in model.expansions if not expansion.kernel.is_linear]
-    shares = np.array([[0.25 + draw() / 2 for _ in low] for _ in range(count)])
-    draws = np.array([draw() for _ in (shares if with_centres else ())])
-    for number, expansion in enumerate(with_centres):
-        own = slice(number, None, len(with_centres))
-        centres = expansion.centres[(draws[own] * len(expansion.centres)).astype(int)]
-        z = model.transform.scaled(low + shares[own] * span * varies)
-        z = _moved_onto(model.transform, z, [factors[0] for factors in expansion.factors()], centres)
-        shares[own] = (model.transform.inputs_at(z) - low) / span + (shares[own] - 0.5) / 64
-    # The coarse grid makes the rows the same on every machine; its odd size gives them many significant bits.
-    rows = low + np.rint(np.clip(shares, 0, 1) * 4093) / 4093 * span * varies
+    rows = _probe_features(model, count, draw)
+    varies = high > low
+    if model.transform.steps:
+        rows = _coarse(model.transform.inputs_of(rows))
+    else:
+        varies &= model.transform.scaled(high) != model.transform.scaled(low)
     whole = np.array([feature.whole for feature in model.inputs])
     rows = np.where(whole, np.rint(rows), rows)
     # Rounded to coarse counts, a row could be its centre again, and so a training row. One count is moved inward.
@@ -43,6 +37,32 @@ def probe_rows(model: Model, count: int) -> Floats:
         j = counts[int(draw() * len(counts))]
         row[j] += 1 if row[j] < (low[j] + high[j]) / 2 else -1
     return np.asarray(np.clip(rows, low, high))
+
+
+def _probe_features(model: Model, count: int, draw: Callable[[], float]) -> Floats:
+    """The rows as they are after the steps, where a heavy tail no longer hides the bulk."""
+    scaling, (low, high) = model.transform.scaling, model.transform.feature_ranges(model.usual_ranges)
+    if model.transform.steps:
+        low, high = _coarse(low), _coarse(high)
+    varies = (high > low) & (scaling.apply(high) != scaling.apply(low))
+    span = np.where(varies, high - low, 1.0)
+    with_centres = [expansion for expansion in model.expansions if not expansion.kernel.is_linear]
+    shares = np.array([[0.25 + draw() / 2 for _ in low] for _ in range(count)])
+    draws = np.array([draw() for _ in (shares if with_centres else ())])
+    for number, expansion in enumerate(with_centres):
+        own = slice(number, None, len(with_centres))
+        centres = expansion.centres[(draws[own] * len(expansion.centres)).astype(int)]
+        z = scaling.apply(low + shares[own] * span * varies)
+        z = _moved_onto(model.transform, z, [factors[0] for factors in expansion.factors()], centres)
+        shares[own] = (scaling.invert(z) - low) / span + (shares[own] - 0.5) / 64
+    # The coarse grid makes the rows the same on every machine; its odd size gives them many significant bits.
+    return np.asarray(low + np.rint(np.clip(shares, 0, 1) * 4093) / 4093 * span * varies)
+
+
+def _coarse(values: Floats) -> Floats:
+    """To 28 bits, since the last bits of a library's logarithm differ from machine to machine."""
+    fractions, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.rint(np.ldexp(fractions, 28)), exponents - 28))
 
 
 def _moved_onto(transform: Transform, z: Floats, columns: list[int], targets: Floats) -> Floats:
@@ -91,7 +111,7 @@ def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:
     rounded = program.decode(program.encode(rows))
     steps = np.abs(model.transform.scaled(rounded) - model.transform.scaled(rows)).max(axis=0)
     if np.abs(scores_of(model, rounded) - exact).max() > worst / 4:
-        name = model.inputs[int(steps.argmax())].name
+        name = model.transform.names(model.feature_names)[int(steps.argmax())]
         raise arithmetic.refusal(
             f"{reason}, because an input of that type cannot resolve the variation of {name!r}",
             f"subtract the typical value of {name!r} before training and predicting"

@@ -29,6 +29,7 @@ class Vector:
     limits: Stored
     """The same of the computed values."""
     error: Interval
+    """For each entry. After a step it may have a row for WHOLE and one for USUAL."""
     relative: Interval
 
     @property
@@ -38,9 +39,8 @@ class Vector:
     @property
     def quantity(self) -> Quantity:
         low, high = self.limits.raw[WHOLE]
-        return Quantity(
-            self.bits, (low, high), (self.error + self.relative * np.abs(self.ranges[WHOLE]).max(axis=0)).upper
-        )
+        error = self.error + self.relative * np.abs(self.ranges).max(axis=1)
+        return Quantity(self.bits, (low, high), error.upper[WHOLE])
 
 
 @dataclass(frozen=True)

@@ -4,37 +4,61 @@ The scaling and the projection that end a transform get no function here. Each l
 constants, through `affine.feature_map`.
 """
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import assert_never
 
 import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, table
-from plainsvm.codegen.ir.nodes import (
-    Function,
-    Variable,
-)
+from plainsvm.codegen.ir.nodes import Variable
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, Features, Signal, Vector
+from plainsvm.codegen.stages.steps.clip import write_clip
+from plainsvm.codegen.stages.steps.columns import StepCode
 from plainsvm.model import Transform
-
-
-@dataclass(frozen=True)
-class StepCode:
-    function: Function
-    """It takes the vector before the step, and an array that it fills."""
-    output: Vector
-    """That array, under a name of its own. Its error includes what the step makes of the error before it."""
-
+from plainsvm.model.steps import Clip, Step
 
 Emitter = Callable[[ProgramBuilder, Vector], StepCode]
 
 
 def emitters(transform: Transform) -> list[Emitter]:
     """One for each step before the scaling. A field that a Transform gains must be given its code here."""
-    unknown = type(transform).model_fields.keys() - {"scaling", "projection"}
+    unknown = type(transform).model_fields.keys() - {"steps", "scaling", "projection"}
     assert not unknown, f"no code is emitted for the transform's {sorted(unknown)}"
-    return []
+    seen: Counter[str] = Counter()
+    found = []
+    for step in transform.steps:
+        seen[step.kind] += 1
+        found.append(_emitter(step, f"apply_{step.kind}" + f"_{seen[step.kind]}" * (seen[step.kind] > 1)))
+    return found
+
+
+def _emitter(step: Step, name: str) -> Emitter:
+    """`name` is that of the step's function."""
+    match step:
+        case Clip():
+            return partial(write_clip, step, name)
+        case _:
+            assert_never(step)
+
+
+def write_steps(builder: ProgramBuilder, inputs: Vector, chosen: Sequence[Emitter]) -> tuple[StepCode, ...]:
+    steps: list[StepCode] = []
+    for emit in chosen:
+        steps.append(emit(builder, steps[-1].output if steps else inputs))
+    return tuple(steps)
+
+
+def call_steps(body: Body, steps: Sequence[StepCode], x: Variable) -> Variable:
+    """What the steps make of inputs that have passed the range test."""
+    for step in steps:
+        made = step.output.variable
+        before, x = x, body.array(made.name, made.type, *made.shape)
+        body.do(step.function(before, x))
+    return x
 
 
 @dataclass(frozen=True)
@@ -44,18 +68,12 @@ class TransformCode:
 
     def write(self, body: Body, x: Variable) -> Variable:
         """The features of inputs that have passed the range test."""
-        for step in self.steps:
-            made = step.output.variable
-            before, x = x, body.array(made.name, made.type, *made.shape)
-            body.do(step.function(before, x))
-        return x
+        return call_steps(body, self.steps, x)
 
 
 def write_transform(builder: ProgramBuilder, inputs: Vector) -> TransformCode:
-    steps: list[StepCode] = []
-    for emit in emitters(builder.model.transform):
-        steps.append(emit(builder, steps[-1].output if steps else inputs))
-    return TransformCode(tuple(steps), _centred(builder, steps[-1].output if steps else inputs))
+    steps = write_steps(builder, inputs, emitters(builder.model.transform))
+    return TransformCode(steps, _centred(builder, steps[-1].output if steps else inputs))
 
 
 def _centred(builder: ProgramBuilder, vector: Vector) -> Features:

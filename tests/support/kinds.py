@@ -3,9 +3,15 @@
 import numpy as np
 
 from plainsvm.model import Novelty, Probabilities, Projection
+from plainsvm.model.steps import Clip
 from support import random_model
 from support.narrow_models import narrow_model
 from support.random_models import with_runs
+
+
+def _clipped(model):
+    middle, unit = model.transform.scaling.offsets[1:], 1 / model.transform.scaling.scales[1:]
+    return model.with_transform(steps=(Clip(columns=(1, 2), lows=middle - unit, highs=middle + unit / 2),))
 
 
 def _kinds():
@@ -38,6 +44,7 @@ def _kinds():
         ),
         "narrow": narrow_model(0, n_features=3, width=2, n_centres=6),
         "narrow dot product": narrow_model(1, n_features=20, width=6, n_centres=14, dedicated=True),
+        "clip": _clipped(highest),
         "alarm": with_runs(highest, 0, align=False),
         "alignment": aligning.replace(alignment=aligning.alignment.replace(min_rows=3)),
     }

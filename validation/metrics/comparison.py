@@ -83,12 +83,12 @@ def _parts(model: Model) -> dict[str, object]:
     """Every stored part that `_traits` does not spell out, so that a new field is compared too."""
     parts = model.model_dump(exclude={"inputs", "classes", "label_column", "run_column", "provenance"})
     transform, head = parts.pop("transform"), parts.pop("head")
-    del transform["scaling"], head["rule"]
+    del transform["steps"], transform["scaling"], head["rule"]
     return {"centres and coefficients": parts.pop("expansions"), **transform, **head, **parts}
 
 
 def _traits(model: Model) -> dict[str, str]:
-    scalings = zip(model.feature_names, model.transform.formulas(), strict=True)
+    scalings = zip(model.transform.names(model.feature_names), model.transform.formulas(), strict=True)
     traits = {
         "classes": ", ".join(map(str, model.classes)),
         "features": ", ".join(model.feature_names),
@@ -96,6 +96,12 @@ def _traits(model: Model) -> dict[str, str]:
         "decision rule": model.head.rule,
         "kernels": "; ".join(dict.fromkeys(kernel_phrases(model))),
         **{f"range of {f.name}": f"{f.low:.9g} to {f.high:.9g}" for f in model.inputs},
+        "steps": ", ".join(step.title for step in model.transform.steps) or "none",
+        **{
+            f"step {number} ({step.title}) of {name}": formula
+            for number, (step, formulas) in enumerate(model.transform.step_formulas(model.feature_names), start=1)
+            for name, formula in formulas.items()
+        },
         **{f"scaling of {name}": formula for name, formula in scalings},
     }
     return traits | {f"setting {key}": value for key, value in flattened(model.provenance.get("settings")).items()}

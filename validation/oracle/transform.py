@@ -1,9 +1,12 @@
 """From the inputs to what the kernels see."""
 
+from typing import assert_never
+
 import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.model import Floats, Model
+from plainsvm.model.steps import Clip, Step
 from plainsvm.validation.oracle.precision import Numbers, Precision, exactly
 
 
@@ -12,12 +15,24 @@ def in_range(model: Model, x: Floats) -> NDArray[np.bool_]:
     return np.asarray(np.all(inside, axis=0))
 
 
+def stepped(step: Step, x: Numbers, precision: Precision) -> Numbers:
+    """What one step makes of (rows, values)."""
+    y = x.copy()
+    match step:
+        case Clip():
+            for j, low, high in zip(step.columns, *exactly([step.lows, step.highs], precision), strict=True):
+                y[:, j] = np.where(x[:, j] < low, low, np.where(x[:, j] > high, high, x[:, j]))
+        case _:
+            assert_never(step)
+    return y
+
+
 def scaled(model: Model, x: Floats, precision: Precision) -> Numbers:
     """z, in which novelty is measured."""
-    scaling = model.transform.scaling
-    return np.asarray(
-        (exactly(x, precision) - exactly(scaling.offsets, precision)) * exactly(scaling.scales, precision)
-    )
+    values, scaling = exactly(x, precision), model.transform.scaling
+    for step in model.transform.steps:
+        values = stepped(step, values, precision)
+    return np.asarray((values - exactly(scaling.offsets, precision)) * exactly(scaling.scales, precision))
 
 
 def transformed(model: Model, x: Floats, precision: Precision) -> Numbers:

@@ -110,7 +110,8 @@ class Model(Value):
         require(len(set(self.feature_names)) == n_inputs, "two features have the same name")
         require(len(set(self.classes)) == len(set(map(str, self.classes))) == n_classes, "two classes are the same")
         require(self.classes == sorted_labels(self.classes), "the classes are not in sorted order")
-        require(self.transform.n_features == n_inputs, "the scaling needs an entry for each feature")
+        n_features = len(self.transform.names(self.feature_names))
+        require(self.transform.n_features == n_features, "the scaling needs an entry for each feature")
         self.head.check(n_classes, self.n_scores)
         for expansion in self.expansions:
             n_columns = expansion.coefficients.shape[1]

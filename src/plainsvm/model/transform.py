@@ -1,4 +1,7 @@
-"""The way from a row of inputs to what the kernels see: inputs ─scaling─▶ z ─projection─▶ u."""
+"""The way from a row of inputs to what the kernels see.
+
+inputs ─steps─▶ features ─scaling─▶ z ─projection─▶ u
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar, Literal, Self, assert_never
@@ -8,6 +11,7 @@ from numpy.typing import ArrayLike
 from pydantic import model_validator
 
 from plainsvm.model.arrays import Floats, Matrix, Value, Vector, require
+from plainsvm.model.steps import Step, Warp
 
 ScalingMethod = Literal["standard", "minmax", "none"]
 
@@ -81,6 +85,8 @@ class Projection(Value):
 class Transform(Value):
     """Each method takes one row, or (rows, values)."""
 
+    steps: tuple[Step, ...] = ()
+    """In the order in which they are taken."""
     scaling: Scaling
     projection: Projection | None = None
 
@@ -93,7 +99,7 @@ class Transform(Value):
 
     @property
     def n_features(self) -> int:
-        """The length of z."""
+        """The number of values after the steps, and so the length of z."""
         return len(self.scaling.scales)
 
     @property
@@ -101,13 +107,49 @@ class Transform(Value):
         """The length of u."""
         return len(self.projection.matrix) if self.projection else self.n_features
 
+    @property
+    def final_warps(self) -> tuple[Warp, ...]:
+        """The last steps, as far back as they change each value on its own."""
+        warps: list[Warp] = []
+        for step in reversed(self.steps):
+            if not isinstance(step, Warp):
+                break
+            warps.insert(0, step)
+        return tuple(warps)
+
+    def names(self, inputs: Sequence[str]) -> tuple[str, ...]:
+        """Of the features, from those of the inputs."""
+        for step in self.steps:
+            inputs = step.names(inputs)
+        return tuple(inputs)
+
+    def step_formulas(self, inputs: Sequence[str]) -> list[tuple[Step, dict[str, str]]]:
+        """Each step, with the formula of each value that it changes, by that value's name."""
+        described = []
+        for step in self.steps:
+            formulas, inputs = step.formulas(inputs), step.names(inputs)
+            described.append((step, {inputs[place]: formula for place, formula in formulas.items()}))
+        return described
+
     def formulas(self) -> list[str]:
-        """For each feature, how z follows from x, with its numbers."""
+        """For each feature, how z follows from it, with its numbers."""
         return ["(x - {offset:.9g}) × {scale:.9g}".format(**numbers) for numbers in self.scaling.parameters()]
+
+    def features(self, x: Floats) -> Floats:
+        """From inputs to what the steps make of them."""
+        for step in self.steps:
+            x = step.apply(x)
+        return x
+
+    def feature_ranges(self, ranges: Floats) -> Floats:
+        """(2, features), from (2, inputs)."""
+        for step in self.steps:
+            ranges = step.image(ranges)
+        return ranges
 
     def scaled(self, x: Floats) -> Floats:
         """From inputs to z, in which novelty is measured and the support vectors of a trained model lie."""
-        return self.scaling.apply(x)
+        return self.scaling.apply(self.features(x))
 
     def projected(self, z: Floats) -> Floats:
         return self.projection.apply(z) if self.projection else z
@@ -116,13 +158,21 @@ class Transform(Value):
         """From inputs to u."""
         return self.projected(self.scaled(x))
 
+    def inputs_of(self, features: Floats) -> Floats:
+        """Inputs that give these features, or else nearly."""
+        for step in reversed(self.steps):
+            features = step.invert(features)
+        return features
+
     def inputs_at(self, z: Floats) -> Floats:
-        """Inputs that are scaled to z."""
-        return self.scaling.invert(z)
+        """Inputs that are scaled to z, or else nearly."""
+        return self.inputs_of(self.scaling.invert(z))
 
     def take(self, features: Sequence[int]) -> Self:
-        """Gives only these entries of z, from the same of the inputs, and projects nothing."""
-        return type(self)(scaling=self.scaling.take(features))
+        """Gives only these rising entries of z, from the same of the inputs, and projects nothing. All steps warp."""
+        assert self.final_warps == self.steps
+        steps = (step.take(features) for step in self.final_warps)
+        return type(self).model_validate({"steps": tuple(filter(None, steps)), "scaling": self.scaling.take(features)})
 
     def rescaled(self, middle: Floats, factors: ArrayLike, projection: Projection | None) -> Self:
         """The transform whose z is (this z − middle) · factors, with another projection."""

@@ -1,0 +1,1 @@
+"""The code of each step of a transform."""

@@ -1,0 +1,96 @@
+"""What the steps share that replace the values in some columns and pass on the others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
+from plainsvm.codegen.ir.nodes import Expr, Function, Type
+from plainsvm.codegen.numerics.arithmetic import Stored
+from plainsvm.codegen.numerics.interval import Interval
+from plainsvm.codegen.numerics.vectors import Vector
+from plainsvm.model import Floats
+
+
+@dataclass(frozen=True)
+class StepCode:
+    function: Function
+    """It takes the vector before the step, and an array that it fills."""
+    output: Vector
+    """That array, under a name of its own. Its error includes what the step makes of the error before it."""
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """What holds for the new values. The fields are those of a Vector, for the step's columns alone."""
+
+    bits: ArrayLike
+    ranges: Floats
+    limits: NDArray[Any]
+    """As the code holds them."""
+    error: Interval
+    relative: Interval
+
+
+class ColumnWriter:
+    """Writes the function `name`, which fills the array `name`_out."""
+
+    def __init__(self, builder: ProgramBuilder, name: str, before: Vector, columns: Sequence[int]) -> None:
+        self.builder, self.name, self.before, self.columns = builder, name, before, list(columns)
+        self.body, self.x = Body(), before.variable
+        self.y = replace(self.x, name=f"{name}_out", alias="", writable=True)
+        self.partial = len(self.columns) < len(before.bits)
+        self.place = f"{name}_column[k]" if self.partial else "k"
+        """For a formula: the column of round k."""
+
+    def rounds(self) -> Iterator[tuple[Expr, Expr]]:
+        """Passes on the other values. Then for each of the step's columns: its number among them, and the column."""
+        if self.partial:
+            for j in self.body.each("j", self.before.length, unrolled=1):
+                self.body.set(self.y[j], self.x[j])
+        places = table(f"{self.name}_column", f"The columns that {self.name} changes.", np.array(self.columns))
+        length = count(f"{self.name}_WIDTH", f"The values that {self.name} changes.", len(self.columns))
+        for k in self.body.each("k", length, unrolled=1):
+            yield k, self.body.let("column", places[k].to(Type.INDEX)) if self.partial else k
+
+    def number(self, name: str, doc: str, values: NDArray[Any], k: Expr, kind: Type) -> tuple[Expr, str]:
+        """A number for each column, and its text in a formula. It needs no table if all are equal."""
+        name = f"{self.name}_{name}"
+        if (values == values[0]).all():
+            return constant(name, doc, values[0], kind), name.upper()
+        return table(name, doc, values)[k].to(kind), f"{name}[k]"
+
+    def own(self, quantity: Interval) -> Interval:
+        """Of the error or the relative error before the step: (WHOLE or USUAL, the step's columns)."""
+        return (quantity + np.zeros((2, len(self.before.bits))))[:, self.columns]
+
+    def finish(self, new: Replaced, doc: str, formula: str) -> StepCode:
+        """`formula` is that of one new value."""
+        before, arithmetic = self.before, self.builder.arithmetic
+        bits, ranges = self._merged(before.bits, new.bits), self._merged(before.ranges, new.ranges)
+        raw = self._merged(before.limits.raw, new.limits)
+        value = np.ldexp(raw.astype(np.float64), -bits * arithmetic.fixed)
+        error = self._merged((before.error + np.zeros((2, len(bits)))).upper, new.error.upper)
+        # One relative error stands for all entries, so that of the values that are passed on must stay.
+        relative = max([float(new.relative.upper.max()), *[float(before.relative.upper.max())] * self.partial])
+        limits = Stored(raw, value, abs(Interval.of(ranges) - value))
+        output = Vector(
+            replace(self.y, writable=False), bits, ranges, limits, Interval.of(error), Interval.of(relative)
+        )
+        function = self.builder.define(
+            self.name,
+            (self.x, self.y),
+            self.body,
+            doc=doc + " The other values are copied." * self.partial,
+            formula=f"{self.y.name}[{self.place}] = {formula}",
+            contract={self.x.name: before.quantity, self.y.name: output.quantity},
+        )
+        return StepCode(function, output)
+
+    def _merged(self, old: NDArray[Any], new: ArrayLike) -> NDArray[Any]:
+        merged = old.copy()
+        merged[..., self.columns] = new
+        return merged
