@@ -15,6 +15,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
 from plainsvm.model import Floats, Model
+from plainsvm.prediction.rows import column_names
 from plainsvm.provenance import Imported, Provenance
 from plainsvm.tables.limits import check_unpacked_size
 from plainsvm.tables.opening import decode, parsing, read_bytes
@@ -163,7 +164,7 @@ def _rows(data: Any, wanted: Sequence[str] | None) -> tuple[Floats | None, list[
     if isinstance(data, Dataset):
         x, columns = data.x, list(data.feature_names)
     else:
-        x, columns = data.toarray() if hasattr(data, "toarray") else data, list(getattr(data, "columns", ()))
+        x, columns = data.toarray() if hasattr(data, "toarray") else data, column_names(data) or []
     try:
         x = np.asarray(x)
         if wanted and set(wanted) <= set(columns):
@@ -173,4 +174,4 @@ def _rows(data: Any, wanted: Sequence[str] | None) -> tuple[Floats | None, list[
         raise InputError(f"the data must be rows of numbers: {error}") from error
     if x.ndim != 2:
         raise InputError(f"the data must be rows of numbers, but has the shape {x.shape}")
-    return x, columns if columns and all(isinstance(name, str) for name in columns) else None
+    return x, columns or None

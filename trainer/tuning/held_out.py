@@ -19,7 +19,8 @@ from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
 
 TRAINING_ROWS, CVXPY_TRAINING_ROWS = 6000, 600
-"""All extra fits together see at most about so many rows."""
+"""No extra fit sees more rows. One fit is all, unless further ones are cheap."""
+CHEAP_ROWS, CHEAP_VALUES = 20_000, 100_000
 JUDGED_ROWS = 6000
 N_FOLDS = 5
 RARE_ROWS = 20
@@ -88,7 +89,8 @@ def _cross_validate(classes: tuple[Label, ...], data: Dataset, settings: Setting
     else:
         folds = _folds_of_distinct_rows(data, hashes, settings.seed)
     budget, rng = CVXPY_TRAINING_ROWS if settings.uses_cvxpy else TRAINING_ROWS, np.random.default_rng(settings.seed)
-    used = folds[: max(budget // len(folds[0].training), 1)]
+    size, total = len(folds[0].training), max(budget, min(CHEAP_ROWS, CHEAP_VALUES // data.x.shape[1]))
+    used = folds[: 1 if size > budget else (budget if settings.uses_cvxpy else total) // size]
     truth = label_indexes(classes, data.truth.values)[data.truth.codes]
     weights = np.ones(len(data)) if data.weights is None else data.weights
     confusion, judged = np.zeros((len(classes), len(classes))), []

@@ -8,7 +8,7 @@ from plainsvm.errors import CheckFailed, InputError
 from plainsvm.model import Model
 from plainsvm.progress import notice
 from plainsvm.provenance import Calibration, Tuning, TuningLimit, read_provenance
-from plainsvm.text import listing, percent
+from plainsvm.text import counted, listing, percent
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.held_out import held_out_accuracy
 
@@ -93,8 +93,9 @@ def print_held_out(model: Model, data: Dataset) -> None:
         return
     (commonest, share), recalls = found.commonest, found.recalls
     worst = min(recalls, key=recalls.__getitem__)
+    worst_rows = counted(int(found.distinct_rows[found.classes.index(worst)]), "row")
     print(
-        f"\nHeld-out accuracy {percent(found.accuracy, 1)}, worst recall {percent(recalls[worst], 1)} ({worst!r}); "
+        f"\nHeld-out accuracy {percent(found.accuracy, 1)}, worst recall {percent(recalls[worst], 1)} ({worst!r}, on {worst_rows}); "
         f"the commonest class ({commonest!r}) has {percent(share, 1)} of the rows.\nMeasured on {found.method}."
     )
     if unjudged := [label for label in model.classes if label not in recalls]:

@@ -30,7 +30,7 @@ from plainsvm.project.evidence import describe_code, describe_model, describe_to
 from plainsvm.project.figures import all_checks, count_split, measure_performance
 from plainsvm.project.model_source import compacted, full_model
 from plainsvm.project.parsing import parse_project
-from plainsvm.project.splits import Paths, read_test
+from plainsvm.project.splits import Paths, files_in_folders, read_test, with_folders_opened
 from plainsvm.text import counted, percent
 from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, File, overall_verdict
 from plainsvm.validation.metrics.evaluation import Evaluation
@@ -51,6 +51,7 @@ def build(project: PathLike, directory: PathLike, *, allow_pickle: bool = False)
     source, folder = Path(project), Path(directory)
     text = read_file(source)
     definition = parse_project(text, str(source))
+    definition = with_folders_opened(definition, files_in_folders(definition, source.parent))
     paths = {name: source.parent / name for name in definition.files}
     hashes = {name: pack.file_sha256(path) for name, path in paths.items()}
     copies = _data_copies(definition)

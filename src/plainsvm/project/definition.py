@@ -21,13 +21,20 @@ class Data(Value):
     test_share: float | None = Field(default=None, ge=0.05, le=0.5)
     """Without test files: about this share of the training files is held out, in whole runs where there are runs."""
     label: str | None = None
+    label_from_file: bool = False
+    file_classes: dict[str, str] = Field(default_factory=dict)
+    """With label_from_file: the class of a file, where that is not its name."""
     features: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
     run: str | None = None
     weights: str | None = None
     table: str | None = None
     test_table: str | None = None
+    delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
+    skip_rows: int | None = Field(default=None, ge=0)
+    skip_bad_lines: bool = False
+    fcs_values: Literal["stored", "scale"] | None = None
     pool: bool = False
     drop_incomplete: bool = False
     subgroups: Texts = ()

@@ -26,7 +26,7 @@ def full_model(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Mode
     else:
         assert project.model
         model = load(paths[project.model])
-        training = read_training(project, paths, model.feature_names) if project.data.train else None
+        training = read_training(project, paths, model.feature_names, model) if project.data.train else None
     _check_names(project, model.feature_names, model.classes)
     return model, training
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
 from plainsvm.project.definition import Project
 from plainsvm.tables import read_data
+from plainsvm.tables.sources import class_of, find_files
 from plainsvm.trainer.tuning.folds import make_folds
 
 Paths = Mapping[str, Path]
@@ -29,6 +30,39 @@ class Training:
     """The rows of the training files that are kept for the test, if it has no files of its own."""
 
 
+def files_in_folders(project: Project, root: Path) -> list[str]:
+    """The files in the folders that the project names as data, with paths that begin as the project's do."""
+    return [
+        f"{PurePosixPath(name)}/{file.relative_to(root / name).as_posix()}"
+        for name in (*project.data.train, *project.data.test)
+        if (root / name).is_dir()
+        for file in find_files(root / name, project.data.label_from_file)
+    ]
+
+
+def with_folders_opened(project: Project, files: Sequence[str]) -> Project:
+    """Each folder of data gives way to those of `files` that lie in it, so that each has its hash."""
+    data, classes = project.data, {}
+
+    def opened(names: Sequence[str]) -> tuple[str, ...]:
+        found: list[str] = []
+        for name in names:
+            start = f"{PurePosixPath(name)}/"
+            inside = {file: file.removeprefix(start) for file in files if file.startswith(start)}
+            classes.update({file: class_of(rest.split("/")[0], "/" in rest) for file, rest in inside.items()})
+            found += list(inside) or [name]
+        return tuple(found)
+
+    train, test = opened(data.train), opened(data.test)
+    return project.replace(data=data.replace(train=train, test=test, file_classes=classes | data.file_classes))
+
+
+def _files(project: Project, paths: Paths, names: Sequence[str]) -> dict[Path, str]:
+    """Each file with the class that label_from_file gives it."""
+    find_files([paths[name] for name in names], False)  # none may be given twice
+    return {paths[name]: project.data.file_classes.get(name) or class_of(Path(name).name) for name in names}
+
+
 def _options(project: Project, for_test_files: bool) -> dict[str, Any]:
     options = project.data.model_dump(include=_READING)
     return options | ({"table": project.data.test_table} if for_test_files and project.data.test_table else {})
@@ -40,9 +74,9 @@ def read_training(
     """`trained` is a model that has been made from these rows already, which are then read as they were for it."""
     data, options = project.data, _options(project, for_test_files=False)
     if trained:
-        options |= {"screened": False, "fcs_values": options.get("fcs_values") or trained.fcs_values}
+        options |= {"screened": False, "fcs_values": data.fcs_values or trained.fcs_values}
     whole = read_data(
-        [paths[name] for name in data.train],
+        _files(project, paths, data.train),
         features=features,
         ignore=None if features else [*data.ignore, *(c for c in data.subgroups if c != data.run)] or None,
         weights=data.weights,
@@ -56,7 +90,7 @@ def read_training(
 
 def read_test(project: Project, paths: Paths, model: Model, held_out: Ints | None) -> tuple[Dataset, list[Categories]]:
     """The test rows, and their subgroup columns."""
-    files = [paths[name] for name in project.data.test or project.data.train]
+    files = _files(project, paths, project.data.test or project.data.train)
     options = _options(project, for_test_files=held_out is None)
     data = read_data(files, model, **options)
     subgroups = [_read_column(files, model, options | {"run": column}, len(data)) for column in project.data.subgroups]
@@ -65,11 +99,11 @@ def read_test(project: Project, paths: Paths, model: Model, held_out: Ints | Non
     return data.take(held_out), [column.take(held_out) for column in subgroups]
 
 
-def _read_column(files: list[Path], model: Model, options: dict[str, Any], n_rows: int) -> Categories:
+def _read_column(files: dict[Path, str], model: Model, options: dict[str, Any], n_rows: int) -> Categories:
     """Each file is read by itself, because a subgroup, unlike a run, goes on from one file to the next."""
     cells: list[str] = []
-    for file in files:
-        groups = read_data(file, model, **options).runs
+    for file, label in files.items():
+        groups = read_data({file: label}, model, **options).runs
         assert groups
         cells += np.array([str(value) for value in groups.values])[groups.codes].tolist()
     if len(cells) != n_rows:

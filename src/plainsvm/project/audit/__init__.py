@@ -25,6 +25,7 @@ from plainsvm.project.audit.report import check_report
 from plainsvm.project.definition import Project
 from plainsvm.project.evidence import describe_code
 from plainsvm.project.parsing import parse_project
+from plainsvm.project.splits import with_folders_opened
 from plainsvm.validation.evidence import Evidence, Verdict
 from plainsvm.validation.verify.result import Check
 from plainsvm.version import __version__
@@ -96,7 +97,9 @@ def _open(folder: Path, listing: pack.Listing) -> tuple[Evidence, Project, Model
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{pack.EVIDENCE} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    return evidence, parse_project(read_file(folder / pack.PROJECT), pack.PROJECT), load(folder / pack.MODEL)
+    project = parse_project(read_file(folder / pack.PROJECT), pack.PROJECT)
+    data_files = [file.path for file in (*evidence.data.training_files, *evidence.data.test_files)]
+    return evidence, with_folders_opened(project, data_files), load(folder / pack.MODEL)
 
 
 def _recheck(
