@@ -181,6 +181,9 @@ class AlarmCalibration(_Record):
     held_out: bool
     bad_runs: tuple[str, ...] = ()
     good_runs: tuple[str, ...] = ()
+    folds: int = 0
+    confusion: list[list[float]] = Field(default_factory=list)
+    """[true, given] over the held-out runs that are not labelled bad."""
 
 
 class NoAlarm(_Record):
@@ -247,7 +250,7 @@ _DETAILS: dict[str, Any] = {
         **dict.fromkeys(("full", "chosen"), _SIZE_DETAILS),
         "sizes": {"__all__": _SIZE_DETAILS},
     },
-    "alarm": {"bad_runs", "good_runs"},
+    "alarm": {"bad_runs", "good_runs", "folds", "confusion"},
 }
 
 

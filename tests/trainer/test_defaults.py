@@ -58,6 +58,9 @@ def test_the_extra_work_is_bounded_or_reused(monkeypatch):
     small, large = read_data(clouds()), read_data(clouds(20_000))
     for settings in (Settings(probabilities=True), Settings(costs=(1, 10))):
         assert held_out_accuracy(train(small, settings), small).accuracy > 0.95
+    by_run = read_data(clouds().assign(run=np.arange(400) // 50), run="run")
+    found = held_out_accuracy(train(by_run), by_run)
+    assert found.accuracy > 0.95 and found.confusion.sum() == 400
     model = train(large)
     assert not sizes
     assert abs(held_out_accuracy(model, large).accuracy - 0.977) < 0.01 and sum(sizes) <= held_out.TRAINING_ROWS

@@ -58,7 +58,21 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
             return _without_alarm(model, f"without run {', '.join(held_out)}, no model can be trained: {error}")
         trials += _trials(fold_model, model, data, runs, held_out, seed)
         advance("Calibrating the alarm", fold + 1, n_folds)
-    return _with_alarm(model, trials, data, settings, _min_rows(data, settings), held_out=True)
+    model = _with_alarm(model, trials, data, settings, _min_rows(data, settings), held_out=True)
+    if isinstance(record := read_provenance(model.provenance).alarm, AlarmCalibration):
+        real = [trial for trial in trials if trial.kind == "real" and trial.run not in settings.bad_runs]
+        record = record.replace(folds=n_folds, confusion=_confusion(real, len(model.classes)))
+        model = Provenance(alarm=record).added_to(model)
+    return model
+
+
+def _confusion(trials: list[TrialRun], n_classes: int) -> list[list[float]]:
+    """Of the rows that got a class."""
+    counts = np.zeros((n_classes, n_classes))
+    for trial in trials:
+        known = (trial.truth >= 0) & (trial.class_index >= 0)
+        np.add.at(counts, (trial.truth[known], trial.class_index[known]), 1)
+    return [list(map(float, row)) for row in counts]
 
 
 def aligned_for_training(data: Dataset, settings: RunSettings, seed: int = 0) -> Dataset:

@@ -33,7 +33,11 @@ class TrialRun:
     x: Floats
     class_index: Ints
     lead: Floats
-    correct: np.ndarray
+    truth: Ints
+
+    @property
+    def correct(self) -> np.ndarray:
+        return np.asarray(self.class_index == self.truth)
 
     @property
     def accuracy(self) -> float:
@@ -75,8 +79,7 @@ class Bench:
             return list(self._observe(name, cases))
         real, *faulty = self._observe(name, cases)  # without alignment, no row's class depends on the mix
         remixed = (
-            TrialRun(name, "remixed", None, real.x[r], real.class_index[r], real.lead[r], real.correct[r])
-            for r in mixes
+            TrialRun(name, "remixed", None, real.x[r], real.class_index[r], real.lead[r], real.truth[r]) for r in mixes
         )
         return [real, *faulty, *remixed]
 
@@ -100,4 +103,4 @@ class Bench:
         for (kind, _, truth), x, result in zip(cases, seen, results, strict=True):
             class_index, alignment = final_index[prediction.class_index[result.rows]], self.final.alignment
             size = correction_size(alignment, result.correction) if alignment and result.correction else None
-            yield TrialRun(name, kind, size, x, class_index, lead[result.rows], class_index == truth)
+            yield TrialRun(name, kind, size, x, class_index, lead[result.rows], truth)

@@ -10,7 +10,7 @@ from plainsvm.model import Floats, Ints, Label, Model
 from plainsvm.model.names import label_indexes
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
-from plainsvm.provenance import read_provenance
+from plainsvm.provenance import AlarmCalibration, read_provenance
 from plainsvm.text import counted
 from plainsvm.trainer.fit.classifier import fit_scorer
 from plainsvm.trainer.fit.rows import row_hashes
@@ -65,11 +65,15 @@ class HeldOutAccuracy:
 def held_out_accuracy(model: Model, data: Dataset) -> HeldOutAccuracy:
     """Estimate the accuracy and the recalls of a model that `train` has made from this data.
 
-    It takes the cross-validation of tuning or calibration if there was one, and otherwise fits a few small models.
+    It takes the cross-validation of tuning, calibration or the alarm, if any, and otherwise fits a few small models.
     """
     if "settings" not in model.provenance or read_provenance(model.provenance).compaction:
         raise InputError("a held-out accuracy is estimated only for a model as `train` gives it")
     settings, record = Settings.model_validate(model.provenance["settings"]), read_provenance(model.provenance)
+    if isinstance(alarm := record.alarm, AlarmCalibration) and np.sum(alarm.confusion) and settings.split != "rows":
+        confusion, method = np.array(alarm.confusion), f"{counted(alarm.folds, 'fold')} of runs, from the alarm"
+        if default_split(data) == "runs":
+            return HeldOutAccuracy(model.classes, confusion, confusion.sum(axis=1), method)
     hashes = row_hashes(data.x)
     for done, purpose in ((record.calibration, "calibration"), (record.tuning, "tuning, which chose by them")):
         if done and done.confusion:

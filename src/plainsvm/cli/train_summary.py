@@ -95,8 +95,9 @@ def print_held_out(model: Model, data: Dataset) -> None:
     worst = min(recalls, key=recalls.__getitem__)
     worst_rows = counted(int(found.distinct_rows[found.classes.index(worst)]), "row")
     print(
-        f"\nHeld-out accuracy {percent(found.accuracy, 1)}, worst recall {percent(recalls[worst], 1)} ({worst!r}, on {worst_rows}); "
-        f"the commonest class ({commonest!r}) has {percent(share, 1)} of the rows.\nMeasured on {found.method}."
+        f"\nHeld-out accuracy {percent(found.accuracy, 1)}, worst recall {percent(recalls[worst], 1)} "
+        f"({worst!r}, on {worst_rows}); the commonest class ({commonest!r}) has {percent(share, 1)} of the rows.\n"
+        f"Measured on {found.method}."
     )
     if unjudged := [label for label in model.classes if label not in recalls]:
         print(f"These classes were never held out: {listing(unjudged)}")

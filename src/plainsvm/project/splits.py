@@ -54,7 +54,8 @@ def with_folders_opened(project: Project, files: Sequence[str]) -> Project:
         return tuple(found)
 
     train, test = opened(data.train), opened(data.test)
-    return project.replace(data=data.replace(train=train, test=test, file_classes=classes | data.file_classes))
+    data = data.replace(train=train, test=test, file_classes=classes | data.file_classes)
+    return project.model_copy(update={"data": data})
 
 
 def _files(project: Project, paths: Paths, names: Sequence[str]) -> dict[Path, str]:
