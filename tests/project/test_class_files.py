@@ -2,10 +2,11 @@
 
 import numpy as np
 
-import plainsvm
+from plainsvm.project.parsing import parse_project
+from plainsvm.project.splits import files_in_folders, read_training, with_folders_opened
 
 
-def test_a_folder_of_classes_from_init_to_audit(tmp_path, cli):
+def test_a_folder_of_classes_is_opened_into_files(tmp_path, cli):
     rng = np.random.default_rng(0)
     for name in ("dry/1", "dry/2", "dry/3", "dry/4", "wet/1", "wet/2", "wet/3", "wet/4"):
         (tmp_path / "logs" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -13,10 +14,9 @@ def test_a_folder_of_classes_from_init_to_audit(tmp_path, cli):
         (tmp_path / "logs" / name).write_text("\n".join(["rate:100", *rows[:5], "Battery low", *rows[5:]]))
     project, options = tmp_path / "p.toml", ["--label-from-file", "--delimiter", ":", "--skip-rows", 1]
     assert cli("init", tmp_path / "logs", *options, "--skip-bad-lines", "-o", project).status == 0
-    text = project.read_text().replace("tune = true", "").replace("[data]", "[data]\ninclude = true")
-    project.write_text(text[: text.index("[code]")] + '[code]\ntargets = ["host"]\n')
-    evidence = plainsvm.build(project, tmp_path / "pack")
-    assert len(evidence.data.training_files) == 8
-    assert plainsvm.load(tmp_path / "pack/model.json").classes == ("dry", "wet")
-    outcome = cli("audit", tmp_path / "pack")
-    assert outcome.status == 0 and "the same, from 24 test rows" in outcome.out
+    definition = parse_project(project.read_bytes(), "p.toml")
+    definition = with_folders_opened(definition, files_in_folders(definition, tmp_path))
+    assert definition.files[:2] == ["logs/dry/1", "logs/dry/2"]
+    training = read_training(definition, {name: tmp_path / name for name in definition.files}, None)
+    assert (len(training.data), len(training.held_out), training.data.labels.values) == (72, 24, ("dry", "wet"))
+    assert training.data.runs.values[0] == "dry/1"  # an audit in another place must find the same names

@@ -108,7 +108,7 @@ def _read(source: dict[Path, str] | DataFrame, model: Model | None, request: Req
     names = list(files.values())
     pool = request.pool or (request.label_from_file and min(map(names.count, set(names))) < 2)
     title = ", ".join(map(str, files)) if len(files) < 4 else f"{next(iter(files))} and the other files"
-    data = _join(title, parts, model, _runs(list(files), parts, pool))
+    data = _join(title, parts, model, _runs(_run_titles(files, request.label_from_file), parts, pool))
     data = replace(data, fcs_values=reading.fcs_values)
     if model is None and request.screened:
         _check_for_training(title, data, parts, request)
@@ -177,13 +177,18 @@ def _join(title: str, parts: list[Rows], model: Model | None, runs: Categories |
     )
 
 
-def _runs(files: list[Path], parts: list[Rows], pool: bool) -> Categories | None:
+def _run_titles(files: dict[Path, str], by_class: bool) -> list[str]:
+    """The first way of naming the files that tells them apart. Their whole paths change when they are moved."""
+    ways = [[file.name for file in files]]
+    ways += [[f"{label}/{file.name}" for file, label in files.items()]] if by_class else []
+    return next((titles for titles in ways if len(set(titles)) == len(files)), [str(file) for file in files])
+
+
+def _runs(titles: list[str], parts: list[Rows], pool: bool) -> Categories | None:
     """A file without a run column is one run. Where two files name a run alike, every run carries its file's name."""
     named = [part.runs for part in parts if part.runs is not None]
     if not named and (pool or len(parts) == 1):
         return None
-    short = [file.name for file in files]
-    titles = short if len(set(short)) == len(short) else [str(file) for file in files]
     columns = [
         pl.repeat(title, len(part.x), eager=True) if part.runs is None else part.runs
         for title, part in zip(titles, parts, strict=True)
