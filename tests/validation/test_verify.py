@@ -201,6 +201,12 @@ def test_an_edit_that_shows_only_at_an_exact_tie_fails_a_direct_call(
     assert checks(on_host(tmp_path), "failed").keys() == {"direct calls"}
 
 
+def test_the_range_of_each_of_many_features_is_tried(as_if_generated, tmp_path):
+    plainsvm.generate(random_model(1, "linear", n_features=40), tmp_path, "cells")
+    edit(tmp_path / "cells.c", r"\(x\[j\] <= ", "((j == 35U) || x[j] <= ")
+    assert "beyond its range" in checks(verify_quickly(tmp_path), "failed")["classes against the oracle"]
+
+
 def test_an_alignment_that_stops_one_row_early_is_found(as_if_generated, tmp_path):
     plainsvm.generate(KINDS["alignment"], tmp_path, "cells")
     edit(tmp_path / "cells.c", "n_rows <= CELLS_MAX_ROWS", "n_rows < CELLS_MAX_ROWS")

@@ -3,6 +3,7 @@
 Nothing here sees the user's rows. The same module always gets the same inputs.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +21,11 @@ from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, Instrum
 
 SEARCH_OPERATIONS = 2e8
 SEARCH_ROWS = (2_000, 30_000)
-EDGE_FEATURES = 8
-"""Every feature is tried at and beyond both ends of its range; so many of them also get the special values."""
+EDGE_FEATURES = 32
+"""So many features, the last among them, are tried one at a time at and beyond both ends of their range."""
+SPECIAL_FEATURES = 8
+"""So many of those also get the special values."""
+BLOCK_VALUES = 1 << 22
 NEIGHBOURS = 8
 ORDINARY = 24
 OUTCOME, CERTAINTY = -1, -2
@@ -57,22 +61,39 @@ def _stepped(encoded: Encoded, steps: Ints) -> Encoded:
     return np.asarray((encoded + np.abs(np.spacing(encoded)) * steps).astype(encoded.dtype))
 
 
+def _beyond_limits(program: Program) -> Encoded:
+    """(2, features): the nearest values that must be refused."""
+    kind = program.arithmetic.real.dtype
+    limits = program.input_limits.astype(kind)
+    if program.arithmetic.fixed:
+        return _stepped(limits, np.array([[-1], [1]]))
+    return np.asarray(np.nextafter(limits, np.array([[-np.inf], [np.inf]], dtype=kind)))
+
+
+def other_rows_out_of_range(program: Program) -> Iterator[Encoded]:
+    """Beyond each end of each feature that `edge_rows` leaves out. In blocks, since they grow with its square."""
+    base, beyond = program.encode(program.model.middle), _beyond_limits(program)
+    others, step = np.arange(EDGE_FEATURES - 1, len(base) - 1), max(BLOCK_VALUES // (2 * len(base)), 1)
+    for start in range(0, len(others), step):
+        moved = np.arange(len(base)) == others[start : start + step, None]
+        yield np.concatenate([np.where(moved, values, base) for values in beyond])
+
+
 def edge_rows(program: Program) -> Encoded:
     """The ends of each range with their neighbours, the corners, and the special values of the input type."""
     model, kind = program.model, program.arithmetic.real.dtype
     base = program.encode(ordinary_rows(model, 1, np.random.default_rng(0)))[0]
     limits = program.input_limits.astype(kind)
+    beyond = _beyond_limits(program)
     if program.arithmetic.fixed:
-        beyond = _stepped(limits, np.array([[-1], [1]]))
         special: list[float] = [*Type.I32.limits, 0, -1, 1]
     else:
-        beyond = np.nextafter(limits, np.array([[-np.inf], [np.inf]], dtype=kind))
         sizes = np.finfo(kind)
         special = [np.nan, np.inf, -np.inf, sizes.max, sizes.min, 0.0, -0.0, sizes.smallest_subnormal]
     usual = program.encode(model.usual_ranges)
     rows = [*limits, *usual]
-    for j in range(len(base)):
-        more = [*special, *usual[:, j]] if j < EDGE_FEATURES - 1 or j == len(base) - 1 else []
+    for j in (*range(min(EDGE_FEATURES, len(base)) - 1), len(base) - 1):
+        more = [*special, *usual[:, j]] if j < SPECIAL_FEATURES - 1 or j == len(base) - 1 else []
         rows += [
             np.where(np.arange(len(base)) == j, kind.type(value), base)
             for value in (*limits[:, j], *beyond[:, j], *more)

@@ -46,9 +46,9 @@ def verification(evidence: Evidence) -> Blocks:
     yield Text(
         f"The verification compiles the C and runs it on {result.inputs.made:,} inputs made at decision boundaries, "
         f"ties and the ends of the range, invalid ones too, and on the {result.inputs.rows:,} test rows. On the host "
-        "it compares the C, bit for bit, with the generated Python on the synthetic inputs and "
-        f"{result.inputs.rows_in_python:,} rows. It compares each emulated target with the host on the number of "
-        "inputs shown. Nothing is claimed for any other compiler or flags."
+        "it compares the C, bit for bit, with the generated Python on the synthetic inputs (of a large model, the most "
+        f"telling) and {result.inputs.rows_in_python:,} rows. It compares each emulated target with the host on the "
+        "number of inputs shown. Nothing is claimed for any other compiler or flags."
     )
     yield from table(
         ("target", "compiler", "command", "inputs", "mismatches"),

@@ -71,6 +71,7 @@ def run_checks(
 
         running = [start(chips.check_chip, checklist, chip, plan, replies, all_rows) for chip in built_chips]
         rows.check_rows(checklist, plan, replies, as_stated)
+        basics.check_other_ranges(checklist, program)
         certainty.check_certainty(checklist, replies)
         runs.check_runs(checklist, plan, replies, program)
         sanitizer.check_sanitized(checklist, sanitized.result(), plan)

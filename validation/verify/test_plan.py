@@ -16,6 +16,8 @@ BOUNDARY_OPERATIONS = 8e5
 BOUNDARY_PAIRS = (8, 128)
 PYTHON_OPERATIONS = 2.5e6
 PYTHON_ROWS = (16, 5_000)
+PYTHON_SYNTHETIC_OPERATIONS = 3e7
+"""Only a large model has more synthetic cases than this pays for."""
 DEMANDING = 8
 BOARD_BYTES = 8_192
 
@@ -46,7 +48,9 @@ class Plan:
 
     def for_python(self) -> Ints:
         predictions = np.clip(PYTHON_OPERATIONS / self.cases.module.operations, *PYTHON_ROWS)
-        return np.sort(np.concatenate([self.synthetic, _affordable(self.given, self.cases.predictions, predictions)]))
+        most_synthetic = max(PYTHON_SYNTHETIC_OPERATIONS / self.cases.module.operations, PYTHON_ROWS[0])
+        synthetic = _affordable(self.synthetic[1:], self.cases.predictions, most_synthetic)
+        return np.sort(np.concatenate([[0], synthetic, _affordable(self.given, self.cases.predictions, predictions)]))
 
     def for_board(self) -> Ints:
         return np.sort(_affordable(self.synthetic, 4 * self.cases.request_lengths, BOARD_BYTES))

@@ -1,7 +1,10 @@
-"""The self test and the class names."""
+"""The self test, the class names, and the range test of a model with many features."""
 
 from plainsvm.model import Status
+from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.replies import Replies
+from plainsvm.validation.harness.runners import HostProgram
+from plainsvm.validation.harness.synthetic_inputs import other_rows_out_of_range
 from plainsvm.validation.verify.checklist import Checklist
 
 
@@ -10,3 +13,11 @@ def check_self_test(checklist: Checklist, replies: Replies) -> None:
     fault = f"{checklist.module.name}_self_test fails" if replies.basics[0] != Status.OK else None
     fault = fault or (None if (replies.basics == expected).all() else "a class name is not the model's")
     checklist.judge("self test", fault, "the tables, the known answers and the class names are right")
+
+
+def check_other_ranges(checklist: Checklist, program: HostProgram) -> None:
+    """For the features whose ends are not among the synthetic inputs."""
+    for rows in other_rows_out_of_range(checklist.module.program):
+        accepted = program.answer(Cases(checklist.module, rows)).rows["status"] != Status.INVALID_INPUT
+        if accepted.any():
+            checklist.record("classes against the oracle", "failed", "a value just beyond its range is accepted")

@@ -14,7 +14,7 @@ from plainsvm.validation import oracle
 from plainsvm.validation.harness.deployed import as_prediction
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.verify.checklist import Checklist
-from plainsvm.validation.verify.checks.rows import NOVELTY_TOLERANCE, Mask, score_bounds
+from plainsvm.validation.verify.checks.rows import NOVELTY_TOLERANCE, Mask, block_rows, score_bounds
 
 FAR = 4
 """In bounds. The code rounds them up, and uses those of the whole range where they are at most twice as wide."""
@@ -23,17 +23,20 @@ PROBABILITY_STEP = 2.0**-15
 
 
 def check_certainty(checklist: Checklist, replies: Replies) -> None:
-    program, classified = checklist.module.program, replies.rows["status"] == Status.OK
-    rows, x = replies.rows[classified], program.decode(replies.cases.rows[classified])
-    code, certain = as_prediction(program, rows), rows["certain"] != 0
-    left_open, clear = _left_open(program, x, code), _clear(program, x, code)
+    program, classified = checklist.module.program, np.flatnonzero(replies.rows["status"] == Status.OK)
+    certain, step = replies.rows["certain"] != 0, block_rows(program.model)
+    left_open, clear = np.zeros((2, len(certain)), dtype=bool)
+    for block in (classified[start : start + step] for start in range(0, len(classified), step)):
+        x, code = program.decode(replies.cases.rows[block]), as_prediction(program, replies.rows[block])
+        left_open[block], clear[block] = _left_open(program, x, code), _clear(program, x, code)
     fault = None
     for wrong, what in (
         (certain & left_open, "true although the bounds leave the class open"),
         (~certain & clear, "false although the margins are far beyond the bounds"),
     ):
         if wrong.any():
-            fault = f"it is {what}, on {counted(int(wrong.sum()), 'input')}, first {x[wrong.argmax()].tolist()}"
+            first = program.decode(replies.cases.rows[wrong.argmax()]).tolist()
+            fault = f"it is {what}, on {counted(int(wrong.sum()), 'input')}, first {first}"
     detail = f"false on {counted(int(left_open.sum()), 'input')} within the bounds, true on {clear.sum():,} far beyond"
     checklist.judge("is_certain", fault, detail)
 

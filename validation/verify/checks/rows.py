@@ -22,6 +22,7 @@ from plainsvm.validation.verify.test_plan import Plan
 Mask = NDArray[np.bool_]
 
 BLOCK_ROWS = 1 << 12
+BLOCK_VALUES = 1 << 20
 DECIMAL_OPERATIONS = 100_000
 """The rows that come nearest to the bound are computed again in decimal, as many as this pays for."""
 COUPLING_TOLERANCE = 0.01
@@ -59,12 +60,14 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
     def judge(rows: NDArray[np.int64], precision: oracle.Precision) -> None:
         judged[rows] = _judge(program, np.clip(x[rows], *limits), replies[rows], precision)
 
+    step = block_rows(program.model)
+
     def judge_block(start: int) -> None:
-        judge(used[start : start + BLOCK_ROWS], "extended" if program.arithmetic.real is Type.F64 else "double")
-        advance("asking the oracle", min(start + BLOCK_ROWS, len(used)), len(used))
+        judge(used[start : start + step], "extended" if program.arithmetic.real is Type.F64 else "double")
+        advance("asking the oracle", min(start + step, len(used)), len(used))
 
     with Workers() as workers:
-        workers.map(judge_block, range(0, len(used), BLOCK_ROWS))
+        workers.map(judge_block, range(0, len(used), step))
     suspect = np.where(judged["bad_label"], np.inf, judged["share"])[used]
     count = max(min(DECIMAL_OPERATIONS // module.operations, 64), min(int((suspect > 1).sum()), 32), 1)
     judge(used[np.argsort(-suspect, kind="stable")[:count]], "decimal")
@@ -116,6 +119,11 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
         (replies["certain"] != 0) | _settled(model, exact, scores, bounds, tolerance)
     )
     return judged
+
+
+def block_rows(model: Model) -> int:
+    """So many are judged at once, which keeps the memory small however many scores or features there are."""
+    return min(BLOCK_ROWS, 1 + BLOCK_VALUES // max(model.n_scores, len(model.inputs)))
 
 
 def score_bounds(program: Program, x: Floats) -> Floats:
