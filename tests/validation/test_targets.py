@@ -99,6 +99,65 @@ def test_broken_code_fails_with_a_message(target, body, message):
             measure_objects(compiler, objects, "f", COUNTS, 4, limit=10_000)
 
 
+@pytest.mark.parametrize(
+    ("command", "target", "has_fpu"),
+    [
+        ("arm-none-eabi-gcc -mcpu=cortex-m3", "cortex-m3", False),
+        ("arm-none-eabi-gcc -mcpu=cortex-m4", "cortex-m4", False),
+        ("arm-none-eabi-gcc -mfloat-abi=soft -mcpu=cortex-m7", "cortex-m7", False),
+        ("arm-none-eabi-gcc -mcpu=cortex-m7 -mfloat-abi=hard", "cortex-m7", True),
+        ("arm-none-eabi-gcc -march=armv7e-m+fp -mfloat-abi=softfp", "cortex-m4f", True),
+        ("arm-none-eabi-gcc -mcpu=cortex-m33 -mfloat-abi=hard", "cortex-m33", True),
+        ("clang --target=arm-none-eabi -mcpu=cortex-m33 -mfloat-abi=soft", "cortex-m33", False),
+        ("clang --target=thumbv7m-none-eabi", "cortex-m3", False),
+        ("clang --target=riscv32 -march=rv32imafc -mabi=ilp32f", "rv32imafc", True),
+        ("riscv64-unknown-elf-gcc -march=rv32imafc -mabi=ilp32f", "rv32imafc", True),
+        ("riscv64-unknown-elf-gcc -march=rv32imafdc -mabi=ilp32d", "rv32imafdc", True),
+    ],
+)
+def test_flags_that_name_a_core_get_that_core_and_no_fpu_of_ours(command, target, has_fpu):
+    tool(command.split()[0])
+    measured = measure_sources({"f.c": PRODUCT}, "f", np.array([[3, 5]], dtype=np.float32), 4, cc=command)
+    assert measured.compiler.target.name == target
+    assert set(measured.compiler.words) - set(command.split()) <= {"-O2", "-ffreestanding"}
+    assert measured.outputs.view(np.float32)[0, 0] == 16.5
+    assert (measured.worst < 30) == has_fpu
+
+
+@pytest.mark.parametrize("target", ["cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33", "rv32imafc", "rv32imafdc"])
+def test_a_named_core_has_its_own_fpu(target):
+    rows = np.array([[3, 5]], dtype=np.float64)
+    source = "int f(const double *x, double *y) { y[0] = x[0] * x[1]; return 0; }"
+    double = measure_sources({"f.c": source}, "f", rows, 8, target)
+    single = measure_sources({"f.c": PRODUCT}, "f", rows.astype(np.float32), 4, target)
+    assert (double.outputs.view(np.float64)[0, 0], single.outputs.view(np.float32)[0, 0]) == (15, 16.5)
+    assert (single.worst < 30) == (target not in ("cortex-m3", "cortex-m4"))
+    assert (double.worst < 30) == (target in ("cortex-m7", "rv32imafdc"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"arm-none-eabi-gcc -mcpu={cpu}" for cpu in ("cortex-m55", "cortex-m23", "cortex-a9", "arm7tdmi")),
+        "arm-none-eabi-gcc -mcpu=cortex-m4 -mbig-endian",
+        "clang --target=arm-none-eabi -mcpu=cortex-m55",
+        "riscv64-unknown-elf-gcc -march=rv64gc -mabi=lp64d",
+        "riscv64-unknown-elf-gcc -march=rv32imac_zbb -mabi=ilp32",
+    ],
+)
+def test_a_core_that_cannot_be_emulated_is_refused_as_such(command):
+    tool(command.split()[0])
+    with pytest.raises(InputError, match="cannot emulate"):
+        reachable_targets(command)
+
+
+@pytest.mark.parametrize("command", ["arm-none-eabi-gcc -mcpu=cortex-m4", "bundled -mcpu=cortex_m3"])
+def test_flags_that_contradict_the_target_are_refused(command):
+    tool("arm-none-eabi-gcc")
+    with pytest.raises(InputError, match="compile"):
+        compiler_for(TARGETS["cortex-m4f"], command)
+
+
 def test_a_compiler_error_names_the_line():
     with pytest.raises(BuildFailed, match=r": f\.c:2:\d+: error"):
         measure_sources({"f.c": "\nint f(void) { return y; }"}, "f", COUNTS, 0)

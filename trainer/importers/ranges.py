@@ -38,7 +38,7 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
     if len(given) < len(names):
         notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")
     features = (
-        Input(name=name, low=low - beyond, high=high + beyond, usual=(low, high))
+        Input(name=name, low=low - beyond, high=high + beyond, usual=(low, high), range_is_guessed=True)
         for name, low, high, beyond in zip(names, least, most, margin, strict=True)
     )
     return [f.with_range(*given[j]) if j in given else f for j, f in enumerate(features)]

@@ -1,7 +1,8 @@
 """What the generated C gives and what it costs, for a Model that has not been written to a folder."""
 
 import weakref
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from plainsvm.codegen.numerics.elementary import UNIT_BITS
 from plainsvm.codegen.program import Program
 from plainsvm.codegen.stages.runs.alignment import GAIN_BITS
 from plainsvm.dataset import Categories
+from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction.alignment import Correction
 from plainsvm.prediction.rows import Prediction, as_rows
@@ -22,10 +24,11 @@ from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.targets.catalogue import HOST
-from plainsvm.validation.targets.compilers import compiler_for
+from plainsvm.validation.targets.compilers import chip_compiler, compiler_for
 from plainsvm.validation.targets.processes import workspace
 
 if TYPE_CHECKING:
+    from plainsvm.validation.harness.footprint import Compiled
     from plainsvm.validation.targets.measuring import Measurement
 
 _WEIGHED = (Verdict.RELIABLE, Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
@@ -108,13 +111,31 @@ def _run_result(program: Program, label: Label | None, rows: Ints, ending: np.vo
 def measure(
     model: Model,
     arithmetic: str = "float32",
-    target: str = "cortex-m4f",
+    target: str | None = None,
     cc: str | None = None,
     x: ArrayLike | None = None,
 ) -> "Measurement":
-    """The flash, stack and instructions of one prediction, over the raw rows `x` or a few synthetic ones."""
-    from plainsvm.validation.targets.measuring import measure_sources
+    """The flash, RAM, stack and instructions of all that is needed to get a class, over the raw rows `x` or a few
+    synthetic ones. Without a target, it is the one that `cc` builds for, or else Cortex-M4F.
+    """
+    with _on_chip(model, arithmetic, target, cc) as compiled:
+        return compiled.measure(
+            compiled.module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
+        )
 
-    module = Module.generated(build(model, arithmetic), "model")
-    rows = module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
-    return measure_sources(module.c_files, module.classifier, rows, module.result_bytes, target, cc)
+
+def measure_flash(model: Model, arithmetic: str = "float32", target: str | None = None, cc: str | None = None) -> int:
+    """`measure(...).flash`, without running anything."""
+    with _on_chip(model, arithmetic, target, cc) as compiled:
+        return compiled.flash()
+
+
+@contextmanager
+def _on_chip(model: Model, arithmetic: str, target: str | None, cc: str | None) -> Iterator["Compiled"]:
+    from plainsvm.validation.harness.footprint import Compiled
+
+    compiler, module = chip_compiler(target, cc), Module.generated(build(model, arithmetic), "model")
+    if compiler.target == HOST:
+        raise InputError("flash, stack and instructions are measured on a microcontroller target, not on the host")
+    with workspace(module.c_files) as folder:
+        yield Compiled.build(module, compiler, folder)

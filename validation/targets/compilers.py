@@ -1,23 +1,26 @@
 """Compiling and linking C for a target, with the bundled compiler or the user's own."""
 
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
 from plainsvm.errors import InputError
-from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target
-from plainsvm.validation.targets.processes import BuildFailed, complaint, execute, workspace
+from plainsvm.validation.targets.catalogue import DEFAULT_CHIP, HOST, TARGETS, Target, target_named
+from plainsvm.validation.targets.probing import (
+    BUILD_SECONDS,
+    BUNDLED,
+    Words,
+    predefined_macros,
+    runnable,
+    selected_target,
+)
+from plainsvm.validation.targets.processes import BuildFailed, complaint, execute
 
-BUNDLED = "bundled"
-"""Stands for the compiler of the ziglang package in a command, as in `bundled -Os`."""
-BUILD_SECONDS = 600
 FREESTANDING = "-ffreestanding"
 """For a compiler that comes without a C library, as every clang does for microcontrollers."""
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
@@ -37,7 +40,7 @@ class Compiler:
 
     def invoke(self, folder: Path, *arguments: str | Path) -> None:
         """Runs in the caller's folder, where the user's flags may name files."""
-        words = (str(files("ziglang") / "zig"), "cc", *self.words[1:]) if self.family == "bundled" else self.words
+        words = runnable(self.words)
         # Zig would otherwise keep every object that it ever made in the user's cache.
         finished = execute([*words, *arguments], BUILD_SECONDS, environment={"ZIG_LOCAL_CACHE_DIR": str(folder)})
         if finished.returncode:
@@ -56,7 +59,7 @@ class Compiler:
         arguments = [*flags]
         if self.target != HOST:
             arguments += ["-Wl,--gc-sections"]
-            linker = compiler_for(self.target) if self.family == "clang" else self  # for its arithmetic routines
+            linker = self._with_routines() if self.family == "clang" else self
         if entry:
             arguments += [f"-Wl,-e,{entry}", f"-Wl,-u,{entry}"] if linker.family == "gcc" else [f"-Wl,-e,{entry}"]
             if linker.family == "gcc":
@@ -65,29 +68,56 @@ class Compiler:
         linker.invoke(output.parent, *objects, *arguments, "-o", output)
         return output
 
+    def _with_routines(self) -> "Compiler":
+        """clang comes without arithmetic routines, so it gets the bundled ones of its calling convention."""
+        macros, target = predefined_macros(self.words), self.target
+        if "-mfloat-abi=hard" in target.gcc and "__ARM_PCS_VFP" not in macros:
+            target = TARGETS["cortex-m4"]
+        elif "__riscv_float_abi_soft" in macros:
+            target = TARGETS["rv32imac"]
+        elif "__riscv_float_abi_single" in macros:
+            target = TARGETS["rv32imafc"]
+        return compiler_for(target)
+
 
 @cache
 def compiler_for(target: Target, command: str | None = None) -> Compiler:
-    """The user's flags stand; the target's flags and -O2 fill in what they leave open."""
-    words = _split(command or ("avr-gcc -Os" if target.architecture == "avr" else BUNDLED))
-    if target not in reachable_targets(shlex.join(words)):
-        raise InputError(f"`{shlex.join(words)}` does not compile for {target.name}")
-    if words[0] == BUNDLED:
+    """The user's flags stand. -O2 is added if they name no level, and the target's flags if they name no processor."""
+    given = _split(command or ("avr-gcc -Os" if target.architecture == "avr" else BUNDLED))
+    reached = reachable_targets(shlex.join(given))
+    if target not in reached:
+        raise _other_target(given, target, reached[0] if len(reached) == 1 else None)
+    if given[0] == BUNDLED:
         # As gcc has it at -O2; unrolling alone would double the flash of a small model.
         lean = (
             () if target == HOST else (FREESTANDING, "-fomit-frame-pointer", "-fno-unwind-tables", "-fno-unroll-loops")
         )
-        completed = _completed(words, ("-O2", "-g0", *lean, *target.bundled))
-        return Compiler(target, "bundled", completed, f"zig cc {version('ziglang')}")
-    macros = predefined_macros(words)
-    if "__clang__" in macros:
-        triple = (f"--target={target.clang_triple}", FREESTANDING) if target.clang_triple else ()
-        completed = _completed(words, ("-O2", *triple, *target.gcc))
-        return Compiler(target, "clang", completed, "clang " + macros["__clang_version__"].strip('" '))
-    completed = _completed(words, ("-O2", *target.gcc))
-    if target != HOST and execute([*completed, "-print-file-name=libc.a"], BUILD_SECONDS).stdout.strip() == b"libc.a":
-        completed = _completed(completed, (FREESTANDING,))
-    return Compiler(target, "gcc", completed, "gcc " + macros["__VERSION__"].strip('"'))
+        words = _completed(given, ("-O2", "-g0", *lean, *target.bundled))
+        compiler = Compiler(target, "bundled", words, f"zig cc {version('ziglang')}")
+    else:
+        macros = predefined_macros(given)
+        processor = target.gcc if len(reached) > 1 or target.architecture == "avr" else ()
+        if "__clang__" in macros:
+            triple = (f"--target={target.clang_triple}",) if processor else ()
+            words = _completed(given, ("-O2", *triple, *[FREESTANDING] * (target != HOST), *processor))
+            compiler = Compiler(target, "clang", words, "clang " + macros["__clang_version__"].strip('" '))
+        else:
+            words = _completed(given, ("-O2", *processor))
+            if target != HOST and _lacks_library(words):
+                words = _completed(words, (FREESTANDING,))
+            compiler = Compiler(target, "gcc", words, "gcc " + macros["__VERSION__"].strip('"'))
+    may_contradict = any(word.startswith(("-m", "-target", "--target", "@")) for word in given)
+    if may_contradict and (selected := selected_target(words)) != target:
+        raise _other_target(given, target, selected)
+    return compiler
+
+
+def chip_compiler(target: str | None, command: str | None = None) -> Compiler:
+    """For the named target; without a name, for the command's own microcontroller, or else the default one."""
+    if target:
+        return compiler_for(target_named(target), command)
+    chips = [reached for reached in reachable_targets(command or BUNDLED) if reached != HOST]
+    return compiler_for(chips[0] if chips else DEFAULT_CHIP, command)
 
 
 def reachable_targets(command: str) -> list[Target]:
@@ -97,28 +127,27 @@ def reachable_targets(command: str) -> list[Target]:
     if words[0] == BUNDLED:
         return portable
     macros = predefined_macros(words)
-    if macros.keys() & {"__unix__", "__APPLE__", "_WIN32"}:
-        return portable if "__clang__" in macros else [HOST]
-    if "__AVR__" in macros and "__clang__" not in macros:
-        return [TARGETS["avr"]]
-    if "__riscv" in macros:
-        return [TARGETS["rv32imac"]]
-    if "__arm__" in macros:
-        if any(word.startswith(("-mcpu=", "-march=")) for word in words):
-            return [TARGETS["cortex-m0plus" if "__ARM_ARCH_6M__" in macros else "cortex-m4f"]]
-        return [TARGETS["cortex-m4f"], TARGETS["cortex-m0plus"]]
-    raise InputError(f"`{command}` compiles for none of the targets ({', '.join(TARGETS)}); use the board test")
+    if "__clang__" in macros and macros.keys() & {"__unix__", "__APPLE__", "_WIN32"}:
+        return portable
+    # A cross compiler whose flags name no processor has a default, such as an ARM7 or RV64, that nobody means.
+    if not any(word.startswith(("-mcpu=", "-march=", "@")) for word in words) and "__unix__" not in macros:
+        if "__arm__" in macros and "__ARM_ARCH_PROFILE" not in macros:
+            arm = [target for target in portable if target.architecture == "arm"]
+            return [target for target in arm if "-mfloat-abi=soft" not in words or target.name != "cortex-m4f"]
+        if "__riscv" in macros:
+            return [target for target in portable if target.architecture == "riscv"]
+    return [selected_target(words)]
 
 
-@cache
-def predefined_macros(words: tuple[str, ...]) -> dict[str, str]:
-    with workspace({"probe.c": ""}) as folder:
-        finished = execute([*words, "-dM", "-E", folder / "probe.c"], BUILD_SECONDS)
-        macros = dict(re.findall(r"^#define (\w+) (.*?)\r?$", finished.stdout.decode(errors="replace"), re.MULTILINE))
-        if not macros.keys() & {"__GNUC__", "__clang__"}:
-            reason = complaint(finished, folder) if finished.returncode else "it is neither gcc nor clang"
-            raise InputError(f"cannot use `{shlex.join(words)}` as a C compiler: {reason}")
-    return macros
+def _other_target(words: Words, wanted: Target, selected: Target | None) -> InputError:
+    message = f"`{shlex.join(words)}` does not compile for {wanted.name}"
+    if selected and selected.architecture == wanted.architecture:
+        message += f" but for {selected.name}; name that target, or give the flags {shlex.join(wanted.gcc)}"
+    return InputError(message)
+
+
+def _lacks_library(words: Words) -> bool:
+    return execute([*words, "-print-file-name=libc.a"], BUILD_SECONDS).stdout.strip() == b"libc.a"
 
 
 def _split(command: str) -> tuple[str, ...]:

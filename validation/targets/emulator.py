@@ -37,13 +37,27 @@ class _Core:
 # UC_MODE_MCLASS is left out, since with it every model runs the instructions of a Cortex-M33.
 _ARM = (arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R1), arm.UC_ARM_REG_SP, arm.UC_ARM_REG_LR, arm.UC_ARM_REG_PC
 _RISCV = (riscv.UC_RISCV_REG_A0, riscv.UC_RISCV_REG_A1), riscv.UC_RISCV_REG_SP, riscv.UC_RISCV_REG_RA
-_CORES = {
-    "cortex-m4f": _Core(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, arm.UC_CPU_ARM_CORTEX_M4, *_ARM),
-    "cortex-m0plus": _Core(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, arm.UC_CPU_ARM_CORTEX_M0, *_ARM),
-    "rv32imac": _Core(
-        unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32, riscv.UC_CPU_RISCV32_SIFIVE_E31, *_RISCV, riscv.UC_RISCV_REG_PC
-    ),
+_ARM_MODELS = {
+    "cortex-m0plus": arm.UC_CPU_ARM_CORTEX_M0,
+    "cortex-m3": arm.UC_CPU_ARM_CORTEX_M3,
+    "cortex-m4": arm.UC_CPU_ARM_CORTEX_M4,
+    "cortex-m4f": arm.UC_CPU_ARM_CORTEX_M4,
+    "cortex-m7": arm.UC_CPU_ARM_CORTEX_M7,
+    "cortex-m33": arm.UC_CPU_ARM_CORTEX_M33,
 }
+_RISCV_MODELS = {
+    "rv32imac": riscv.UC_CPU_RISCV32_SIFIVE_E31,
+    "rv32imafc": riscv.UC_CPU_RISCV32_SIFIVE_U34,
+    "rv32imafdc": riscv.UC_CPU_RISCV32_SIFIVE_U34,
+}
+_CORES = {
+    name: _Core(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, model, *_ARM) for name, model in _ARM_MODELS.items()
+} | {
+    name: _Core(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32, model, *_RISCV, riscv.UC_RISCV_REG_PC)
+    for name, model in _RISCV_MODELS.items()
+}
+_FPU_ON = 1 << 13
+"""In RISC-V's mstatus, as start-up code sets it."""
 
 
 class _Meter(ctypes.Structure):
@@ -92,6 +106,8 @@ class Emulator:
         self.engine.mem_map(INPUT, _whole_pages(input_bytes + 1), writable)
         self.engine.mem_map(OUTPUT, _whole_pages(output_bytes + 1), writable)
         self.engine.mem_write(STACK_TOP - STACK_BYTES, PAINT * STACK_BYTES)
+        if self.core.model == riscv.UC_CPU_RISCV32_SIFIVE_U34 and not self.thumb:
+            self.engine.reg_write(riscv.UC_RISCV_REG_MSTATUS, _FPU_ON)
         if global_pointer := image.addresses.get("__global_pointer$"):
             self.engine.reg_write(riscv.UC_RISCV_REG_GP, global_pointer)
         self.meter = self._attach_meter(*self._load())

@@ -13,13 +13,25 @@ from numpy.typing import NDArray
 from plainsvm.errors import InputError
 from plainsvm.templates import render
 from plainsvm.validation.targets import avr
-from plainsvm.validation.targets.catalogue import HOST, target_named
-from plainsvm.validation.targets.compilers import Compiler, compiler_for
+from plainsvm.validation.targets.catalogue import HOST
+from plainsvm.validation.targets.compilers import Compiler, chip_compiler
 from plainsvm.validation.targets.emulator import Call, Emulator
 from plainsvm.validation.targets.images import read_image
 from plainsvm.validation.targets.processes import Files, RunFailed, workspace
 
 INSTRUCTION_LIMIT = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class RunNeeds:
+    """What a model that aligns needs before it gives any class."""
+
+    rows: int
+    """The shortest run that it aligns. The caller holds the whole run in a buffer."""
+    row_bytes: int
+    state_bytes: int
+    begin: int
+    """The instructions, or cycles, of run_begin on that run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +48,7 @@ class Measurement:
     returned: NDArray[np.int64]
     outputs: NDArray[np.uint8]
     """(rows, output bytes)"""
+    run: RunNeeds | None = None
 
     @property
     def mean(self) -> float:
@@ -51,7 +64,7 @@ def measure_sources(
     function: str,
     rows: NDArray[Any],
     output_bytes: int,
-    target: str = "cortex-m4f",
+    target: str | None = None,
     cc: str | None = None,
     flags: Sequence[str] = (),
 ) -> Measurement:
@@ -59,7 +72,7 @@ def measure_sources(
 
     The files named *.c or *.cpp are compiled; `flags` go to both the compiler and the linker, as in `-I`, `-D`, `-lm`.
     """
-    compiler = compiler_for(target_named(target), cc)
+    compiler = chip_compiler(target, cc)
     with workspace(sources) as folder:
         including = [f"-I{folder}", *(flag for flag in flags if not flag.startswith("-l"))]
         objects = [compiler.compile(folder / name, including) for name in sources if name.endswith((".c", ".cpp"))]

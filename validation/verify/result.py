@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from plainsvm.model import Value
 
 Outcome = Literal["passed", "failed", "incomplete", "not run"]
@@ -14,8 +16,19 @@ class Check(Value):
     detail: str
 
 
+class RunCost(Value):
+    """What a model that aligns needs before it gives any class. The figures of its Cost include this."""
+
+    rows: int
+    """The shortest run that it aligns. The caller's buffer grows by `row_bytes` for each further row."""
+    row_bytes: int
+    state_bytes: int
+    begin: int
+    """The time of run_begin on that run. Each row is charged an equal share."""
+
+
 class Cost(Value):
-    """Of one prediction, from linking and running the classifying function alone."""
+    """Of all that is needed to get a class: `predict` or, for a model that aligns, `run_begin` and `run_add`."""
 
     flash: int
     ram: int
@@ -26,6 +39,9 @@ class Cost(Value):
     worst: int
     """Like the stack, the most that was seen on the measured inputs; it is no proof."""
     measured_inputs: int
+    run: RunCost | None = None
+    further_flash: dict[str, int] = Field(default_factory=dict)
+    """The bytes that each optional part adds, such as the run functions and the self test."""
 
 
 class Build(Value):

@@ -13,7 +13,10 @@ from plainsvm.progress import say
 if TYPE_CHECKING:
     from plainsvm.validation.verify.result import Verification
 
-_TARGETS = "host, cortex-m4f, cortex-m0plus, rv32imac or avr; repeat it for several. Default: host and cortex-m4f."
+_TARGETS = (
+    "host, cortex-m0plus, cortex-m3, cortex-m4, cortex-m4f, cortex-m7, cortex-m33, rv32imac, rv32imafc, rv32imafdc or "
+    "avr; repeat it for several. Default: host, and what --cc builds for or else cortex-m4f."
+)
 _COMPILER = 'Your gcc or clang with its flags, as in "arm-none-eabi-gcc -O2"; one a target. Default: the bundled one.'
 
 
@@ -70,22 +73,7 @@ def print_verification(result: "Verification") -> None:
         print(f"  not covered: {missed}")
     for fault in result.faults.open if result.faults else ():
         print(f"  open fault: {fault.place}: {fault.change}")
-    costs = [(build, build.cost) for build in result.builds if build.cost]
-    if costs:
-        print()
-        print_table(
-            ("target", "compiler", "counted in", "mean", "worst", "flash bytes", "stack bytes"),
-            [
-                (b.target, b.compiler, c.unit, f"{c.mean:,.0f}", f"{c.worst:,}", f"{c.flash:,}", c.stack)
-                for b, c in costs
-            ],
-            text_columns=3,
-        )
-        for build, cost in costs:
-            print(
-                f"On {build.target} the mean is over {cost.mean_over}; "
-                f"worst and stack are the most seen on {cost.measured_inputs:,} inputs."
-            )
+    _print_costs(result)
     inputs, fidelity = result.inputs, result.fidelity
     if fidelity and inputs.rows:
         print(f"\nThe C got {inputs.made:,} synthetic inputs and all {inputs.rows:,} of your rows.", end=" ")
@@ -93,3 +81,30 @@ def print_verification(result: "Verification") -> None:
         print(f"Of your rows {fidelity.rows_certain:,} are certain, and", end=" ")
         print(f"{fidelity.rows_relabelled:,} differ in class from the exact model.")
     print(f"\n{result.name} in {result.arithmetic}: {'verified' if result.passed else 'NOT VERIFIED'}")
+
+
+def _print_costs(result: "Verification") -> None:
+    costs = [(build, build.cost) for build in result.builds if build.cost]
+    if not costs:
+        return
+    print("\nAll that is needed to get a class:")
+    print_table(
+        ("target", "compiler", "counted in", "mean", "worst", "flash bytes", "stack bytes", "RAM bytes"),
+        [
+            (b.target, b.compiler, c.unit, f"{c.mean:,.0f}", f"{c.worst:,}", f"{c.flash:,}", c.stack, f"{c.ram:,}")
+            for b, c in costs
+        ],
+        text_columns=3,
+    )
+    for build, cost in costs:
+        print(f"{build.target}: {build.command}")
+        seen = f"the most seen on {cost.measured_inputs:,} inputs"
+        print(f"  The mean is over {cost.mean_over}; worst and stack are {seen}.")
+        if run := cost.run:
+            print(
+                f"  These are run_begin and run_add on the shortest run, {run.rows:,} rows; run_begin takes "
+                f"{run.begin:,} {cost.unit}, which the rows share.\n  The RAM is the run's {run.state_bytes:,} bytes "
+                f"and your buffer, which grows by {run.row_bytes:,} bytes with each further row."
+            )
+        if added := [f"{size:,} bytes for the {part}" for part, size in cost.further_flash.items()]:
+            print(f"  Further flash, if you call them: {', '.join(added)}.")

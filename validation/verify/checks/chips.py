@@ -1,6 +1,6 @@
 """Microcontrollers, emulated or real: whether they give the host's bits, and what a prediction costs there."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,14 @@ from plainsvm.model import Status
 from plainsvm.validation.harness import board
 from plainsvm.validation.harness.board import answer_on_avr, avr_program
 from plainsvm.validation.harness.cases import Cases
+from plainsvm.validation.harness.footprint import Compiled
 from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.harness.replies import Replies
-from plainsvm.validation.harness.runners import answer_in_emulator, instruction_limit
+from plainsvm.validation.harness.runners import answer_in_emulator
 from plainsvm.validation.targets import avr
 from plainsvm.validation.targets.compilers import Compiler
-from plainsvm.validation.targets.measuring import Measurement, measure_objects
 from plainsvm.validation.verify.checklist import Checklist
-from plainsvm.validation.verify.result import Cost
+from plainsvm.validation.verify.result import Cost, RunCost
 from plainsvm.validation.verify.test_plan import Plan
 
 INSTRUCTIONS = {"arm": 8e7, "riscv": 8e7, "avr": 4e7}
@@ -27,6 +27,7 @@ INSTRUCTIONS = {"arm": 8e7, "riscv": 8e7, "avr": 4e7}
 AVR_CASE_BYTES = 2_048
 MEASURED_ROWS = (4, 500)
 LEAST_ON_A_CHIP = 16
+OPTIONAL_PARTS = {"run functions": ("run_begin", "run_add", "run_finish"), "self test": ("self_test",)}
 
 
 @dataclass(frozen=True)
@@ -62,24 +63,27 @@ class Chip:
         answer = answer_on_avr if self.compiler.target.architecture == "avr" else answer_in_emulator
         return answer(cases, self.compiler, self.code)
 
-    def measure(self, rows: Encoded) -> Measurement:
-        module, limit = self.module, instruction_limit(self.module.operations)
-        return measure_objects(self.compiler, [self.code], module.classifier, rows, module.result_bytes, limit=limit)
-
     def cost(self, ordinary: Encoded, kind: str, demanding: Encoded) -> Cost:
         """The mean is over the first ordinary rows. The worst case also counts the first demanding ones."""
-        count = int(np.clip(self.budget / 6 / self.measure(ordinary[:1]).worst, *MEASURED_ROWS))
-        ordinary = ordinary[:count]
-        measured = self.measure(np.concatenate([ordinary, demanding[:count]]))
+        compiled = Compiled(self.module, self.compiler, self.code)
+        count = int(np.clip(self.budget / 6 / compiled.measure(ordinary[:1]).worst, *MEASURED_ROWS))
+        measured = compiled.measure(np.concatenate([ordinary[:count], demanding[:count]]), run=ordinary)
+        count, present = min(count, len(ordinary)), {function.name for function in self.module.program.public_functions}
         return Cost(
             flash=measured.flash,
             ram=measured.ram,
             stack=measured.stack,
             unit="cycles" if self.compiler.target.architecture == "avr" else "instructions",
-            mean=float(measured.instructions[: len(ordinary)].mean()),
-            mean_over=f"{len(ordinary):,} {kind}",
+            mean=float(measured.instructions[:count].mean()),
+            mean_over=f"{count:,} {kind}",
             worst=measured.worst,
             measured_inputs=len(measured.instructions),
+            run=RunCost(**asdict(measured.run)) if measured.run else None,
+            further_flash={
+                part: compiled.flash(*functions) - measured.flash
+                for part, functions in OPTIONAL_PARTS.items()
+                if present.issuperset(functions)
+            },
         )
 
 
