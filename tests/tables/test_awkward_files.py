@@ -4,6 +4,7 @@ import gzip
 import multiprocessing
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,7 @@ def test_a_stored_number_is_never_parsed_as_text(tmp_path):
         ["NA,NA,NA", "1,2,3", "4,5,6"],
         [",,", "1,2,3", "4,5,6"],
         ["NaN,,", "1,2,3", "4,5,6"],
+        ["ERR", "1,2,3", "4,5,6"],
         ["95,86", "1,2,3", "4,5,6"],
         ["x1,x2,x3", "ERR,ERR,ERR", "1,2,3", "4,5,6"],
         ["id,x1,x2,x3", "#2,,,", "#1,1,2,3", "#3,4,5,6"],
@@ -121,6 +123,7 @@ def test_rows_above_the_header_are_left_out_only_on_request(write):
         read_data(path)
     assert_soil(read_data(path, skip_rows=1))
     assert_soil(read_data(write(["rate,100", *LINES]), label=4, skip_rows=1))
+    assert_soil(read_data(write(["sep=,", "Starting the sensor", "Results", "", *LINES]), label=4))
     with pytest.raises(InputError, match=r"line 1 has fewer cells.*--skip-rows"):
         read_data(write(["rate,100", *LINES]), label=4)
 
@@ -220,6 +223,17 @@ def test_memory_follows_the_values_that_are_there(tmp_path, write):
     stray, formatted, far, thin, kilobytes = done.stdout.splitlines()
     assert "GR1048576" in stray and (formatted, far) == ("(20, 3)", "(12000, 2)") and "12,000 values" in thin
     assert int(kilobytes) < 500_000
+
+
+def test_a_stray_cell_in_an_open_document(tmp_path):
+    value = '<t:table-cell o:value-type="float" o:value="1"/>'
+    gap = '<t:table-row t:number-rows-repeated="20000"><t:table-cell/></t:table-row>'
+    far = f'<t:table-row><t:table-cell t:number-columns-repeated="199"/>{value}</t:table-row>'
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("content.xml", f'<o:body xmlns:o="o" xmlns:t="t"><t:table>{gap}{far}</t:table></o:body>')
+    with pytest.raises(InputError, match="reach out to row 20,001 and column 200"):
+        read_data(tmp_path / "a.ods")
 
 
 def read_in_worker(path):

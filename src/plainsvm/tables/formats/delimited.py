@@ -93,7 +93,7 @@ def _split(text: str, delimiter: str, first_line: int = 1) -> pl.DataFrame:
         is_open = ~ended.str.contains(rf'\A(?:(?:{quoted}|{space}(?:[^" \t{mark}][^{mark}]*)?){mark})*\z')
     else:
         cells = records.str.split(delimiter)
-    blank = records.str.strip_chars_start(" \t".replace(delimiter, "") if delimiter != " " else None) == ""
+    blank = ~records.str.contains(r"\S" if delimiter == " " else rf"[\S{mark}]")
     found = {"cells": _unquoted(cells) if has_quotes else cells, "line": lines, "blank": blank, "open": is_open}
     return pl.DataFrame(found)[: len(records) - text.endswith("\n")]
 

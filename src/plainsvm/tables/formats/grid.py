@@ -61,10 +61,10 @@ def find_start(source: str, rows: Sequence[Row], places: Sequence[int], reading:
     if header is None:
         header = used[0] if _counts_columns(rows[used[0]], body) else _worded_header(rows, candidates, width, numeric)
     if header is None:
-        titled = [index for index in candidates if _is_title(rows[index], width)]
-        if titled[:1] != used[:1] or reading.skip_rows is not None:
-            return Start(next(index for index, row in enumerate(rows) if any(row) or len(row) > 1), None)
-        return Start(next((index for index in used if index not in titled), used[0]), None)
+        first = next((index for index in candidates if not _is_title(rows, index, width)), used[0])
+        if first == used[0]:  # a row of empty cells above it is a row too
+            first = next(index for index, row in enumerate(rows) if any(row) or len(row) > 1)
+        return Start(first, None)
     for index, row in enumerate(rows[:header]):
         numbers = {j for j, cell in enumerate(row) if is_number(cell)}
         if (0 in numbers) + (len(numbers) > 1) + (set() < set(numeric) <= numbers) > 1 and row[0][:1] != "#":
@@ -111,10 +111,12 @@ def _worded_header(rows: Sequence[Row], candidates: list[int], width: int, numer
     return header
 
 
-def _is_title(row: Row, width: int) -> bool:
-    """Above a table without a header: a comment, or words alone that do not fill a row."""
-    words_alone = any(map(_is_word, row)) and not any(map(is_number, row)) and len(row) < width
-    return words_alone or bool(re.match(_COMMENT, row[0])) or (_filled(row) == 1 < width and " " in "".join(row))
+def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
+    """Above a table without a header: a comment, or text that is set apart. A lone ERR is a row that has failed."""
+    row, text = rows[index], " ".join(filter(None, rows[index]))
+    is_text = _filled(row) < width and any(map(_is_word, row)) and not any(map(is_number, row))
+    is_apart = not any(map(any, rows[index + 1 : index + 2]))
+    return bool(re.match(_COMMENT, row[0])) or (is_text and (is_apart or " " in text or "=" in text))
 
 
 def table_from_grid(

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 from xml.etree import ElementTree
 
@@ -15,7 +16,7 @@ from plainsvm.tables.limits import check_shape, check_unpacked_size
 from plainsvm.tables.table import Reading, Table, choose_table
 
 ZIP = b"PK\x03\x04"
-FREE_CELLS = 2_000_000
+FREE_CELLS = 2_600_000
 """The library fills the whole rectangle around a sheet's values. Beyond this size, a tenth of it must be in use."""
 
 
@@ -59,6 +60,9 @@ def _check_archive(source: str, content: bytes, wanted: str | None) -> None:
     check_unpacked_size(source, content)
     if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
         raise InputError(f"{source} is a zip archive and no workbook; unpack it")
+    if "content.xml" in archive.namelist():
+        for sheet in ElementTree.fromstring(archive.read("content.xml")).iterfind(".//{*}table"):
+            _check_ods_sheet(source, sheet)
     if "xl/workbook.xml" not in archive.namelist():
         return
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -68,12 +72,14 @@ def _check_archive(source: str, content: bytes, wanted: str | None) -> None:
         for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
     }
     for name in [choose_table(source, list(sheets), wanted, "sheet")] if wanted else sheets:
-        _check_extent(f"{source}, sheet {name!r}", archive.read(sheets[name]).decode(errors="replace"))
+        _check_xlsx_sheet(f"{source}, sheet {name!r}", pl.Series([archive.read(sheets[name]).decode(errors="replace")]))
 
 
-def _check_extent(source: str, xml: str) -> None:
+def _check_xlsx_sheet(source: str, xml: pl.Series) -> None:
     """By the cells that hold a value. The extent that a sheet declares includes cells that are only formatted."""
-    tags = pl.Series([xml]).str.extract_all(r' r="[A-Z]+[0-9]+"(?:[^>]*[^/>])?>\s*<[^/]').explode().drop_nulls()
+    if not xml.str.contains(r' r="(?:[A-Z]{2}|[A-Z][0-9]{6})').item():  # all lie within Z99999
+        return
+    tags = xml.str.extract_all(r' r="[A-Z]+[0-9]+"(?:[^>]*[^/>])?>\s*<[^/]').explode().drop_nulls()
     cells = tags.str.split_exact('"', 1).struct.field("field_1")
     if cells.is_empty():
         return
@@ -81,13 +87,32 @@ def _check_extent(source: str, xml: str) -> None:
     letters = cells.str.strip_chars_end("0123456789")
     last = max(letters.unique(), key=lambda name: (len(name), name))
     width = sum((ord(letter) - ord("@")) * 26**power for power, letter in enumerate(reversed(last)))
-    if int(rows.max()) * width > max(FREE_CELLS, 10 * len(cells)):
-        corners = dict.fromkeys([cells[int(rows.argmax())], cells.filter(letters == last)[0]])
+    corners = dict.fromkeys([cells[int(rows.argmax())], cells.filter(letters == last)[0]])
+    _check_extent(source, int(rows.max()), width, len(cells), " and ".join(corners))
+
+
+def _check_ods_sheet(source: str, sheet: ElementTree.Element) -> None:
+    """Rows and cells have no addresses there, but a count of repeats."""
+
+    def repeats(element: ElementTree.Element) -> int:
+        return next((int(value) for key, value in element.items() if key.endswith("-repeated")), 1)
+
+    height = width = n_values = n_rows = 0
+    for row in sheet.iterfind(".//{*}table-row"):
+        n_rows += repeats(row)
+        for cell, n_columns in zip(row, accumulate(map(repeats, row)), strict=True):
+            if any(key.endswith("}value-type") for key in cell.attrib):
+                height, width, n_values = n_rows, max(width, n_columns), n_values + 1
+    _check_extent(source, height, width, n_values, f"row {height:,} and column {width:,}")
+
+
+def _check_extent(source: str, height: int, width: int, n_values: int, corner: str) -> None:
+    if height * width > max(FREE_CELLS, 10 * n_values):
         raise InputError(
-            f"{source} has only {len(cells):,} values, but they reach out to {' and '.join(corners)}; "
+            f"{source} has only {n_values:,} values, but they reach out to {corner}; "
             "delete the cells that stand apart from the table"
         )
-    check_shape(source, int(rows.max()), width)
+    check_shape(source, height, width)
 
 
 def _load(book: Any, sheet: str, kind: str, rows: int | None = None) -> pl.DataFrame:
