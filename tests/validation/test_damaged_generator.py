@@ -15,9 +15,11 @@ from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.nodes import Binary, Type
 from support import ROOT
 from support.kinds import KINDS
+from support.narrow_models import narrow_model
 from support.verifying import checks, verify_quickly
 
 SCORES, CLASSES = "scores against the oracle", "classes against the oracle"
+MODELS = KINDS | {"narrow": narrow_model(0, 6, 4, 8)}
 
 
 class Damage(NamedTuple):
@@ -42,6 +44,10 @@ DAMAGE = [
     Damage("stages/expansions/kernels", "sigmoid", "-", "+", "sigmoid", SCORES),
     Damage("stages/expansions/kernel_sums", "sparse", "*", "+", "sparse", SCORES),
     Damage("stages/expansions/weights", "finish", "*", "+", "linear", SCORES),
+    Damage("stages/steps/clip", "write_clip", "<", ">", "clip", SCORES),
+    Damage("stages/narrow/position", "write_position", "*", "+", "narrow", SCORES, "fixed"),
+    Damage("stages/narrow/kernel", "write_kernel", "-", "+", "narrow", SCORES, "fixed"),
+    Damage("stages/narrow/scores", "write_narrow_scores", "*", "+", "narrow", SCORES, "fixed"),
     Damage("stages/scores", "write_scores", "+", "-", "two kernels", SCORES),
     Damage("stages/voting", "write_votes", ">", "<", "rbf", CLASSES, "fixed"),
     Damage("stages/head", "_expected_loss", "*", "-", "loss and novelty", CLASSES),
@@ -62,6 +68,10 @@ DAMAGE = [
 ]
 WRITE_NO_OPERATOR = {
     "stages/transform",
+    "stages/steps/columns",
+    "stages/narrow/bound",
+    "stages/narrow/grid",
+    "stages/narrow/features",
     "stages/expansions/parts",
     "numerics/arithmetic",
     "numerics/interval",
@@ -92,14 +102,16 @@ def plant(monkeypatch, damage):
         sound(node, op, left, right, *rest, **named)
 
     monkeypatch.setattr(Binary, "__init__", write)
-    monkeypatch.setattr(probes, "MAX_ERROR", float("inf"))  # or the generator might refuse its own work
+    # Or the generator might refuse its own work.
+    monkeypatch.setattr(probes, "MAX_ERROR", float("inf"))
+    monkeypatch.setattr("plainsvm.codegen.build.prove_no_overflow", lambda *_: {})
     return damaged
 
 
 @pytest.mark.parametrize("damage", DAMAGE, ids=lambda damage: f"{damage.stage} {damage.function}")
 def test_a_damaged_stage_fails_the_check_that_is_about_it(damage, monkeypatch, tmp_path):
     damaged = plant(monkeypatch, damage)
-    plainsvm.generate(KINDS[damage.kind], tmp_path, "cells", damage.arithmetic)
+    plainsvm.generate(MODELS[damage.kind], tmp_path, "cells", damage.arithmetic)
     assert damaged, "the function has been renamed, writes no such operator, or is not used by this model"
     result = verify_quickly(tmp_path)
     assert not result
@@ -123,5 +135,6 @@ def test_the_files_that_are_let_off_write_no_operator(monkeypatch):
     monkeypatch.setattr(Binary, "__init__", write)
     for model in KINDS.values():
         build(model)
+    build(MODELS["narrow"], "fixed")
     assert "stages/voting" in writers
     assert not writers & WRITE_NO_OPERATOR

@@ -77,7 +77,7 @@ def print_verification(result: "Verification") -> None:
     inputs, fidelity = result.inputs, result.fidelity
     if fidelity and inputs.rows:
         print(f"\nThe C got {inputs.made:,} synthetic inputs and all {inputs.rows:,} of your rows.", end=" ")
-        print(f"The Python got the synthetic inputs and {inputs.rows_in_python:,} rows.")
+        print(f"The Python got {inputs.rows_in_python:,} of your rows.")
         print(f"Of your rows {fidelity.rows_certain:,} are certain, and", end=" ")
         print(f"{fidelity.rows_relabelled:,} differ in class from the exact model.")
     print(f"\n{result.name} in {result.arithmetic}: {'verified' if result.passed else 'NOT VERIFIED'}")

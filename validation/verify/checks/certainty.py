@@ -28,7 +28,7 @@ def check_certainty(checklist: Checklist, replies: Replies) -> None:
     left_open, clear = np.zeros((2, len(certain)), dtype=bool)
     for block in (classified[start : start + step] for start in range(0, len(classified), step)):
         x, code = program.decode(replies.cases.rows[block]), as_prediction(program, replies.rows[block])
-        left_open[block], clear[block] = _left_open(program, x, code), _clear(program, x, code)
+        left_open[block], clear[block] = _left_open(program, code), _clear(program, x, code)
     fault = None
     for wrong, what in (
         (certain & left_open, "true although the bounds leave the class open"),
@@ -52,11 +52,12 @@ def _probability_lead(program: Program, code: Prediction) -> Floats:
     return lead
 
 
-def _left_open(program: Program, x: Floats, code: Prediction) -> Mask:
+def _left_open(program: Program, code: Prediction) -> Mask:
+    """Even under the bounds of the usual range, which are the tightest."""
     model, lead = program.model, _probability_lead(program, code)
     left_open = lead <= program.usual_probability_bound / 2
     if not model.head.probabilities_decide:
-        left_open |= ~oracle.settled_by_scores(model, code.scores, score_bounds(program, x) / 2)
+        left_open |= ~oracle.settled_by_scores(model, code.scores, program.usual_bound / 2)
     return left_open
 
 
