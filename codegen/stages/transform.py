@@ -18,8 +18,10 @@ from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, Features, Signal, Vector
 from plainsvm.codegen.stages.steps.clip import write_clip
 from plainsvm.codegen.stages.steps.columns import StepCode
+from plainsvm.codegen.stages.steps.compensation import write_compensation
+from plainsvm.codegen.stages.steps.logarithms import write_asinh, write_log
 from plainsvm.model import Transform
-from plainsvm.model.steps import Clip, Step
+from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step
 
 Emitter = Callable[[ProgramBuilder, Vector], StepCode]
 
@@ -41,6 +43,12 @@ def _emitter(step: Step, name: str) -> Emitter:
     match step:
         case Clip():
             return partial(write_clip, step, name)
+        case Asinh():
+            return partial(write_asinh, step, name)
+        case Log():
+            return partial(write_log, step, name)
+        case Compensation():
+            return partial(write_compensation, step, name)
         case _:
             assert_never(step)
 

@@ -59,7 +59,7 @@ def test_in_integers_every_number_has_its_format_and_range(kind):
     program = program_of(kind, "fixed")
     for function in program.functions:
         contract = program.contract(function)
-        any_format = re.fullmatch(r"min|clamp|round_shift_\d+", function.name)
+        any_format = re.fullmatch(r"min|clamp|times_position|round_shift_\d+", function.name)
         numbers = [*function.parameters, *([Variable(RESULT, function.result.type)] if function.result else [])]
         for number in (number for number in numbers if number.type in (Type.I32, Type.I64)):
             assert any_format or contract[number.name].bits is not None, (function.name, number.name)
@@ -74,8 +74,8 @@ def test_every_constant_has_a_name(kind, arithmetic):
     assert set(re.findall(r"(?<![\w.])\d[\w.]*", code)) <= {n + end for n in "012" for end in ("", "U", "LL", ".0f")}
 
 
-WORDS = """a and argmax argmin at clamped each else for from if in is likewise max member min most of on or over
-round sign sum the their then to votes what where with adds centre odds pair i j k s"""
+WORDS = """a and argmax argmin asinh at clamped each else for from if in is likewise ln max member min most of on or
+over round sign sum the their then to votes what where with adds centre odds pair i j k s"""
 
 
 @every_program

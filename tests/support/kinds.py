@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plainsvm.model import Novelty, Probabilities, Projection
-from plainsvm.model.steps import Clip
+from plainsvm.model import Novelty, Probabilities, Projection, Scaling
+from plainsvm.model.steps import Asinh, Clip, Compensation, Log
 from support import random_model
 from support.narrow_models import narrow_model
 from support.random_models import with_runs
@@ -14,6 +14,13 @@ def _clipped(model):
     return model.with_transform(steps=(Clip(columns=(1, 2), lows=middle - unit, highs=middle + unit / 2),))
 
 
+def _after(model, *steps):
+    """The model behind these steps, with a scaling that suits them."""
+    x = np.random.default_rng(0).uniform(*model.usual_ranges, (50, len(model.inputs)))
+    features = model.with_transform(steps=steps).transform.features(x)
+    return model.with_transform(steps=steps, scaling=Scaling.fit(features))
+
+
 def _kinds():
     rng = np.random.default_rng(0)
     votes, highest = random_model(3, n_classes=4), random_model(3, rule="highest", n_classes=4)
@@ -21,6 +28,7 @@ def _kinds():
     sparse = expansion.coefficients.toarray() * (rng.random((12, 6)) < 0.4)
     pairs = {"slopes": np.full(6, 2.0), "offsets": rng.normal(size=6) / 4}
     sigmoids = Probabilities(slopes=np.full(4, 2.0), offsets=np.full(4, -3.0), method="sigmoids")
+    spillover = Compensation(columns=(0, 2), matrix=[[1.02, -0.2], [-0.1, 1.02]])
     aligning = with_runs(votes, 0, align=True)
     return {
         **{kind: random_model(1, kind) for kind in ("rbf", "linear", "poly", "sigmoid")},
@@ -45,6 +53,8 @@ def _kinds():
         "narrow": narrow_model(0, n_features=3, width=2, n_centres=6),
         "narrow dot product": narrow_model(1, n_features=20, width=6, n_centres=14, dedicated=True),
         "clip": _clipped(highest),
+        "cytometry": _after(highest, spillover, Asinh(columns=(0, 1, 2), centres=[0, 0, 3], cofactors=[150, 5, 150])),
+        "log": _after(highest, Log(columns=(0, 2), floors=[0.01, 0], shifts=[0, 1])),
         "alarm": with_runs(highest, 0, align=False),
         "alignment": aligning.replace(alignment=aligning.alignment.replace(min_rows=3)),
     }

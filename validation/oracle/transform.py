@@ -1,12 +1,13 @@
 """From the inputs to what the kernels see."""
 
+from decimal import Decimal
 from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.model import Floats, Model
-from plainsvm.model.steps import Clip, Step
+from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step
 from plainsvm.validation.oracle.precision import Numbers, Precision, exactly
 
 
@@ -22,9 +23,22 @@ def stepped(step: Step, x: Numbers, precision: Precision) -> Numbers:
         case Clip():
             for j, low, high in zip(step.columns, *exactly([step.lows, step.highs], precision), strict=True):
                 y[:, j] = np.where(x[:, j] < low, low, np.where(x[:, j] > high, high, x[:, j]))
+        case Asinh():
+            v = (x[:, step.columns] - exactly(step.centres, precision)) / exactly(step.cofactors, precision)
+            y[:, step.columns] = np.arcsinh(v) if precision != "decimal" else np.frompyfunc(_decimal_asinh, 1, 1)(v)
+        case Log():
+            v = np.maximum(x[:, step.columns], exactly(step.floors, precision)) + exactly(step.shifts, precision)
+            y[:, step.columns] = np.log(v) if precision != "decimal" else np.frompyfunc(Decimal.ln, 1, 1)(v)
+        case Compensation():
+            for j, weights in zip(step.columns, exactly(step.matrix, precision), strict=True):
+                y[:, j] = (x[:, step.columns] * weights).sum(axis=1)
         case _:
             assert_never(step)
     return y
+
+
+def _decimal_asinh(v: Decimal) -> Decimal:
+    return (abs(v) + (v * v + 1).sqrt()).ln().copy_sign(v)
 
 
 def scaled(model: Model, x: Floats, precision: Precision) -> Numbers:

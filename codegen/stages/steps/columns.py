@@ -43,7 +43,9 @@ class ColumnWriter:
         self.body, self.x = Body(), before.variable
         self.y = replace(self.x, name=f"{name}_out", alias="", writable=True)
         self.partial = len(self.columns) < len(before.bits)
-        self.place = f"{name}_column[k]" if self.partial else "k"
+        self.places = table(f"{name}_column", f"The columns that {name} changes.", np.array(self.columns))
+        self.length = count(f"{name}_WIDTH", f"The values that {name} changes.", len(self.columns))
+        self.place = "column" if self.partial else "k"
         """For a formula: the column of round k."""
 
     def rounds(self) -> Iterator[tuple[Expr, Expr]]:
@@ -51,10 +53,8 @@ class ColumnWriter:
         if self.partial:
             for j in self.body.each("j", self.before.length, unrolled=1):
                 self.body.set(self.y[j], self.x[j])
-        places = table(f"{self.name}_column", f"The columns that {self.name} changes.", np.array(self.columns))
-        length = count(f"{self.name}_WIDTH", f"The values that {self.name} changes.", len(self.columns))
-        for k in self.body.each("k", length, unrolled=1):
-            yield k, self.body.let("column", places[k].to(Type.INDEX)) if self.partial else k
+        for k in self.body.each("k", self.length, unrolled=1):
+            yield k, self.body.let("column", self.places[k].to(Type.INDEX)) if self.partial else k
 
     def number(self, name: str, doc: str, values: NDArray[Any], k: Expr, kind: Type) -> tuple[Expr, str]:
         """A number for each column, and its text in a formula. It needs no table if all are equal."""

@@ -6,8 +6,10 @@ from pydantic import Field
 
 from plainsvm.model.steps.base import BaseStep, Warp
 from plainsvm.model.steps.clip import Clip
+from plainsvm.model.steps.compensation import Compensation
+from plainsvm.model.steps.logarithms import Asinh, Log
 
-Step = Annotated[Clip, Field(discriminator="kind")]
+Step = Annotated[Asinh | Clip | Compensation | Log, Field(discriminator="kind")]
 """Code that treats the steps differently matches on them and ends in `assert_never`."""
 
-__all__ = ["BaseStep", "Clip", "Step", "Warp"]
+__all__ = ["Asinh", "BaseStep", "Clip", "Compensation", "Log", "Step", "Warp"]
