@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import plainsvm
+
 LABELS = {
     "two words": ("yes", "no"),
     "two integers": (1, -1),
@@ -34,3 +36,21 @@ def assert_same_labels(model, prediction, expected, rounding=1e-9):
     assert len(set(expected)) > 1
     labels = prediction.labels
     assert [labels[row] for row in clear] == [expected[row] for row in clear]
+
+
+def check(estimator, model, x, arithmetic=None, within=1e-9):
+    """The model gives the classes and the probabilities of a scikit-learn estimator."""
+    prediction = plainsvm.predict(model, x, arithmetic)
+    assert_same_labels(model, prediction, estimator.predict(x).tolist())
+    assert (prediction.probabilities is not None) == hasattr(estimator, "predict_proba")
+    if prediction.probabilities is not None:
+        order = [estimator.classes_.tolist().index(label) for label in model.classes]
+        np.testing.assert_allclose(prediction.probabilities, estimator.predict_proba(x)[:, order], atol=within)
+
+
+def soil(n_rows=40):
+    """Simulated colour counts of dry and wet soil: two classes well apart, far from the origin."""
+    rng = np.random.default_rng(0)
+    wet = np.arange(n_rows) % 2
+    x = np.array([[1200, 1790, 82], [1350, 1600, 115]])[wet] + rng.normal(size=(n_rows, 3)) * [25, 30, 6]
+    return x.round(), np.array(["dry", "wet"])[wet]

@@ -22,7 +22,7 @@ import plainsvm
 from plainsvm import InputError, from_sklearn
 from plainsvm.prediction.heads import count_votes
 from plainsvm.prediction.rows import predict_rows
-from support.importing import LABELS, assert_same_labels, simulated
+from support.importing import LABELS, check, simulated
 from support.problems import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -48,15 +48,6 @@ ESTIMATORS = {
     "calibrated once": lambda: CalibratedClassifierCV(pipe(StandardScaler(), SVC()), cv=2, ensemble=False),
     "temperature": lambda: pipe(StandardScaler(), CalibratedClassifierCV(LinearSVC(), method="temperature", cv=2)),
 }
-
-
-def check(estimator, model, x, arithmetic=None):
-    prediction = plainsvm.predict(model, x, arithmetic)
-    assert_same_labels(model, prediction, estimator.predict(x).tolist())
-    assert (prediction.probabilities is not None) == hasattr(estimator, "predict_proba")
-    if prediction.probabilities is not None:
-        order = [estimator.classes_.tolist().index(label) for label in model.classes]
-        np.testing.assert_allclose(prediction.probabilities, estimator.predict_proba(x)[:, order], atol=1e-9)
 
 
 @pytest.mark.parametrize("labels", ["two words", "numerals"])

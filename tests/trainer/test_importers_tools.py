@@ -2,7 +2,10 @@
 
 import subprocess
 
+import cv2
+import joblib
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
@@ -79,6 +82,17 @@ def test_libsvm_without_a_range_file(cli, tmp_path):
         import_model(tmp_path / "model")
 
 
+def test_libsvm_stops_at_raw_rows_without_its_range_file(tmp_path):
+    x, y, _ = simulated(LABELS["integers"])
+    write_sparse(tmp_path / "train", x, y)
+    (tmp_path / "train.s").write_text(run(tmp_path, "svm-scale", "-s", "range", "train"))
+    run(tmp_path, "svm-train", "train.s", "model")
+    with pytest.raises(InputError, match=r"nowhere near its support vectors.*--scale-file"):
+        import_model(tmp_path / "model", read_data(tmp_path / "train"))
+    with pytest.raises(InputError, match="scaled already"):
+        import_model(tmp_path / "model", read_data(tmp_path / "train.s"), scale_file=tmp_path / "range")
+
+
 E1071 = {
     "radial": "svm(kind ~ ., d, cost = 50, gamma = 2)",
     "linear": "svm(kind ~ `c d` + a, d, kernel = 'linear')",
@@ -119,6 +133,14 @@ def saved_by_r(tmp_path_factory):
             write.table(p[, levels(d$kind)[levels(d$kind) != 'unused']], '{labels}.p', row.names = FALSE)""")
     script += [f"saveRDS({call}, 'refused {index}.rds')" for index, call in enumerate(E1071_REFUSED.values())]
     script.append("tuned <- tune.svm(kind ~ a + b, data = d, cost = 7); save(d, m, tuned, file = 'several.rda')")
+    script.append("""
+        written <- svm(kind ~ ., d); write.svm(written, 'written.svm', 'written.scale')
+        writeLines(as.character(predict(written, new)), 'written.txt', useBytes = TRUE)
+        writeLines(levels(droplevels(d$kind)), 'levels.txt', useBytes = TRUE)
+        write.svm(svm(kind ~ ., d, scale = c(TRUE, TRUE, FALSE, FALSE)), 'partly.svm', 'partly.scale')
+        fit <- function(rows) svm(kind ~ ., rows); inner <- fit(d); compiled <- compiler::cmpfun(fit)
+        save(inner, fit, compiled, d, file = 'workspace.rda')
+        saveRDS(setClass('ksvm', representation(kernelf = 'function'))(kernelf = fit), 'kernlab.rds')""")
     (folder / "script.R").write_text("\n".join(script))
     if "TRUE" not in run(folder, "Rscript", "-e", "print(requireNamespace('e1071'))"):
         missing("R's e1071")
@@ -149,6 +171,29 @@ def test_e1071_refusals_and_several_models(saved_by_r, cli, tmp_path):
     assert cli(*command, "--object", "tuned", "--data", saved_by_r / "odd words.csv").status == 0
     model = plainsvm.load(tmp_path / "m.json")
     assert (model.feature_names, model.label_column, model.provenance["imported"]["cost"]) == (("a", "b"), "kind", 7)
+
+
+def test_e1071_written_for_libsvm(saved_by_r):
+    data = read_data(saved_by_r / "odd words.csv", label="kind")
+    files = {"scale_file": saved_by_r / "written.scale", "classes": saved_by_r / "levels.txt"}
+    model = import_model(saved_by_r / "written.svm", data, **files)
+    prediction = plainsvm.predict(model, read_data(saved_by_r / "odd words new.csv", model, labelled=False))
+    assert_same_labels(model, prediction, (saved_by_r / "written.txt").read_text().splitlines(), rounding=1e-6)
+    with pytest.raises(InputError, match="nowhere near"):
+        import_model(saved_by_r / "written.svm", data)
+    with pytest.raises(InputError, match="takes 4 features and its scaler gives 2"):
+        import_model(saved_by_r / "partly.svm", scale_file=saved_by_r / "partly.scale")
+    with pytest.raises(InputError, match="holds its own scaling"):
+        import_model(saved_by_r / "odd words radial.rds", scale_file=saved_by_r / "written.scale")
+
+
+def test_functions_and_other_packages_models_are_no_damage(saved_by_r):
+    model = import_model(saved_by_r / "workspace.rda")
+    new = read_data(saved_by_r / "odd words new.csv", model, labelled=False)
+    assert plainsvm.predict(model, new).labels == (saved_by_r / "written.txt").read_text().splitlines()
+    assert len(read_data(saved_by_r / "workspace.rda", model, table="d")) == 160
+    with pytest.raises(InputError, match="package kernlab"):
+        import_model(saved_by_r / "kernlab.rds")
 
 
 ONNX = {
@@ -192,3 +237,52 @@ def test_onnx_refusals(estimator, reason, tmp_path):
     (tmp_path / "m.onnx").write_bytes(to_onnx(estimator.fit(x, y), x[:1].astype(np.float32)).SerializeToString())
     with pytest.raises(InputError, match=reason):
         import_model(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("norm", ["L1", "L2", "MAX", None])
+def test_only_the_l1_normalizer_of_onnx_gives_probabilities(norm, tmp_path, caplog):
+    x, y, new = simulated(LABELS["integers"])
+    proto = to_onnx(ONNX["logistic"]().fit(x, y), x[:1].astype(np.float32))
+    (normalizer,) = (node for node in proto.graph.node if node.op_type == "Normalizer")
+    del normalizer.attribute[:]
+    if norm:
+        normalizer.attribute.append(onnx.helper.make_attribute("norm", norm))
+    onnx.save(proto, tmp_path / "m.onnx")
+    labels, shares = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"X": new.astype(np.float32)})
+    model = import_model(tmp_path / "m.onnx", x)
+    assert_same_labels(model, plainsvm.predict(model, new), labels.tolist(), rounding=1e-4)
+    adds_up = np.allclose([sum(row.values()) for row in shares], 1)
+    assert bool(model.head.probabilities) == adds_up == (norm == "L1") == ("class alone" not in caplog.text)
+
+
+def opencv_svm(kernel, kind=cv2.ml.SVM_C_SVC):
+    svm = cv2.ml.SVM_create()
+    svm.setType(kind), svm.setKernel(getattr(cv2.ml, f"SVM_{kernel}"))
+    svm.setC(3), svm.setNu(0.4), svm.setGamma(0.2), svm.setDegree(3), svm.setCoef0(0.3)
+    return svm
+
+
+@pytest.mark.parametrize("labels", ["two integers", "integers"])
+@pytest.mark.parametrize("kernel", ["LINEAR", "POLY", "RBF", "SIGMOID"])
+def test_opencv(kernel, labels, tmp_path):
+    x, y, new = simulated(LABELS[labels])
+    joblib.dump(scaler := StandardScaler().fit(x), tmp_path / "scaler.pkl")
+    svm = opencv_svm(kernel, cv2.ml.SVM_NU_SVC if kernel == "POLY" else cv2.ml.SVM_C_SVC)
+    svm.train(scaler.transform(x).astype(np.float32), cv2.ml.ROW_SAMPLE, y.astype(np.int32))
+    expected = svm.predict(scaler.transform(new).astype(np.float32))[1].ravel().astype(int).tolist()
+    for name in ("m.xml", "m.yml", "m.json", "m.xml.gz"):
+        svm.save(str(tmp_path / name))
+        model = import_model(tmp_path / name, x, scale_file=tmp_path / "scaler.pkl", allow_pickle=True)
+        assert_same_labels(model, plainsvm.predict(model, new), expected, rounding=1e-4)  # OpenCV computes in float32
+    with pytest.raises(InputError, match="nowhere near its support vectors"):
+        import_model(tmp_path / "m.xml", x)
+
+
+def test_opencv_refusals(tmp_path):
+    x, y, _ = simulated(LABELS["integers"])
+    others = {"inter": opencv_svm("INTER"), "NU_SVR": opencv_svm("RBF", cv2.ml.SVM_NU_SVR)}
+    for reason, other in (others | {"holds opencv_ml_knn": cv2.ml.KNearest_create()}).items():
+        other.train(x.astype(np.float32), cv2.ml.ROW_SAMPLE, y.astype(np.int32))
+        other.save(str(tmp_path / "m.xml"))
+        with pytest.raises(InputError, match=f"cannot import .*{reason}"):
+            import_model(tmp_path / "m.xml")

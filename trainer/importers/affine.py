@@ -1,32 +1,62 @@
 """The scalers and projections in front of a classifier, composed into one map."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from plainsvm.model import Floats, Projection, require
 
 
 @dataclass(frozen=True, eq=False)
 class Extent:
-    """Where the training data is thought to have lain, and how far beyond that a row may reasonably be."""
+    """Where the training data is thought to have lain, and how far beyond that a row may reasonably be.
+
+    A feature of which nothing is known has NaN.
+    """
 
     low: Floats
     high: Floats
     margin: Floats
+    of_moments: NDArray[np.bool_]
+    """The ends are four deviations from the mean. Otherwise they are the least and the greatest value."""
+    is_guess: bool = False
+    """The source does not say what its scaling does, so rows cannot contradict it."""
+
+    def take(self, columns: Sequence[int]) -> Self:
+        low, high, margin, of_moments = (values[list(columns)] for values in self._arrays())
+        return replace(self, low=low, high=high, margin=margin, of_moments=of_moments)
+
+    def placed(self, columns: Sequence[int], width: int) -> Self:
+        """As these among `width` features, of which the others are unknown."""
+        arrays = np.full((4, width), np.nan)
+        arrays[:, list(columns)] = self._arrays()
+        return replace(self, low=arrays[0], high=arrays[1], margin=arrays[2], of_moments=arrays[3] == 1)
+
+    def filled(self, other: "Extent") -> Self:
+        """With `other` for the unknown features."""
+        low, high, margin, of_moments = np.where(np.isnan(self.low), other._arrays(), self._arrays())
+        return replace(self, low=low, high=high, margin=margin, of_moments=of_moments == 1)
+
+    def including(self, x: Floats) -> Self:
+        return replace(self, low=np.minimum(self.low, x.min(axis=0)), high=np.maximum(self.high, x.max(axis=0)))
+
+    def _arrays(self) -> list[NDArray[Any]]:
+        return [self.low, self.high, self.margin, self.of_moments]
 
 
 def around(mean: ArrayLike, deviation: ArrayLike, n_rows: float = 0) -> Extent:
     """As wide as training makes the range of a heavy tail. None of n rows lies over √n deviations from their mean."""
     middle, spread = np.asarray(mean, dtype=np.float64), np.asarray(deviation, dtype=np.float64)
-    return Extent(middle - 4 * spread, middle + 4 * spread, max(400, np.sqrt(n_rows)) * spread)
+    margin = max(400, np.sqrt(n_rows)) * spread
+    return Extent(middle - 4 * spread, middle + 4 * spread, margin, np.full(len(middle), True))
 
 
-def between(low: ArrayLike, high: ArrayLike) -> Extent:
+def between(low: ArrayLike, high: ArrayLike, margin: Floats | None = None) -> Extent:
     least, most = np.asarray(low, dtype=np.float64), np.asarray(high, dtype=np.float64)
-    return Extent(least, most, 50 * (most - least))
+    return Extent(least, most, 50 * (most - least) if margin is None else margin, np.full(len(least), False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +72,20 @@ class Affine:
     @classmethod
     def identity(cls, n_features: int) -> Self:
         return cls(np.zeros(n_features), np.ones(n_features))
+
+    @classmethod
+    def side_by_side(cls, width: int, parts: Sequence[tuple[Sequence[int], "Affine"]]) -> Self:
+        """Each part maps its columns, and the results are joined. A column is scaled as its first part scales it."""
+        offset, scale, extent = np.zeros(width), np.ones(width), None
+        for columns, part in reversed(parts):
+            offset[list(columns)], scale[list(columns)] = part.offset, part.scale
+            if known := part.extent and part.extent.placed(columns, width):
+                extent = known.filled(extent) if extent else known
+        maps = [part.after(cls(offset[list(columns)], scale[list(columns)])) for columns, part in parts]
+        matrix = np.vstack([m.matrix @ np.eye(width)[list(own)] for m, (own, _) in zip(maps, parts, strict=True)])
+        added = np.hstack([m.offset for m in maps])
+        is_identity = np.array_equal(matrix, np.eye(width)) and not added.any()
+        return cls(offset, scale, None if is_identity else Projection(matrix=matrix, offset=added), extent)
 
     @property
     def width(self) -> int:
@@ -63,14 +107,36 @@ class Affine:
             outer, offset = outer @ self.projection.matrix, outer @ self.projection.offset + offset
         return replace(self, projection=Projection(matrix=outer, offset=offset))
 
+    def then(self, other: "Affine") -> Self:
+        require(len(other.offset) == self.width, "a step does not fit the step before it")
+        joined = self.knowing(other.extent).scaled(other.offset, other.scale)
+        return joined.projected(other.projection.matrix, other.projection.offset) if other.projection else joined
+
+    def of_columns(self, columns: Sequence[int]) -> Self:
+        """As a map of these columns alone. The others must have no say."""
+        kept = list(columns)
+        projection = self.projection and self.projection.replace(matrix=self.projection.matrix[:, kept])
+        return type(self)(self.offset[kept], self.scale[kept], projection, self.extent and self.extent.take(kept))
+
+    def apply(self, x: Floats) -> Floats:
+        scaled = (x - self.offset) * self.scale
+        return self.projection.apply(scaled) if self.projection else scaled
+
+    def unscaled(self, scaled: Floats) -> Floats:
+        """The x whose values before the projection are these."""
+        return scaled / self.scale + self.offset
+
     def raw_extent(self, extent: Extent) -> Extent:
         """An extent of the scaled features, in raw units."""
-        ends = np.array([extent.low, extent.high]) / self.scale + self.offset
-        return Extent(ends.min(axis=0), ends.max(axis=0), extent.margin / np.abs(self.scale))
+        ends = self.unscaled(np.array([extent.low, extent.high]))
+        return replace(extent, low=ends.min(axis=0), high=ends.max(axis=0), margin=extent.margin / np.abs(self.scale))
 
     def knowing(self, extent: Extent | None) -> Self:
         """With what a step knows of its input. The earliest step counts, and none after a projection."""
-        return self if self.extent or self.projection or not extent else replace(self, extent=self.raw_extent(extent))
+        if self.projection or not extent:
+            return self
+        raw = self.raw_extent(extent)
+        return replace(self, extent=self.extent.filled(raw) if self.extent else raw)
 
     def after(self, other: "Affine") -> Projection:
         """The same map, from the features as `other` scales them."""
@@ -88,3 +154,11 @@ class Affine:
 
     def _for_each(self, value: ArrayLike) -> Floats:
         return np.broadcast_to(np.asarray(value, dtype=np.float64).ravel(), self.width)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """Steps that were saved apart from their classifier."""
+
+    affine: Affine
+    feature_names: tuple[str, ...] | None = None

@@ -1,9 +1,10 @@
 """From a source's machines to one Model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array
+from scipy.sparse import csr_array, eye_array
 
 from plainsvm.model import Expansion, HighestScore, Input, Model, Projection, Scaling, Transform, Votes, require
 from plainsvm.trainer.fit.merging import merge_expansions
@@ -15,10 +16,11 @@ def assemble(machines: Sequence[Machine], inputs: Sequence[Input]) -> Model:
     members = [in_sorted_order(machine) for machine in machines]
     first = members[0]
     for member in members:
-        width = max(map(max, member.expansion.factors())) + 1
-        fits = width <= member.affine.width if member.expansion.inputs else width == member.affine.width
-        require(fits, "the classifier does not take as many features as it is given")
-    expansions, projection = _side_by_side(members)
+        for expansion in member.expansions:
+            width = max(map(max, expansion.factors())) + 1
+            fits = width <= member.affine.width if expansion.inputs else width == member.affine.width
+            require(fits, "the classifier does not take as many features as it is given")
+    expansions, projection = side_by_side(members)
     probabilities = first.probabilities
     if probabilities:
         each = [member.probabilities for member in members if member.probabilities]
@@ -39,24 +41,41 @@ def assemble(machines: Sequence[Machine], inputs: Sequence[Input]) -> Model:
     )
 
 
-def _side_by_side(members: Sequence[Machine]) -> tuple[tuple[Expansion, ...], Projection | None]:
+def side_by_side(members: Sequence[Machine]) -> tuple[tuple[Expansion, ...], Projection | None]:
     """Each member adds to its own scores. Members with scalers of their own read their own rows of one projection."""
     first = members[0]
     if len(members) == 1:
-        return (first.expansion,), first.affine.projection
+        return first.expansions, first.affine.projection
     shared = all(member.affine.same_as(first.affine) for member in members)
-    coefficients = csr_array(block_diag([member.expansion.coefficients for member in members]))
+    n_scores = sum(len(member.intercepts) for member in members)
     parts = []
-    row = column = 0
+    score = column = 0
     for member in members:
-        n, width = member.expansion.centres.shape
-        inputs = None if shared else tuple((column + j,) for j in range(width))
-        parts.append(member.expansion.replace(coefficients=coefficients[row : row + n], inputs=inputs))
-        row, column = row + n, column + width
+        own_scores = eye_array(len(member.intercepts), n_scores, k=score)
+        for expansion in member.expansions:
+            inputs = expansion.inputs if shared else tuple(tuple(column + j for j in f) for f in expansion.factors())
+            parts.append(expansion.replace(coefficients=csr_array(expansion.coefficients @ own_scores), inputs=inputs))
+        score, column = score + len(member.intercepts), column + member.affine.width
     expansions = merge_expansions(parts)  # members trained on overlapping folds share most support vectors
     if shared:
         return expansions, first.affine.projection
     maps = [member.affine.after(first.affine) for member in members]
     return expansions, Projection(
         matrix=np.vstack([m.matrix for m in maps]), offset=np.hstack([m.offset for m in maps])
+    )
+
+
+def without_reordering(machine: Machine) -> Machine:
+    """A projection that only changes the order of the features goes into the centres, so that no code computes it."""
+    projection = machine.affine.projection
+    if not projection or projection.offset.any() or any(expansion.inputs for expansion in machine.expansions):
+        return machine
+    order = projection.matrix.argmax(axis=0)
+    if not np.array_equal(projection.matrix[order], np.eye(len(order))) or len(order) != machine.affine.width:
+        return machine
+    return replace(
+        machine,
+        affine=replace(machine.affine, projection=None),
+        expansions=tuple(expansion.replace(centres=expansion.centres[:, order]) for expansion in machine.expansions),
+        support_vectors=None if machine.support_vectors is None else machine.support_vectors[:, order],
     )

@@ -8,7 +8,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, describe_inputs
 from plainsvm.model.names import by_feature
 from plainsvm.progress import notice
-from plainsvm.trainer.importers.affine import Extent
+from plainsvm.trainer.importers.affine import Extent, between
 from plainsvm.trainer.importers.machines import Machine
 
 Ranges = Mapping[str, tuple[float, float]]
@@ -26,15 +26,16 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
 
     found = {"scaler": machine.affine.extent, "support vectors": _of_vectors(machine)}
     extents = {origin: extent for origin, extent in found.items() if extent}
+    least, most, margin = np.full((3, len(names)), np.nan)
+    for extent in extents.values():
+        least, most = np.fmin(least, extent.low), np.fmax(most, extent.high)
+        margin = np.where(np.isnan(margin), extent.margin, margin)
+    margin = np.where(margin > 0, np.maximum(margin, 3 * (most - least)), 100 * np.maximum(np.abs(most), 1))
+    unknown = np.isnan(least)
+    least[unknown], most[unknown], margin[unknown] = -UNKNOWN_REACH, UNKNOWN_REACH, 0
+    how = f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}"
     if extents:
-        least = np.min([extent.low for extent in extents.values()], axis=0)
-        most = np.max([extent.high for extent in extents.values()], axis=0)
-        margin = next(iter(extents.values())).margin
-        margin = np.where(margin > 0, np.maximum(margin, 3 * (most - least)), 100 * np.maximum(np.abs(most), 1))
-        how = f"is a generous guess from its {' and '.join(extents)}"
-    else:
-        most, margin = np.full(len(names), UNKNOWN_REACH), np.zeros(len(names))
-        least, how = -most, f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}"
+        how = f"is a generous guess from its {' and '.join(extents)}" + f", or else {how}" * bool(unknown.any())
     if len(given) < len(names):
         notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")
     features = (
@@ -46,9 +47,9 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
 
 def _of_vectors(machine: Machine) -> Extent | None:
     """An RBF model keeps the outliers of its data. Other kernels keep only rows near the boundary."""
-    centres, of_distance = machine.expansion.centres, machine.expansion.kernel.facts.of_distance
-    if not machine.has_support_vectors or machine.affine.projection or machine.expansion.inputs:
+    centres, of_distance = machine.support_vectors, machine.expansions[0].kernel.facts.of_distance
+    if centres is None or machine.raw_support_vectors is None:
         return None
     low, high = centres.min(axis=0), centres.max(axis=0)
     margin = 10 * (high - low).max() if of_distance else 100 * max((high - low).max(), np.abs(centres).max())
-    return machine.affine.raw_extent(Extent(low, high, np.full(len(low), margin)))
+    return machine.affine.raw_extent(between(low, high, np.full(len(low), margin)))

@@ -1,7 +1,7 @@
 """plainsvm import"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,19 +10,29 @@ from plainsvm.errors import InputError
 from plainsvm.progress import say
 from plainsvm.trainer.options import named_ranges
 
+if TYPE_CHECKING:
+    from plainsvm.dataset import Dataset
+
 
 @reads_data(flag="--data", always=True)
 def command(
-    file: Annotated[Path, typer.Argument(help="A skops, pickle, LIBSVM, e1071 (.rds, .rda) or ONNX model.")],
+    file: Annotated[Path, typer.Argument(help="A skops, pickle, LIBSVM, e1071 (.rds, .rda), ONNX or OpenCV model.")],
     data: DataFiles,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     ranges: Annotated[
         list[str] | None,
         typer.Option("--range", metavar="NAME=LOW:HIGH", help="The values that a feature may take. Repeatable."),
     ] = None,
-    scale_file: Annotated[Path | None, typer.Option(help="The range file that svm-scale -s wrote.")] = None,
+    scale_file: Annotated[
+        Path | None,
+        typer.Option(help="A fitted scikit-learn scaler, the range file of svm-scale, or the scale file of write.svm."),
+    ] = None,
+    classes: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...|FILE", help="Names for numbered classes, lowest first, or a saved LabelEncoder."),
+    ] = None,
     name: Annotated[
-        str | None, typer.Option("--object", metavar="NAME", help="The model, where an .rda file holds several.")
+        str | None, typer.Option("--object", metavar="NAME", help="The model, where the file holds several.")
     ] = None,
     allow_pickle: Annotated[
         bool, typer.Option("--allow-pickle", help="Load a pickle, which runs whatever code it holds.")
@@ -34,20 +44,21 @@ def command(
     """Convert another tool's trained model into one that predicts the same.
 
     --data gives raw rows like the training rows, from which the input range and any missing names are taken.
-    Without it, --features and --label name the columns that the model will read.
+    The import stops if they do not suit the model. Without --data, --features and --label name its columns.
     """
     from plainsvm.tables.columns import split_names
     from plainsvm.text import listing
-    from plainsvm.trainer.importers.importing import finish, read_source
+    from plainsvm.trainer.importers.importing import finish
+    from plainsvm.trainer.importers.reading import read_source
 
     refuse_overwriting(output, file, scale_file, *data.paths)
     declared, options = named_ranges(ranges or ()), data.options
-    source = read_source(file, scale_file, name, allow_pickle)
+    source = read_source(file, scale_file, name, allow_pickle, classes)
     names = split_names(options["features"]) if options["features"] else None
     dataset = None
     if data.paths:
         options.update(features=names or source.feature_names, drop_incomplete=True, pool=True)
-        dataset = data.read(labelled=bool(options["label"]))
+        dataset = _read_rows(data)
         names = names and list(dataset.feature_names)
     model = finish(str(file), source, dataset, declared, names)
     if not data.paths:
@@ -61,3 +72,13 @@ def command(
     say(f"classes: {listing(model.classes)}")
     kernel, has = model.expansions[0].kernel.kind, "with" if model.head.probabilities else "without"
     say(f"wrote {output}: {kernel} kernel, {model.n_vectors:,} vectors, {has} probabilities")
+
+
+def _read_rows(data: DataFiles) -> "Dataset":
+    """Labels sharpen the test of the import, but it does without those that could not be trained on."""
+    if data.options["label"]:
+        return data.read()
+    try:
+        return data.read(labelled=None)
+    except InputError:
+        return data.read(labelled=False)

@@ -1,35 +1,34 @@
-"""Moves a finished draft into its pack's folder. Run as: python installing.py FOLDER
+"""Moves a finished draft into its pack's folder. Run as: python installing.py FOLDER STALE... / NEW...
 
-It runs as a process of its own, so that killing a build cannot stop it half way. If even this process is stopped, the
-draft stays where it is, and the next build finishes the move. It imports only the standard library.
+No system renames several files at once, and a lock cannot help that. So this runs as a process of its own, which
+killing the build does not stop half way. It imports only the standard library.
 """
 
-import json
 import shutil
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 DRAFT = ".plainsvm-draft"
 """The new files, under their names."""
-PLAN = ".plainsvm-plan.json"
-"""Written into the draft last. It lists the files to remove, and the files to move in."""
+THEN = "/"
+"""Parts the files to remove from the files to move in."""
 
 
-def install(folder: Path) -> None:
-    draft = folder / DRAFT
-    plan = json.loads((draft / PLAN).read_bytes())
-    for name in plan["remove"]:
+def install(folder: Path, stale: Sequence[str], new: Sequence[str]) -> None:
+    for name in stale:
         (folder / name).unlink(missing_ok=True)
         for parent in Path(name).parents[:-1]:
             with suppress(OSError):  # a folder that still holds something stays
                 (folder / parent).rmdir()
-    for name in plan["move"]:
-        if (draft / name).exists():
+    for name in new:
+        if (folder / DRAFT / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).replace(folder / name)
-    shutil.rmtree(draft)
+            (folder / DRAFT / name).replace(folder / name)
+    shutil.rmtree(folder / DRAFT)
 
 
 if __name__ == "__main__":
-    install(Path(sys.argv[1]))
+    names = sys.argv[2:]
+    install(Path(sys.argv[1]), names[: names.index(THEN)], names[names.index(THEN) + 1 :])

@@ -1,23 +1,24 @@
 """The folder of a pack: its list of hashes, and replacing it without harm to the earlier pack or to other files."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from plainsvm.errors import InputError
-from plainsvm.files import read_file
+from plainsvm.files import PACK_LIST, PACK_LIST_START, read_file, write_draft
 from plainsvm.project import installing
-from plainsvm.project.installing import DRAFT, PLAN
+from plainsvm.project.installing import DRAFT
 from plainsvm.version import __version__
 
-HASHES = "SHA256SUMS"
+HASHES = PACK_LIST
 PROJECT = "project.toml"
 MODEL = "model.json"
 EVIDENCE = "evidence.json"
@@ -29,9 +30,10 @@ ATTRIBUTES = ".gitattributes"
 """Keeps git from converting line ends. Copying often leaves hidden files behind, so a pack is whole without it."""
 VECTORS = "vectors"
 """The folder of the test program and the vectors for real hardware."""
+LOCK = ".plainsvm-lock"
 
 # Every version must be able to read this much of every other version's packs. `sha256sum -c` skips the comments.
-_HEAD = "# plainsvm audit pack, built by version {}\n"
+_HEAD = PACK_LIST_START + "{}\n"
 _SEAL = "# SHA-256 of the lines above: {}\n"
 _LISTING = re.compile(r"(# plainsvm audit pack, built by version ([\w.+!-]+)\n((?:[0-9a-f]{64}  .+\n)+))# .*: (\w+)\n")
 
@@ -97,16 +99,17 @@ def _behind_link(folder: Path, name: str) -> bool:
     return any((folder / part).is_symlink() for part in (Path(name), *Path(name).parents[:-1]))
 
 
-def check_room(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> set[str]:
-    """Refuses to replace an input, or any file that is not as plainsvm wrote it. Returns the earlier pack's files."""
-    if any(os.path.lexists(path) and not path.is_dir() for path in (folder, *folder.parents)):
-        raise InputError(f"cannot write a pack into {folder}: it is no folder")
-    if (folder / DRAFT / PLAN).is_file():
-        _finish_earlier_move(folder)
-    listing = read_listing(folder)
+def _own_files(folder: Path) -> set[str]:
+    """The files of the pack in the folder that are as plainsvm wrote them."""
+    if (listing := read_listing(folder)) is None:
+        return set()
+    return {HASHES, *(name for name, expected in listing.hashes.items() if is_intact(folder, name, expected))}
+
+
+def check_room(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> None:
+    """Refuses to replace an input, or any file that is not as plainsvm wrote it."""
+    listing, own = read_listing(folder), _own_files(folder)
     listed = listing.hashes if listing else {}
-    own = {name for name, expected in listed.items() if is_intact(folder, name, expected)}
-    own |= {HASHES} if listing else set()
     for name in (*names, HASHES):
         path = folder / name
         blocked = _behind_link(folder, name) or any((folder / parent).is_file() for parent in Path(name).parents)
@@ -120,47 +123,96 @@ def check_room(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> 
             raise InputError(
                 f"the new pack would replace its own input {path}; copy that out, or choose another folder"
             )
-    return own
 
 
-def _finish_earlier_move(folder: Path) -> None:
+@contextmanager
+def locked(folder: Path) -> Iterator[IO[bytes]]:
+    """Makes the folder, keeps other builds out of it, and finishes a move that a stopped machine left half done.
+
+    The system frees the lock when its holder dies, so none is ever stale.
+    """
+    if any(os.path.lexists(path) and not path.is_dir() for path in (folder, *folder.parents)):
+        raise InputError(f"cannot write a pack into {folder}: it is no folder")
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
-        plan = json.loads(read_file(folder / DRAFT / PLAN))
-        sound = all(is_inner(name) and not _behind_link(folder, name) for name in plan["remove"] + plan["move"])
-    except (ValueError, KeyError, TypeError):  # the build was stopped while it wrote the plan, so nothing has moved
-        return
-    if sound:
-        _install(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / LOCK).open("ab")
+    except OSError as error:
+        raise InputError(f"cannot write a pack into {folder}: {error.strerror}") from error
+    with lock:
+        if not _acquire(lock):
+            raise InputError(f"another build is writing into {folder}; wait until it ends, or choose another folder")
+        try:
+            _install(folder, lock)
+            yield lock
+        finally:
+            with suppress(OSError):  # Windows keeps an open file, and a folder that holds something stays
+                (folder / LOCK).unlink()
+                for path in new_folders:
+                    path.rmdir()
 
 
-def write_pack(folder: Path, files: Mapping[str, bytes], inputs: Collection[Path]) -> None:
-    """All that can fail for want of space is done in a draft, before any file of the earlier pack is touched."""
-    own = check_room(folder, files, inputs)
+def _acquire(lock: IO[bytes]) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return os.path.samestat(os.fstat(lock.fileno()), os.stat(lock.name))  # its last holder may have removed it
+    except (BlockingIOError, PermissionError, FileNotFoundError):
+        return False
+    except OSError as error:
+        raise InputError(f"cannot lock {lock.name}: {error.strerror}; build on another disk") from error
+
+
+def write_pack(folder: Path, files: Mapping[str, bytes], inputs: Collection[Path], lock: IO[bytes]) -> None:
+    """All that can fail for want of space is done in a draft, before any file of the earlier pack is touched.
+
+    The list of hashes is written last, so a draft that has one is complete.
+    """
+    check_room(folder, files, inputs)
     contents = {**files, HASHES: listing_text({name: sha256(content) for name, content in files.items()}).encode()}
-    plan = {"remove": sorted(own - contents.keys()), "move": list(contents)}
     draft = folder / DRAFT
     try:
         shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        for name, content in {**contents, PLAN: json.dumps(plan).encode()}.items():
+        for name, content in contents.items():
             for place in (draft, folder):
                 (place / name).parent.mkdir(parents=True, exist_ok=True)
-            with (draft / name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            write_draft(draft / name, content, folder / name)
     except BaseException as error:
         shutil.rmtree(draft, ignore_errors=True)
         if isinstance(error, OSError):
             raise InputError(f"cannot write the pack into {folder}: {error.strerror}") from error
         raise
-    _install(folder)
+    _install(folder, lock)
 
 
-def _install(folder: Path) -> None:
-    # Unlike subprocess.run, this does not kill the child when the build is interrupted.
-    command = [sys.executable, "-I", "-S", installing.__file__, str(folder)]
-    mover = subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
-    complaint = mover.communicate()[1].strip().rpartition("\n")[2]
+def _install(folder: Path, lock: IO[bytes]) -> None:
+    """Moves a complete draft in, if there is one. Its list goes last, so until then the two lists say what is left."""
+    new = read_listing(folder / DRAFT)
+    if new is None or any(_behind_link(folder, name) or _behind_link(folder, f"{DRAFT}/{name}") for name in new.hashes):
+        return
+    stale = sorted(_own_files(folder) - {*new.hashes, HASHES})
+    command = [
+        sys.executable,
+        "-I",
+        "-S",
+        installing.__file__,
+        str(folder),
+        *stale,
+        installing.THEN,
+        *new.hashes,
+        HASHES,
+    ]
+    # The mover has the lock as its input, and so holds it too. Unlike subprocess.run, this never kills it.
+    mover = subprocess.Popen(command, stdin=lock, start_new_session=True, stderr=subprocess.PIPE)
+    try:
+        complaint = mover.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
+    finally:
+        mover.wait()
     if mover.returncode:
         raise InputError(f"cannot move the new pack from {folder / DRAFT} into {folder}: {complaint}; build again")

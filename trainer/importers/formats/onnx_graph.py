@@ -1,5 +1,6 @@
 """ONNX graphs: affine steps, then one SVMClassifier or LinearClassifier, whose label is the graph's."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from plainsvm.trainer.importers.machines import (
     Machine,
     Source,
     Unsupported,
+    importing,
     kernel_of,
     linear_machine,
     pairwise_machine,
@@ -24,8 +26,14 @@ from plainsvm.trainer.importers.machines import (
 _REAL = (TensorProto.FLOAT, TensorProto.DOUBLE)
 
 
-def read_onnx(content: bytes) -> Source:
-    proto = onnx.load_model_from_string(content)
+def read_onnx(title: str, content: bytes) -> Source:
+    with importing(title, "ONNX model"):
+        proto = onnx.load_model_from_string(content)
+    with importing(title):
+        return _read_graph(proto)
+
+
+def _read_graph(proto: Any) -> Source:
     graph = proto.graph
     found = [node for node in graph.node if node.op_type in ("SVMClassifier", "LinearClassifier")]
     if len(found) != 1:
@@ -41,10 +49,15 @@ def read_onnx(content: bytes) -> Source:
     is_svm = classifier.op_type == "SVMClassifier"
     affine, names = _preprocessing(graph, classifier.input[0])
     if not affine.projection and (affine.scale != 1).any():
-        affine = affine.knowing(around(np.zeros(affine.width), np.ones(affine.width)))
+        # Only a Scaler that subtracts something is known to centre the features.
+        centred = any(node.op_type == "Scaler" and any(_attributes(node).get("offset", ())) for node in graph.node)
+        affine = affine.knowing(replace(around(np.zeros(affine.width), np.ones(affine.width)), is_guess=not centred))
     machine = _support_vector_machine(given, classes, affine) if is_svm else _linear(given, classes, affine)
-    normalised = any(node.op_type == "Normalizer" for node in graph.node)
-    if given.get("post_transform") == b"LOGISTIC" and machine.rule == "highest" and not normalised:
+    after = _after_probabilities(graph, set(classifier.output[1:]))
+    if machine.probabilities and (others := sorted(after - {"Normalizer L1"})):
+        notice(f"the graph changes the probabilities by {', '.join(others)}, so the model gives the class alone")
+        machine = replace(machine, probabilities=None)
+    elif given.get("post_transform") == b"LOGISTIC" and machine.rule == "highest" and not after:
         notice("the graph's sigmoids do not add up to 1; the model's probabilities are these, normalised")
     provenance = {"source": "ONNX", "estimator": classifier.op_type, "producer": proto.producer_name}
     return Source([machine], provenance, names)
@@ -52,6 +65,17 @@ def read_onnx(content: bytes) -> Source:
 
 def _attributes(node: Any) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _after_probabilities(graph: Any, reached: set[str]) -> set[str]:
+    """The operators that change these tensors. A Normalizer comes with its norm."""
+    operators = set()
+    for node in graph.node:
+        if reached & set(node.input):
+            reached = reached | set(node.output)
+            norm = _attributes(node).get("norm", b"MAX").decode()
+            operators.add(f"Normalizer {norm}" if node.op_type == "Normalizer" else node.op_type)
+    return operators - {"Identity", "Cast", "ZipMap"}
 
 
 def _check_label(graph: Any, label: str, is_text: bool) -> None:
@@ -110,7 +134,7 @@ def _followed_by(affine: Affine, node: Any, constants: dict[str, Floats]) -> Aff
     if operator == "Identity" or (operator == "Cast" and given["to"] in _REAL):
         return affine
     if operator == "Scaler":
-        return affine.scaled(given["offset"], given["scale"])
+        return affine.scaled(given.get("offset") or 0, given.get("scale") or 1)
     if operator in ("Add", "Sub", "Mul", "Div", "MatMul"):
         leads = node.input[0] in constants
         value = constants[node.input[0 if leads else 1]]

@@ -7,11 +7,12 @@ import numpy as np
 from plainsvm.model import require
 from plainsvm.tables.r import read_r_objects
 from plainsvm.tables.table import choose_table
-from plainsvm.trainer.importers.affine import Affine, around
+from plainsvm.trainer.importers.affine import Affine, Scaler, around
 from plainsvm.trainer.importers.machines import (
     LIBSVM_KERNELS,
     Source,
     Unsupported,
+    importing,
     kernel_of,
     pairwise_machine,
     with_platt_scaling,
@@ -19,10 +20,19 @@ from plainsvm.trainer.importers.machines import (
 
 
 def read_e1071(source: str, content: bytes, name: str | None) -> Source:
-    objects = {title: value for title, value in read_r_objects(content).items() if isinstance(value, dict)}
+    with importing(source, "file of R"):
+        stored = read_r_objects(content)
+    with importing(source):
+        return _read_svm(source, stored, name)
+
+
+def _read_svm(source: str, stored: dict[str, Any], name: str | None) -> Source:
+    objects = {title: value for title, value in stored.items() if isinstance(value, dict)}
     objects = {title: value.get("best.model", value) for title, value in objects.items()}  # the result of tune()
     models = {title: value for title, value in objects.items() if {"SV", "coefs", "rho"} <= set(value or ())}
     if not models:
+        if any(hasattr(value, "kernelf") for value in stored.values()):
+            raise Unsupported("it is a model of the package kernlab, and of R's models only e1071's svm is read")
         raise Unsupported("it holds no svm of the package e1071")
     svm = models[choose_table(source, list(models), None if "" in models else name, "model", "--object")]
 
@@ -76,4 +86,16 @@ def _scaling(svm: dict[str, Any], n_features: int) -> Affine:
         return affine
     mean, deviation = np.zeros(n_features), np.ones(n_features)
     mean[scaled], deviation[scaled] = svm["x.scale"]["scaled:center"], svm["x.scale"]["scaled:scale"]
-    return affine.knowing(around(mean, deviation) if scaled.all() else None).scaled(mean, 1 / deviation)
+    extent = around(mean[scaled], deviation[scaled]).placed(np.flatnonzero(scaled).tolist(), n_features)
+    return affine.knowing(extent).scaled(mean, 1 / deviation)
+
+
+def read_scale_file(lines: list[list[str]]) -> Scaler | None:
+    """What write.svm writes beside its model: a line for each scaled feature, with its mean and its deviation."""
+    try:
+        mean, deviation = np.array(lines, dtype=np.float64).T
+    except ValueError:
+        return None
+    if not (np.isfinite([mean, deviation]).all() and (deviation > 0).all()):
+        return None
+    return Scaler(Affine.identity(len(mean)).knowing(around(mean, deviation)).scaled(mean, 1 / deviation))

@@ -1,12 +1,11 @@
 """The model files of LIBSVM's svm-train, and the range files of its svm-scale."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, require
-from plainsvm.progress import notice
 from plainsvm.tables.limits import MAX_CLASSES, MAX_COLUMNS, check_shape
 from plainsvm.trainer.importers.affine import Affine, between
 from plainsvm.trainer.importers.machines import (
@@ -33,6 +32,8 @@ def read_libsvm(title: str, text: str) -> Source:
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise Unsupported(f"it must have from 2 to {MAX_CLASSES} classes, and has {len(classes)}")
 
+    if fields["total_sv"] == ["0"]:
+        raise Unsupported("it has no support vectors, as when a class has zero weight")
     lines = body.rstrip().split("\n")
     require(len(lines) == int(fields["total_sv"][0]), f"it has {len(lines)} support vectors, unlike its total_sv")
     require(body.endswith("\n"), "its last line is cut short")
@@ -72,7 +73,7 @@ def with_features(source: Source, n_features: int) -> Source:
     (machine,) = source.members
     if (added := n_features - source.n_features) <= 0:
         return source
-    affine, expansion = machine.affine, machine.expansion
+    affine, (expansion,) = machine.affine, machine.expansions
     if affine.extent:
         extent = between(np.pad(affine.extent.low, (0, added)), np.pad(affine.extent.high, (0, added)))
         expansion = expansion.replace(inputs=expansion.factors())
@@ -81,18 +82,29 @@ def with_features(source: Source, n_features: int) -> Source:
     affine = Affine(
         np.pad(affine.offset, (0, added)), np.pad(affine.scale, (0, added), constant_values=1), None, extent
     )
-    return replace(source, members=[replace(machine, affine=affine, expansion=expansion)])
+    return replace(
+        source, members=[replace(machine, affine=affine, expansions=(expansion,), support_vectors=expansion.centres)]
+    )
 
 
-def with_range_file(source: Source, name: str, text: str) -> Source:
+@dataclass(frozen=True)
+class RangeFile:
+    name: str
+    lines: list[list[str]]
+    """The words of each line."""
+
+
+def with_range_file(source: Source, file: RangeFile) -> Source:
     """svm-scale maps each listed feature's least and greatest value to the same two ends, and every other to 0."""
-    lines = [line.split() for line in text.split("\n") if line.strip()]
-    if lines and lines[0] == ["y"]:
+    name, lines = file.name, file.lines
+    if source.first_index is None:
+        raise Unsupported("it is a range file of svm-scale, which goes with a model of LIBSVM only")
+    if lines[0] == ["y"]:
         raise InputError(f"{name} scales the labels too, which makes no sense for classes")
     require(len(lines) > 2 and lines[0] == ["x"] and len(lines[1]) == 2, "it must start with x and the two ends")
     require(all(len(line) == 3 for line in lines[2:]), "a line must have an index, a least and a greatest value")
     lower, upper = map(float, lines[1])
-    columns = np.array([int(line[0]) for line in lines[2:]]) - (source.first_index or 0)
+    columns = np.array([int(line[0]) for line in lines[2:]]) - source.first_index
     require(columns[0] >= 0 and columns[-1] < MAX_COLUMNS and (np.diff(columns) > 0).all(), "its indexes must rise")
     source = with_features(source, int(columns[-1]) + 1)
     (machine,) = source.members
@@ -100,19 +112,13 @@ def with_range_file(source: Source, name: str, text: str) -> Source:
     ends[:, columns] = np.array([line[1:] for line in lines[2:]], dtype=np.float64).T
     require(np.isfinite([*ends.ravel(), lower, upper]).all() and lower < upper and (least <= most).all(), "bad limits")
 
-    used, centres = most > least, machine.expansion.centres
+    used, centres = most > least, machine.expansions[0].centres
     if centres[:, ~used].any() or not used.any():
         raise InputError(f"{name} does not belong to this model, which uses features that it does not scale")
     scale = np.where(used, (upper - lower) / np.where(used, most - least, 1), 1)
     affine = machine.affine.knowing(between(least, most)).scaled(least, scale, lower * used)
     inputs = None if used.all() else tuple((int(j),) for j in np.flatnonzero(used))
-    expansion = machine.expansion.replace(centres=centres[:, used], inputs=inputs)
-    return replace(source, members=[replace(machine, affine=affine, expansion=expansion)])
-
-
-def warn_if_scaled(source: Source) -> None:
-    if np.abs(source.members[0].expansion.centres).max() <= 1:
-        notice(
-            "the support vectors lie in [-1, 1]. If svm-scale put them there, give its range file with --scale-file; "
-            "without it the model takes scaled values, not raw ones"
-        )
+    expansion = machine.expansions[0].replace(centres=centres[:, used], inputs=inputs)
+    return replace(
+        source, members=[replace(machine, affine=affine, expansions=(expansion,), support_vectors=expansion.centres)]
+    )
