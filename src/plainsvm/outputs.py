@@ -9,17 +9,21 @@ from typing import Literal
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, check_writable, is_stream, real_path
 
-Kind = Literal["model", "table of predictions", "table of margins", "plot"]
+Kind = Literal["model", "table of predictions", "table of counts", "table of margins", "plot"]
+
+
+def _header(start: str, kinds: str) -> bytes:
+    """After its start, each title of the CSV is one of these kinds, a space and the user's text."""
+    return rf'\A{start}(,({kinds}) [^,\r\n]*|,"({kinds}) ([^"]|"")*")*\r?\n'.encode()
+
 
 PLOT_MARK = "drawn by plainsvm"
 """It stands in a plot's metadata."""
 _SIGNS: dict[Kind, bytes] = {
     "model": rb'\A\s*\{.*"format":\s*"plainsvm-model"',
     # A table to which the user has added a column is no longer just an output.
-    "table of predictions": (
-        rb"\Aprediction,status(,run)?(,verdict)?"
-        rb'(,(probability|score) [^,\r\n]*|,"(probability|score) ([^"]|"")*")*\r?\n'
-    ),
+    "table of predictions": _header("prediction,status(,run)?(,verdict)?", "probability|score"),
+    "table of counts": _header("run,verdict,reason,rows,no class", "count|percent|error"),
     "table of margins": rb"\Apair,row,dual,slack,place\r?\n",
     "plot": rb"\A(\x89PNG|<\?xml|%PDF).*" + PLOT_MARK.encode(),
 }

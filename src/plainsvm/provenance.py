@@ -203,6 +203,10 @@ class Imported(Value):
     file: str | None = None
     sha256: str | None = None
     scale_file: str | None = None
+    scale_file_sha256: str | None = None
+    scheme: str | None = None
+    probabilities_within: float | None = None
+    """Of the source's, where they are not the same."""
 
 
 class Provenance(Value):

@@ -26,7 +26,7 @@ CLASSIFIERS = {
     "linear kernel": lambda: SVC(kernel="linear"),
     "LinearSVC": LinearSVC,
     "logistic": lambda: LogisticRegression(max_iter=1000),
-    "sgd": lambda: SGDClassifier(random_state=0),
+    "sgd": lambda: SGDClassifier(random_state=1),
 }
 NAMES = ("red", "green", "gap")
 

@@ -26,8 +26,7 @@ from plainsvm.model import (
     sorted_labels,
 )
 from plainsvm.tables.limits import MAX_CLASSES
-from plainsvm.tables.opening import _reason as reason_of
-from plainsvm.tables.opening import parsing
+from plainsvm.tables.opening import parsing, reason_of
 from plainsvm.trainer.importers.affine import Affine, Scaler
 
 LIBSVM_KERNELS: tuple[KernelKind, ...] = ("linear", "poly", "rbf", "sigmoid")

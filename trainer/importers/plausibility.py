@@ -118,10 +118,11 @@ def _scaler_prefers(other: Fit, fit: Fit) -> bool:
 
 
 def _scores_prefer(other: Fit, fit: Fit) -> bool:
+    """Rows of one class may fairly lie tens of margins from the boundary."""
     noticed = other.score_spread > 0.1  # weights that were fitted to large units hardly notice scaled rows
-    return (
-        fit.one_class_wins and noticed and _has_usual_scores(other) and fit.score_size > 10 * max(other.score_size, 1)
-    )
+    times = fit.score_size / max(other.score_size, 3)
+    suspect = times > 10 if fit.one_class_wins else times > 30 and (fit.error is None or fit.error > 0.05)
+    return noticed and suspect and _has_usual_scores(other)
 
 
 def _other_order(fit: Fit, columns: Sequence[str]) -> Iterator[str]:
@@ -188,7 +189,7 @@ def _not_scaled(fit: Fit) -> Iterator[str]:
             if _looks_scaled(fit.vectors) and fit.to_vectors > max(DECISIVE * other.to_vectors, 2 * fit.vector_radius):
                 yield f"the rows lie nowhere near its support vectors; {remedy}"
         elif _scores_prefer(other, fit):
-            yield f"the rows lie nowhere near its boundary, and get one class; {remedy}"
+            yield f"the rows lie nowhere near its boundary; {remedy}"
         if _labels_prefer(other, fit):
             assert fit.error is not None and other.error is not None
             yield f"it gets {1 - fit.error:.0%} of the rows right, but {1 - other.error:.0%} once scaled; {remedy}"

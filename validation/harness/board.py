@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from plainsvm.errors import InputError
-from plainsvm.files import PathLike, read_file
+from plainsvm.files import PathLike, check_writable, read_file, real_path
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import PATIENCE
@@ -32,7 +32,9 @@ def board_paths(folder: PathLike, name: str) -> list[Path]:
     """Of the test program and its vectors. Only what an earlier verification wrote there may be replaced."""
     paths = [Path(folder, f"{name}_board_test.c"), Path(folder, f"{name}_vectors.h")]
     for path in paths:
-        if path.exists() and not read_file(path).startswith(f"/* {path.name}, written by plainsvm".encode()):
+        check_writable(path)
+        content = read_file(real_path(path)) if real_path(path).exists() else b""
+        if content and not content.startswith(f"/* {path.name}, written by plainsvm".encode()):
             raise InputError(f"{path} exists and was not written by plainsvm; move it, or choose another folder")
     return paths
 

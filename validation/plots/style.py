@@ -14,8 +14,12 @@ from matplotlib.font_manager import findfont, get_font
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-FORMATS: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-"""With the metadata that leaves the date out."""
+FORMATS: dict[str, dict[str, Any]] = {
+    "png": {"Software": PLOT_MARK},
+    "svg": {"Date": None, "Creator": PLOT_MARK},
+    "pdf": {"CreationDate": None, "Creator": PLOT_MARK},
+}
+"""With the metadata that leaves the date out, and by which a later plot may replace the file."""
 INK = "#1a1a1a"
 FONT = "DejaVu Sans"  # it comes with matplotlib, so a figure is the same on every machine
 STYLE: dict[Any, Any] = {

@@ -11,6 +11,7 @@ import typer
 
 from plainsvm.cli.console import listen
 from plainsvm.cli.setting_options import CommandWithSettings
+from plainsvm.cli.streams import guarded_streams
 from plainsvm.errors import PlainsvmError
 from plainsvm.version import __version__
 
@@ -66,9 +67,13 @@ def application() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        with listen():
-            application()(arguments, prog_name="plainsvm")
-    except PlainsvmError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+    with guarded_streams():
+        try:
+            with listen():
+                application()(arguments, prog_name="plainsvm")
+        except PlainsvmError as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(error.exit_status)
+        except OSError as error:  # of the machine, such as a full disk under a library's temporary files
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(PlainsvmError.exit_status)

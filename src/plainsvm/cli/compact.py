@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from plainsvm.cli.console import print_table
-from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import InputError
+from plainsvm.outputs import check_output
 
 if TYPE_CHECKING:
     from plainsvm.provenance import Compaction, Size
@@ -42,7 +43,7 @@ def command(
     from plainsvm.model import load
     from plainsvm.provenance import Compaction
 
-    refuse_overwriting(output, model, *data.paths)
+    check_output(output, "model", [model, *data.paths])
     if output.is_dir():
         raise InputError(f"the output {output} is a folder; name a file")
     full = load(model)

@@ -30,7 +30,7 @@ def command(
     from plainsvm.prediction.counts import COUNTING_ERROR
     from plainsvm.tables.results import counts_csv
 
-    check_csv_output("count", output, model, *data.paths)
+    check_csv_output("table of counts", output, model, *data.paths)
     loaded = load(model)
     counts = count(loaded, data.read(loaded, labelled=False), arithmetic)
     if as_csv or output:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import InputError
+from plainsvm.outputs import check_output
 from plainsvm.progress import say
 from plainsvm.trainer.options import named_ranges
 
@@ -51,13 +52,13 @@ def command(
     from plainsvm.trainer.importers.importing import finish
     from plainsvm.trainer.importers.reading import read_source
 
-    refuse_overwriting(output, file, scale_file, *data.paths)
+    check_output(output, "model", [file, scale_file, classes, *data.paths])
     declared, options = named_ranges(ranges or ()), data.options
     source = read_source(file, scale_file, name, allow_pickle, classes)
     names = split_names(options["features"]) if options["features"] else None
     dataset = None
     if data.paths:
-        options.update(features=names or source.feature_names, drop_incomplete=True, pool=True)
+        options.update(features=names or source.feature_names, drop_incomplete=True, pool=True, screened=False)
         dataset = _read_rows(data)
         names = names and list(dataset.feature_names)
     model = finish(str(file), source, dataset, declared, names)
@@ -76,7 +77,7 @@ def command(
 
 def _read_rows(data: DataFiles) -> "Dataset":
     """Labels sharpen the test of the import, but it does without those that could not be trained on."""
-    if data.options["label"]:
+    if data.options["label"] or data.options["label_from_file"]:
         return data.read()
     try:
         return data.read(labelled=None)

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plainsvm.errors import InputError
-
 if TYPE_CHECKING:
     from plainsvm.dataset import Dataset
     from plainsvm.model import Model
@@ -98,10 +96,3 @@ def listed(text: str | None) -> list[str]:
     from plainsvm.tables.columns import split_names
 
     return split_names(text or "")
-
-
-def refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:
-    """A command's output never replaces a file that it reads, under whatever name."""
-    for path in inputs:
-        if output and path and output.is_file() and path.exists() and output.samefile(path):
-            raise InputError(f"the output {output} would overwrite the input {path}; choose another name")

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from plainsvm.cli.options import DataFiles, listed, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, listed, reads_data
 from plainsvm.errors import InputError
+from plainsvm.outputs import check_output
 
 
 class Kind(StrEnum):
@@ -47,7 +48,7 @@ def command(
     file_format = output.suffix.lower().removeprefix(".")
     if file_format not in FORMATS:
         raise InputError(f"the output {output} must end in .png, .svg or .pdf")
-    refuse_overwriting(output, model_file, *(data.paths if data else ()))
+    check_output(output, "plot", [model_file, *(data.paths if data else ())])
     model = load(model_file)
     rows = data.read(model, labelled=True if kind in ("confusion", "losses") else None) if data else None
     write_file(output, render(plot(model, rows, kind.value, listed(axes) or None), file_format))

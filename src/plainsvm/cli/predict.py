@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import InputError
 from plainsvm.files import write_file
+from plainsvm.outputs import Kind, check_output
 from plainsvm.progress import notice
 
 
@@ -31,7 +32,7 @@ def command(
     from plainsvm.model import load
     from plainsvm.tables.results import prediction_csv, unclassified
 
-    check_csv_output("predict", output, model, *data.paths)
+    check_csv_output("table of predictions", output, model, *data.paths)
     loaded = load(model)
     dataset = data.read(loaded, labelled=False)
     prediction, runs = predict_runs(loaded, dataset, arithmetic)
@@ -43,10 +44,10 @@ def command(
             notice(f"{'the run' if run.run is None else f'run {run.run!r}'} is unreliable: {run.reason}")
 
 
-def check_csv_output(command: str, output: Path | None, *inputs: Path) -> None:
-    refuse_overwriting(output, *inputs)
+def check_csv_output(kind: Kind, output: Path | None, *inputs: Path) -> None:
+    check_output(output, kind, inputs)
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".json"):
-        raise InputError(f"{command} writes CSV, so {output} would not open; end its name in .csv")
+        raise InputError(f"the {kind} is written as CSV, so {output} would not open; end its name in .csv")
 
 
 def write_csv(content: bytes, output: Path | None) -> None:
@@ -54,4 +55,3 @@ def write_csv(content: bytes, output: Path | None) -> None:
         write_file(output, content)
     else:
         sys.stdout.buffer.write(content)
-        sys.stdout.flush()

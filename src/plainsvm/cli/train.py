@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plainsvm.cli.options import DataFiles, reads_data, refuse_overwriting
+from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import InputError
-from plainsvm.files import write_files
+from plainsvm.files import real_path, write_files
+from plainsvm.outputs import check_output
 from plainsvm.progress import notice, say
 from plainsvm.trainer.options import Group
 
@@ -54,10 +55,10 @@ def command(
 
     if "cost" in context.obj and context.obj.keys() & {"hard_margin", "budget"}:
         raise InputError("--hard-margin and --budget replace --cost; give only one of them")
-    if margins and margins.resolve() == output.resolve():
+    if margins and real_path(margins) == real_path(output):
         raise InputError("--margins and --output name the same file")
-    refuse_overwriting(output, *data.paths)
-    refuse_overwriting(margins, *data.paths)
+    check_output(output, "model", data.paths)
+    check_output(margins, "table of margins", data.paths)
     settings = settings_from(context.obj)
     if margins:
         require_margins(settings)

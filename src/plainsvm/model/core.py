@@ -17,6 +17,7 @@ from plainsvm.model.inputs import Input
 from plainsvm.model.labels import Label, sorted_labels
 from plainsvm.model.runs import Alarm, Alignment
 from plainsvm.model.transform import Transform
+from plainsvm.outputs import check_output
 
 
 class Model(Value):
@@ -140,6 +141,8 @@ class Model(Value):
         return storage.to_json(self)
 
     def save(self, path: PathLike) -> None:
+        """Replaces only an empty file or another model."""
+        check_output(path, "model")
         write_file(path, self.to_json())
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -48,7 +49,11 @@ def build(project: PathLike, directory: PathLike, *, allow_pickle: bool = False)
     A failed criterion or check does not raise: the pack is written, and the evidence's verdict is FAIL.
     `allow_pickle` lets the project import a pickle, which runs whatever code it holds.
     """
-    source, folder = Path(project), Path(directory)
+    with pack.locked(Path(directory)) as lock:
+        return _build(Path(project), Path(directory), allow_pickle, lock)
+
+
+def _build(source: Path, folder: Path, allow_pickle: bool, lock: IO[bytes]) -> Evidence:
     text = read_file(source)
     definition = parse_project(text, str(source))
     definition = with_folders_opened(definition, files_in_folders(definition, source.parent))
@@ -75,7 +80,7 @@ def build(project: PathLike, directory: PathLike, *, allow_pickle: bool = False)
     for name in sorted(copies.keys() & files.keys()):
         raise InputError(f"data.include: the pack has a file {name} of its own; rename the data file")
     files |= {name: read_file(paths[given]) for name, given in copies.items()}
-    pack.write_pack(folder, files | pack.git_attributes(folder, files), inputs)
+    pack.write_pack(folder, files | pack.git_attributes(folder, files), inputs, lock)
     return evidence
 
 

@@ -55,9 +55,15 @@ class Import(Value):
     file: str
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scale_file: str | None = None
+    classes: list[str | int] | str | None = None
+    """Names for numbered classes, or a file of them."""
     object: str | None = None
     allow_pickle: bool = False
     """Project files of 0.1.0 have it. It allows nothing, since a file from someone else would vouch for itself."""
+
+    @property
+    def files(self) -> tuple[str | None, ...]:
+        return self.file, self.scale_file, self.classes if isinstance(self.classes, str) else None
 
 
 class Compact(Value):
@@ -141,7 +147,7 @@ class Project(Value):
     @property
     def files(self) -> list[str]:
         """Every file that the project names."""
-        imported = (self.imported.file, self.imported.scale_file) if self.imported else ()
+        imported = self.imported.files if self.imported else ()
         names = (*self.data.train, *self.data.test, *imported, self.model, self.previous)
         return [name for name in dict.fromkeys(names) if name is not None]
 

@@ -32,13 +32,15 @@ def full_model(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Mode
 
 
 def _imported(project: Project, wanted: Import, paths: Paths, allow_pickle: bool) -> tuple[Model, Training | None]:
-    from plainsvm.trainer.importers.importing import finish, read_source
+    from plainsvm.trainer.importers.importing import finish
+    from plainsvm.trainer.importers.reading import read_source
 
     say(f"Importing {wanted.file}")
     if wanted.allow_pickle and not allow_pickle:
         notice("import.allow_pickle in a project file allows nothing; only `plainsvm build --allow-pickle` does")
     scale_file = paths[wanted.scale_file] if wanted.scale_file else None
-    source = read_source(paths[wanted.file], scale_file, wanted.object, allow_pickle)
+    classes = paths[wanted.classes] if isinstance(wanted.classes, str) else wanted.classes
+    source = read_source(paths[wanted.file], scale_file, wanted.object, allow_pickle, classes)
     names = project.data.features
     training = read_training(project, paths, names or source.feature_names) if project.data.train else None
     if training:

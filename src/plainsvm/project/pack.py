@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from plainsvm.errors import InputError
-from plainsvm.files import PACK_LIST, PACK_LIST_START, read_file, write_draft
+from plainsvm.files import PACK_LIST, PACK_LIST_START, check_writable, read_file, write_draft
 from plainsvm.project import installing
 from plainsvm.project.installing import DRAFT
 from plainsvm.version import __version__
@@ -133,6 +133,7 @@ def locked(folder: Path) -> Iterator[IO[bytes]]:
     """
     if any(os.path.lexists(path) and not path.is_dir() for path in (folder, *folder.parents)):
         raise InputError(f"cannot write a pack into {folder}: it is no folder")
+    check_writable(folder / LOCK)
     new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -197,17 +198,8 @@ def _install(folder: Path, lock: IO[bytes]) -> None:
     if new is None or any(_behind_link(folder, name) or _behind_link(folder, f"{DRAFT}/{name}") for name in new.hashes):
         return
     stale = sorted(_own_files(folder) - {*new.hashes, HASHES})
-    command = [
-        sys.executable,
-        "-I",
-        "-S",
-        installing.__file__,
-        str(folder),
-        *stale,
-        installing.THEN,
-        *new.hashes,
-        HASHES,
-    ]
+    names = [*stale, installing.THEN, *new.hashes, HASHES]
+    command = [sys.executable, "-I", "-S", installing.__file__, str(folder), *names]
     # The mover has the lock as its input, and so holds it too. Unlike subprocess.run, this never kills it.
     mover = subprocess.Popen(command, stdin=lock, start_new_session=True, stderr=subprocess.PIPE)
     try:

@@ -33,10 +33,10 @@ def parsing(source: str, kind: str) -> Iterator[None]:
     except PlainsvmError:
         raise
     except (Exception, PanicException) as error:
-        raise InputError(f"{source} is damaged or is no {kind}: {_reason(error)}") from error
+        raise InputError(f"{source} is damaged or is no {kind}: {reason_of(error)}") from error
 
 
-def _reason(error: BaseException) -> str:
+def reason_of(error: BaseException) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return " ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
