@@ -88,7 +88,7 @@ def test_no_file_of_a_pack_is_replaced(cli, sources):
 
 
 def shell(line, **variables):
-    line = line.replace("plainsvm", f"'{sys.executable}' -m plainsvm")
+    line = line.replace("plainsvm", f"'{sys.executable}' -B -m plainsvm")  # a limit would cut .pyc files short
     return subprocess.run(["sh", "-c", line], capture_output=True, env=os.environ | variables, timeout=120)
 
 
@@ -119,4 +119,5 @@ def test_a_closed_pipe_is_status_2():
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_redirected_result_is_utf8_and_outlives_its_messages():
     finished = shell("plainsvm evaluate model.json day1.csv --json 2> /dev/full", PYTHONIOENCODING="cp1252")
-    assert finished.returncode == 0 and 'α, "größe"' in json.loads(finished.stdout.decode())["model_classes"]
+    labels = [each["label"] for each in json.loads(finished.stdout.decode())["classes"]]
+    assert finished.returncode == 0 and 'α, "größe"' in labels

@@ -4,7 +4,6 @@ import errno
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -29,9 +28,14 @@ def is_whole(folder, files):
     )
 
 
+def write_pack(folder, files, inputs):
+    with pack.locked(folder) as lock:
+        pack.write_pack(folder, files, inputs, lock)
+
+
 @pytest.fixture
 def folder(tmp_path):
-    pack.write_pack(tmp_path / "pack", OLD, [])
+    write_pack(tmp_path / "pack", OLD, [])
     return tmp_path / "pack"
 
 
@@ -39,7 +43,7 @@ def test_only_the_earlier_packs_files_go(folder):
     mine = {"notes.txt": b"mine", "kept/mine.h": b"mine"}
     for name, content in mine.items():
         (folder / name).write_bytes(content)
-    pack.write_pack(folder, NEW, [])
+    write_pack(folder, NEW, [])
     assert contents(folder) == NEW | mine and is_whole(folder, NEW)
     assert not (folder / "stale").exists()
 
@@ -54,13 +58,13 @@ def test_a_file_that_the_user_wrote_or_edited_is_not_overwritten(folder, name):
     (folder / name).write_bytes(b"mine")
     before = contents(folder)
     with pytest.raises(InputError, match="not replaced"):
-        pack.write_pack(folder, NEW, [])
+        write_pack(folder, NEW, [])
     assert contents(folder) == before and (folder / name).read_bytes() == b"mine"
 
 
 def test_an_edited_file_is_not_deleted_either(folder):
     (folder / "stale/b.h").write_bytes(b"mine")
-    pack.write_pack(folder, NEW, [])
+    write_pack(folder, NEW, [])
     assert contents(folder) == NEW | {"stale/b.h": b"mine"}
 
 
@@ -68,7 +72,7 @@ def test_nothing_is_written_through_a_link(folder, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     (folder / "more").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(InputError, match="not replaced"):
-        pack.write_pack(folder, NEW, [])
+        write_pack(folder, NEW, [])
     assert not any((tmp_path / "elsewhere").iterdir())
 
 
@@ -76,17 +80,17 @@ def test_a_list_that_points_outside_the_folder_is_no_list(folder, tmp_path):
     (tmp_path / "outside").write_bytes(b"mine")
     (folder / pack.HASHES).write_text(pack.listing_text({"../outside": pack.sha256(b"mine")}))
     with pytest.raises(InputError):
-        pack.write_pack(folder, {"z": b""}, [])
+        write_pack(folder, {"z": b""}, [])
     assert (tmp_path / "outside").exists()
 
 
 def test_an_input_is_not_replaced(folder):
     with pytest.raises(InputError, match="its own input"):
-        pack.write_pack(folder, NEW, [folder / "stale/b.h"])
+        write_pack(folder, NEW, [folder / "stale/b.h"])
     assert contents(folder) == OLD
 
 
-@pytest.mark.parametrize("room", range(len(NEW) + 2))
+@pytest.mark.parametrize("room", range(len(NEW) + 1))
 def test_a_full_disk_leaves_the_earlier_pack(folder, monkeypatch, room):
     written = iter(range(room))
 
@@ -96,7 +100,7 @@ def test_a_full_disk_leaves_the_earlier_pack(folder, monkeypatch, room):
 
     monkeypatch.setattr(os, "fsync", fsync)
     with pytest.raises(InputError, match="No space left"):
-        pack.write_pack(folder, NEW, [])
+        write_pack(folder, NEW, [])
     assert contents(folder) == OLD and is_whole(folder, OLD)
 
 
@@ -106,7 +110,8 @@ from pathlib import Path
 from plainsvm.project import pack
 def die(*_): os.killpg(0, signal.SIGKILL)
 {} = die
-pack.write_pack(Path(sys.argv[1]), {!r}, [])
+with pack.locked(Path(sys.argv[1])) as lock:
+    pack.write_pack(Path(sys.argv[1]), {!r}, [], lock)
 """
 
 
@@ -115,17 +120,35 @@ pack.write_pack(Path(sys.argv[1]), {!r}, [])
 def test_a_killed_build_leaves_one_whole_pack(folder, moment, expected):
     killed = subprocess.run([sys.executable, "-c", KILLED.format(moment, NEW), folder], start_new_session=True)
     assert killed.returncode == -9
-    deadline = time.monotonic() + 30
-    while (folder / installing.DRAFT / installing.PLAN).exists() and time.monotonic() < deadline:
-        time.sleep(0.02)
+    fcntl = pytest.importorskip("fcntl")
+    with (folder / pack.LOCK).open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the mover holds it until it is done
     assert is_whole(folder, expected)
-    pack.write_pack(folder, {"a.c": b"third"}, [])
+    write_pack(folder, {"a.c": b"third"}, [])
     assert contents(folder) == {"a.c": b"third"}
 
 
 def test_the_next_build_finishes_a_move_that_a_power_cut_stopped(folder, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(pack, "_install", lambda _: (folder / installing.DRAFT / "a.c").replace(folder / "a.c"))
-        pack.write_pack(folder, NEW, [])
-    pack.check_room(folder, NEW, [])
+    with pack.locked(folder) as lock, monkeypatch.context() as patch:
+        patch.setattr(pack, "_install", lambda *_: (folder / installing.DRAFT / "a.c").replace(folder / "a.c"))
+        pack.write_pack(folder, NEW, [], lock)
+    with pack.locked(folder):
+        pass
     assert contents(folder) == NEW and is_whole(folder, NEW)
+
+
+def test_a_second_build_is_refused_before_it_starts(folder, cli, tmp_path):
+    (tmp_path / "link").symlink_to(folder)
+    with pack.locked(folder):
+        for name in (folder, tmp_path / "link"):
+            outcome = cli("build", tmp_path / "never read.toml", "-o", name)
+            assert outcome.status == 2 and "another build is writing" in outcome.err
+    assert contents(folder) == OLD
+    assert cli("build", tmp_path / "missing.toml", "-o", tmp_path / "new/pack").status == 2
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_replaced_file_keeps_its_mode(folder):
+    (folder / "a.c").chmod(0o640)
+    write_pack(folder, NEW, [])
+    assert (folder / "a.c").stat().st_mode & 0o777 == 0o640

@@ -17,6 +17,8 @@ from sklearn.svm import SVC, LinearSVC
 import plainsvm
 from plainsvm import InputError, from_sklearn, import_model
 from plainsvm.dataset import Categories, Dataset
+from plainsvm.project.model_source import full_model
+from plainsvm.project.parsing import parse_project
 from support.importing import LABELS, check, simulated, soil
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -176,3 +178,24 @@ def test_named_columns_may_stand_in_any_order():
     scaler = StandardScaler().fit(frame)
     svc = SVC().fit(scaler.transform(frame), y)
     check(pipe(scaler, svc), from_sklearn((scaler, svc), frame[list(NAMES[::-1])]), frame)
+
+
+@pytest.mark.parametrize("classes", ['["dry", "wet"]', '"encoder.skops"'])
+def test_a_project_takes_the_scaler_and_the_names(classes, tmp_path):
+    x, y = soil()
+    pd.DataFrame(x, columns=NAMES).assign(**{"class": y}).to_csv(tmp_path / "soil.csv", index=False)
+    encoder = LabelEncoder().fit(y)
+    scaler, svc = pipe(StandardScaler(), SVC()).fit(x, encoder.transform(y))
+    for name, part in {"scaler": scaler, "svm": svc, "encoder": encoder}.items():
+        skops.io.dump(part, tmp_path / f"{name}.skops")
+    text = f"""name = "soil"
+        [data]
+        train = ["soil.csv"]
+        test = ["soil.csv"]
+        [import]
+        file = "svm.skops"
+        scale_file = "scaler.skops"
+        classes = {classes}"""
+    project = parse_project(text.encode(), "project.toml")
+    model, _ = full_model(project, {name: tmp_path / name for name in project.files}, allow_pickle=False)
+    assert plainsvm.predict(model, x).labels == y.tolist()

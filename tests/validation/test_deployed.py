@@ -54,7 +54,7 @@ def test_work_that_is_split_comes_back_in_order():
     model = KINDS["sparse"]
     module = deployed._compiled(model, "float32").module
     cases = runners.Cases(module, module.program.encode(ROWS), basics=True)
-    whole = deployed._compiled(model, "float32").answer
+    whole = deployed._compiled(model, "float32").program.answer
     split = runners.in_parts(cases, cases.operations / 7, "", lambda part: whole(part).words.tobytes())
     assert split.words.tolist() == whole(cases).words.tolist()
 

@@ -128,7 +128,7 @@ def _unlikeness(extent: Extent, low: Floats, high: Floats) -> Floats:
     floor = 1e-9 * (np.abs(extent.high) + np.abs(high)) + 1e-300  # for constant columns
     theirs, ours = extent.high - extent.low + floor, high - low + floor
     shift = np.abs(low + high - extent.low - extent.high) * 4 / np.maximum(theirs, ours)
-    return np.nan_to_num(np.log1p(shift) + np.minimum(np.abs(np.log(ours) - np.log(theirs)), 5))
+    return np.asarray(np.nan_to_num(np.log1p(shift) + np.minimum(np.abs(np.log(ours / theirs)), 5)))
 
 
 def matching_order(extent: Extent, x: Floats) -> list[int]:

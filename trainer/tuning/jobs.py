@@ -1,6 +1,7 @@
 """The fits of cross-validation: on the Workers, unless `joblib.parallel_config` names processes or a cluster."""
 
 import logging
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from plainsvm.errors import InputError
 from plainsvm.parallel import Workers, serial_blas
 from plainsvm.progress import advance, log, say
+from plainsvm.version import __version__
 
 Result = TypeVar("Result")
 
@@ -64,6 +66,21 @@ def dask_cluster(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=30)
         except TimeoutError:
             raise InputError(f"the Dask scheduler at {address} has no workers") from None
+        _check_installed(client, address)
         say(f"Cross-validating on {sum(client.nthreads().values())} threads of the Dask cluster at {address}")
         with parallel_config(backend="dask"):
             yield
+
+
+def _check_installed(client: Any, address: str) -> None:
+    """The scheduler unpacks each job too, and one that it cannot unpack is never answered."""
+    question = pkgutil.resolve_name, "plainsvm.version:__version__"  # the function is in the standard library
+    try:
+        found = {f"the Dask scheduler at {address}": client.run_on_scheduler(*question)}
+    except Exception as error:
+        found = {f"the Dask scheduler at {address}": error}
+    found |= {f"the Dask worker at {at}": answer for at, answer in client.run(*question, on_error="return").items()}
+    for who, answer in found.items():
+        if answer != __version__:
+            problem = f"has plainsvm {answer}" if isinstance(answer, str) else f"cannot import plainsvm ({answer})"
+            raise InputError(f"{who} {problem}; install plainsvm {__version__} on the scheduler and on every worker")

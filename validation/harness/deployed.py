@@ -55,11 +55,17 @@ class _Compiled:
         self.module, cleanup = Module.generated(build(model, arithmetic), "model"), ExitStack()
         weakref.finalize(self, cleanup.close)
         folder = cleanup.enter_context(workspace(self.module.c_files))
-        self.answer = HostProgram.build(self.module, compiler_for(HOST), folder).answer
+        self.program = HostProgram.build(self.module, compiler_for(HOST), folder)
 
 
-_compiled = lru_cache(maxsize=1)(_Compiled)
+_latest = lru_cache(maxsize=1)(_Compiled)
 """An evaluation asks one model many times."""
+
+
+def _compiled(model: Model, arithmetic: str) -> _Compiled:
+    if not _latest(model, arithmetic).program.path.exists():  # the parent of a forked process has gone on without it
+        _latest.cache_clear()
+    return _latest(model, arithmetic)
 
 
 def predict(model: Model, x: ArrayLike, arithmetic: str = "float32") -> Prediction:
@@ -68,7 +74,7 @@ def predict(model: Model, x: ArrayLike, arithmetic: str = "float32") -> Predicti
         return predict_runs(model, x, None, arithmetic)[0]
     rows, code = as_rows(model, x), _compiled(model, arithmetic)
     program = code.module.program
-    return as_prediction(program, code.answer(Cases(code.module, program.encode(rows))).rows)
+    return as_prediction(program, code.program.answer(Cases(code.module, program.encode(rows))).rows)
 
 
 def predict_runs(
@@ -79,7 +85,7 @@ def predict_runs(
     module, program, groups = code.module, code.module.program, split_runs(runs, len(rows))
     cases = Cases.without_rows(module, (Run.of(module, program.encode(rows[group])) for group in groups.values()))
     replies, results = np.zeros(len(rows), module.run_row_reply), []
-    for (label, group), (answers, ending) in zip(groups.items(), code.answer(cases).runs, strict=True):
+    for (label, group), (answers, ending) in zip(groups.items(), code.program.answer(cases).runs, strict=True):
         replies[group] = answers
         results.append(_run_result(program, label, group, ending))
     return as_prediction(program, replies), results

@@ -11,6 +11,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
+from plainsvm.outputs import PLOT_MARK
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 

@@ -19,7 +19,7 @@ from plainsvm.validation.targets.probing import (
     runnable,
     selected_target,
 )
-from plainsvm.validation.targets.processes import BuildFailed, complaint, execute
+from plainsvm.validation.targets.processes import BuildFailed, complaint, execute, zig_caches
 
 FREESTANDING = "-ffreestanding"
 """For a compiler that comes without a C library, as every clang does for microcontrollers."""
@@ -41,8 +41,7 @@ class Compiler:
     def invoke(self, folder: Path, *arguments: str | Path) -> None:
         """Runs in the caller's folder, where the user's flags may name files."""
         words = runnable(self.words)
-        # Zig would otherwise keep every object that it ever made in the user's cache.
-        finished = execute([*words, *arguments], BUILD_SECONDS, environment={"ZIG_LOCAL_CACHE_DIR": str(folder)})
+        finished = execute([*words, *arguments], BUILD_SECONDS, environment=zig_caches(folder))
         if finished.returncode:
             raise BuildFailed(f"{self.words[0]} refused the code: {complaint(finished, folder)}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from plainsvm.errors import InputError
 from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target
-from plainsvm.validation.targets.processes import complaint, execute, workspace
+from plainsvm.validation.targets.processes import complaint, execute, workspace, zig_caches
 
 BUNDLED = "bundled"
 """Stands for the compiler of the ziglang package in a command, as in `bundled -Os`."""
@@ -29,7 +29,7 @@ def runnable(words: Words) -> Words:
 def _output_for_empty_file(words: Words, *flags: str) -> str:
     with workspace({"probe.c": "typedef int nothing;\n"}) as folder:
         command: list[str | Path] = [*runnable(words), "-w", *flags, folder / "probe.c", "-o", folder / "output"]
-        finished = execute(command, BUILD_SECONDS, environment={"ZIG_LOCAL_CACHE_DIR": str(folder)})
+        finished = execute(command, BUILD_SECONDS, environment=zig_caches(folder))
         if finished.returncode:
             raise InputError(f"cannot use `{shlex.join(words)}` as a C compiler: {complaint(finished, folder)}")
         return (folder / "output").read_text(errors="replace") if (folder / "output").exists() else ""

@@ -47,7 +47,7 @@ def command(
 def check_csv_output(kind: Kind, output: Path | None, *inputs: Path) -> None:
     check_output(output, kind, inputs)
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".json"):
-        raise InputError(f"the {kind} is written as CSV, so {output} would not open; end its name in .csv")
+        raise InputError(f"this command writes CSV, so {output} would not open; end its name in .csv")
 
 
 def write_csv(content: bytes, output: Path | None) -> None:
