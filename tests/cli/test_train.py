@@ -74,9 +74,9 @@ def test_the_hard_margin_and_its_rows(cli, tmp_path):
 )
 def test_a_refusal_leaves_the_earlier_model(cli, table, options, message):
     output = table.with_name("model.json")
-    output.write_text("earlier")
+    output.write_text('{"format": "plainsvm-model"}')
     outcome = cli("train", table, *PLAIN, *options.split(), "-o", output)
-    assert (outcome.status, outcome.out, output.read_text()) == (2, "", "earlier")
+    assert (outcome.status, outcome.out, output.read_text()) == (2, "", '{"format": "plainsvm-model"}')
     assert message in outcome.err
 
 
