@@ -1,5 +1,6 @@
 """The oracle, against values worked out exactly, against scikit-learn, and against the library's own prediction."""
 
+import json
 import math
 from decimal import Decimal
 from fractions import Fraction
@@ -8,12 +9,14 @@ from itertools import product
 import numpy as np
 import pytest
 
+import plainsvm
 from plainsvm.model import KERNELS, Expansion, Input, Kernel, Model, Novelty, Probabilities, Projection, Votes
 from plainsvm.prediction.rows import predict_rows
+from plainsvm.prediction.runs import split_runs
 from plainsvm.validation import oracle
 from plainsvm.validation.oracle.kernels import Terms
 from plainsvm.validation.report.formulas import kernel_formula
-from support import random_model, random_rows
+from support import ROOT, random_model, random_rows
 
 PRECISIONS = ["double", "extended", "decimal"]
 
@@ -125,3 +128,19 @@ def test_the_formula_in_the_report_is_the_kernel_of_the_oracle(kind):
     in_python = formula.replace("−", "-").replace("×", "*").replace("^", "**")
     terms = Terms.of(Expansion(kernel=kernel, centres=[centre], coefficients=[[1.0]]), "double")
     assert eval(in_python, {"a": a, "exp": np.exp, "tanh": np.tanh}) == pytest.approx(terms.at(u[None])[0, 0])
+
+
+@pytest.mark.parametrize("name", ["alarm", "aligned"])
+def test_runs_get_the_classes_and_verdicts_that_the_first_release_gave(name):
+    folder = ROOT / "tests/released/0.1.0"
+    model, expected = (
+        plainsvm.load(folder / f"models/{name}.json"),
+        json.loads((folder / "predictions.json").read_text()),
+    )
+    data = plainsvm.read_data(folder / "rows.csv", model, run="run")
+    class_index, verdicts = np.zeros(len(data), dtype=int), []
+    for rows in split_runs(data.runs, len(data)).values():
+        class_index[rows], verdict = oracle.answer_run(model, data.x[rows])
+        verdicts.append(verdict.name)
+    assert "".join([*model.classes, "-"][k] for k in class_index) == expected[name]["classes"]
+    assert verdicts == expected[name]["verdicts"]

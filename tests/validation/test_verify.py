@@ -207,6 +207,13 @@ def test_the_range_of_each_of_many_features_is_tried(as_if_generated, tmp_path):
     assert "beyond its range" in checks(verify_quickly(tmp_path), "failed")["classes against the oracle"]
 
 
+def test_the_users_runs_expose_a_correction_that_the_stages_let_pass(as_if_generated, monkeypatch, tmp_path):
+    plainsvm.generate(KINDS["alignment"], tmp_path, "cells")
+    edit(tmp_path / "cells.c", r"gained \+ move", "gained - move")
+    monkeypatch.setattr("plainsvm.validation.verify.checks.runs.alignment_fault", lambda *_: None)
+    assert "rows get another class" in checks(verify_quickly(tmp_path, random_rows(3)), "failed")["runs"]
+
+
 def test_an_alignment_that_stops_one_row_early_is_found(as_if_generated, tmp_path):
     plainsvm.generate(KINDS["alignment"], tmp_path, "cells")
     edit(tmp_path / "cells.c", "n_rows <= CELLS_MAX_ROWS", "n_rows < CELLS_MAX_ROWS")
