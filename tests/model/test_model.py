@@ -1,7 +1,6 @@
 """The Model's file, its features, and safe writing."""
 
 import json
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -87,14 +86,13 @@ def test_new_rows_from_the_same_source_are_in_range(draw):
 def test_a_failed_write_leaves_every_earlier_file_whole(tmp_path, monkeypatch):
     paths = [tmp_path / "a", tmp_path / "b"]
     write_files(dict.fromkeys(paths, "old"))
-    write = Path.write_bytes
+    room = [True, False]
 
-    def fill_the_disk(path, data):
-        write(path, data[:1])
-        if data == b"second":
+    def fill_the_disk(_):
+        if not room.pop(0):
             raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(InputError, match="No space left"):
         write_files(dict(zip(paths, ["first", "second"], strict=True)))
     assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(paths, "old")

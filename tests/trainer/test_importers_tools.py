@@ -140,6 +140,7 @@ def saved_by_r(tmp_path_factory):
         write.svm(svm(kind ~ ., d, scale = c(TRUE, TRUE, FALSE, FALSE)), 'partly.svm', 'partly.scale')
         fit <- function(rows) svm(kind ~ ., rows); inner <- fit(d); compiled <- compiler::cmpfun(fit)
         save(inner, fit, compiled, d, file = 'workspace.rda')
+        other <- glm(I(a > 2000) ~ b, binomial, d); save(inner, other, file = 'glm.rda')
         saveRDS(setClass('ksvm', representation(kernelf = 'function'))(kernelf = fit), 'kernlab.rds')""")
     (folder / "script.R").write_text("\n".join(script))
     if "TRUE" not in run(folder, "Rscript", "-e", "print(requireNamespace('e1071'))"):
@@ -192,6 +193,8 @@ def test_functions_and_other_packages_models_are_no_damage(saved_by_r):
     new = read_data(saved_by_r / "odd words new.csv", model, labelled=False)
     assert plainsvm.predict(model, new).labels == (saved_by_r / "written.txt").read_text().splitlines()
     assert len(read_data(saved_by_r / "workspace.rda", model, table="d")) == 160
+    with pytest.raises(InputError, match=r"^\S+ holds a kind of R object that cannot be read"):
+        import_model(saved_by_r / "glm.rda")
     with pytest.raises(InputError, match="package kernlab"):
         import_model(saved_by_r / "kernlab.rds")
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from plainsvm.errors import InputError
 from plainsvm.tables.table import Reading, Table, choose_table, frame_table
 
 
@@ -12,7 +13,7 @@ def is_r(content: bytes) -> bool:
     return bool(re.match(rb"RD[XAB][23]\r?\n|[XB]\n\0|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n", content))
 
 
-def read_r_objects(content: bytes) -> dict[str, Any]:
+def read_r_objects(source: str, content: bytes) -> dict[str, Any]:
     """The objects of an .rda by name. That of an .rds has no name."""
     import rdata
 
@@ -27,7 +28,16 @@ def read_r_objects(content: bytes) -> dict[str, Any]:
 
     named = content.startswith(b"RD")
     classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "integer64": _integer64}
-    converted = DataConverter(classes, default_encoding="utf-8").convert(rdata.parser.parse_data(content))
+    try:
+        converted = DataConverter(classes, default_encoding="utf-8").convert(rdata.parser.parse_data(content))
+    except (ValueError, NotImplementedError) as error:
+        # R has these numbers for packages, namespaces and arguments that were never evaluated; the library lacks them.
+        if isinstance(error, ValueError) and not re.match(r"(24[5-8]|250|252) is not a valid RObjectType", str(error)):
+            raise
+        raise InputError(
+            f"{source} holds a kind of R object that cannot be read, as the environment of a glm does ({error}); "
+            "save the table or the svm by itself, outside any function, with saveRDS"
+        ) from error
     return {str(name): value for name, value in converted.items()} if named else {"": converted}
 
 
@@ -41,7 +51,7 @@ def read_r_table(source: str, content: bytes, reading: Reading) -> Table:
     import pandas as pd
 
     found: dict[str, Any] = {}
-    for title, value in read_r_objects(content).items():
+    for title, value in read_r_objects(source, content).items():
         if isinstance(value, dict):
             found |= {f"{title}${key}".removeprefix("$"): item for key, item in value.items()}
         elif isinstance(value, list):

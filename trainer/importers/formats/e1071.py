@@ -21,7 +21,7 @@ from plainsvm.trainer.importers.machines import (
 
 def read_e1071(source: str, content: bytes, name: str | None) -> Source:
     with importing(source, "file of R"):
-        stored = read_r_objects(content)
+        stored = read_r_objects(source, content)
     with importing(source):
         return _read_svm(source, stored, name)
 
