@@ -1,11 +1,18 @@
-"""evidence.json: everything that the audit report says. The report only lays it out."""
+"""evidence.json: everything that the audit report says. The report only lays it out.
 
-from typing import Literal
+A field that is added with a default needs no upgrade, and an audit does not expect it of an earlier release's pack. Any
+other change needs a step in `_UPGRADES`, and a new FORMAT_VERSION if the present one has been released.
+"""
 
-from pydantic import ConfigDict, Field, JsonValue
+import json
+from collections.abc import Callable
+from typing import Any, Literal
 
+from pydantic import ConfigDict, Field, JsonValue, ValidationError
+
+from plainsvm.errors import InputError
 from plainsvm.model import Input, Value
-from plainsvm.provenance import Provenance
+from plainsvm.provenance import Provenance, read_provenance
 from plainsvm.validation.metrics.agreement import Agreement
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion, all_met
@@ -18,6 +25,7 @@ from plainsvm.validation.report.worked_example import WorkedExample
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Outcome, Verification
 
+FORMAT_VERSION = 2
 INDEPENDENCE = "independent test data"
 """The name of the check for an overlap between training and test data."""
 
@@ -155,6 +163,8 @@ class Tool(Value):
 
 class Evidence(Value):
     format: Literal["plainsvm-evidence"] = "plainsvm-evidence"
+    version: int = FORMAT_VERSION
+    """The format in which it was stored."""
     generator: str
     name: str
     arithmetic: str
@@ -183,6 +193,32 @@ class Evidence(Value):
     misra: Misra
     tools: list[Tool]
     changes: Changes | None
+
+
+def _upgrade_from_1(parts: dict[str, Any]) -> None:
+    """Format 1 had no number, and kept whatever provenance the model had."""
+    parts["model"]["provenance"] = read_provenance(parts["model"]["provenance"])
+
+
+_UPGRADES: dict[int, Callable[[dict[str, Any]], None]] = {1: _upgrade_from_1}
+"""Each turns the parts of one format into those of the next."""
+
+
+def read_evidence(content: bytes) -> Evidence:
+    """Of this release or an earlier one."""
+    try:
+        parts = json.loads(content)
+        stored = parts.setdefault("version", 1)
+        if type(stored) is not int or not 1 <= stored <= FORMAT_VERSION:
+            raise InputError(f"it has format {stored!r}, and this plainsvm reads 1 to {FORMAT_VERSION}")
+        for older in range(stored, FORMAT_VERSION):
+            _UPGRADES[older](parts)
+        return Evidence.model_validate(parts)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (ValueError, RecursionError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"it is not the JSON of plainsvm's evidence ({error})") from error
 
 
 def overall_verdict(criteria: list[Criterion], checks: list[PackCheck], verification: Verification) -> Verdict:

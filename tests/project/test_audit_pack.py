@@ -18,7 +18,6 @@ import plainsvm
 from plainsvm.codegen.build import build as build_program
 from plainsvm.project import build as building
 from plainsvm.project import pack
-from plainsvm.project.audit import code as auditing
 from plainsvm.project.evidence import describe_model
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.provenance import read_provenance
@@ -29,6 +28,7 @@ from plainsvm.validation.report.document import SECTIONS
 from plainsvm.validation.report.worked_example import work_example
 from plainsvm.validation.verify.result import Check
 from support import tool
+from support.packs import edit
 from support.random_models import varied_model
 
 MARKUP = ("<script>alert(1)</script>", "<b>&amp; $\\frac{1}$ {{7*7}}")
@@ -65,20 +65,9 @@ def outcomes(result):
     return {check.name: check.outcome for check in result.checks}
 
 
-def reseal(folder, version=plainsvm.__version__):
-    """What anyone can do after editing a pack: hashes show no authorship."""
-    hashes = {name: pack.file_sha256(folder / name) for name in pack.read_listing(folder).hashes}
-    (folder / pack.HASHES).write_text(pack.listing_text(hashes, version))
-
-
 @pytest.fixture
 def copy(demo, tmp_path):
     return shutil.copytree(demo, tmp_path / "copy")
-
-
-@pytest.fixture
-def no_running(monkeypatch):
-    monkeypatch.setattr(auditing, "verify", lambda *_, **__: pytest.fail("the code of this pack must not run"))
 
 
 def test_the_demo_passes_flags_its_bad_run_and_is_audited(cli, demo):
@@ -107,44 +96,6 @@ def test_the_bill_of_materials_is_cyclonedx(demo):
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     (model,) = (part for part in json.loads(text)["components"] if part["type"] == "machine-learning-model")
     assert model["hashes"][0]["content"] == pack.file_sha256(demo / "model.json")
-
-
-def test_changing_or_removing_any_one_file_fails_the_audit_and_names_it(cli, copy, no_running):
-    files = [path for path in copy.rglob("*") if path.is_file()]
-    assert len(files) > 20
-    for path in files:
-        name, content = path.relative_to(copy).as_posix(), path.read_bytes()
-        middle = len(content) // 2
-        for changed in (content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :], content + b"\n", None):
-            if changed is None and name == pack.ATTRIBUTES:
-                continue
-            path.unlink() if changed is None else path.write_bytes(changed)
-            result = plainsvm.audit(copy)
-            assert not result.passed and result.checks[0].detail.startswith(f"{name} ")
-        path.write_bytes(content)
-    (copy / "blood.c").write_text("")
-    outcome = cli("audit", copy)
-    assert outcome.status == 1 and "blood.c has been changed" in outcome.err and "passed" not in outcome.out
-
-
-def test_a_pack_survives_git_with_windows_line_ends_and_a_zip_without_hidden_files(copy, tmp_path):
-    def git(*arguments):
-        settings = ("-c", "core.autocrlf=true", "-c", "user.name=a", "-c", "user.email=a@example.org")
-        subprocess.run([tool("git"), *settings, *arguments], cwd=copy, check=True, capture_output=True)
-
-    (copy / "mine.txt").write_bytes(b"mine\n")
-    for command in (["init"], ["add", "."], ["commit", "-m", "pack"], ["clone", ".", tmp_path / "clone"]):
-        git(*command)
-    assert (tmp_path / "clone" / "mine.txt").read_bytes() == b"mine\r\n"
-    assert all(pack.is_intact(tmp_path / "clone", *item) for item in pack.read_listing(copy).hashes.items())
-
-    (tmp_path / "clone" / pack.ATTRIBUTES).unlink()
-    shutil.unpack_archive(shutil.make_archive(tmp_path / "sent", "zip", tmp_path / "clone"), tmp_path / "received")
-    result = plainsvm.audit(tmp_path / "received")
-    assert result.passed and result.other_files == ["mine.txt"] and "is absent" in result.checks[0].detail
-
-    (copy / pack.HASHES).write_bytes((copy / pack.HASHES).read_bytes().replace(b"\n", b"\r\n"))
-    assert "line ends were converted" in plainsvm.audit(copy).checks[0].detail
 
 
 def odd_variants(value):
@@ -202,39 +153,6 @@ def test_a_linear_model_is_said_to_hold_no_rows_only_if_it_holds_weights(collaps
     model = plainsvm.from_sklearn((LinearSVC() if collapsed else SVC(kernel="linear")).fit(x, x[:, 0] > 0), x)
     holds_rows = np.isin(model.expansions[0].centres, x).any()
     assert describe_model(model, "imported", None).training_rows == (None if holds_rows else 0)
-
-
-def edit(path, old, new):
-    text = path.read_text(encoding="utf-8")
-    assert old in text
-    path.write_text(text.replace(old, new, 1), encoding="utf-8")
-
-
-def test_edits_under_fresh_hashes_are_found_and_such_code_is_not_run(copy, no_running):
-    edit(copy / "blood.py", "import ", "import os\nimport ")
-    edit(copy / "project.toml", "min_run_accuracy = 0.9", "min_run_accuracy = 0.999")
-    reseal(copy)
-    details = {check.name: check.detail for check in plainsvm.audit(copy).checks if check.outcome == "failed"}
-    assert details["code"] == "blood.py is not what model.json generates"
-    assert "verdict is 'PASS', and should be 'FAIL'" in details["report"]
-
-
-def test_an_edited_report_and_edited_figures_are_found(copy):
-    stored = json.loads((copy / "evidence.json").read_text(encoding="utf-8"))
-    stored["performance"]["robustness"]["sweeps"]["gain"][0]["accuracy"] = 0.99
-    (copy / "evidence.json").write_text(json.dumps(stored))
-    reseal(copy)
-    details = {check.name: check.detail for check in plainsvm.audit(copy).checks if check.outcome == "failed"}
-    assert list(details) == ["report", "figures"] and "report.html" in details["report"]
-    assert "performance.robustness.sweeps.gain[0].accuracy is 0.99" in details["figures"]
-
-
-def test_another_versions_pack_has_only_its_hashes_checked(cli, copy, no_running):
-    (copy / "evidence.json").write_text('{"in": "a form from the future"}')
-    reseal(copy, "9.1.0")
-    assert list(outcomes(plainsvm.audit(copy)).values()) == ["passed"] + ["not run"] * 6
-    outcome = cli("audit", copy)
-    assert outcome.status == 1 and "not rechecked" in outcome.err and "install version 9.1.0" in outcome.err
 
 
 def test_bad_input_is_refused_before_any_work(cli, copy, tmp_path):

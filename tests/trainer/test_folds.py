@@ -10,7 +10,7 @@ from plainsvm.trainer.tuning.folds import make_folds
 
 def table(labels, runs=None, weights=None):
     runs = None if runs is None else Categories.of("run", runs)
-    return Dataset(("x",), np.zeros((len(labels), 1)), Categories.of("class", labels), runs, weights)
+    return Dataset(("x",), np.arange(float(len(labels)))[:, None], Categories.of("class", labels), runs, weights)
 
 
 @given(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plainsvm.copies import find_coincidences, row_identities
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints
@@ -31,26 +32,43 @@ def make_folds(data: Dataset, n_folds: int = 5, seed: int = 0, split: Split | No
     """At most `n_folds` folds, each of which trains on every class. No row is held out twice.
 
     A class that lies wholly in one fold, such as a class of one row or of one run, is never held out.
+    No fold trains on a copy of a row that it holds out: identical rows are dealt together or, where runs hold copies
+    of each other's rows, are left out of the training.
     """
     codes, n_classes = data.truth.codes, len(data.truth.values)
     rng = np.random.default_rng(seed)
     by_run = (split or default_split(data)) == "runs"
     counted = np.ones(len(data), dtype=bool) if data.weights is None else data.weights > 0
-    fold_of = _deal_runs(data, n_folds, rng) if by_run else _deal_rows(2 * codes + counted, n_folds, rng)
+    identities = row_identities(data.x)
+    fold_of = _deal_runs(data, n_folds, rng) if by_run else _deal_rows(2 * codes + counted, identities, n_folds, rng)
     present = np.zeros((n_classes, n_folds), dtype=bool)
     present[codes[counted], fold_of[counted]] = True
-    fold_of[(present.sum(axis=1) < 2)[codes]] = -1
+    kept_in = (present.sum(axis=1) < 2)[codes]
+    fold_of[kept_in if by_run else np.isin(identities, identities[kept_in])] = -1
     folds = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in np.unique(fold_of) if k >= 0]
+    if by_run and identities.max() + 1 < len(data):
+        folds = [_without_copies(fold, data, identities) for fold in folds]
+        folds = [fold for fold in folds if np.isin(codes[counted], codes[fold.training[counted[fold.training]]]).all()]
     if not folds:
-        remedy = "in two runs; split by rows instead (--split rows)" if by_run else "in two rows"
+        remedy = "in two runs; split by rows instead (--split rows)" if by_run else "in two rows that differ"
         raise InputError(f"cross-validation needs a class that occurs {remedy}")
     return folds
 
 
-def _deal_rows(strata: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
-    fold_of = np.empty(len(strata), dtype=np.int64)
-    fold_of[np.lexsort((rng.random(len(strata)), strata))] = np.arange(len(strata)) % n_folds
-    return fold_of
+def _deal_rows(strata: Ints, identities: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
+    """Identical rows are dealt as one, the most numerous first."""
+    _, first, copies = np.unique(identities, return_index=True, return_counts=True)
+    fold_of = np.empty(len(first), dtype=np.int64)
+    fold_of[np.lexsort((rng.random(len(first)), -copies, strata[first]))] = np.arange(len(first)) % n_folds
+    return fold_of[identities]
+
+
+def _without_copies(fold: Fold, data: Dataset, identities: Ints) -> Fold:
+    """Coarse rows of different runs coincide by chance, and those stay."""
+    shared = np.isin(identities[fold.training], identities[fold.held_out])
+    if shared.any() and find_coincidences(data.x[fold.training], data.x[fold.held_out]).are_copies:
+        return Fold(fold.training[~shared], fold.held_out)
+    return fold
 
 
 def _deal_runs(data: Dataset, n_folds: int, rng: np.random.Generator) -> Ints:

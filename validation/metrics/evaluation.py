@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,8 @@ class RunScore(Value):
     true_counts: list[int]
     predicted_counts: list[int]
     """For each class of the model, and last the rows that were given no class."""
+    mistakes: list[tuple[int, int, int]] | None = None
+    """Each cell of the run's confusion table that holds wrong rows: its row, its column and their number."""
 
 
 class Evaluation(Value):
@@ -66,6 +69,8 @@ class Evaluation(Value):
     runs: list[RunScore] | None
     correct_in_reliable_runs: Proportion | None
     correct_in_flagged_runs: Proportion | None
+    rows_in_model: int = 0
+    """Rows that are the model's own support vectors, beyond chance. With any, the figures are no test result."""
 
     @property
     def model_classes(self) -> list[str]:
@@ -105,14 +110,35 @@ def assess(
     names, truth = true_classes(model, data.truth)
     n_classes = len(model.classes)
     given = np.where(prediction.class_index < 0, n_classes, prediction.class_index)
-    right = prediction.class_index == truth
     run = data.runs.codes if data.runs else np.zeros(len(data), dtype=np.int64)
-    n_runs = len(data.runs.values) if data.runs else 1
-    true_counts = _cross(run, truth, n_runs, len(names))
-    given_counts = _cross(run, given, n_runs, n_classes + 1)
-    hits = _cross(run[right], truth[right], n_runs, len(names))
-    run_hits, run_rows = hits.sum(axis=1), true_counts.sum(axis=1)
+    shape = (run.max() + 1, len(names), n_classes + 1)
+    places, counts = np.unique(np.ravel_multi_index((run, truth, given), shape), return_counts=True)
+    judged: dict[Any, tuple[Any, bool | None, str | None]]
+    judged = {result.run: (result.run, result.reliable, result.reason) for result in results}
+    runs = [judged.get(name, (name, None, None)) for name in data.runs.values] if data.runs else []
+    statuses = np.bincount(prediction.status, minlength=len(Status))
+    return Evaluation(
+        n_vectors=model.n_vectors,
+        arithmetic=arithmetic,
+        unclassified={s.name.lower(): statuses[s] for s in Status if s != Status.OK and statuses[s]},
+        **derive_figures(names, n_classes, np.column_stack([*np.unravel_index(places, shape), counts]), runs),
+    )
 
+
+def derive_figures(
+    names: list[str], n_classes: int, cells: Ints, runs: Sequence[tuple[Label, bool | None, str | None]]
+) -> dict[str, Any]:
+    """The fields of an Evaluation that follow from each run's confusion table.
+
+    A row of `cells` is a run, a true class, a given class and a number of rows; they are sorted. `runs` has each run's
+    name, verdict and reason, and is empty if the data names none.
+    """
+    n_runs, is_right = len(runs) or 1, (cells[:, 1] == cells[:, 2]) & (cells[:, 2] < n_classes)
+    wrong = cells[~is_right]
+    true_counts = _cross(cells, 0, 1, n_runs, len(names))
+    given_counts = _cross(cells, 0, 2, n_runs, n_classes + 1)
+    hits = _cross(cells[is_right], 0, 1, n_runs, len(names))
+    run_hits, run_rows = hits.sum(axis=1), true_counts.sum(axis=1)
     classes = [
         ClassResult(
             label=name,
@@ -121,57 +147,55 @@ def assess(
         )
         for k, name in enumerate(names)
     ]
-    judged = {result.run: (result.reliable, result.reason) for result in results}
-    verdicts = [judged.get(name, (None, None)) for name in data.runs.values] if data.runs else [(None, None)]
-    run_names = data.runs.values if data.runs else ()
-    runs = [
+    mistakes = np.split(wrong[:, 1:], np.searchsorted(wrong[:, 0], np.arange(1, n_runs)))
+    scores = [
         RunScore(
-            run=run_names[r],
+            run=name,
             rows=run_rows[r],
             accuracy=run_hits[r] / run_rows[r],
-            reliable=verdicts[r][0],
-            reason=verdicts[r][1],
+            reliable=reliable,
+            reason=reason,
             true_counts=true_counts[r].tolist(),
             predicted_counts=given_counts[r].tolist(),
+            mistakes=mistakes[r].tolist(),
         )
-        for r in np.flatnonzero(run_rows[: len(run_names)])
+        for r, (name, reliable, reason) in enumerate(runs)
+        if run_rows[r]
     ]
-    reliable, flagged = (np.array([verdict[0] is wanted for verdict in verdicts]) for wanted in (True, False))
-    statuses = np.bincount(prediction.status, minlength=len(Status))
+    accepted, flagged = ([r for r, run in enumerate(runs) if run[1] is wanted] for wanted in (True, False))
     correct = proportion(run_hits, run_rows)
     assert correct
-    return Evaluation(
-        accuracy=correct.value,
-        recall={result.label: result.recall.value if result.recall else None for result in classes},
-        n_rows=len(data),
-        n_vectors=model.n_vectors,
-        arithmetic=arithmetic,
-        correct=correct,
-        classes=classes,
-        confusion=_cross(truth, given, len(names), n_classes + 1).tolist(),
-        unclassified={s.name.lower(): statuses[s] for s in Status if s != Status.OK and statuses[s]},
-        pairs=_pairs(names[:n_classes], true_counts.sum(axis=0), hits, run[~right], truth[~right], given[~right]),
-        runs=runs or None,
-        correct_in_reliable_runs=proportion(run_hits[reliable], run_rows[reliable]),
-        correct_in_flagged_runs=proportion(run_hits[flagged], run_rows[flagged]),
-    )
+    return {
+        "accuracy": correct.value,
+        "recall": {result.label: result.recall.value if result.recall else None for result in classes},
+        "n_rows": correct.total,
+        "correct": correct,
+        "classes": classes,
+        "confusion": _cross(cells, 1, 2, len(names), n_classes + 1).tolist(),
+        "pairs": _pairs(names[:n_classes], true_counts.sum(axis=0), hits, wrong),
+        "runs": scores or None,
+        "correct_in_reliable_runs": proportion(run_hits[accepted], run_rows[accepted]),
+        "correct_in_flagged_runs": proportion(run_hits[flagged], run_rows[flagged]),
+    }
 
 
-def _cross(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
-    return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
+def _cross(cells: Ints, down: int, across: int, height: int, width: int) -> Ints:
+    """The numbers of rows, by two of the columns of `cells`."""
+    sums = np.bincount(cells[:, down] * width + cells[:, across], cells[:, 3], minlength=height * width)
+    return sums.astype(np.int64).reshape(height, width)
 
 
-def _pairs(names: list[str], class_rows: Ints, hits: Ints, run: Ints, truth: Ints, given: Ints) -> list[PairResult]:
-    """`run`, `truth` and `given` are those of the wrong rows. They are sorted by pair, so each is visited once."""
-    lower, upper = np.minimum(truth, given), np.maximum(truth, given)
+def _pairs(names: list[str], class_rows: Ints, hits: Ints, wrong: Ints) -> list[PairResult]:
+    """The cells of wrong rows are sorted by pair, so each is visited once."""
+    lower, upper = wrong[:, 1:3].min(axis=1), wrong[:, 1:3].max(axis=1)
     key = np.where(upper < len(names), lower * len(names) + upper, -1)
     order = np.argsort(key)
-    key, run = key[order], run[order]
+    key, run, count = key[order], wrong[order, 0], wrong[order, 3]
     results = []
     for first, second in combinations(range(len(names)), 2):
         start, end = np.searchsorted(key, first * len(names) + second + np.array([0, 1]))
         right = hits[:, first] + hits[:, second]
-        accuracy = proportion(right, right + np.bincount(run[start:end], minlength=len(hits)))
+        accuracy = proportion(right, right + np.bincount(run[start:end], count[start:end], minlength=len(hits)))
         both = class_rows[first] and class_rows[second]
         results.append(PairResult(labels=(names[first], names[second]), accuracy=accuracy if both else None))
     return results

@@ -1,11 +1,17 @@
 """Runs and rows that the test data shares with the training data, which make test figures look too good."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from plainsvm.copies import find_coincidences
 from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, Ints, Value
+from plainsvm.model import Floats, Model, Value
+from plainsvm.prediction.rows import in_range
+from plainsvm.prediction.runs import aligned
 
-DEVIATIONS_BEYOND_CHANCE = 3
+STORED_PRECISION = 1e-5
+"""Other tools store a support vector in float32, or with six digits."""
 
 
 class Leakage(Value):
@@ -15,36 +21,66 @@ class Leakage(Value):
     """Test rows whose measurements all equal those of some training row."""
     beyond_chance: bool
     """Coarse measurements repeat by coincidence. These are more than the repeats within each set would explain."""
+    copies: bool = False
+    """They are more than measurements this fine would give by coincidence, however often rows repeat within a set."""
 
     @property
     def found(self) -> bool:
-        return bool(self.shared_runs) or self.beyond_chance
+        return bool(self.shared_runs) or self.beyond_chance or self.copies
 
 
 def run_names(data: Dataset) -> list[str]:
     return [str(data.runs.values[code]) for code in np.unique(data.runs.codes)] if data.runs else []
 
 
-def row_identities(x: Floats) -> Ints:
-    """A number for each row, the same for rows of equal values."""
-    rows = np.ascontiguousarray(x + 0.0)  # adding 0 turns -0 into 0
-    return np.unique(rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel(), return_inverse=True)[1]
-
-
 def find_leakage(training: Dataset, test: Dataset) -> Leakage:
-    identities = row_identities(np.concatenate([training.x, test.x]))
-    copies = np.bincount(identities)
-    in_test = np.bincount(identities[len(training) :], minlength=len(copies))
-    shared = int(in_test[in_test < copies].sum())
-    # Had each row joined the test set by chance, with probability f, then X ~ Binomial(m, f) of the m copies of a
-    # value would be there, and they would count as shared unless X = m.
-    m, f = copies[copies > 1].astype(np.float64), len(test) / len(identities)
-    means = m * f - m * f**m
-    variances = m * f * (1 - f) + (m * f) ** 2 - m**2 * f**m - means**2
-    most_by_chance = means.sum() + DEVIATIONS_BEYOND_CHANCE * np.sqrt(variances.sum()) + 0.5
-    trained_on = set(run_names(training))
+    shared, trained_on = find_coincidences(training.x, test.x), set(run_names(training))
     return Leakage(
         shared_runs=[name for name in run_names(test) if name in trained_on] if training.runs and test.runs else None,
-        shared_rows=shared,
-        beyond_chance=shared > most_by_chance,
+        shared_rows=shared.rows,
+        beyond_chance=shared.beyond_repeats,
+        copies=shared.are_copies,
     )
+
+
+def rows_in_model(model: Model, data: Dataset) -> int:
+    """How many of the rows are support vectors, which shows that the model was trained on them. 0 if chance explains
+    them. Weights and learned centres betray no row."""
+    x = aligned(model, data).x[in_range(model, data.x)]
+    found = (find_coincidences(_snapped(centres, rows), rows) for centres, rows in _spaces(model, x) if len(rows))
+    return max((shared.rows for shared in found if shared.are_copies), default=0)
+
+
+def _spaces(model: Model, x: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Each set of stored points, with the rows in the same coordinates."""
+    z = model.transform.scaled(x)
+    u = model.transform.projected(z)
+    for expansion in model.expansions:
+        if all(len(factors) == 1 for factors in expansion.factors()):
+            yield expansion.centres, u[:, [factors[0] for factors in expansion.factors()]]
+    if model.novelty:
+        yield model.novelty.centres, z
+
+
+def _snapped(centres: Floats, rows: Floats) -> Floats:
+    """The centres, with what is a row or a row's value but for rounding replaced by that."""
+    from scipy.spatial import KDTree
+
+    # Distances in asinh are relative. They are taken from the middle, lest a large offset make all values alike.
+    low, middle, high = np.percentile(rows, [25, 50, 75], axis=0)
+    spread = np.where(high > low, high - low, np.where(np.ptp(rows, axis=0), np.ptp(rows, axis=0), 1))
+    points, places = (np.arcsinh((part - middle) / spread) for part in (centres, rows))
+    snapped = centres.copy()
+    # Single values first, so that a centre which coarse rows just miss counts as such.
+    for j in range(rows.shape[1]):
+        order = np.argsort(places[:, j])
+        nearest = order.take(np.searchsorted(places[order, j], points[:, j] - STORED_PRECISION), mode="clip")
+        close = np.abs(places[nearest, j] - points[:, j]) <= STORED_PRECISION
+        snapped[close, j] = rows[nearest[close], j]
+        points[~close, j] = np.nan
+    candidates = np.flatnonzero(~np.isnan(points).any(axis=1))
+    if len(candidates):
+        distances, nearest = KDTree(places).query(points[candidates], p=np.inf, distance_upper_bound=STORED_PRECISION)
+        found = np.isfinite(distances)
+        snapped[candidates[found]] = rows[nearest[found]]
+    return snapped

@@ -64,13 +64,13 @@ def _glyphs(font: str) -> frozenset[int]:
     return frozenset(face.face.charToGlyph)
 
 
-def _printable(text: str, font: str) -> str:
+def printable(text: str, font: str) -> str:
     """A character that the font lacks is shown by its code, so that no two names look alike."""
     return "".join(c if c == "\n" or ord(c) in _glyphs(font) else ascii(c)[1:-1] for c in visible(text))
 
 
 def _markup(text: str, font: str) -> str:
-    return escape(_printable(text, font), quote=False).replace("\n", "<br/>")
+    return escape(printable(text, font), quote=False).replace("\n", "<br/>")
 
 
 def _paragraph(text: str, style: ParagraphStyle, lead: str = "") -> Paragraph:
@@ -174,7 +174,7 @@ def _flowables(block: Block, pictures: Mapping[Figure, Picture]) -> Iterator[Flo
 
 
 def _width(text: str, style: ParagraphStyle, separator: str) -> float:
-    parts = re.split(separator, _printable(text, style.fontName))
+    parts = re.split(separator, printable(text, style.fontName))
     return max(pdfmetrics.stringWidth(part, style.fontName, style.fontSize) for part in parts) + 2 * PADDING + 0.5
 
 
@@ -227,7 +227,7 @@ def _code(block: blocks.Code) -> Flowable:
     about += [_paragraph(block.formula, CELLS[blocks.Mono])] if block.formula else []
     lines = [
         part
-        for line in _printable(block.code, MONO).split("\n")
+        for line in printable(block.code, MONO).split("\n")
         for part in textwrap.wrap(line, CODE_COLUMNS, subsequent_indent=" " * (len(line) - len(line.lstrip()) + 8))
     ]
     rules: list[Any] = [

@@ -6,11 +6,11 @@ from pydantic import JsonValue
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.ir.execution import classify, load, trace
 from plainsvm.codegen.program import Program
+from plainsvm.copies import row_identities
 from plainsvm.model import Expansion, Floats, Model, Status, Value
 from plainsvm.prediction.heads import count_votes
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.prediction.scores import gram
-from plainsvm.validation.metrics.leakage import row_identities
 
 MOST_TERMS = 12
 CANDIDATES = 32

@@ -46,11 +46,17 @@ def evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> "Eva
 
 def predict_and_evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> tuple[Prediction, "Evaluation"]:
     from plainsvm.validation.metrics.evaluation import assess
+    from plainsvm.validation.metrics.leakage import rows_in_model
 
     if not isinstance(data, Dataset) or data.labels is None:
         raise InputError("an evaluation needs a Dataset with labels, as `plainsvm.read_data` gives it")
     prediction, results = predict_runs(model, data, arithmetic)
-    return prediction, assess(model, data, prediction, results, arithmetic)
+    if memorised := rows_in_model(model, in_model_order(model, data)):
+        notice(
+            f"{memorised:,} of these {len(data):,} rows are support vectors of the model {model.identifier}: it was "
+            "trained on them, so its figures here are too good; test on rows that it has not seen"
+        )
+    return prediction, assess(model, data, prediction, results, arithmetic).replace(rows_in_model=memorised)
 
 
 def compare(

@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Compare two models on labelled data: what changed, which rows changed class, and each criterion.
 
-    With --project, the exit status is 1 if the later model does not meet a criterion.
+    With --project, the exit status is 1 if the later model does not meet a criterion, or holds rows of the data.
     """
     from plainsvm.api.predict import compare
     from plainsvm.files import read_file
@@ -75,6 +75,8 @@ def command(
         if later:
             print()
             print_table(formatting.CHANGE_COLUMNS, formatting.before_and_after(earlier, later), 2)
+    if definition and compared.after.rows_in_model and not definition.data.accept_overlap:
+        raise CheckFailed(f"{after} was trained on these rows, so they cannot show that it meets the criteria")
     if not all_met(later):
         raise CheckFailed(f"{after} does not meet: {some_of([c.name for c in later if c.outcome != 'passed'])}")
 

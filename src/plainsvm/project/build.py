@@ -8,35 +8,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from plainsvm import progress
-from plainsvm.api.predict import compare
+from plainsvm.api.predict import compare, predict_runs
 from plainsvm.codegen.generate import generate
 from plainsvm.codegen.program import Program
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, read_file
-from plainsvm.model import Ints, Label, Model, load
-from plainsvm.prediction.rows import Prediction, in_range
-from plainsvm.prediction.runs import aligned
+from plainsvm.model import Ints, Model, load
 from plainsvm.progress import say
 from plainsvm.project import pack
 from plainsvm.project.acceptance import costs_of, footprints, judge, judge_previous
 from plainsvm.project.definition import Project
 from plainsvm.project.evidence import describe_code, describe_model, describe_tools, this_platform
-from plainsvm.project.figures import all_checks, count_split, measure_performance
+from plainsvm.project.figures import all_checks, bin_pictures, count_split, measure_performance
 from plainsvm.project.model_source import compacted, full_model
 from plainsvm.project.parsing import parse_project
 from plainsvm.project.splits import Paths, files_in_folders, read_test, with_folders_opened
-from plainsvm.text import counted, percent
+from plainsvm.text import counted
 from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, File, overall_verdict
-from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.leakage import find_leakage
-from plainsvm.validation.plots.binning import Binned, bin_regions, bin_runs
 from plainsvm.validation.verify.misra import check_misra
 from plainsvm.validation.verify.result import Verification
 from plainsvm.validation.verify.verify import choose_compilers, verify
@@ -150,14 +147,15 @@ def _gather(
     misra = check_misra({name: files[name].decode() for name in sources})
 
     say(f"Measuring on {counted(len(test), 'test row')}")
-    performance, prediction = measure_performance(project, model, test, subgroups)
+    run_code = partial(predict_runs, model, arithmetic=project.code.arithmetic)
+    performance, prediction = measure_performance(project, model, test, subgroups, run_code)
     criteria = judge(project.criteria, performance.evaluation, costs_of(code.verification))
     leakage = None if training is None else find_leakage(training, test)
-    checks = all_checks(project, leakage, code.verification, misra)
+    checks = all_checks(project, leakage, performance.evaluation, code.verification, misra)
     identified = [pack.PROJECT, pack.MODEL, *sources, *(name for name in files if name.startswith(f"{pack.VECTORS}/"))]
     given_models = [name for name in project.files if name not in (*project.data.train, *project.data.test)]
     known_rows = test.x if training is None else np.concatenate([training.x, test.x])
-    regions, side_by_side = _pictures(model, test, prediction, performance.evaluation)
+    regions, side_by_side = bin_pictures(model, test, prediction, performance.evaluation)
     evidence = Evidence(
         generator=__version__,
         name=project.name,
@@ -194,20 +192,6 @@ def _gather(
         changes=_changes(project, paths, previous, model, test, held_out) if previous else None,
     )
     return evidence, files
-
-
-def _pictures(
-    model: Model, test: Dataset, prediction: Prediction, evaluation: Evaluation
-) -> tuple[Binned | None, Binned | None]:
-    if not in_range(model, test.x).any():
-        return None, None
-    regions = bin_regions(model, aligned(model, test), prediction.class_index)
-    if not evaluation.runs or len(evaluation.runs) < 2:
-        return regions, None
-    notes: dict[Label | None, str] = {
-        run.run: percent(run.accuracy, 1) + ", flagged" * (run.reliable is False) for run in evaluation.runs
-    }
-    return regions, bin_runs(test, regions["features"], notes, [run.run for run in evaluation.flagged_runs])
 
 
 def _changes(

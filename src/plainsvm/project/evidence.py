@@ -10,6 +10,7 @@ from plainsvm.codegen.analysis.operation_count import count_operations
 from plainsvm.codegen.backends.c_printer import CPrinter
 from plainsvm.codegen.backends.comments import rounded_up
 from plainsvm.codegen.program import Program
+from plainsvm.copies import row_identities
 from plainsvm.dataset import Dataset
 from plainsvm.model import Expansion, Floats, Model
 from plainsvm.prediction.runs import aligned
@@ -17,7 +18,6 @@ from plainsvm.provenance import reported_provenance
 from plainsvm.trainer.settings import Settings
 from plainsvm.validation.evidence import CodeEvidence, Listing, ModelEvidence, ScaledInput, Tool
 from plainsvm.validation.metrics.comparison import flattened
-from plainsvm.validation.metrics.leakage import row_identities
 from plainsvm.validation.report.worked_example import input_names, work_example
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Verification

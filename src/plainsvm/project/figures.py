@@ -4,27 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plainsvm.api.predict import predict_and_evaluate, predict_runs
 from plainsvm.dataset import Categories, Dataset
-from plainsvm.model import Model
-from plainsvm.prediction.rows import Prediction
+from plainsvm.model import Label, Model
+from plainsvm.prediction.rows import Prediction, in_range
+from plainsvm.prediction.runs import aligned
 from plainsvm.project.definition import Project
-from plainsvm.text import counted, some_of
+from plainsvm.text import counted, percent, some_of
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, PackCheck, Performance, Split, Subgroup
 from plainsvm.validation.metrics.agreement import class_agreement
-from plainsvm.validation.metrics.evaluation import true_classes
-from plainsvm.validation.metrics.leakage import Leakage, run_names
-from plainsvm.validation.metrics.robustness import sweep
+from plainsvm.validation.metrics.evaluation import Evaluation, assess, true_classes
+from plainsvm.validation.metrics.leakage import Leakage, rows_in_model, run_names
+from plainsvm.validation.metrics.robustness import Predict, sweep
 from plainsvm.validation.metrics.statistics import proportion
+from plainsvm.validation.plots.binning import Binned, bin_regions, bin_runs
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Verification
 
 
 def measure_performance(
-    project: Project, model: Model, test: Dataset, subgroups: Sequence[Categories]
+    project: Project, model: Model, test: Dataset, subgroups: Sequence[Categories], predict: Predict
 ) -> tuple[Performance, Prediction]:
-    arithmetic = project.code.arithmetic
-    prediction, evaluation = predict_and_evaluate(model, test, arithmetic)
+    """`predict` runs the code."""
+    prediction, results = predict(test)
+    evaluation = assess(model, test, prediction, results, project.code.arithmetic)
+    evaluation = evaluation.replace(rows_in_model=rows_in_model(model, test))
     right = prediction.class_index == true_classes(model, test.truth)[1]
     run = test.runs.codes if test.runs else np.zeros(len(test), dtype=np.int64)
     groups = []
@@ -38,9 +41,24 @@ def measure_performance(
         evaluation=evaluation,
         agreement=class_agreement(evaluation),
         subgroups=groups,
-        robustness=sweep(model, test, lambda data: predict_runs(model, data, arithmetic), project.seed),
+        robustness=sweep(model, test, predict, project.seed),
     )
     return performance, prediction
+
+
+def bin_pictures(
+    model: Model, test: Dataset, prediction: Prediction, evaluation: Evaluation
+) -> tuple[Binned | None, Binned | None]:
+    """The decision regions, and the runs side by side."""
+    if not in_range(model, test.x).any():
+        return None, None
+    regions = bin_regions(model, aligned(model, test), prediction.class_index)
+    if not evaluation.runs or len(evaluation.runs) < 2:
+        return regions, None
+    notes: dict[Label | None, str] = {
+        run.run: percent(run.accuracy, 1) + ", flagged" * (run.reliable is False) for run in evaluation.runs
+    }
+    return regions, bin_runs(test, regions["features"], notes, [run.run for run in evaluation.flagged_runs])
 
 
 def count_split(data: Dataset) -> Split:
@@ -52,18 +70,32 @@ def count_split(data: Dataset) -> Split:
     return Split(rows=len(data), runs=len(run_names(data)) or None, classes=classes)
 
 
-def all_checks(project: Project, leakage: Leakage | None, verification: Verification, misra: Misra) -> list[PackCheck]:
+def all_checks(
+    project: Project, leakage: Leakage | None, evaluation: Evaluation, verification: Verification, misra: Misra
+) -> list[PackCheck]:
     return [
-        _independence(leakage, project),
+        independence(project, leakage, evaluation.rows_in_model),
         *(PackCheck(**dict(check)) for check in verification.checks),
         PackCheck(name="MISRA C:2012", outcome=misra.outcome, detail=misra.detail),
     ]
 
 
-def _independence(leakage: Leakage | None, project: Project) -> PackCheck:
-    if leakage is None:
-        detail = "the project names no training data, so an overlap with the test data could not be looked for"
-        return PackCheck(name=INDEPENDENCE, outcome="not run", detail=detail)
+def independence(project: Project, leakage: Leakage | None, memorised: int) -> PackCheck:
+    findings = _overlap(leakage) if leakage else ["the project names no training data to compare the test data with"]
+    if memorised:
+        findings.insert(0, f"{counted(memorised, 'test row')} are support vectors of the model")
+    elif not project.trains:
+        findings.append("the model's support vectors betray no test row, but what else it saw is not known here")
+    detail = "; ".join(findings)
+    if not (memorised or (leakage and leakage.found)):
+        return PackCheck(name=INDEPENDENCE, outcome="passed" if leakage else "not run", detail=detail)
+    if justification := project.data.accept_overlap:
+        return PackCheck(name=INDEPENDENCE, outcome="accepted", detail=f"{detail}. The manufacturer: {justification}")
+    remedy = "test on other runs, or give the reason why this may stand in data.accept_overlap"
+    return PackCheck(name=INDEPENDENCE, outcome="failed", detail=f"{detail}; {remedy}")
+
+
+def _overlap(leakage: Leakage) -> list[str]:
     runs = "training and test data share no run"
     if leakage.shared_runs is None:
         runs = "training and test data do not both name their runs, so only rows were compared"
@@ -71,17 +103,10 @@ def _independence(leakage: Leakage | None, project: Project) -> PackCheck:
         runs = (
             f"training and test data share {counted(len(leakage.shared_runs), 'run')} ({some_of(leakage.shared_runs)})"
         )
-    rows = "no test row equals a training row"
-    if leakage.shared_rows:
-        rows = (
-            f"the measurements of {counted(leakage.shared_rows, 'test row')} are also in the training data, "
-            f"{'more' if leakage.beyond_chance else 'no more'} than the repeats within each set would explain"
-        )
-    taken_on_trust = "; whether the model was also trained on other data is not known here" * (not project.trains)
-    detail = f"{runs}; {rows}{taken_on_trust}"
-    if not leakage.found:
-        return PackCheck(name=INDEPENDENCE, outcome="passed", detail=detail)
-    if justification := project.data.accept_overlap:
-        return PackCheck(name=INDEPENDENCE, outcome="accepted", detail=f"{detail}. The manufacturer: {justification}")
-    remedy = "test on other runs, or give the reason why this may stand in data.accept_overlap"
-    return PackCheck(name=INDEPENDENCE, outcome="failed", detail=f"{detail}; {remedy}")
+    if not leakage.shared_rows:
+        return [runs, "no test row equals a training row"]
+    return [
+        runs,
+        f"the measurements of {counted(leakage.shared_rows, 'test row')} are also in the training data, "
+        f"{'more' if leakage.beyond_chance or leakage.copies else 'no more'} than chance would explain",
+    ]

@@ -1,7 +1,7 @@
 """A project's training and test data, read in the same way by the build and by the audit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -70,9 +70,16 @@ def _options(project: Project, for_test_files: bool) -> dict[str, Any]:
 
 
 def read_training(
-    project: Project, paths: Paths, features: Sequence[str] | None, trained: Model | None = None
+    project: Project,
+    paths: Paths,
+    features: Sequence[str] | None,
+    trained: Model | None = None,
+    copies_apart: bool = False,
 ) -> Training:
-    """`trained` is a model that has been made from these rows already, which are then read as they were for it."""
+    """`trained` is a model that has been made from these rows already, which are then read as they were for it.
+
+    With `copies_apart`, identical rows are split as if they differed, as in a pack of 0.1.0.
+    """
     data, options = project.data, _options(project, for_test_files=False)
     if trained:
         options |= {"screened": False, "fcs_values": data.fcs_values or trained.fcs_values}
@@ -85,7 +92,8 @@ def read_training(
     )
     if not data.test_share:
         return Training(whole, None)
-    fold = make_folds(whole, round(1 / data.test_share), project.seed)[0]
+    dealt = replace(whole, x=np.arange(float(len(whole)))[:, None]) if copies_apart else whole
+    fold = make_folds(dealt, round(1 / data.test_share), project.seed)[0]
     return Training(whole.take(fold.training), fold.held_out)
 
 

@@ -116,7 +116,7 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
         judged["bad_probability"] = judged["probability_error"] > tolerance
     judged["relabelled"] = _differs(code, exact)
     judged["bad_label"] = judged["relabelled"] & (
-        (replies["certain"] != 0) | _settled(model, exact, scores, bounds, tolerance)
+        (replies["certain"] != 0) | is_settled(model, exact, scores, bounds, tolerance)
     )
     return judged
 
@@ -153,7 +153,7 @@ def _probability_tolerance(program: Program, scores: Floats, bounds: Floats) -> 
     return np.where(unproven, 1.0, program.probability_bound + 1e-14)  # the oracle's own probabilities are float64
 
 
-def _settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Floats, tolerance: Floats) -> Mask:
+def is_settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Floats, tolerance: Floats) -> Mask:
     """Where the margins exceed the tolerances, whatever the code says of its certainty."""
     rule, p = model.head.probabilities, exact.probabilities
     if rule and rule.decides and p is not None:

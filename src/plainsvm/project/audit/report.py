@@ -1,44 +1,67 @@
-"""Whether the verdict and the report follow from the evidence."""
+"""Whether the report and the bill of materials say what the evidence says."""
 
-from pathlib import Path
+import json
+from collections.abc import Iterator
 
-from plainsvm.files import read_file
-from plainsvm.model import Model
 from plainsvm.project import pack
-from plainsvm.project.acceptance import costs_of, judge
-from plainsvm.project.audit.differences import first_difference, judged
-from plainsvm.project.definition import Project
-from plainsvm.project.evidence import describe_model
-from plainsvm.project.figures import all_checks
-from plainsvm.validation.evidence import Evidence, overall_verdict
+from plainsvm.project.audit.differences import judged
+from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.validation.verify.result import Check
 
 
-def check_report(folder: Path, listing: pack.Listing, evidence: Evidence, project: Project, model: Model) -> Check:
-    from plainsvm.validation.report.rendering import follows_from
+def check_report(opened: OpenedPack) -> Check:
+    from plainsvm.validation.report.reading.figures import figure_faults
+    from plainsvm.validation.report.reading.pages import ReadReport, pdf_faults
+
+    html, pdf = opened.read(pack.HTML), opened.read(pack.PDF)
+    if opened.is_current:
+        faults = list(_made_again(opened, html, pdf))
+        fine = f"{pack.HTML}, {pack.PDF} and {pack.SBOM} are what the evidence gives"
+    else:
+        report = ReadReport(html)
+        faults = [f"{pack.HTML} {fault}" for fault in figure_faults(report, opened.evidence)][:3]
+        faults += [*(f"{pack.PDF} {fault}" for fault in pdf_faults(pdf, report)), *_bill_faults(opened)]
+        opened.left_out.append("the report's wording and what its pictures show")
+        fine = f"the verdict and figures of {pack.HTML} are the evidence's, and {pack.PDF} has its text and pictures"
+    return judged("report", faults, fine)
+
+
+def _made_again(opened: OpenedPack, html: bytes, pdf: bytes) -> Iterator[str]:
+    from plainsvm.validation.report.reading.pages import ReadReport, pdf_faults
+    from plainsvm.validation.report.rendering import follows_from, render_report
     from plainsvm.validation.report.sbom import bill_of_materials
 
-    faults = [
-        f"{file.path} is not the file that {pack.EVIDENCE} records"
-        for file in evidence.files
-        if listing.hashes.get(file.path) != file.sha256
-    ]
-    criteria = judge(project.criteria, evidence.performance.evaluation, costs_of(evidence.verification))
-    expected = {
-        "criteria": criteria,
-        "checks": all_checks(project, evidence.data.leakage, evidence.verification, evidence.misra),
-        "verdict": overall_verdict(criteria, evidence.checks, evidence.verification),
-        "statements": project.statements,
-        "model": describe_model(model, project.origin, None).replace(training_rows=evidence.model.training_rows),
-    }
-    places = (first_difference(value, getattr(evidence, key), key) for key, value in expected.items())
-    faults += [f"{pack.EVIDENCE}: {place}" for place in places if place]
-    if not faults:
-        if not follows_from(read_file(folder / pack.HTML).decode(errors="replace"), evidence):
-            faults.append(f"{pack.HTML} does not say what {pack.EVIDENCE} says")
-        if read_file(folder / pack.SBOM) != bill_of_materials(evidence):
-            faults.append(f"{pack.SBOM} does not say what {pack.EVIDENCE} says")
-    fine = (
-        f"the verdict and the text of {pack.HTML} follow from the evidence; pictures and PDF are checked by hash only"
-    )
-    return judged("report", faults, fine)
+    evidence = opened.evidence
+    if opened.read(pack.SBOM) != bill_of_materials(evidence):
+        yield f"{pack.SBOM} does not say what {pack.EVIDENCE} says"
+    if not follows_from(html.decode(errors="replace"), evidence):
+        yield f"{pack.HTML} does not say what {pack.EVIDENCE} says"
+    made_html, made_pdf = render_report(evidence)
+    if (made_html, made_pdf) == (html, pdf):
+        return
+    report, made = ReadReport(html), ReadReport(made_html)
+    same_pictures = report.pictures == made.pictures
+    if not same_pictures and opened.built_alike("matplotlib", "numpy"):
+        yield f"{pack.HTML} has a picture that {pack.EVIDENCE} does not give"
+    elif not same_pictures:
+        opened.left_out.append("what the report's pictures show, which needs the build's matplotlib")
+    if pdf != made_pdf:
+        # Other versions of the libraries write other bytes, so the content decides.
+        made.pictures = report.pictures
+        faults = list(pdf_faults(pdf, made))
+        if not faults and made_html == html and opened.built_alike("reportlab"):
+            faults = [f"is not what {pack.EVIDENCE} gives"]
+        yield from (f"{pack.PDF} {fault}" for fault in faults)
+
+
+def _bill_faults(opened: OpenedPack) -> Iterator[str]:
+    """An earlier release's must have the hashes and the figures that today's has."""
+    from plainsvm.validation.report.sbom import bill_of_materials
+
+    def facts(bill: bytes) -> object:
+        parts = json.loads(bill)["components"]
+        cards = [part["modelCard"]["quantitativeAnalysis"] for part in parts if "modelCard" in part]
+        return {part["name"]: part["hashes"] for part in parts if "hashes" in part}, cards
+
+    if facts(opened.read(pack.SBOM)) != facts(bill_of_materials(opened.evidence)):
+        yield f"{pack.SBOM} does not say what {pack.EVIDENCE} says"

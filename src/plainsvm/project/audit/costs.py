@@ -1,0 +1,131 @@
+"""Flash, RAM, stack and instructions, measured again."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.codegen.build import build
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.project import pack
+from plainsvm.project.acceptance import judge
+from plainsvm.project.audit.differences import first_difference, judged
+from plainsvm.project.audit.opened import OpenedPack
+from plainsvm.project.audit.stored_code import vector_rows
+from plainsvm.validation.harness.footprint import Compiled
+from plainsvm.validation.harness.interface import StoredCode
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.harness.runners import instruction_limit
+from plainsvm.validation.harness.synthetic_inputs import ordinary_rows
+from plainsvm.validation.targets.catalogue import target_named
+from plainsvm.validation.targets.compilers import Compiler, compiler_for
+from plainsvm.validation.targets.measuring import Measurement, measure_objects
+from plainsvm.validation.verify.result import Build, Check, Cost
+
+BELOW, ABOVE = 0.05, 0.25
+"""Time depends on the inputs. Measured on others than the build's, the pack's figure may be so much less, or more."""
+OTHER_COMPILER = 0.3
+"""By so much any figure may differ under another version of the compiler."""
+MEASURED_WORK, MEASURED_ROWS = 1e7, (4, 500)
+
+
+def measure_again(opened: OpenedPack, code: StoredCode, targets: Sequence[str], test: Dataset | None) -> Check:
+    """Of C that was not regenerated."""
+    count = int(np.clip(MEASURED_WORK / code.operations, *MEASURED_ROWS))
+    rng, (least, most) = np.random.default_rng(0), code.encode(code.model.ranges)
+    ordinary = code.encode(rng.permutation(test.x) if test else ordinary_rows(code.model, count, rng))
+    ordinary, demanding = (
+        rows[((least <= rows) & (rows <= most)).all(axis=1)][:count] for rows in (ordinary, vector_rows(opened, code))
+    )
+    builds, rows = [], np.concatenate([ordinary, demanding])
+    for target in targets:
+        compiler = compiler_for(target_named(target))
+        try:
+            found = _measure(opened, code, compiler, rows)
+        except InputError:
+            if opened.project.code.cc:  # the model may need the larger AVR that only the project's command selects
+                continue
+            raise
+        cost = Cost(
+            flash=found.flash,
+            ram=found.ram,
+            stack=found.stack,
+            unit="cycles" if target == "avr" else "instructions",
+            mean=float(found.instructions[: len(ordinary) or None].mean()),
+            mean_over="",
+            worst=found.worst,
+            measured_inputs=len(rows),
+        )
+        builds.append(Build(target=target, compiler=compiler.version, command=compiler.command, cost=cost))
+    return compare_builds(opened, builds, same_rows=False)
+
+
+def _measure(opened: OpenedPack, code: StoredCode, compiler: Compiler, rows: NDArray[Any]) -> Measurement:
+    source = code.folder / f"{code.name}-{compiler.target.name}.c"
+    source.write_bytes(opened.read(f"{code.name}.c"))
+    compiled, model = compiler.compile(source), code.model
+    if model.alignment and opened.evidence.version > 1:
+        # Today's Module gives only the sizes of the buffers. What is called is the pack's own code.
+        module = Module.generated(build(model, opened.evidence.arithmetic), code.name)
+        return Compiled(module, compiler, compiled).measure(rows)
+    if model.alignment:
+        opened.left_out.append("the costs of aligning a run, which 0.1.0 left out of its figures and criteria")
+    result_bytes, limit = 8 * (2 + model.n_scores + len(model.classes)), instruction_limit(code.operations)
+    return measure_objects(compiler, [compiled], code.classifier, rows, result_bytes, limit=limit)
+
+
+def compare_builds(opened: OpenedPack, builds: Sequence[Build], same_rows: bool) -> Check:
+    """`same_rows`: they were measured as the pack's were, on its test rows."""
+    measured = {each.target: each for each in builds}
+    faults: list[str] = []
+    compared = []
+    for recorded in opened.evidence.verification.builds[1:]:
+        found = measured.get(recorded.target)
+        same_compiler = found and (found.compiler, found.command) == (recorded.compiler, recorded.command)
+        if not (found and found.cost and recorded.cost) or (opened.project.code.cc and not same_compiler):
+            opened.left_out.append(f"the costs on {recorded.target}, which need the build's compiler")
+            continue
+        compared.append(recorded.target)
+        if same_compiler and same_rows and opened.built_alike("numpy"):
+            faults += filter(None, [first_difference(found, recorded, f"the build for {recorded.target}")])
+            continue
+        slack = 0 if same_compiler else OTHER_COMPILER
+        faults += (f"{fault} on {recorded.target}" for fault in _beyond(found.cost, recorded.cost, slack))
+        if same_compiler:
+            faults += _missed_limits(opened, recorded.target, found.cost)
+        opened.left_out.append(
+            f"instruction counts more closely than {BELOW:.0%} below and {ABOVE:.0%} above"
+            if same_compiler
+            else f"the costs more closely than {OTHER_COMPILER:.0%}, which needs {recorded.compiler}"
+        )
+    if not compared and opened.project.code.microcontrollers:
+        return Check(name="costs", outcome="not run", detail="an audit never runs the project's compiler command")
+    fine = (
+        f"flash, RAM, stack and time on {', '.join(compared)}" if compared else "the project names no microcontroller"
+    )
+    return judged("costs", [f"{pack.EVIDENCE}: {fault}" for fault in faults], fine)
+
+
+def _beyond(found: Cost, recorded: Cost, slack: float) -> Iterator[str]:
+    """Floating point in software takes a few more words of stack on some inputs."""
+    ranges = {
+        "flash": (found.flash, found.flash),
+        "ram": (found.ram, found.ram),
+        "stack": (found.stack, found.stack + 32),
+        "worst": ((1 - BELOW) * found.worst, (1 + ABOVE) * found.worst),
+        "mean": ((1 - ABOVE) * found.mean, recorded.worst),
+    }
+    for key, (least, most) in ranges.items():
+        if not (1 - slack) * least <= getattr(recorded, key) <= (1 + slack) * most:
+            yield f"{key} is {getattr(recorded, key):,g}, and is measured as {getattr(found, key):,g}"
+
+
+def _missed_limits(opened: OpenedPack, target: str, cost: Cost) -> Iterator[str]:
+    """No tolerance lets a limit pass that the code misses here."""
+    limits, evidence = opened.project.criteria, opened.evidence
+    evaluation = evidence.performance.evaluation
+    on_costs = judge(limits, evaluation, {target: cost})[len(judge(limits, evaluation, {})) :]
+    if evidence.verdict == "PASS":
+        yield from (f"{c.name} is {c.observed:,g} here, over its limit" for c in on_costs if c.outcome == "failed")
