@@ -18,6 +18,7 @@ from plainsvm.model.names import by_feature
 from plainsvm.prediction.probabilities import against_rest
 from plainsvm.prediction.rows import Prediction, column_names, columns_by_name, predict_rows
 from plainsvm.prediction.runs import predict_runs
+from plainsvm.trainer.fit.transform import transform_of
 from plainsvm.trainer.settings import Settings, declared_settings, settings_from
 from plainsvm.trainer.train import train
 
@@ -102,7 +103,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
         settings = settings_from(given)
         if named_gamma == "scale":
-            z = settings.transform_for(data.x).apply(data.x)
+            z = transform_of(data, settings).apply(data.x)
             return settings.replace(gamma=1 / (z.shape[1] * (z.var() or 1)))
         return settings
 

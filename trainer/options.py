@@ -81,6 +81,10 @@ def named_values(
     return values
 
 
+def named_texts(entries: Sequence[str]) -> dict[str, str]:
+    return named_values(entries, str, bare="*")
+
+
 def named_shares(entries: Sequence[str]) -> dict[str, float]:
     return named_values(entries, share, bare="*")
 

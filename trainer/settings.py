@@ -5,6 +5,7 @@ Each option of training is declared here once. The command line, the project fil
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_type_hints
 
 from pydantic import (
@@ -25,10 +26,8 @@ from plainsvm.model import (
     Floats,
     Kernel,
     KernelFacts,
-    Scaling,
     ScalingMethod,
     TrainedKernel,
-    Transform,
     Value,
     require,
 )
@@ -36,6 +35,7 @@ from plainsvm.provenance import Split
 from plainsvm.trainer import options
 from plainsvm.trainer.options import Group, Option
 from plainsvm.trainer.runs.settings import RunSettings
+from plainsvm.trainer.step_settings import WARP_FORMS, Spillover, read_warp
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
@@ -78,8 +78,14 @@ class Settings(Value):
     probabilities: Annotated[bool, Option(
         Group.MAIN, "Add calibrated probabilities, which then decide.", sklearn="probability")] = False
 
-    scale: Annotated[ScalingMethod, Option(
-        Group.FEATURES, "To mean 0 and deviation 1, to [-1, 1], or not.")] = "standard"
+    scale: Annotated[Literal["auto", ScalingMethod], Option(
+        Group.FEATURES, "standard gives mean 0 and deviation 1, and minmax [-1, 1]. auto is standard, after asinh of "
+        "each feature whose tail would squash its bulk.")] = "auto"
+    transforms: Annotated[dict[str, str], Option(
+        Group.FEATURES, f"What is done to a feature before the scaling: {WARP_FORMS}.", "NAME=STEP",
+        flag="--transform", read_all=options.named_texts)] = Field(default_factory=dict)
+    compensate: Annotated[str | Spillover | None, Option(
+        Group.FEATURES, "First undo the spillover that this FCS file or table holds.", "FILE", read=str)] = None
     ranges: Annotated[dict[str, tuple[float, float]], Option(
         Group.FEATURES, "The values that a feature may take. Default: the training range, widened.", "NAME=LOW:HIGH",
         flag="--range", read_all=options.named_ranges)] = Field(default_factory=dict)
@@ -160,6 +166,20 @@ class Settings(Value):
     def _labels_as_text(cls, given: Any) -> Any:
         return {str(label): value for label, value in given.items()} if isinstance(given, dict) else given
 
+    @field_validator("compensate", mode="before")
+    @classmethod
+    def _file_or_matrix(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return Spillover(**given)
+        return str(given) if isinstance(given, Path) else given
+
+    @field_validator("transforms")
+    @classmethod
+    def _known_warps(cls, given: dict[str, str]) -> dict[str, str]:
+        for text in given.values():
+            read_warp(text)
+        return given
+
     @field_serializer("kernel", when_used="json")
     def _kernel_name(self, kernel: str | KernelFunction) -> str:
         return kernel if isinstance(kernel, str) else "custom"
@@ -208,9 +228,10 @@ class Settings(Value):
     def kernel_takes(self, parameter: str) -> bool:
         return parameter in self.kernel_facts.parameters
 
-    def transform_for(self, x: Floats, weights: Floats | None = None) -> Transform:
-        """The way from the inputs to the kernel, fitted to these training rows."""
-        return Transform(scaling=Scaling.fit(x, self.scale, weights))
+    @property
+    def spillover(self) -> Spillover | None:
+        """A file is read. `train` stores the matrix in its place, so that the settings need it no more."""
+        return Spillover.read(self.compensate) if isinstance(self.compensate, str) else self.compensate
 
     def kernel_for(self, n_features: int) -> Kernel:
         if not isinstance(self.kernel, str):

@@ -33,6 +33,7 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
             "for arrays X and y, use plainsvm.SVC"
         )
     settings = settings or Settings()
+    settings = settings.replace(compensate=settings.spillover)
     check_rows(data)
     _warn_of_doubtful_input(data, settings)
     tuning = None

@@ -97,6 +97,8 @@ class Tuning(_Record):
     accuracy: Share
     confusion: list[list[float]] = Field(default_factory=list)
     specification: list[TuningLimit]
+    scales: dict[str, Share] = Field(default_factory=dict)
+    """Where several scalings were tried, the accuracy of each one's choice. `grid` is that of the first, which won."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -11,6 +11,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, Ints, Label, Transform, describe_inputs, sorted_labels
 from plainsvm.model.names import by_class
 from plainsvm.provenance import Fingerprint
+from plainsvm.trainer.fit.transform import fit_transform, within_domain
 from plainsvm.trainer.settings import FeatureMap, Settings
 
 MAX_CLASSES = 256
@@ -93,7 +94,8 @@ def training_rows(data: Dataset, settings: Settings, transform: Transform | None
     x, codes, weights, places[weighted] = _distinct(data.x, new_codes[data.truth.codes], data.weights)
 
     inputs = describe_inputs(data.feature_names, x, settings.ranges)
-    transform = transform or settings.transform_for(x, weights)
+    transform = transform or fit_transform(settings, data.feature_names, x, weights)
+    inputs = within_domain(inputs, transform)
     z = transform.scaled(x)
     products = _mapped_inputs(transform.n_features, settings.feature_map) if settings.feature_map else None
     points = np.stack([z[:, product].prod(axis=1) for product in products], axis=1) if products else z

@@ -7,17 +7,18 @@ from scipy.sparse import coo_array
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Model
+from plainsvm.model import Model, Transform
 from plainsvm.model.names import find_class, find_feature
 from plainsvm.provenance import Provenance, Solver, read_provenance
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.merging import merge_expansions
 from plainsvm.trainer.fit.rows import class_weights
+from plainsvm.trainer.fit.transform import after_steps
 from plainsvm.trainer.settings import Settings, Specialist
 
 
 def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist) -> tuple[Dataset, Settings]:
-    """The pair's rows in the specialist's features, and the settings of its plain fit."""
+    """The pair's rows in the specialist's features, and the settings of its plain fit. `data` has passed the steps."""
     labels, names = data.truth.values, specialist.features or data.feature_names
     if settings.objective != "hinge":
         raise InputError("specialists need the hinge loss: logistic regression has no score of its own for a pair")
@@ -38,6 +39,8 @@ def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist
             gamma=specialist.gamma or settings.gamma,
             class_weights={str(labels[k]): float(weights[k]) for k in pair if weights[k] > 0},
             ranges={},
+            transforms={},
+            compensate=None,
             specialists=(),
         ),
     )
@@ -46,11 +49,12 @@ def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist
 def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
     """Each specialist's terms take the place of the model's own in the score of its pair."""
     for specialist in settings.specialists:
-        rows, own_settings = specialist_problem(data, settings, specialist)
+        features = after_steps(data, model.transform)
+        rows, own_settings = specialist_problem(features, settings, specialist)
         if len(set(model.classes) & {rows.truth.values[k] for k in np.unique(rows.truth.codes)}) < 2:
             continue  # a fold may lack a class
-        columns = [model.feature_names.index(name) for name in rows.feature_names]
-        own = fit(rows, own_settings, model.transform.take(columns))
+        columns = [features.feature_names.index(name) for name in rows.feature_names]
+        own = fit(rows, own_settings, Transform(scaling=model.transform.scaling.take(columns)))
         first, second = map(model.classes.index, own.classes)
         score, sign = model.pairs.index((min(first, second), max(first, second))), 1 if first < second else -1
         into_score = coo_array(([sign], ([0], [score])), shape=(1, model.n_scores))
@@ -61,7 +65,7 @@ def add_specialists(model: Model, data: Dataset, settings: Settings) -> Model:
             *(expansion.replace(coefficients=expansion.coefficients * others) for expansion in model.expansions),
             terms.replace(
                 coefficients=terms.coefficients @ into_score,
-                inputs=terms.inputs if len(columns) == len(model.inputs) else inputs,
+                inputs=terms.inputs if len(columns) == model.transform.n_features else inputs,
             ),
         ]
         model = model.replace(

@@ -14,6 +14,7 @@ from plainsvm.provenance import GridPoint
 from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, with_implied_weights
 from plainsvm.trainer.fit.machines import fit_costs
 from plainsvm.trainer.fit.merging import scores_along_path
+from plainsvm.trainer.fit.transform import transform_of
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import Fold
 from plainsvm.trainer.tuning.jobs import run_all
@@ -103,7 +104,7 @@ def _axes(data: Dataset, settings: Settings) -> tuple[list[float], list[float | 
 
 def _natural_gamma(data: Dataset, settings: Settings) -> float:
     """1 / the total variance of the scaled features. Under standard scaling that is 1 / features."""
-    z = settings.transform_for(data.x).apply(data.x)
+    z = transform_of(data, settings).apply(data.x)
     return float(f"{1 / (np.var(z, axis=0).sum() or 1):.3g}")
 
 

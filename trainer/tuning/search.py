@@ -14,6 +14,7 @@ from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, read_prio
 from plainsvm.trainer.fit.classifier import calibrated, hold_out, with_bias
 from plainsvm.trainer.fit.rows import class_weights
 from plainsvm.trainer.fit.specialists import specialist_problem
+from plainsvm.trainer.fit.transform import after_steps, transform_of
 from plainsvm.trainer.settings import Settings, Specialist
 from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
 from plainsvm.trainer.tuning.grid import PointResult, at_point, equals_of_best, search_grid
@@ -51,8 +52,13 @@ def tune(data: Dataset, settings: Settings) -> tuple[Settings, Tuning | None]:
     if missing := priors_and_costs.missing_from(np.concatenate([fold.held_out for fold in folds])):
         notice(f"cross-validation cannot judge a class that lies in one fold only: {', '.join(missing)}")
 
-    trials, failures = search_grid(data, settings, priors_and_costs, folds)
-    best = equals_of_best(trials, priors_and_costs.loss)[0]
+    searches = {
+        scale: search_grid(data, settings.replace(scale=scale), priors_and_costs, folds)
+        for scale in _scales(data, settings)
+    }
+    winners = {equals_of_best(found[0], priors_and_costs.loss)[0]: scale for scale, found in searches.items()}
+    best = equals_of_best(list(winners), priors_and_costs.loss)[0]
+    settings, (trials, failures) = settings.replace(scale=winners[best]), searches[winners[best]]
     fixed = _without(_tune_specialists(data, settings, best), SEARCH_FIELDS)
     chosen = _Candidate(at_point(fixed, best.point), best.confusion, (0, 0.0, best.loss))
     if limits or settings.specialists or settings.class_bias or settings.wants_probabilities:
@@ -60,6 +66,7 @@ def tune(data: Dataset, settings: Settings) -> tuple[Settings, Tuning | None]:
             data, fixed, priors_and_costs, folds, limits, _finalists(best, trials, limits, priors_and_costs)
         )
 
+    ranked = sorted(winners.items(), key=lambda winner: winner[1] != settings.scale)
     grid = [
         TriedPoint(**dict(t.point), converged=True, accuracy=t.accuracy, loss=t.loss, vectors=t.vectors) for t in trials
     ]
@@ -71,10 +78,19 @@ def tune(data: Dataset, settings: Settings) -> tuple[Settings, Tuning | None]:
         accuracy=float(chosen.confusion.trace() / chosen.confusion.sum()),
         confusion=chosen.confusion.tolist(),
         specification=[limit.describe(priors_and_costs.classes, chosen.confusion) for limit in limits],
+        scales={scale: found.accuracy for found, scale in ranked} if len(winners) > 1 else {},
     )
     if unmet := [limit.name(priors_and_costs.classes) for limit in limits if not limit.is_met(chosen.confusion)]:
         notice(f"no setting that was tried meets the whole specification; the closest misses {'; '.join(unmet)}")
     return chosen.settings, record
+
+
+def _scales(data: Dataset, settings: Settings) -> list[str]:
+    """Where auto warps a feature, the standard scaling is tried too. It comes first, and so wins a tie."""
+    if settings.scale != "auto":
+        return [settings.scale]
+    standard = settings.replace(scale="standard")
+    return ["auto"] if transform_of(data, settings) == transform_of(data, standard) else ["standard", "auto"]
 
 
 def _without(settings: Settings, fields: tuple[str, ...]) -> Settings:
@@ -88,10 +104,10 @@ def _tune_specialists(data: Dataset, settings: Settings, best: PointResult | Non
     def tuned(specialist: Specialist) -> Specialist:
         if (specialist.cost or specialist.gamma or specialist.features) and best is None:
             return specialist
-        rows, own = specialist_problem(data, settings, specialist)
         # The pair's rows are scaled as the whole model will scale them, or gamma would mean something else.
-        columns = [data.feature_names.index(name) for name in rows.feature_names]
-        rows = replace(rows, x=settings.transform_for(data.x).take(columns).apply(rows.x))
+        transform = transform_of(data, settings)
+        features = after_steps(data, transform)
+        rows, own = specialist_problem(replace(features, x=transform.scaling.apply(features.x)), settings, specialist)
         own = _without(own, SEARCH_FIELDS + DECISION_FIELDS).replace(
             scale="none",
             costs=(specialist.cost,) if specialist.cost else (),

@@ -57,9 +57,10 @@ def command(
         raise InputError("--hard-margin and --budget replace --cost; give only one of them")
     if margins and real_path(margins) == real_path(output):
         raise InputError("--margins and --output name the same file")
-    check_output(output, "model", data.paths)
-    check_output(margins, "table of margins", data.paths)
     settings = settings_from(context.obj)
+    read = [*data.paths, *([Path(settings.compensate)] if isinstance(settings.compensate, str) else [])]
+    check_output(output, "model", read)
+    check_output(margins, "table of margins", read)
     if margins:
         require_margins(settings)
     _warn_of_idle_options(settings)

@@ -8,19 +8,22 @@ from plainsvm.errors import CheckFailed, InputError
 from plainsvm.model import Model
 from plainsvm.progress import notice
 from plainsvm.provenance import Calibration, Tuning, TuningLimit, read_provenance
-from plainsvm.text import counted, listing, percent
+from plainsvm.text import counted, listing, percent, some_of
+from plainsvm.trainer.fit.transform import warped_by_auto
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.held_out import held_out_accuracy
 
 SHOWN_POINTS = 8
 MOST_PAIRS_SHOWN = 15
 MOST_WEIGHTS_SHOWN = 30
+MOST_FORMULAS_SHOWN = 8
 LINE_WIDTH = 80
 
 
 def print_model(model: Model) -> None:
     kernel, solver = model.expansions[0].kernel, read_provenance(model.provenance).solver
     summary = [
+        *_steps(model),
         *_wrapped("classes", model.classes),
         ("kernel", str(kernel)),
         ("vectors", f"{model.n_vectors:,}"),
@@ -44,6 +47,17 @@ def print_model(model: Model) -> None:
         _print_weights(model)
 
 
+def _steps(model: Model) -> list[tuple[str, str]]:
+    """What is done before the scaling: each formula where they are few and short, and otherwise to which features."""
+    rows = []
+    for step, formulas in model.transform.step_formulas(model.feature_names):
+        if len(formulas) <= MOST_FORMULAS_SHOWN and max(map(len, formulas.values())) < LINE_WIDTH:
+            rows += [("" if index else step.title, formula) for index, formula in enumerate(formulas.values())]
+        else:
+            rows += _wrapped(step.title, formulas)
+    return rows
+
+
 def _wrapped(title: str, names: Iterable[object]) -> list[tuple[str, str]]:
     """Table rows that list the names, breaking only between them."""
     lines: list[str] = []
@@ -57,7 +71,8 @@ def _wrapped(title: str, names: Iterable[object]) -> list[tuple[str, str]]:
 
 def _print_weights(model: Model) -> None:
     (expansion,) = model.expansions
-    names = [" × ".join(model.feature_names[j] for j in product) for product in expansion.factors()]
+    features = model.transform.names(model.feature_names)
+    names = [" × ".join(features[j] for j in product) for product in expansion.factors()]
     if len(names) <= MOST_WEIGHTS_SHOWN and model.n_scores <= MOST_PAIRS_SHOWN:
         weights = [*(expansion.centres.T @ expansion.coefficients), model.intercepts]
         rows = ((name, *map(_figure, row)) for name, row in zip([*names, "intercept"], weights, strict=True))
@@ -73,6 +88,8 @@ def print_search(model: Model, settings: Settings) -> None:
     """What tuning and calibration found. Raises CheckFailed if the model misses its specification."""
     provenance = read_provenance(model.provenance)
     tuning = provenance.tuning
+    if warped := warped_by_auto(model, settings):
+        print(f"\n--scale auto drew in the long tail of {some_of(warped)} with asinh; --scale standard would not.")
     if tuning:
         _print_grid(tuning)
     for specialist in settings.specialists:
@@ -119,6 +136,9 @@ def _print_grid(tuning: Tuning) -> None:
         results = [percent(point.accuracy), f"{point.loss:.4f}", f"{point.vectors:,}"]
         rows.append(["chosen" if point is chosen else "", *(f"{getattr(point, key):g}" for key in keys), *results])
     print_table(["", *keys, "accuracy", "mean loss", "vectors"], rows)
+    if tuning.scales:
+        tried = (f"{percent(accuracy)} with --scale {scale}" for scale, accuracy in tuning.scales.items())
+        print(f"The first was chosen of: {', '.join(tried)}.")
     if failed := len(tuning.grid) - len(fitted):
         print(f"{failed} of the settings gave no model, because the solver did not converge.")
 

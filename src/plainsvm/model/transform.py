@@ -168,12 +168,6 @@ class Transform(Value):
         """Inputs that are scaled to z, or else nearly."""
         return self.inputs_of(self.scaling.invert(z))
 
-    def take(self, features: Sequence[int]) -> Self:
-        """Gives only these rising entries of z, from the same of the inputs, and projects nothing. All steps warp."""
-        assert self.final_warps == self.steps
-        steps = (step.take(features) for step in self.final_warps)
-        return type(self).model_validate({"steps": tuple(filter(None, steps)), "scaling": self.scaling.take(features)})
-
     def rescaled(self, middle: Floats, factors: ArrayLike, projection: Projection | None) -> Self:
         """The transform whose z is (this z − middle) · factors, with another projection."""
         scaling = Scaling(offsets=self.scaling.invert(middle), scales=self.scaling.scales * np.asarray(factors))

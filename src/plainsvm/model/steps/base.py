@@ -78,12 +78,9 @@ class Warp(ColumnStep):
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
-        lengths = {len(numbers) for numbers in self._numbers().values()}
+        lengths = {len(value) for _, value in self if isinstance(value, np.ndarray)}
         require(lengths == {len(self.columns)}, f"the step {self.title} needs its numbers for each of its columns")
         return self
-
-    def _numbers(self) -> dict[str, Floats]:
-        return {name: value for name, value in self if isinstance(value, np.ndarray)}
 
     def image(self, ranges: Floats) -> Floats:
         return self.apply(ranges)
@@ -94,11 +91,3 @@ class Warp(ColumnStep):
     @abstractmethod
     def formula(self, name: str, k: int) -> str:
         """For its k-th column."""
-
-    def take(self, columns: Sequence[int]) -> Self | None:
-        """The same step for a vector of only these rising columns, or None if it changes none of them."""
-        kept = [k for k, column in enumerate(self.columns) if column in columns]
-        if not kept:
-            return None
-        numbers = {name: values[kept] for name, values in self._numbers().items()}
-        return self.replace(columns=tuple(columns.index(self.columns[k]) for k in kept), **numbers)

@@ -1,0 +1,64 @@
+"""Which features have a tail that would squash their bulk under standard scaling.
+
+The constants were chosen by cross-validation on training rows; `benchmarks/transforms.py rule` repeats that.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainsvm.model import Floats, Scaling
+
+TAIL_RATIO, TAIL_KURTOSIS = 2.0, 10.0
+"""A normal distribution has 1.5 and 3. Clusters can have a large ratio too, but their kurtosis is small."""
+SQUASHING_RATIO = 10.0
+"""From here on the bulk is lost whatever the kurtosis, as when a fifth of the rows hold a code for "missing"."""
+COFACTOR_SHARE = 0.25
+"""Of the bulk's spread."""
+LEAST_SPREAD = 4e-4
+"""Of the distance within which nine tenths of the values lie. Less is taken for rounding noise."""
+SAMPLE_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Bulk:
+    """Of each column. Values that equal the centre are left out of the spread, since in sparse data most do."""
+
+    centres: Floats
+    """The median."""
+    spreads: Floats
+    """The median distance from the centre, or 0 if no value differs from it."""
+    differing: Floats
+    """The share of the values that differ from the centre."""
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats | None, about_zero: bool = False) -> Self:
+        columns = np.sort(_sample(x, weights).T.copy())
+        each, n = np.arange(len(columns)), columns.shape[1]
+        centres = np.zeros(len(columns)) if about_zero else columns[:, (n - 1) // 2]
+        distances = np.sort(np.abs(columns - centres[:, None]))
+        differing = np.count_nonzero(distances, axis=1)
+        median, far = (distances[each, n - 1 - differing // part] for part in (2, 10))
+        return cls(centres, np.maximum(median, far * LEAST_SPREAD), differing / n)
+
+
+def has_long_tail(x: Floats, weights: Floats | None, standard: Scaling, bulk: Bulk) -> NDArray[np.bool_]:
+    """The ratio is that of the root mean square to the median, among the distances from the centre that are not 0."""
+    judged = (bulk.spreads > 0) & (standard.scales > 0)
+    in_deviations = np.sqrt(1 + np.square(standard.apply(bulk.centres)))
+    ratios = judged * in_deviations / np.where(judged, np.sqrt(bulk.differing) * bulk.spreads * standard.scales, 1)
+    found = ratios > SQUASHING_RATIO
+    if doubtful := np.flatnonzero(~found & (ratios > TAIL_RATIO)).tolist():
+        squares = np.square(standard.take(doubtful).apply(x[:, doubtful]))
+        found[doubtful] = np.average(np.square(squares), axis=0, weights=weights) > TAIL_KURTOSIS
+    return np.asarray(found)
+
+
+def _sample(x: Floats, weights: Floats | None) -> Floats:
+    """Rows at equal distances along their summed weights."""
+    if weights is None or not np.ptp(weights):
+        return x[:: 1 + (len(x) - 1) // SAMPLE_ROWS]
+    size, ends = min(4 * len(x), SAMPLE_ROWS), np.cumsum(weights)
+    return np.asarray(x[np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))])
