@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from plainsvm.codegen.counts import Counts
 from plainsvm.codegen.ir.contracts import Contract, Quantity
 from plainsvm.codegen.ir.nodes import Call, Const, ConstTable, Function, Record, Type, Variable, walk
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
 from plainsvm.model import Floats, Ints, Model, Status
+from plainsvm.model.interface import Interface
 
 SELF_TEST_FAILED = Const(len(Status), Type.STATUS, "SELF_TEST_FAILED")
 """The status that follows those of `model.Status`."""
@@ -59,7 +61,7 @@ class Program:
     """The first classifies one row."""
     records: tuple[Record, ...]
     input_bits: Ints
-    """An encoded input is the measurement times 2^bits. All bits are 0 in floating point."""
+    """Where every step is a power of two, an encoded input is the measurement times 2^bits. Otherwise they are 0."""
     input_limits: NDArray[Any]
     """The least and the greatest encoded inputs that are accepted: (2, features)."""
     score_type: Type
@@ -124,18 +126,38 @@ class Program:
         """Those with a name and a description; the templates state the others, such as N_FEATURES and the statuses."""
         return _constants(self.nodes)
 
+    @cached_property
+    def interface(self) -> Interface:
+        return Interface.of(self.model, self.arithmetic.name)
+
+    @cached_property
+    def counts(self) -> Counts | None:
+        """None in floating point."""
+        return Counts.of(self.model) if self.arithmetic.fixed else None
+
+    @property
+    def input_steps(self) -> Floats:
+        """What an encoded 1 stands for."""
+        return self.counts.steps if self.counts else np.ones(len(self.model.inputs))
+
     def encode(self, x: ArrayLike) -> NDArray[Any]:
         """Measurements as the code takes them. What the input type cannot hold becomes a value that is refused."""
+        measured = np.asarray(x, dtype=np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled = np.ldexp(np.asarray(x, dtype=np.float64), self.input_bits)
-            if self.arithmetic.fixed:
-                scaled = np.clip(np.rint(np.nan_to_num(scaled, nan=-np.inf)), *Type.I32.limits)
-            return np.asarray(scaled.astype(self.arithmetic.real.dtype))
+            return self.counts.encode(measured) if self.counts else measured.astype(self.arithmetic.real.dtype)
+
+    def nearest_input(self, x: ArrayLike) -> NDArray[Any]:
+        """As `encode`, for synthetic rows: a value between two counts, or just beyond the range, is rounded."""
+        if not self.counts:
+            return self.encode(x)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = np.nan_to_num(np.asarray(x, dtype=np.float64) * self.counts.per_unit, nan=-np.inf)
+        return np.asarray(np.clip(np.rint(scaled), *Type.I32.limits).astype(np.int32))
 
     def decode(self, encoded: NDArray[Any]) -> Floats:
         """The measurements that encoded inputs stand for. The ends of the range stand for the declared ends."""
         with np.errstate(invalid="ignore"):
-            x = np.ldexp(encoded.astype(np.float64), -self.input_bits)
+            x = encoded.astype(np.float64) * self.input_steps
         low, high = self.model.ranges
         accepted = (encoded >= self.input_limits[0]) & (encoded <= self.input_limits[1])
         return np.where(accepted, np.clip(x, low, high), x)

@@ -26,10 +26,10 @@
 #error "blood.c must not be computed with excess precision"
 #endif
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || defined(_M_FP_FAST)
-#error "blood.c must be compiled without -ffast-math and its parts"
+#error "blood.c must be compiled without -ffast-math and its parts: with Arm Compiler 6, use -ffp-mode=full"
 #endif
 #if defined(__FINITE_MATH_ONLY__) && (__FINITE_MATH_ONLY__ != 0)
-#error "blood.c must be compiled without -ffinite-math-only, or it cannot refuse NaN"
+#error "blood.c must be compiled without -ffinite-math-only, or it cannot refuse NaN: with Arm Compiler 6, add -ffp-mode=full"
 #endif
 
 /* Fuse no multiplication with an addition, and turn no loop into a call of memset or memcpy. */

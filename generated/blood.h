@@ -22,14 +22,20 @@ extern "C" {
 
 /* Changes whenever the model does. */
 #define BLOOD_MODEL_ID "cba0e40719811d80"
+/* Changes only with the inputs, their order or their steps, or with the classes. Your code must then be revised. */
+#define BLOOD_INTERFACE_ID "247e5d5c03e2aea1"
 
 #define BLOOD_N_FEATURES 2U
 #define BLOOD_N_CLASSES 5U
 #define BLOOD_N_SCORES 5U
 
-/* The inputs are raw measurements; the scaling is inside. Their positions: */
+/* The inputs are raw measurements; the scaling is inside. For each: its position, and the ends of its range. */
 #define BLOOD_FEATURE_X1 0U /* 'x1', from 0 to 65535 */
+#define BLOOD_INPUT_MIN_X1 0.0f
+#define BLOOD_INPUT_MAX_X1 65535.0f
 #define BLOOD_FEATURE_X2 1U /* 'x2', from 0 to 65535 */
+#define BLOOD_INPUT_MIN_X2 0.0f
+#define BLOOD_INPUT_MAX_X2 65535.0f
 typedef float blood_input_t;
 
 /* The values of class_index. */

@@ -13,6 +13,7 @@ import zlib
 from math import floor
 
 MODEL_ID = "cba0e40719811d80"
+INTERFACE_ID = "247e5d5c03e2aea1"
 FEATURES = (
     'x1',
     'x2',

@@ -4,6 +4,7 @@ from functools import partial
 
 from plainsvm.codegen.analysis.ranges import Analysis, Overflow, unset
 from plainsvm.codegen.ir.nodes import Function, Type
+from plainsvm.codegen.numerics.vectors import WHOLE
 from plainsvm.codegen.program import Program, ProvenRanges
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.runs.accumulator import RunCode
@@ -35,6 +36,7 @@ def _analyse(
     if runs.correct:
         analysis.run(runs.begin, run, [x], Type.U32.limits)
         analysis.run(runs.correct, run, x, list(x))
+        x = [(low, high) for low, high in classifier.values.limits.raw[WHOLE].T.tolist()]  # as a row is corrected
     else:
         analysis.run(runs.begin, run)
     analysis.repeat(partial(analysis.run, runs.count, run, x, result), MAX_ROWS + 1)  # no later row is counted

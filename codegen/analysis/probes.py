@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.codegen.analysis.operation_count import count_operations
+from plainsvm.codegen.counts import Counts
 from plainsvm.codegen.ir.execution import classify, load
 from plainsvm.codegen.numerics.interval import ordered_sum
 from plainsvm.codegen.program import Program
@@ -30,13 +31,15 @@ def probe_rows(model: Model, count: int) -> Floats:
         rows = _coarse(model.transform.inputs_of(rows))
     else:
         varies &= model.transform.scaled(high) != model.transform.scaled(low)
-    whole = np.array([feature.whole for feature in model.inputs])
-    rows = np.where(whole, np.rint(rows), rows)
+    steps = np.array([given.count_value for given in model.inputs])
+    whole = np.array([given.is_count for given in model.inputs])
+    rows = np.where(whole, np.rint(rows / steps) * steps, rows)
     # Rounded to coarse counts, a row could be its centre again, and so a training row. One count is moved inward.
     for row in rows if (counts := np.flatnonzero(whole & varies)).size else ():
         j = counts[int(draw() * len(counts))]
-        row[j] += 1 if row[j] < (low[j] + high[j]) / 2 else -1
-    return np.asarray(np.clip(rows, low, high))
+        row[j] += steps[j] if row[j] < (low[j] + high[j]) / 2 else -steps[j]
+    least, most = np.where(whole, Counts.of(model).limits(model.usual_ranges) * steps, model.usual_ranges)
+    return np.asarray(np.clip(np.clip(rows, least, most), low, high))
 
 
 def _probe_features(model: Model, count: int, draw: Callable[[], float]) -> Floats:
@@ -112,6 +115,9 @@ def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:
     steps = np.abs(model.transform.scaled(rounded) - model.transform.scaled(rows)).max(axis=0)
     if np.abs(scores_of(model, rounded) - exact).max() > worst / 4:
         name = model.transform.names(model.feature_names)[int(steps.argmax())]
+        if arithmetic.fixed and (step := {given.name: given.step for given in model.inputs}.get(name)):
+            reason += f", because a step of {step:g} cannot resolve the variation of {name!r}"
+            raise arithmetic.refusal(reason, "train with a smaller --step")
         raise arithmetic.refusal(
             f"{reason}, because an input of that type cannot resolve the variation of {name!r}",
             f"subtract the typical value of {name!r} before training and predicting"

@@ -11,6 +11,7 @@ from plainsvm.codegen.backends.python_printer import PythonPrinter
 from plainsvm.codegen.program import SELF_TEST_FAILED, Program
 from plainsvm.codegen.stages.head import describe_head
 from plainsvm.model import Status, Verdict
+from plainsvm.model.inputs import grid_tolerance
 from plainsvm.prediction.alarm import REASONS
 from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.templates import render
@@ -33,6 +34,28 @@ def _outcomes(program: Program, meanings: list[tuple[str, int, str]]) -> list[tu
     ]
 
 
+def _inputs(program: Program, name: str) -> list[dict[str, Any]]:
+    """What the header and the predictor say of each input. `stem` ends the names of its macros."""
+    prefix, inputs = f"{name.upper()}_FEATURE_", program.model.inputs
+    return [
+        {
+            "name": given.name,
+            "stem": macro.removeprefix(prefix),
+            "low": given.low,
+            "high": given.high,
+            "least": least,
+            "most": most,
+            "step": given.count_value,
+            "per_unit": 1 / given.count_value,
+            "is_count": given.is_count,
+            "tolerance": grid_tolerance(given.count_value),
+        }
+        for given, macro, least, most in zip(
+            inputs, names.macros(prefix, program.model.feature_names), *program.input_limits.tolist(), strict=True
+        )
+    ]
+
+
 def _values(program: Program, name: str) -> dict[str, Any]:
     model = program.model
     statuses = [(status.name, int(status), meaning) for status, meaning in _STATUS_MEANINGS.items()]
@@ -49,7 +72,7 @@ def _values(program: Program, name: str) -> dict[str, Any]:
         "kernels": " and ".join(dict.fromkeys(expansion.kernel.kind for expansion in model.expansions)),
         "statuses": _outcomes(program, statuses),
         "verdicts": _outcomes(program, verdicts),
-        "input_bits": program.input_bits.tolist(),
+        "inputs": _inputs(program, name),
         "max_rows": MAX_ROWS,
         "bound": rounded_up(program.bound.max()),
         "usual_bound": rounded_up(program.usual_bound.max()),
@@ -62,6 +85,7 @@ def _values(program: Program, name: str) -> dict[str, Any]:
 
 def render_sources(program: Program, name: str) -> dict[str, str]:
     names.check_name(name)
+    assert program.self_test
     model, values = program.model, _values(program, name)
     in_c = values | {
         "c": CPrinter(name),
@@ -70,8 +94,9 @@ def render_sources(program: Program, name: str) -> dict[str, str]:
         "deviation": deviation,
         "head": describe_head(model),
         "literal": literal,
+        "table_bytes": [table.values.nbytes for table in (*program.tables, program.self_test.inputs)],
+        "c_number": lambda value: literal(value, program.arithmetic.real),
         "c_string": names.c_string,
-        "feature_macros": names.macros(f"{name.upper()}_FEATURE_", model.feature_names),
         "class_macros": names.macros(f"{name.upper()}_CLASS_", model.classes),
     }
     in_python = values | {"py": PythonPrinter(), "literal": ascii}

@@ -25,6 +25,7 @@ def write_certainty(builder: ProgramBuilder, classifier: Classifier) -> Function
     # The usual range gets bounds of its own where they are much tighter, as under a polynomial kernel.
     errors = [scores.error, probabilities and probabilities.error, novelty and novelty.error]
     two_ranges = any((error.upper[WHOLE] > 2 * error.upper[USUAL]).any() for error in errors if error)
+    two_ranges &= not builder.model.alignment  # a usual row may be corrected into an unusual one
 
     def bounds(name: str, doc: str, error: Interval, bits: int) -> Expr:
         largest = 2.0 ** (60 - bits) if arithmetic.fixed else 2.0**110  # that can still be stored and added

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plainsvm.codegen.counts import Counts
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, count, table
 from plainsvm.codegen.ir.contracts import Quantity
 from plainsvm.codegen.ir.nodes import (
@@ -11,6 +12,8 @@ from plainsvm.codegen.ir.nodes import (
     Type,
     Variable,
 )
+from plainsvm.codegen.numerics.arithmetic import Stored
+from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Vector
 from plainsvm.model import Ints
 
@@ -21,19 +24,22 @@ def finest_bits(builder: ProgramBuilder) -> Ints:
 
 
 def describe_inputs(builder: ProgramBuilder) -> Vector:
-    """The inputs that pass the range test. Their error is that of encoding a measurement."""
+    """The inputs that pass the range test. Their error is that of encoding a measurement.
+
+    Where a step is no power of two, this describes bare counts, and only `write_conversion` says what they are worth.
+    """
     model, arithmetic = builder.model, builder.arithmetic
-    whole = np.array([given.whole for given in model.inputs])
-    bits = np.where(whole, np.minimum(finest_bits(builder), 0), finest_bits(builder))
-    ranges = np.array([model.ranges, model.usual_ranges])
-    if arithmetic.fixed:
-        whole_ends = (ranges[WHOLE] == np.rint(ranges[WHOLE])).all(axis=0)  # a fractional end is rounded too
-        error = arithmetic.quantum(bits) * ~(whole & (bits == 0) & whole_ends)
-    else:
-        error = arithmetic.quantum(0) * np.ones(len(bits))
-    relative = arithmetic.growth(int(arithmetic.real is Type.F32))  # a float64 is the measurement itself
+    ranges, none = np.array([model.ranges, model.usual_ranges]), np.zeros(len(model.inputs), dtype=np.int64)
     x = Variable("x", arithmetic.real, (builder.n_features,), alias="input_t")
-    return Vector(x, bits, ranges, arithmetic.store(ranges, bits), error, relative)
+    relative = arithmetic.growth(int(arithmetic.real is Type.F32))  # a float64 is the measurement itself
+    if not arithmetic.fixed:
+        return Vector(x, none, ranges, arithmetic.store(ranges), arithmetic.quantum(0) * np.ones(len(none)), relative)
+    counts = Counts.of(model)
+    raw = np.array([counts.limits(ranges[WHOLE]), counts.limits(ranges[USUAL])])
+    bits, unit = (none, counts.steps) if counts.bits is None else (counts.bits, np.ones(len(none)))
+    value = np.ldexp(raw.astype(np.float64), -bits)
+    limits = Stored(raw, value, abs(Interval.of(ranges / unit) - value))
+    return Vector(x, bits, ranges / unit, limits, Interval.of(counts.error(raw[WHOLE]) / unit), relative)
 
 
 def unchecked(inputs: Vector) -> dict[str, Quantity]:

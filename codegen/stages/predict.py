@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, status
 from plainsvm.codegen.ir.nodes import (
+    Expr,
     Function,
     Record,
     Type,
     Variable,
 )
 from plainsvm.codegen.numerics.vectors import WHOLE, Features, Vector
+from plainsvm.codegen.stages.conversion import Conversion, write_conversion
 from plainsvm.codegen.stages.head import doubt_limit, write_choice
 from plainsvm.codegen.stages.inputs import unchecked, write_range_test
 from plainsvm.codegen.stages.narrow.scores import write_narrow_scores
@@ -24,55 +26,97 @@ from plainsvm.model import Status
 @dataclass(frozen=True)
 class Classifier:
     inputs: Vector
+    """As the caller gives them. Only the range test reads them; all arithmetic starts from `values`."""
+    conversion: Conversion | None
     features: Features
     result: Record
     predict: Function
+    classify: Function
+    """For a model that aligns: as `predict`, for a row of `values` within their limits."""
     in_range: Function
     scores: Scores
     probabilities: ProbabilityCode | None
     novelty: NoveltyCode | None
 
+    @property
+    def values(self) -> Vector:
+        return self.conversion.values if self.conversion else self.inputs
+
+    def to_values(self, body: Body, x: Variable) -> Variable:
+        """Of inputs that have passed the range test."""
+        return self.conversion.write(body, x) if self.conversion else x
+
 
 def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
     model, given, x = builder.model, builder.model.head.probabilities, inputs.variable
-    in_range, transform = write_range_test(builder, inputs, WHOLE), write_transform(builder, inputs)
+    in_range, conversion = write_range_test(builder, inputs, WHOLE), write_conversion(builder, inputs)
+    transform = write_transform(builder, conversion.values if conversion else inputs)
     scores = write_narrow_scores(builder, transform.features.vector, None) or write_scores(builder, transform.features)
     probabilities = write_probabilities(builder, scores) if given else None
     novelty = write_novelty(builder, transform.features) if model.novelty else None
     record = _result_record(builder, scores)
+    result = record.parameter(writable=True)
+    rejections: dict[Status, Expr] = {}
 
-    body, result = Body(), record.parameter(writable=True)
-    outcome = body.variable("status", Type.STATUS, status(Status.INVALID_INPUT))
-    chosen = body.variable("class_index", Type.I32, -1)
-    with body.when(in_range(x)), ExitStack() as accepted:
-        features = transform.write(body, x)
+    def classify(body: Body, values: Variable, outcome: Variable, chosen: Variable) -> None:
+        features = transform.write(body, values)
         body.do(scores.function(features, result.member("scores")))
         if probabilities:
             body.do(probabilities.function(result.member("scores"), result.member("probabilities")))
         best = body.let("best", write_choice(builder, scores, result))
-        rejections = {}
         if novelty:
             body.set(result.member("novelty"), novelty.function(features))
             rejections[Status.NOVEL] = result.member("novelty") > 0
         if given and given.doubt_below:
             rejections[Status.DOUBTFUL] = result.member("probabilities")[best] < doubt_limit(builder, given)
-        for reason, condition in rejections.items():
-            with body.when(condition):
-                body.set(outcome, status(reason))
-            accepted.enter_context(body.otherwise())
-        body.set(chosen, best.to(Type.I32))
-        body.set(outcome, status(Status.OK))
-    body.set(result.member("class_index"), chosen)
+        with ExitStack() as accepted:
+            for reason, condition in rejections.items():
+                with body.when(condition):
+                    body.set(outcome, status(reason))
+                accepted.enter_context(body.otherwise())
+            body.set(chosen, best.to(Type.I32))
+            body.set(outcome, status(Status.OK))
+
+    body, of_values = Body(), None
+    outcome = body.variable("status", Type.STATUS, status(Status.INVALID_INPUT))
+    chosen = body.variable("class_index", Type.I32, -1)
+    if conversion and model.alignment:  # a corrected row is no number of counts, so it enters behind the conversion
+        values = conversion.values.variable
+        classify(body, values, outcome, chosen)
+        body.set(result.member("class_index"), chosen)
+        doc, contract = "Classifies the values of one row.", {values.name: conversion.values.quantity}
+        of_values = builder.define("classify_values", (values, result), body, outcome, doc=doc, contract=contract)
+        body = Body()
+        outcome = body.variable("status", Type.STATUS, status(Status.INVALID_INPUT))
+        body.set(result.member("class_index"), -1)
+        with body.when(in_range(x)):
+            body.set(outcome, of_values(conversion.write(body, x), result))
+    else:
+        with body.when(in_range(x)):
+            classify(body, conversion.write(body, x) if conversion else x, outcome, chosen)
+        body.set(result.member("class_index"), chosen)
 
     name, doc = "predict", "Classifies one row. It fails only by its status, and no loop's length depends on the input."
     if model.alignment:
         name = "predict_corrected"
         doc = "Classifies one row that run_correct has given. Raw rows would get wrong classes: give them to run_add."
+        doc += " That also keeps the fractions of a count, which run_correct rounds away." * bool(conversion)
     outcomes = tuple(map(status, (Status.OK, Status.INVALID_INPUT, *rejections)))
     predict = builder.define(
         name, (x, result), body, outcome, doc=doc, public=True, contract=unchecked(inputs), outcomes=outcomes
     )
-    return Classifier(inputs, transform.features, record, predict, in_range, scores, probabilities, novelty)
+    return Classifier(
+        inputs,
+        conversion,
+        transform.features,
+        record,
+        predict,
+        of_values or predict,
+        in_range,
+        scores,
+        probabilities,
+        novelty,
+    )
 
 
 def _result_record(builder: ProgramBuilder, scores: Scores) -> Record:

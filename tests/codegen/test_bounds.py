@@ -136,10 +136,12 @@ def test_the_blood_model_has_a_tight_bound_and_keeps_its_classes_in_integers():
     assert np.mean(single.class_index == fixed.class_index) >= 0.9995
 
 
-def test_the_bound_holds_at_a_fractional_end_of_a_count():
+def test_the_bound_holds_at_the_last_counts_within_a_fractional_range():
     model = random_model(0, "linear")
     model = model.replace(inputs=(model.inputs[0].with_range(0.4, 40_000.6), *model.inputs[1:]))
     program, ends = build(model, "fixed"), model.ranges
+    ends[:, 0] = 1, 40_000
+    assert program.input_limits[:, 0].tolist() == [1, 40_000]
     assert shares_of_bound(program, load(program), ends, program.bound).max() <= 1
 
 

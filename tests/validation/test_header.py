@@ -31,7 +31,7 @@ def test_a_check_covers_every_macro(kind):
     for arithmetic in ("float32",) if kind in FLOATING_ONLY else ("float32", "fixed"):
         module = Module.generated(build(KINDS[kind], arithmetic), "m")
         code = re.sub(r"/\*.*?\*/", "", module.files["m.h"].decode(), flags=re.DOTALL)
-        assert set(re.findall(r"\bM_(\w+)", code)) - expected_macros(module).keys() == {"PLAINSVM_H"}
+        assert set(re.findall(r"\bM_(\w+)", code)) - expected_macros(module).keys() - {"WITH_ENCODE"} == {"PLAINSVM_H"}
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
@@ -59,7 +59,7 @@ def test_the_compiler_reads_the_header():
 @pytest.mark.parametrize(
     ("pattern", "replacement", "failed"),
     [
-        (r"FEATURE_X1 0U(.*\n.*)FEATURE_X2", r"FEATURE_X2 0U\1FEATURE_X1", set()),
+        (r"FEATURE_X1 0U((?:.*\n)+?.*)FEATURE_X2", r"FEATURE_X2 0U\1FEATURE_X1", set()),
         (r"(_ERROR_BOUND) \S+", r"\1 1e-150", {"scores against the oracle"}),
         (r"(_SCORE_FRACTION_BITS) (\d+)", r"\1 (\2 - 1)", {"scores against the oracle"}),
     ],

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.build import build
+from plainsvm.codegen.counts import BETWEEN_COUNTS
 from plainsvm.codegen.numerics.elementary import UNIT_BITS
 from plainsvm.codegen.program import Program
 from plainsvm.codegen.stages.runs.alignment import GAIN_BITS
@@ -20,6 +21,8 @@ from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction.alignment import Correction
 from plainsvm.prediction.rows import Prediction, as_rows
 from plainsvm.prediction.runs import RunResult, split_runs
+from plainsvm.progress import notice
+from plainsvm.text import counted, some_of
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import HostProgram
@@ -74,6 +77,7 @@ def predict(model: Model, x: ArrayLike, arithmetic: str = "float32") -> Predicti
         return predict_runs(model, x, None, arithmetic)[0]
     rows, code = as_rows(model, x), _compiled(model, arithmetic)
     program = code.module.program
+    _tell_of_fractions(program, rows)
     return as_prediction(program, code.program.answer(Cases(code.module, program.encode(rows))).rows)
 
 
@@ -83,12 +87,19 @@ def predict_runs(
     """As `plainsvm.prediction.runs.predict_runs`, through the generated C."""
     rows, code = as_rows(model, x), _compiled(model, arithmetic)
     module, program, groups = code.module, code.module.program, split_runs(runs, len(rows))
+    _tell_of_fractions(program, rows)
     cases = Cases.without_rows(module, (Run.of(module, program.encode(rows[group])) for group in groups.values()))
     replies, results = np.zeros(len(rows), module.run_row_reply), []
     for (label, group), (answers, ending) in zip(groups.items(), code.program.answer(cases).runs, strict=True):
         replies[group] = answers
         results.append(_run_result(program, label, group, ending))
     return as_prediction(program, replies), results
+
+
+def _tell_of_fractions(program: Program, rows: Floats) -> None:
+    if program.counts and (between := program.counts.between(rows)).any():
+        names = some_of(repr(program.model.inputs[j].name) for j in np.flatnonzero(between.any(axis=0)))
+        notice(f"no class for {counted(int(between.any(axis=1).sum()), 'row')}, because of {names}: {BETWEEN_COUNTS}")
 
 
 def risk_of(program: Program, ending: np.void) -> float | None:

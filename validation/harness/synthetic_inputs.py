@@ -72,7 +72,7 @@ def _beyond_limits(program: Program) -> Encoded:
 
 def other_rows_out_of_range(program: Program) -> Iterator[Encoded]:
     """Beyond each end of each feature that `edge_rows` leaves out. In blocks, since they grow with its square."""
-    base, beyond = program.encode(program.model.middle), _beyond_limits(program)
+    base, beyond = program.nearest_input(program.model.middle), _beyond_limits(program)
     others, step = np.arange(EDGE_FEATURES - 1, len(base) - 1), max(BLOCK_VALUES // (2 * len(base)), 1)
     for start in range(0, len(others), step):
         moved = np.arange(len(base)) == others[start : start + step, None]
@@ -82,7 +82,7 @@ def other_rows_out_of_range(program: Program) -> Iterator[Encoded]:
 def edge_rows(program: Program) -> Encoded:
     """The ends of each range with their neighbours, the corners, and the special values of the input type."""
     model, kind = program.model, program.arithmetic.real.dtype
-    base = program.encode(ordinary_rows(model, 1, np.random.default_rng(0)))[0]
+    base = program.nearest_input(ordinary_rows(model, 1, np.random.default_rng(0)))[0]
     limits = program.input_limits.astype(kind)
     beyond = _beyond_limits(program)
     if program.arithmetic.fixed:
@@ -90,7 +90,7 @@ def edge_rows(program: Program) -> Encoded:
     else:
         sizes = np.finfo(kind)
         special = [np.nan, np.inf, -np.inf, sizes.max, sizes.min, 0.0, -0.0, sizes.smallest_subnormal]
-    usual = program.encode(model.usual_ranges)
+    usual = program.nearest_input(model.usual_ranges)
     rows = [*limits, *usual]
     for j in (*range(min(EDGE_FEATURES, len(base)) - 1), len(base) - 1):
         more = [*special, *usual[:, j]] if j < SPECIAL_FEATURES - 1 or j == len(base) - 1 else []
@@ -103,7 +103,7 @@ def edge_rows(program: Program) -> Encoded:
 
 def starting_cases(module: Module) -> Cases:
     """What needs no search: the basics, some ordinary rows, and the edges."""
-    ordinary = module.program.encode(ordinary_rows(module.program.model, ORDINARY, np.random.default_rng(1)))
+    ordinary = module.program.nearest_input(ordinary_rows(module.program.model, ORDINARY, np.random.default_rng(1)))
     return Cases(module, np.concatenate([ordinary, edge_rows(module.program)]), basics=True)
 
 
@@ -120,7 +120,7 @@ def search(instrumented: InstrumentedBuild) -> Pool:
     state = _Search(instrumented)
     budget = int(np.clip(SEARCH_OPERATIONS / instrumented.module.operations, *SEARCH_ROWS))
     pairs = budget // (state.rounds + NEIGHBOURS)
-    state.add(state.program.encode(scattered_rows(state.program.model, budget // 5, state.rng)))
+    state.add(state.program.nearest_input(scattered_rows(state.program.model, budget // 5, state.rng)))
     state.approach_corners(budget // 8)
     boundaries = state.bisect([(OUTCOME, max(pairs // 3, 16))])
     state.bisect([(CERTAINTY, max(pairs // 6, 8))])
@@ -195,7 +195,7 @@ class _Search:
         x = self.program.decode(rows)
         for _ in range(self.rounds):
             middle = x[:, 0] / 2 + x[:, 1] / 2
-            encoded = self.program.encode(middle)
+            encoded = self.program.nearest_input(middle)
             active = np.flatnonzero((encoded[:, None] != rows).any(axis=2).all(axis=1))
             if not len(active):
                 break
@@ -221,7 +221,7 @@ class _Search:
         for generation in range(generations):
             steps = np.ldexp(self.rng.uniform(-1, 1, x.shape), -4 - generation // 2) * spans
             tried = np.clip(x + steps, *_limits(model))
-            gaps = _third_class_gap(model, self.add(self.program.encode(tried))[1].replies.rows)
+            gaps = _third_class_gap(model, self.add(self.program.nearest_input(tried))[1].replies.rows)
             x, nearness = np.where((gaps < nearness)[:, None], tried, x), np.minimum(gaps, nearness)
 
 

@@ -44,11 +44,11 @@ def longest_run(module: Module) -> tuple[Cases, Cases] | None:
     They must end alike. None if the model does not align, or has too many features for such a buffer.
     """
     program, alignment = module.program, module.program.model.alignment
-    valid = program.encode(probe_rows(program.model, 1))
+    valid = program.nearest_input(probe_rows(program.model, 1))
     if not alignment or valid.nbytes * MAX_ROWS > LONGEST_RUN_BYTES:
         return None
     n_valid = min(1 << max(alignment.min_rows, 256).bit_length(), MAX_ROWS)
-    invalid = program.encode(np.full((MAX_ROWS // n_valid - 1, valid.shape[1]), np.nan))
+    invalid = program.nearest_input(np.full((MAX_ROWS // n_valid - 1, valid.shape[1]), np.nan))
     long, short = Run(valid, np.concatenate([valid, invalid]), MAX_ROWS), Run(valid, valid, n_valid)
     return Cases.without_rows(module, [long]), Cases.without_rows(module, [short])
 
@@ -74,7 +74,7 @@ class _Maker:
         return np.asarray(rows[self.rng.integers(len(rows), size=count)])
 
     def encoded(self, x: Floats) -> Encoded:
-        return self.program.encode(np.clip(x, *self.model.ranges))
+        return self.program.nearest_input(np.clip(x, *self.model.ranges))
 
     def surveyed(self, drift: float) -> Encoded:
         """Two rows for each anchor, at the usual distance on either side; `drift` distorts them."""

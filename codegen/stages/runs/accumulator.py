@@ -61,13 +61,14 @@ def write_runs(builder: ProgramBuilder, classifier: Classifier) -> RunCode:
         begin,
         _add(builder, classifier, run, correct, count),
         _finish(builder, run, alarm, alignment),
-        correct,
+        alignment.correct_counts(record, correct) if alignment and correct else None,
         count,
     )
 
 
 def _count(builder: ProgramBuilder, classifier: Classifier, run: Variable, alarm: AlarmCode | None) -> Function:
     body, result = Body(), classifier.result.parameter()
+    row = classifier.values if builder.model.alignment else classifier.inputs
     with body.when(run.member("rows") <= ROW_LIMIT):
         body.add(run.member("rows"), 1)
         class_index = body.let("class_index", result.member("class_index"))
@@ -80,10 +81,10 @@ def _count(builder: ProgramBuilder, classifier: Classifier, run: Variable, alarm
                 alarm.write_tally(body, run, chosen, result.member("scores"))
     return builder.define(
         "count_row",
-        (run, classifier.inputs.variable, result),
+        (run, row.variable, result),
         body,
-        doc="Adds a classified row to the run's sums. x is read only if it has a class.",
-        contract=unchecked(classifier.inputs),
+        doc=f"Adds a classified row to the run's sums. {row.variable.name} is read only if it has a class.",
+        contract=unchecked(row),
     )
 
 
@@ -96,7 +97,7 @@ def _add(
         outcome = body.variable("status", Type.STATUS, correct(run, classifier.inputs.variable, x))
         body.set(result.member("class_index"), -1)
         with body.when(outcome.equals(status(Status.OK))):
-            body.set(outcome, classifier.predict(x, result))
+            body.set(outcome, classifier.classify(x, result))
     else:
         outcome = body.let("status", classifier.predict(x, result))
     body.do(count(run, x, result))

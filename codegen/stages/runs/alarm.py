@@ -51,7 +51,7 @@ class AlarmCode:
     @property
     def _bits(self) -> Ints:
         """A class's centre needs fraction bits even where the inputs are whole."""
-        return finest_bits(self.builder)
+        return self.classifier.values.bits if self.classifier.conversion else finest_bits(self.builder)
 
     @property
     def _clip_limits(self) -> Floats:
@@ -72,11 +72,17 @@ class AlarmCode:
         lift = table(
             "input_lift",
             "Gives the inputs the unit of the class centres.",
-            2 ** (self._bits - self.classifier.inputs.bits),
+            2 ** (self._bits - self.classifier.values.bits),
         )
         with body.when(write_inside_margin(builder, self.classifier.scores, self.alarm.margin)(scores, chosen)):
             body.add(run.member("inside")[chosen], 1)
-        row = self.classifier.inputs.variable
+        # The row of a model that aligns is corrected, and so converted already.
+        classifier = self.classifier
+        row = (
+            classifier.values.variable
+            if builder.model.alignment
+            else classifier.to_values(body, classifier.inputs.variable)
+        )
         for j in body.each("j", builder.n_features, unrolled=3):
             x = row[j] * lift[j].to(real) if (lift.values > 1).any() else row[j]
             sums = (run.member(side)[chosen][j] for side in ("above", "below"))

@@ -1,6 +1,6 @@
 """Estimating a run's gain and offset from the caller's buffer, and undoing them, as `prediction.alignment` does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from plainsvm.model import Alignment, Floats, Status
 from plainsvm.prediction.alignment import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, MAX_POSITION, USUAL_DEVIATION
 
 GAIN_BITS = 24
+_AFTER_BEGIN = " Call it after run_begin; run_add corrects each row by itself."
+_CORRECTION_OUTCOMES = tuple(map(status, (Status.OK, Status.INVALID_INPUT, Status.NOT_ALIGNED)))
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class AlignmentCode:
     alignment: Alignment
 
     def __post_init__(self) -> None:
-        assert self.classifier.features.vector is self.inputs, (
+        assert self.classifier.features.vector is self.classifier.values, (
             "the alignment corrects inputs, about the features' origin"
         )
 
@@ -104,7 +106,7 @@ class AlignmentCode:
                 with body.loop("j", builder.n_features) as j:
                     body.set(x[j], rows[self._entry(row.to(Type.INDEX), j)])
                 with body.when(self.classifier.in_range(x)):
-                    body.do(self._survey_row(run, record)(run, x, survey))
+                    body.do(self._survey_row(run, record)(run, self.classifier.to_values(body, x), survey))
             n_valid = body.let("n_valid", survey.member("rows"))
             with body.when(n_valid >= fewest):
                 body.do(self._take_step(run, record)(run, survey, step))
@@ -159,7 +161,7 @@ class AlignmentCode:
         doc = "Corrects one row as far as is known, and adds it to its nearest anchor."
         return builder.define(
             "survey_row",
-            (run.record.parameter(), self.inputs.variable, survey),
+            (run.record.parameter(), self.classifier.values.variable, survey),
             body,
             doc=doc,
             contract=self.classifier.features.contract,
@@ -232,40 +234,72 @@ class AlignmentCode:
         return builder.define("take_step", (run, survey, step), body, doc=doc, formula=formula)
 
     def correct(self, record: Record) -> Function:
+        """From the inputs as they are given to the classifier's values."""
         builder, alignment, arithmetic, body = self.builder, self.alignment, self.builder.arithmetic, Body()
-        wide, run, bits = arithmetic.wide, record.parameter(), self.inputs.bits
-        corrected = Variable("corrected", arithmetic.real, (builder.n_features,), writable=True, alias="input_t")
+        conversion, values, x = self.classifier.conversion, self.classifier.values, self.inputs.variable
+        wide, run, bits = arithmetic.wide, record.parameter(), values.bits
+        corrected = replace(values.variable, name="corrected", writable=True)
         origins = table("pivots", "The gain turns about these.", arithmetic.round(alignment.origins, bits))
         units = arithmetic.round(1 / alignment.scales, bits + GAIN_BITS - UNIT_BITS)
         unit_table, limits = (
             table("offset_units", "What an offset of 1 is in each input.", units),
-            range_table(self.inputs, WHOLE),
+            range_table(values, WHOLE),
         )
+        if conversion:
+            limits = table("value_range", "The least and the greatest of each value.", limits.values)
 
         outcome = body.variable("status", Type.STATUS, status(Status.INVALID_INPUT))
-        with body.when(self.classifier.in_range(self.inputs.variable)):
+        with body.when(self.classifier.in_range(x)):
             body.set(outcome, select(run.member("aligned") > 0, status(Status.OK), status(Status.NOT_ALIGNED)))
+            if conversion:
+                body.do(conversion.function(x, corrected))
+        given = corrected if conversion else x
         with body.loop("j", builder.n_features) as j:
-            body.set(corrected[j], self.inputs.variable[j])
             with body.when(outcome.equals(status(Status.OK))):
                 pivot = body.let("pivot", origins[j].to(wide))
-                gained = body.let("gained", (self.inputs.variable[j].to(wide) - pivot) * run.member("gain")[j].to(wide))
+                gained = body.let("gained", (given[j].to(wide) - pivot) * run.member("gain")[j].to(wide))
                 move = body.let("move", run.member("offset")[j].to(wide) * unit_table[j].to(wide))
                 moved = body.let("moved", builder.rescaled(body, "moved", gained + move, GAIN_BITS, wide) + pivot)
                 inside = clamp(builder)(moved, limits[j][LOW].to(wide), limits[j][HIGH].to(wide))
                 body.set(corrected[j], inside.to(corrected.type))
-        doc = "Undoes the run's gain and offset in one row. Call it after run_begin; run_add does so by itself."
-        change = "((x[j] - pivots[j]) * run->gain[j] + run->offset[j] * offset_units[j])"
+            with body.otherwise():
+                body.set(corrected[j], x[j])
+        change = f"(({given.name}[j] - pivots[j]) * run->gain[j] + run->offset[j] * offset_units[j])"
         return builder.define(
-            "run_correct",
-            (run, self.inputs.variable, corrected),
+            "correct_values" if conversion else "run_correct",
+            (run, x, corrected),
             body,
             outcome,
-            doc=doc,
-            formula=f"corrected[j] = {change}{builder.times_power(GAIN_BITS)} + pivots[j], clamped to range[j]",
-            public=True,
+            doc="Undoes the run's gain and offset in one row." + _AFTER_BEGIN * (not conversion),
+            formula=f"corrected[j] = {change}{builder.times_power(GAIN_BITS)} + pivots[j], clamped to {limits.name}[j]",
+            public=not conversion,
             contract=unchecked(self.inputs) | {corrected.name: Quantity(bits)},
-            outcomes=tuple(map(status, (Status.OK, Status.INVALID_INPUT, Status.NOT_ALIGNED))),
+            outcomes=_CORRECTION_OUTCOMES,
+        )
+
+    def correct_counts(self, record: Record, correct: Function) -> Function:
+        """The public form of `correct`, which gives a row in the format of the inputs."""
+        if not (conversion := self.classifier.conversion):
+            return correct
+        body, run, x = Body(), record.parameter(), self.inputs.variable
+        corrected = replace(x, name="corrected", writable=True)
+        values = body.array("values", x.type, self.builder.n_features)
+        outcome = body.let("status", correct(run, x, values))
+        with body.loop("j", self.builder.n_features) as j:
+            with body.when(outcome.equals(status(Status.OK))):
+                body.set(corrected[j], conversion.nearest_count(body, values, j))
+            with body.otherwise():
+                body.set(corrected[j], x[j])
+        return self.builder.define(
+            "run_correct",
+            (run, x, corrected),
+            body,
+            outcome,
+            doc="Undoes the run's gain and offset in one row, and rounds it to counts." + _AFTER_BEGIN,
+            formula="corrected[j] = values[j] * count_inverse[j] * 2^-31, clamped to range[j]",
+            public=True,
+            contract=unchecked(self.inputs) | {corrected.name: Quantity(self.inputs.bits)},
+            outcomes=_CORRECTION_OUTCOMES,
         )
 
     def too_large(self, record: Record, limits: Floats) -> Function:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import PositiveFloat, model_validator
 
 from plainsvm.errors import InputError
@@ -88,8 +89,8 @@ class Input(Value):
             counts = np.clip(column, self.low, self.high) * (1 / step)
             nearest = np.rint(counts)
             # A step finer than the data's own asks for the values between, so those are rounded and not refused.
-            on_grid = bool((np.abs(counts - nearest) <= grid_tolerance(step) * np.abs(nearest)).all())
-            on_grid = on_grid and int(np.gcd.reduce(nearest.astype(np.int64))) == 1
+            is_coarsest = np.gcd.reduce(nearest.astype(np.int64)) == 1
+            on_grid = bool(is_coarsest and not is_between_counts(counts, grid_tolerance(step)).any())
         return self.replace(step=float(step), on_grid=on_grid)
 
 
@@ -100,6 +101,11 @@ def is_power_of_two(step: float) -> bool:
 def grid_tolerance(step: float) -> float:
     """The share of a count's size by which a measurement may miss it and still be that count."""
     return 0.0 if is_power_of_two(step) else GRID_TOLERANCE
+
+
+def is_between_counts(counts: Floats, tolerance: float | Floats) -> NDArray[np.bool_]:
+    nearest = np.rint(counts)
+    return np.asarray(np.abs(counts - nearest) > tolerance * np.maximum(np.abs(nearest), 1))
 
 
 def describe_inputs(

@@ -8,6 +8,7 @@ import numpy as np
 from plainsvm.codegen.backends.names import macro_stem
 from plainsvm.codegen.program import SELF_TEST_FAILED
 from plainsvm.model import Status, Verdict
+from plainsvm.model.inputs import is_power_of_two
 from plainsvm.text import some_of
 from plainsvm.validation import oracle
 from plainsvm.validation.harness.header import Stated
@@ -36,6 +37,7 @@ def expected_macros(module: Module) -> dict[str, Expected]:
     program, model = module.program, module.program.model
     expected = {
         "MODEL_ID": Expected(model.identifier),
+        "INTERFACE_ID": Expected(program.interface.identifier),
         "N_FEATURES": Expected(len(model.inputs)),
         "N_CLASSES": Expected(len(model.classes)),
         "N_SCORES": Expected(model.n_scores),
@@ -47,8 +49,15 @@ def expected_macros(module: Module) -> dict[str, Expected]:
         **_positions(module, "FEATURE_", model.feature_names),
         **_positions(module, "CLASS_", model.classes),
     }
+    stems = [name.removeprefix("FEATURE_") for name in _positions(module, "FEATURE_", model.feature_names)]
+    steps = [given.count_value for given in model.inputs]
+    for stem, step, least, most in zip(stems, steps, *program.input_limits.tolist(), strict=True):
+        expected |= {f"INPUT_MIN_{stem}": Expected(least), f"INPUT_MAX_{stem}": Expected(most)}
+        expected |= {f"INPUT_STEP_{stem}": Expected(step)} if program.arithmetic.fixed else {}
     if program.arithmetic.fixed:
-        expected["INPUT_FRACTION_BITS"] = Expected(program.input_bits.tolist())
+        expected |= {"INPUT_STEPS": Expected(steps), "NO_INPUT": Expected(-(2**31))}
+        if all(map(is_power_of_two, steps)):
+            expected["INPUT_FRACTION_BITS"] = Expected(np.rint(-np.log2(steps)).tolist())
         expected["SCORE_FRACTION_BITS"] = Expected(program.score_bits)
     return expected
 

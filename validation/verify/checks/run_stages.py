@@ -74,9 +74,23 @@ def _corrected_fault(program: Program, run: Run, rows: NDArray[np.void], found: 
         return None
     exact = oracle.corrected(model, found, x[valid])
     sizes = found.gain * (np.abs(x[valid]) + np.abs(alignment.origins)) + np.abs(exact) + np.abs(alignment.origins)
-    step = np.ldexp(1.0, -program.input_bits) if program.arithmetic.fixed else 2 * sizes * program.arithmetic.roundoff
+    step = program.input_steps if program.arithmetic.fixed else 2 * sizes * program.arithmetic.roundoff
     errors = np.abs(program.decode(rows["corrected"][valid]) - exact)
     return None if (errors <= INPUT_STEPS * step).all() else "a row is not corrected by the run's gain and offset"
+
+
+def classified_rows(program: Program, run: Run, rows: NDArray[np.void], ending: np.void) -> Floats:
+    """The measurements that the code has classified, after any correction.
+
+    Where `run_correct` rounds to counts and `run_add` does not, the oracle applies the code's correction.
+    """
+    if not program.model.alignment:
+        return program.decode(run.rows)
+    x, found = program.decode(rows["corrected"]), _correction(program, ending)
+    if found and any(function.name == "correct_values" for function in program.functions):
+        valid = rows["status"] != Status.INVALID_INPUT
+        x[valid] = oracle.corrected(program.model, found, program.decode(run.rows[valid]))
+    return x
 
 
 def _counted(run: Run) -> Ints:
@@ -93,7 +107,7 @@ def count_fault(program: Program, run: Run, rows: NDArray[np.void], ending: np.v
 def alarm_fault(program: Program, run: Run, rows: NDArray[np.void], ending: np.void) -> str | None:
     model, n_rows, rejected = program.model, int(ending["rows"]), int(ending["rejected"])
     correction, tolerance = _correction(program, ending), TOLERANCES[program.arithmetic.name]
-    parts, slack = _risk_parts(program, model.alarm, run, rows) if model.alarm else (np.zeros(3), np.zeros(3))
+    parts, slack = _risk_parts(program, model.alarm, run, rows, ending) if model.alarm else (np.zeros(3), np.zeros(3))
     exact = oracle.verdict(model, n_rows, rejected, correction, parts)
 
     def nudged(signs: tuple[int, ...]) -> Verdict:
@@ -113,10 +127,12 @@ def alarm_fault(program: Program, run: Run, rows: NDArray[np.void], ending: np.v
     return f"the risk is {risk:.6g}, and the oracle's is {parts.sum():.6g}"
 
 
-def _risk_parts(program: Program, alarm: Alarm, run: Run, rows: NDArray[np.void]) -> tuple[Floats, Floats]:
+def _risk_parts(
+    program: Program, alarm: Alarm, run: Run, rows: NDArray[np.void], ending: np.void
+) -> tuple[Floats, Floats]:
     """The oracle's, from the code's classes and scores, and the tolerance of each."""
     model, code = program.model, deployed.as_prediction(program, rows)
-    x = program.decode(rows["corrected"] if model.alignment else run.rows)
+    x = classified_rows(program, run, rows, ending)
     leads = oracle.leads(model, code.scores, np.maximum(code.class_index, 0))
     sizes = np.abs(code.scores).max(axis=1) + abs(alarm.margin)
     step = 2.0**-program.score_bits if program.arithmetic.fixed else 2 * sizes * program.arithmetic.roundoff

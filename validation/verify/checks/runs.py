@@ -6,6 +6,7 @@ user's runs are compared from end to end.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.harness.synthetic_runs import longest_run
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks.rows import compare_with_oracle
-from plainsvm.validation.verify.checks.run_stages import alarm_fault, alignment_fault, count_fault
+from plainsvm.validation.verify.checks.run_stages import alarm_fault, alignment_fault, classified_rows, count_fault
 from plainsvm.validation.verify.test_plan import Plan
 
 Answered = tuple[Run, NDArray[np.void], np.void]
@@ -72,13 +73,18 @@ def _stage_fault(module: Module, runs: list[Answered]) -> str | None:
 def _row_fault(module: Module, runs: list[Answered]) -> str | None:
     if not runs:
         return None
-    replies, rows = np.concatenate([rows for _, rows, _ in runs]), np.concatenate([run.rows for run, _, _ in runs])
-    if module.program.model.alignment:
-        replies = replies[~np.isin(replies["status"], (Status.INVALID_INPUT, Status.NOT_ALIGNED))]
-        rows = replies["corrected"]
-    if not len(rows):
+    replies = np.concatenate([rows for _, rows, _ in runs])
+    x = np.concatenate([classified_rows(module.program, *answered) for answered in runs])
+    if aligns := bool(module.program.model.alignment):
+        corrected = ~np.isin(replies["status"], (Status.INVALID_INPUT, Status.NOT_ALIGNED))
+        replies, x = replies[corrected], x[corrected]
+    if not len(x):
         return None
-    found = compare_with_oracle(module, module.program.decode(rows), replies, len(rows))
+    if aligns:  # corrected rows lie between counts
+        model = module.program.model
+        inputs = tuple(given.replace(whole=False, step=None) for given in model.inputs)
+        module = replace(module, program=replace(module.program, model=model.replace(inputs=inputs)))
+    found = compare_with_oracle(module, x, replies, len(x))
     return (fault := found.score_fault or found.label_fault) and f"within runs, {fault}"
 
 
