@@ -89,14 +89,31 @@ class DataEvidence(Value):
 
 
 class ScaledInput(Input):
+    """The scaling is None in a model with steps, whose `scaled_features` have it."""
+
+    offset: float | None = None
+    scale: float | None = None
+
+
+class ScaledFeature(Value):
+    name: str
     offset: float
     scale: float
+
+
+class StepEvidence(Value):
+    title: str
+    formulas: dict[str, str]
+    """Of each value that the step changes or makes, by its name."""
 
 
 class ModelEvidence(Value):
     identifier: str
     origin: Literal["trained", "imported", "given"]
     features: tuple[ScaledInput, ...]
+    steps: tuple[StepEvidence, ...] = ()
+    scaled_features: tuple[ScaledFeature, ...] = ()
+    """What the steps give, if there are any."""
     classes: list[str]
     rule: Literal["votes", "highest"]
     precedence: list[str]

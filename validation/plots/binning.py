@@ -1,6 +1,7 @@
 """What the figures of regions and runs are drawn from: JSON values that hold counts in bins and no single row."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Label, Model
+from plainsvm.model import Floats, Input, Ints, Label, Model
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.validation.metrics.evaluation import true_classes
 
@@ -17,6 +18,7 @@ Binned = dict[str, Any]
 BINS = 56
 RUN_BINS = 36
 MAX_RUNS = 48
+MOST_TITLE = 50
 
 
 def pack(grid: NDArray[Any]) -> list[int]:
@@ -107,6 +109,35 @@ def inside_margin(model: Model, scores: Floats, class_index: Ints, slack: float 
     return np.asarray(lead[class_index, np.arange(len(scores))] < 1 + slack)
 
 
+def after_steps(model: Model, data: Dataset | None) -> tuple[Model, Dataset | None, dict[str, str]]:
+    """The classifier and the rows from the end of the transform's steps on, where no long tail hides the bulk.
+
+    Also the title of each axis that a step has changed. A row outside the model's ranges becomes NaN.
+    """
+    model, transform = model.classifier, model.transform
+    if not transform.steps:
+        return model, data, {}
+    titles: dict[str, str] = {}
+    for step, formulas in transform.step_formulas(model.feature_names):
+        for name, formula in formulas.items():
+            is_short = name not in titles and len(formula) <= MOST_TITLE
+            titles[name] = formula if is_short else f"{titles.get(name, name + ', after')} {step.title},"
+    names = transform.names(model.feature_names)
+    ends = zip(
+        names, *transform.feature_ranges(model.ranges), transform.feature_ranges(model.usual_ranges).T, strict=True
+    )
+    inputs = tuple(
+        Input(name=name, low=low, high=high, usual=tuple(np.clip(usual, low, high))) for name, low, high, usual in ends
+    )
+    if data is not None:
+        accepted = ((model.ranges[0] <= data.x) & (data.x <= model.ranges[1])).all(axis=1)
+        x = np.full((len(data), len(names)), np.nan)
+        x[accepted] = transform.features(data.x[accepted])
+        data = replace(data, x=x, feature_names=names)
+    shorter = model.replace(inputs=inputs, transform=transform.replace(steps=()))
+    return shorter, data, {name: title.removesuffix(",") for name, title in titles.items()}
+
+
 def bin_regions(
     model: Model,
     data: Dataset | None,
@@ -119,7 +150,7 @@ def bin_regions(
     `predicted` holds the class indexes whose errors are counted, if they are not the model's own. For a model that
     aligns runs, give the aligned rows.
     """
-    model = model.classifier
+    model, data, titles = after_steps(model, data)
     axes = choose_axes(model.feature_names, data, features)
     usual = model.usual_ranges
     limits = _limits(plane(usual if data is None else data.x, axes))
@@ -141,6 +172,8 @@ def bin_regions(
         "note": f"Features that are not shown ({others}) {rest}." if others else "",
         "regions": pack(on_grid.class_index),
     }
+    if titles:
+        binned["titles"] = [titles.get(name, name) for name in binned["features"]]
     if has_margin(model):
         # Free support vectors pin the score to 1 deep inside a class, where that contour would be mere ripples.
         binned["margin"] = pack(inside_margin(model, on_grid.scores, on_grid.class_index, slack=-0.01))

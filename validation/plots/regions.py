@@ -20,6 +20,7 @@ from plainsvm.prediction.rows import predict_rows
 from plainsvm.validation.metrics.evaluation import true_classes
 from plainsvm.validation.plots.binning import (
     Binned,
+    after_steps,
     bin_regions,
     has_margin,
     inside_margin,
@@ -72,8 +73,8 @@ def add_key(figure: Figure, key: list[Artist]) -> None:
 
 def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence[str] | None) -> list[Artist]:
     """Returns the entries of the legend."""
-    model = model.classifier
     binned = bin_regions(model, data, features=features, side=400 if model.n_vectors < 1500 else 200)
+    model, data, _ = after_steps(model, data)
     shown = [model.feature_names.index(name) for name in binned["features"]]
     key = draw_regions(axes, binned)
     rng = np.random.default_rng(0)
@@ -125,7 +126,7 @@ def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence
 
 
 def _centres(model: Model) -> Floats:
-    """The kernels' centres as raw measurements, with NaN for a feature that one does not use."""
+    """The kernels' centres before the scaling, with NaN for a feature that one does not use."""
     n_features = model.transform.n_features
     parts = [np.empty((0, n_features))]
     for expansion in model.expansions:
@@ -185,9 +186,10 @@ def draw_regions(axes: Axes, binned: Binned) -> list[Artist]:
         hatching.set_edgecolor("0.75")
         hatching.set_linewidth(0)
         key.append(Patch(facecolor="white", edgecolor="0.6", hatch="////", label="no class"))
-    axes.set(xlim=binned["limits"][0], ylim=binned["limits"][1], xlabel=label(binned["features"][0], 50))
+    titles = binned.get("titles") or binned["features"]
+    axes.set(xlim=binned["limits"][0], ylim=binned["limits"][1], xlabel=label(titles[0], 50))
     if len(binned["features"]) == 2:
-        axes.set_ylabel(label(binned["features"][1], 50))
+        axes.set_ylabel(label(titles[1], 50))
     else:
         axes.set_yticks([])
     axes.set_title(binned["note"], loc="left", fontsize=8)

@@ -151,6 +151,9 @@ def _tuning(evidence: Evidence) -> Blocks:
         f"accuracy of {percent(tuning.accuracy)}. Having guided the choice, that figure is no test result. Of settings "
         "that do about equally well, the one with the fewest vectors is preferred."
     )
+    if tuning.scales:
+        tried = ", ".join(f"{scale} reached {percent(accuracy)}" for scale, accuracy in tuning.scales.items())
+        yield Text(f"Two scalings were tried, and the first was kept: {tried}.")
     if tuning.can_be_drawn:
         caption = "Cross-validated accuracy and size for each setting that was tried."
         yield Figure(partial(tuning_figure, tuning), caption)

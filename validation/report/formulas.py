@@ -33,7 +33,11 @@ def model_formulas(evidence: Evidence) -> Blocks:
     yield Heading("Formulas")
     if model.aligns:
         yield Text("First each run's gain and offset are estimated from its own rows, without labels, and undone.")
-    yield Text("The measurements x are scaled to the inputs u:")
+    for number, step in enumerate(model.steps):
+        changed = "replaces these values" if number else "replaces these measurements"
+        yield Text(f"{'Then' if number else 'First'} the step {step.title} {changed}:")
+        yield from table(("value", "becomes"), step.formulas.items(), "ll")
+    yield Text(f"The {'resulting values' if model.steps else 'measurements'} x are scaled to the inputs u:")
     if model.projected:
         yield Formula(f"z[j] = {Scaling.formula},   u = {Projection.formula}   ({model.projected} inputs)")
     else:
@@ -94,12 +98,17 @@ def formulas_and_example(evidence: Evidence) -> Blocks:
     example = evidence.code.example
     aligned = " It is taken as already aligned." * evidence.model.aligns
     yield Text(f"This row is made up.{aligned} A calculator can follow each step, to within the last digit or two.")
-    yield Heading("Step 1: scale the measurements")
+    yield Heading(f"Step 1: {'transform and ' * bool(example.stepped)}scale the measurements")
+    values = example.x
+    if example.stepped:
+        yield from _steps(evidence.model, example)
+        values = list(example.stepped[-1].values())
+    scalings = [dict(feature) for feature in evidence.model.scaled_features or evidence.model.features]
     yield from table(
         ("feature", "x", "offset", "scale", "(x − offset) × scale"),
         (
-            (feature.name, *map(_digits, (x, feature.offset, feature.scale, z)))
-            for feature, x, z in zip(evidence.model.features, example.x, example.scaled, strict=True)
+            (feature["name"], *map(_digits, (x, feature["offset"], feature["scale"], z)))
+            for feature, x, z in zip(scalings, values, example.scaled, strict=True)
         ),
         "lr",
     )
@@ -124,6 +133,15 @@ def formulas_and_example(evidence: Evidence) -> Blocks:
         lines = function.code.splitlines()
         cut = [f"… and {len(lines) - MOST_LINES:,} more lines in {evidence.name}.c"] if len(lines) > MOST_LINES else []
         yield Code(function.name, function.purpose, function.formula, "\n".join(lines[:MOST_LINES] + cut))
+
+
+def _steps(model: ModelEvidence, example: WorkedExample) -> Blocks:
+    """A model of windows takes several values of each measurement, one sample after another."""
+    measured = ((feature.name, example.x[j :: len(model.features)]) for j, feature in enumerate(model.features))
+    yield from table(("measurement", "value"), ((name, ", ".join(map(_digits, x))) for name, x in measured), "lr")
+    for step, values in zip(model.steps, example.stepped, strict=True):
+        rows = ((name, formula, _digits(values[name])) for name, formula in step.formulas.items())
+        yield from table((step.title, "formula", "result"), rows, "llr")
 
 
 def _kernel_and_score(evidence: Evidence, example: WorkedExample) -> Blocks:

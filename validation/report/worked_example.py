@@ -50,6 +50,8 @@ class FirstCall(Value):
 
 class WorkedExample(Value):
     x: list[float]
+    stepped: tuple[dict[str, float], ...] = ()
+    """The values after each step of the transform, by name."""
     scaled: list[float]
     score: int
     """The score that is worked out."""
@@ -88,6 +90,7 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
     by_vote = model.head.pairwise and not model.head.probabilities_decide
     return WorkedExample(
         x=x.tolist(),
+        stepped=_after_each_step(model, x),
         scaled=z.tolist(),
         score=score,
         coordinates=coordinates,
@@ -109,8 +112,19 @@ def work_example(program: Program, known_rows: Floats) -> WorkedExample:
     )
 
 
+def _after_each_step(model: Model, x: Floats) -> tuple[dict[str, float], ...]:
+    names, found = model.feature_names, []
+    for step in model.transform.steps:
+        names, x = step.names(names), step.apply(x)
+        found.append(dict(zip(names, x.tolist(), strict=True)))
+    return tuple(found)
+
+
 def input_names(model: Model, expansion: Expansion) -> list[str]:
-    names = [f"u{j + 1}" for j in range(model.transform.width)] if model.transform.projection else model.feature_names
+    transform = model.transform
+    names = (
+        [f"u{j + 1}" for j in range(transform.width)] if transform.projection else transform.names(model.feature_names)
+    )
     return [" × ".join(names[j] for j in factors) for factors in expansion.factors()]
 
 
@@ -118,6 +132,8 @@ def _made_up_row(model: Model, known_rows: Floats) -> Floats:
     """Between two places where the model is active, in round numbers."""
     probes = probe_rows(model, CANDIDATES)
     low, high, least, most = np.array([(f.low, f.high, *f.usual) for f in model.inputs]).T
+    if model.transform.steps:  # the span of a long tail would round the whole bulk to one number
+        least, most = np.quantile(probes, [0.25, 0.75], axis=0)
     step = 10 ** np.floor(np.log10(np.where(most > least, most - least, 1) / 50))
     step = np.where([feature.whole for feature in model.inputs], np.maximum(step, 1), step)
     rounded = np.rint((0.85 * probes + 0.15 * np.roll(probes, 1, axis=0)) / step) * step

@@ -16,7 +16,15 @@ from plainsvm.model import Expansion, Floats, Model
 from plainsvm.prediction.runs import aligned
 from plainsvm.provenance import reported_provenance
 from plainsvm.trainer.settings import Settings
-from plainsvm.validation.evidence import CodeEvidence, Listing, ModelEvidence, ScaledInput, Tool
+from plainsvm.validation.evidence import (
+    CodeEvidence,
+    Listing,
+    ModelEvidence,
+    ScaledFeature,
+    ScaledInput,
+    StepEvidence,
+    Tool,
+)
 from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.report.worked_example import input_names, work_example
 from plainsvm.validation.verify.misra import Misra
@@ -48,11 +56,16 @@ def describe_model(
     provenance = reported_provenance(model.provenance)
     learned = provenance.compaction is not None
     made_here = origin == "trained" or (origin == "imported" and learned)
-    scalings = zip(model.inputs, model.transform.scaling.parameters(), strict=True)
+    transform, names = model.transform, model.feature_names
+    scalings = transform.scaling.parameters()
+    of_inputs = zip(model.inputs, [{}] * len(names) if transform.steps else scalings, strict=True)
+    of_features = zip(transform.names(names), scalings, strict=True) if transform.steps else ()
     return ModelEvidence(
         identifier=model.identifier,
         origin=origin,
-        features=tuple(ScaledInput.model_validate(dict(given) | numbers) for given, numbers in scalings),
+        features=tuple(ScaledInput.model_validate(dict(given) | numbers) for given, numbers in of_inputs),
+        steps=tuple(StepEvidence(title=step.title, formulas=texts) for step, texts in transform.step_formulas(names)),
+        scaled_features=tuple(ScaledFeature(name=name, **numbers) for name, numbers in of_features),
         classes=classes,
         rule=model.head.rule,
         precedence=[classes[k] for k in model.precedence],
