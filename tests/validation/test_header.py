@@ -4,11 +4,13 @@ import re
 from contextlib import ExitStack
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import plainsvm
 from plainsvm.codegen.backends import sources
 from plainsvm.codegen.build import build
+from plainsvm.model import describe_inputs
 from plainsvm.validation.harness.header import read_header
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.targets.catalogue import HOST
@@ -16,6 +18,7 @@ from plainsvm.validation.targets.compilers import compiler_for
 from plainsvm.validation.targets.processes import workspace
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks.header import check_header, expected_macros
+from support import random_rows
 from support.kinds import FLOATING_ONLY, KINDS
 from support.verifying import checks, verify_quickly
 
@@ -44,7 +47,16 @@ def test_each_macro_is_read_and_fails_if_it_is_a_little_off(arithmetic):
     assert outcome(module, stated).outcome == "passed"
     for name, value in stated.items():
         off = value + "0" if isinstance(value, str) else [*value[:-1], value[-1] * 0.98 if value[-1] else 1]
-        assert f"M_{name} is" in outcome(module, stated | {name: off}).detail
+        assert f"m_{name} ".lower() in outcome(module, stated | {name: off}).detail.lower()
+
+
+@pytest.mark.parametrize("step", [0.001, 0.1, 1, 3, 4])
+def test_the_helper_passes_at_any_step(step):
+    x = np.rint(random_rows(1) / step) * step
+    inputs = describe_inputs(["x1", "x2", "x3"], x, steps={"x1": step, "x2": min(step, 0.1) / 7})
+    module = Module.generated(build(KINDS["rbf"].replace(inputs=inputs), "fixed"), "m")
+    with workspace(module.c_files) as folder:
+        assert outcome(module, read_header(module, compiler_for(HOST), folder)).outcome == "passed"
 
 
 def test_the_compiler_reads_the_header():
@@ -60,6 +72,7 @@ def test_the_compiler_reads_the_header():
     ("pattern", "replacement", "failed"),
     [
         (r"FEATURE_X1 0U((?:.*\n)+?.*)FEATURE_X2", r"FEATURE_X2 0U\1FEATURE_X1", set()),
+        (r"\(rest > 0.5\)", "(rest > 0.1)", set()),
         (r"(_ERROR_BOUND) \S+", r"\1 1e-150", {"scores against the oracle"}),
         (r"(_SCORE_FRACTION_BITS) (\d+)", r"\1 (\2 - 1)", {"scores against the oracle"}),
     ],

@@ -3,12 +3,25 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
+from plainsvm.model import Floats, Model
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import PATIENCE, compile_text, output_of
 from plainsvm.validation.targets.compilers import Compiler
 
 Stated = dict[str, str | list[float]]
 """By name, without the module's prefix. A single number is a list of one."""
+ENCODED = "encode"
+"""Under this name stands what that helper of integer code gives for `trial_measurements`."""
+
+
+def trial_measurements(model: Model) -> Floats:
+    """(trials, inputs): on a count and to either side of one, at the ends of the range and beyond them, and NaN."""
+    steps = np.array([given.count_value for given in model.inputs])
+    low, high = model.ranges
+    on_counts = [np.rint(x / steps) + fraction for x in (low, model.middle, high) for fraction in (0, 0.25, -0.25)]
+    return np.vstack([np.array(on_counts) * steps, low - steps, high + steps, high + steps * 2**32, low * np.nan])
 
 
 def read_header(module: Module, compiler: Compiler, folder: Path) -> Stated:
@@ -19,6 +32,8 @@ def read_header(module: Module, compiler: Compiler, folder: Path) -> Stated:
     starts = constants | dict(re.findall(rf"^#define ({prefix}\w+) [\s\\]*(\S)", text, re.MULTILINE))
     source = module.render(
         "header.c",
+        encoded=ENCODED,
+        measurements=trial_measurements(module.program.model).ravel().tolist() * module.program.arithmetic.fixed,
         texts=[name for name, start in starts.items() if start == '"'],
         lists=[name for name, start in starts.items() if start == "{"],
         singles=[name for name, start in starts.items() if start not in '"{'],

@@ -7,13 +7,15 @@ import numpy as np
 
 from plainsvm.codegen.backends.names import macro_stem
 from plainsvm.codegen.program import SELF_TEST_FAILED
-from plainsvm.model import Status, Verdict
-from plainsvm.model.inputs import is_power_of_two
+from plainsvm.model import Model, Status, Verdict
+from plainsvm.model.inputs import grid_tolerance, is_between_counts, is_power_of_two
 from plainsvm.text import some_of
 from plainsvm.validation import oracle
-from plainsvm.validation.harness.header import Stated
+from plainsvm.validation.harness.header import ENCODED, Stated, trial_measurements
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.verify.checklist import Checklist
+
+NO_INPUT = -(2**31)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def expected_macros(module: Module) -> dict[str, Expected]:
         expected |= {f"INPUT_MIN_{stem}": Expected(least), f"INPUT_MAX_{stem}": Expected(most)}
         expected |= {f"INPUT_STEP_{stem}": Expected(step)} if program.arithmetic.fixed else {}
     if program.arithmetic.fixed:
-        expected |= {"INPUT_STEPS": Expected(steps), "NO_INPUT": Expected(-(2**31))}
+        expected |= {"INPUT_STEPS": Expected(steps), "NO_INPUT": Expected(NO_INPUT)}
         if all(map(is_power_of_two, steps)):
             expected["INPUT_FRACTION_BITS"] = Expected(np.rint(-np.log2(steps)).tolist())
         expected["SCORE_FRACTION_BITS"] = Expected(program.score_bits)
@@ -80,6 +82,8 @@ def check_header(checklist: Checklist, stated: Stated) -> Module:
             faults += [] if wanted.optional else [f"{macro} is missing"]
         elif not wanted.admits(stated[name]):
             faults.append(f"{macro} is {_shown(stated[name])} and should be {_shown(wanted.value)}")
+    if module.program.arithmetic.fixed and stated[ENCODED] != _trial_counts(module.program.model):
+        faults.append(f"{module.name}_encode gives a wrong count, or refuses the wrong measurements")
     checked = len(stated.keys() & expected.keys())
     checklist.judge("header", some_of(faults, 4), f"{checked:,} macros and constants have the model's values")
 
@@ -91,6 +95,15 @@ def check_header(checklist: Checklist, stated: Stated) -> Module:
     usual_bound = np.minimum(np.minimum(program.usual_bound, bound), number("USUAL_ERROR_BOUND", np.inf))
     score_bits = int(number("SCORE_FRACTION_BITS", program.score_bits))
     return replace(module, program=replace(program, bound=bound, usual_bound=usual_bound, score_bits=score_bits))
+
+
+def _trial_counts(model: Model) -> list[float]:
+    """The nearest count, unless the measurement is out of range, or between two counts where it must be on one."""
+    x, (low, high) = trial_measurements(model), model.ranges
+    exact = x / [given.count_value for given in model.inputs]
+    tolerances = np.array([grid_tolerance(given.count_value) for given in model.inputs])
+    between = is_between_counts(exact, tolerances) & [given.is_count for given in model.inputs]
+    return list(np.where((low <= x) & (x <= high) & ~between, np.rint(exact), NO_INPUT).ravel())
 
 
 def _shown(value: str | float | Sequence[float]) -> str:
