@@ -120,7 +120,8 @@ def normalise(body: Body, mantissa: Variable, octave: Variable, octaves: int) ->
     for width in (octaves >> halvings for halvings in range(1, octaves.bit_length())):
         counted = constant(f"OCTAVES_{width}", "One stride of the search for an octave.", width, Type.I32)
         if mantissa.type.kind == "f":
-            with body.when(mantissa >= power_of_two(width, mantissa.type)):
+            tie = "the tie is the end of one piece and the start of the next; it was tried, and both give the same"
+            with body.when((mantissa >= power_of_two(width, mantissa.type)).equivalent(tie, once_tried=True)):
                 body.set(mantissa, mantissa * power_of_two(-width, mantissa.type))
                 body.add(octave, counted)
         else:

@@ -103,7 +103,6 @@ class Inverted(SVC):
     ("estimator", "reason"),
     [
         (pipe(Normalizer(), SVC()), "Normalizer"),
-        (pipe(MinMaxScaler(clip=True), SVC()), "clip=True"),
         (SVC(kernel=lambda a, b: a @ b.T / 1e9), "Python function"),
         (SVC(break_ties=True), "break_ties"),
         (SVC(kernel="poly", degree=0), "degree"),

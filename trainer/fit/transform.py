@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from math import ceil
 
 import numpy as np
@@ -38,18 +39,10 @@ def fit_transform(settings: Settings, names: Sequence[str], x: Floats, weights: 
     clips = {j: numbers for j, (kind, numbers) in declared.items() if kind == "clip"}
     logs = {j: (_floor(names[j], x[:, j]), 0.0) for j, (kind, _) in declared.items() if kind == "log"}
 
-    for warp, fields, chosen in (
-        (Clip, ("lows", "highs"), clips),
-        (Log, ("floors", "shifts"), logs),
-        (Asinh, ("centres", "cofactors"), asinhs),
-    ):
-        if columns := sorted(chosen):
-            numbers = dict(zip(fields, np.array([chosen[j] for j in columns]).T, strict=True))
-            steps.append(warp.model_validate({"columns": columns, **numbers}))
-            x = steps[-1].apply(x)
-    return Transform(
-        steps=tuple(steps), scaling=Scaling.fit(x, method, weights) if clips or logs or asinhs else scaling
-    )
+    warps = [warp.over(chosen) for warp, chosen in ((Clip, clips), (Log, logs), (Asinh, asinhs)) if chosen]
+    if warps:
+        scaling = Scaling.fit(reduce(lambda rows, warp: warp.apply(rows), warps, x), method, weights)
+    return Transform.model_validate({"steps": [*steps, *warps], "scaling": scaling})
 
 
 def transform_of(data: Dataset, settings: Settings) -> Transform:
@@ -77,9 +70,13 @@ def within_domain(inputs: Sequence[Input], transform: Transform) -> tuple[Input,
             break
         for j, floor in zip(step.columns, step.floors, strict=True) if isinstance(step, Log) else ():
             if kept[j].range_is_guessed and j not in changed:
-                kept[j] = kept[j].narrowed(ceil(floor) if kept[j].whole else float(floor), kept[j].high)
+                kept[j] = above(kept[j], float(floor))
         changed.update(step.columns)
     return tuple(kept)
+
+
+def above(given: Input, floor: float) -> Input:
+    return given.replace(low=max(given.low, ceil(floor) if given.whole else floor))
 
 
 def _rounded(number: float) -> float:

@@ -1,13 +1,22 @@
-"""The scalers and projections in front of a classifier, composed into one map."""
+"""The warps, scalers and projections in front of a classifier, composed into one map."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plainsvm.model import Floats, Projection, require
+from plainsvm.errors import InputError
+from plainsvm.model import Floats, Projection, Scaling, Transform, require
+from plainsvm.model.steps import Asinh, Clip, Log, Warp
+
+Chain = tuple[tuple[type[Warp], tuple[float, ...]], ...]
+"""The warps of one feature, in their order, each with its numbers."""
+
+
+class Unsupported(InputError):
+    """A sound model that no Model equals. The message is the reason."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +70,15 @@ def between(low: ArrayLike, high: ArrayLike, margin: Floats | None = None) -> Ex
 
 @dataclass(frozen=True, eq=False)
 class Affine:
-    """(x - offset) * scale, and then the projection if there is one."""
+    """(x - offset) * scale, and then the projection if there is one. x is what the warps make of the raw values."""
 
     offset: Floats
     scale: Floats
     projection: Projection | None = None
     extent: Extent | None = None
     """Of x, as far as the steps tell it."""
+    warps: Mapping[int, Chain] = field(default_factory=dict)
+    """By feature."""
 
     @classmethod
     def identity(cls, n_features: int) -> Self:
@@ -77,7 +88,11 @@ class Affine:
     def side_by_side(cls, width: int, parts: Sequence[tuple[Sequence[int], "Affine"]]) -> Self:
         """Each part maps its columns, and the results are joined. A column is scaled as its first part scales it."""
         offset, scale, extent = np.zeros(width), np.ones(width), None
+        warps: dict[int, Chain] = {}
         for columns, part in reversed(parts):
+            for k, column in enumerate(columns):
+                if warps.setdefault(column, part.warps.get(k, ())) != part.warps.get(k, ()):
+                    raise Unsupported("it uses one column twice, with different nonlinear steps")
             offset[list(columns)], scale[list(columns)] = part.offset, part.scale
             if known := part.extent and part.extent.placed(columns, width):
                 extent = known.filled(extent) if extent else known
@@ -85,7 +100,19 @@ class Affine:
         matrix = np.vstack([m.matrix @ np.eye(width)[list(own)] for m, (own, _) in zip(maps, parts, strict=True)])
         added = np.hstack([m.offset for m in maps])
         is_identity = np.array_equal(matrix, np.eye(width)) and not added.any()
-        return cls(offset, scale, None if is_identity else Projection(matrix=matrix, offset=added), extent)
+        projection = None if is_identity else Projection(matrix=matrix, offset=added)
+        return cls(offset, scale, projection, extent, {column: chain for column, chain in warps.items() if chain})
+
+    @property
+    def transform(self) -> Transform:
+        """Warps of one kind and one place in their chains become one step."""
+        groups: dict[tuple[int, type[Warp]], dict[int, tuple[float, ...]]] = {}
+        for column, chain in sorted(self.warps.items()):
+            for depth, (kind, numbers) in enumerate(chain):
+                groups.setdefault((depth, kind), {})[column] = numbers
+        steps = [kind.over(groups[depth, kind]) for depth, kind in sorted(groups, key=lambda key: key[0])]
+        scaling = Scaling(offsets=self.offset, scales=self.scale)
+        return Transform.model_validate({"steps": steps, "scaling": scaling, "projection": self.projection})
 
     @property
     def width(self) -> int:
@@ -98,6 +125,29 @@ class Affine:
             return self.projected(np.diag(factor), after - before * factor)
         return replace(self, offset=self.offset + (before - after / factor) / self.scale, scale=self.scale * factor)
 
+    def warped(self, step: Warp) -> Self:
+        """Followed by the step, which moves in front of the scaling."""
+        if self.projection:
+            raise Unsupported(f"its {step.title} follows a projection or a selection of features, and must come before")
+        offset, scale, warps = self.offset.copy(), self.scale.copy(), dict(self.warps)
+        for j, (a, b) in step.by_column().items():
+            o, s = float(offset[j]), float(scale[j])
+            if isinstance(step, Clip):
+                numbers = tuple(sorted((o + a / s, o + b / s)))
+            elif isinstance(step, Asinh):
+                numbers, offset[j], scale[j] = (o + a / s, b / abs(s)), 0, np.sign(s)
+            elif isinstance(step, Log) and s > 0:
+                shift = b / s - o
+                numbers, offset[j], scale[j] = (max(o + a / s, abs(shift) * 2**-40 - shift), shift), -np.log(s), 1
+            else:
+                raise Unsupported(f"its {step.title} follows a scaling by a negative factor")
+            warps[j] = (*warps.get(j, ()), (type(step), numbers))
+        extent = self.extent
+        if extent and not isinstance(step, Clip):
+            others = np.setdiff1d(np.arange(len(offset)), step.columns).tolist()
+            extent = extent.take(others).placed(others, len(offset)) if others else None
+        return replace(self, offset=offset, scale=scale, extent=extent, warps=warps)
+
     def projected(self, matrix: ArrayLike, add: ArrayLike = 0.0) -> Self:
         """Followed by matrix @ u + add."""
         outer = np.asarray(matrix, dtype=np.float64)
@@ -109,18 +159,23 @@ class Affine:
 
     def then(self, other: "Affine") -> Self:
         require(len(other.offset) == self.width, "a step does not fit the step before it")
-        joined = self.knowing(other.extent).scaled(other.offset, other.scale)
+        joined = self
+        for step in other.transform.final_warps:
+            joined = joined.warped(step)
+        joined = joined.knowing(other.extent).scaled(other.offset, other.scale)
         return joined.projected(other.projection.matrix, other.projection.offset) if other.projection else joined
 
     def of_columns(self, columns: Sequence[int]) -> Self:
         """As a map of these columns alone. The others must have no say."""
         kept = list(columns)
         projection = self.projection and self.projection.replace(matrix=self.projection.matrix[:, kept])
-        return type(self)(self.offset[kept], self.scale[kept], projection, self.extent and self.extent.take(kept))
+        extent = self.extent and self.extent.take(kept)
+        warps = {k: self.warps[column] for k, column in enumerate(kept) if column in self.warps}
+        return type(self)(self.offset[kept], self.scale[kept], projection, extent, warps)
 
     def apply(self, x: Floats) -> Floats:
-        scaled = (x - self.offset) * self.scale
-        return self.projection.apply(scaled) if self.projection else scaled
+        """From raw values."""
+        return self.transform.apply(x)
 
     def unscaled(self, scaled: Floats) -> Floats:
         """The x whose values before the projection are these."""
@@ -139,7 +194,7 @@ class Affine:
         return replace(self, extent=self.extent.filled(raw) if self.extent else raw)
 
     def after(self, other: "Affine") -> Projection:
-        """The same map, from the features as `other` scales them."""
+        """The same map, from x as `other` scales it."""
         rescaled = Affine.identity(len(self.scale)).projected(
             np.diag(self.scale / other.scale), (other.offset - self.offset) * self.scale
         )
@@ -150,7 +205,7 @@ class Affine:
 
     def same_as(self, other: "Affine") -> bool:
         scaling = np.array_equal(self.offset, other.offset) and np.array_equal(self.scale, other.scale)
-        return scaling and self.projection == other.projection
+        return scaling and self.projection == other.projection and self.warps == other.warps
 
     def _for_each(self, value: ArrayLike) -> Floats:
         return np.broadcast_to(np.asarray(value, dtype=np.float64).ravel(), self.width)

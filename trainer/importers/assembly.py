@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from plainsvm.model import Expansion, HighestScore, Input, Model, Projection, Scaling, Transform, Votes, require
+from plainsvm.model import Expansion, HighestScore, Input, Model, Projection, Votes, require
 from plainsvm.trainer.fit.merging import merge_expansions
-from plainsvm.trainer.importers.machines import Machine, in_sorted_order
+from plainsvm.trainer.importers.machines import Machine, Unsupported, in_sorted_order
 
 
 def assemble(machines: Sequence[Machine], inputs: Sequence[Input]) -> Model:
@@ -32,9 +32,7 @@ def assemble(machines: Sequence[Machine], inputs: Sequence[Input]) -> Model:
     return Model(
         inputs=tuple(inputs),
         classes=first.classes,
-        transform=Transform(
-            scaling=Scaling(offsets=first.affine.offset, scales=first.affine.scale), projection=projection
-        ),
+        transform=first.affine.transform.replace(projection=projection),
         intercepts=np.hstack([member.intercepts for member in members]),
         expansions=expansions,
         head=head(precedence=precedence, members=len(members), probabilities=probabilities),
@@ -46,6 +44,8 @@ def side_by_side(members: Sequence[Machine]) -> tuple[tuple[Expansion, ...], Pro
     first = members[0]
     if len(members) == 1:
         return first.expansions, first.affine.projection
+    if any(member.affine.warps != first.affine.warps for member in members):
+        raise Unsupported("its parts clip or warp the features differently; put that step in front of them all")
     shared = all(member.affine.same_as(first.affine) for member in members)
     n_scores = sum(len(member.intercepts) for member in members)
     parts = []

@@ -107,7 +107,10 @@ def finish(
             named = dict(zip(sorted_labels(source.classes), source.class_names, strict=True))
             model = assemble([replace(m, classes=tuple(named[c] for c in m.classes)) for m in members], inputs)
         if x is not None:
-            plausibility.check_rows(model, source, x, labels, None if by_name else columns or names)
+            # What the source knows of its training data is of the values after the warps.
+            unwarped = replace(source, members=[replace(m, affine=replace(m.affine, warps={})) for m in members])
+            tested, rows = model.with_transform(steps=()), model.transform.features(x)
+            plausibility.check_rows(tested, unwarped, rows, labels, None if by_name else columns or names)
         return model.replace(
             label_column=labels.column if labels else source.label_column or model.label_column,
             run_column=runs.column if runs else None,

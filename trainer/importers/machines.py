@@ -28,13 +28,10 @@ from plainsvm.model import (
 from plainsvm.tables.limits import MAX_CLASSES
 from plainsvm.tables.opening import parsing, reason_of
 from plainsvm.trainer.importers.affine import Affine, Scaler
+from plainsvm.trainer.importers.affine import Unsupported as Unsupported
 
 LIBSVM_KERNELS: tuple[KernelKind, ...] = ("linear", "poly", "rbf", "sigmoid")
 """In the order of LIBSVM's numbers for them."""
-
-
-class Unsupported(InputError):
-    """A sound model that no Model equals. The message is the reason."""
 
 
 @contextmanager
@@ -105,7 +102,7 @@ class Source:
 
     @property
     def is_scaled(self) -> bool:
-        return bool((self.members[0].affine.scale != 1).any())
+        return bool((self.members[0].affine.scale != 1).any() or self.members[0].affine.warps)
 
     def behind(self, scaler: Scaler | None) -> Self:
         """With a scaler in front. One that knows some of the features by name scales just those."""

@@ -7,9 +7,11 @@ import numpy as np
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, describe_inputs
 from plainsvm.model.names import by_feature
+from plainsvm.model.steps import Log
 from plainsvm.progress import notice
+from plainsvm.trainer.fit.transform import LOG_MARGIN, above
 from plainsvm.trainer.importers.affine import Extent, between
-from plainsvm.trainer.importers.machines import Machine
+from plainsvm.trainer.importers.machines import Machine, Unsupported
 
 Ranges = Mapping[str, tuple[float, float]]
 
@@ -17,6 +19,19 @@ UNKNOWN_REACH = 1e9
 
 
 def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges) -> list[Input]:
+    """Where a feature's first warp is a logarithm, a guessed range ends short of the values that have none."""
+    inputs = _ranged(machine, names, x, declared)
+    for j, ((kind, (_, shift)), *_) in machine.affine.warps.items():
+        if kind is Log and inputs[j].range_is_guessed:
+            if (least := inputs[j].usual[0] + shift) <= 0:
+                raise Unsupported(
+                    f"{names[j]!r} goes down to {inputs[j].usual[0]:g} in the data, which has no logarithm"
+                )
+            inputs[j] = above(inputs[j], least / LOG_MARGIN - shift)
+    return inputs
+
+
+def _ranged(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges) -> list[Input]:
     if x is not None:
         complete = x[np.isfinite(x).all(axis=1)]
         if not len(complete):
@@ -33,6 +48,14 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
     margin = np.where(margin > 0, np.maximum(margin, 3 * (most - least)), 100 * np.maximum(np.abs(most), 1))
     unknown = np.isnan(least)
     least[unknown], most[unknown], margin[unknown] = -UNKNOWN_REACH, UNKNOWN_REACH, 0
+    if warped := sorted(machine.affine.warps):  # so far, these are the ends after the warps
+        ends = machine.affine.transform.inputs_of(np.array([least, most]))
+        ends = np.where(unknown, ends.clip(-UNKNOWN_REACH, UNKNOWN_REACH), ends)
+        least[warped], most[warped] = ends[:, warped]
+        for j, ((kind, (_, shift)), *_) in machine.affine.warps.items():
+            if kind is Log:
+                least[j] = max(least[j], max(abs(shift) / 64, 1 / UNKNOWN_REACH) - shift)
+        margin[warped] = (50 * np.where(most > least, most - least, np.abs(most) + 1) * ~unknown)[warped]
     how = f"is unknown and is set to ±{UNKNOWN_REACH:,.0f}"
     if extents:
         how = f"is a generous guess from its {' and '.join(extents)}" + f", or else {how}" * bool(unknown.any())

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
-from plainsvm.codegen.ir.nodes import Expr, Function, Type
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, index, table
+from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Function, Type, Variable
 from plainsvm.codegen.numerics.arithmetic import Stored
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import Vector
 from plainsvm.model import Floats
+
+MOST_COPIES_WRITTEN_OUT = 8
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,19 @@ class ColumnWriter:
         """For a formula: the column of round k."""
 
     def rounds(self) -> Iterator[tuple[Expr, Expr]]:
-        """Passes on the other values. Then for each of the step's columns: its number among them, and the column."""
-        if self.partial:
-            for j in self.body.each("j", self.before.length, unrolled=1):
-                self.body.set(self.y[j], self.x[j])
+        """For each of the step's columns: its number among them, and the column. Then the other values are copied."""
         for k in self.body.each("k", self.length, unrolled=1):
-            yield k, self.body.let("column", self.places[k].to(Type.INDEX)) if self.partial else k
+            yield k, self._column("column", self.places, k) if self.partial else k
+        others = np.setdiff1d(np.arange(len(self.before.bits)), self.columns)
+        if self.partial:
+            copied = table(f"{self.name}_copied", f"The columns that {self.name} copies.", others)
+            length = count(f"{self.name}_COPIES", f"The values that {self.name} copies.", len(others))
+            for j in self.body.each("j", length, unrolled=MOST_COPIES_WRITTEN_OUT):
+                column = index(others[int(j.value)]) if isinstance(j, Const) else self._column("other", copied, j)
+                self.body.set(self.y[column], self.x[column])
+
+    def _column(self, name: str, places: ConstTable, k: Expr) -> Variable:
+        return self.body.let(name, places[k].to(Type.INDEX))
 
     def number(self, name: str, doc: str, values: NDArray[Any], k: Expr, kind: Type) -> tuple[Expr, str]:
         """A number for each column, and its text in a formula. It needs no table if all are equal."""

@@ -10,7 +10,7 @@ from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 
-from plainsvm.model import Model, Probabilities, Transform
+from plainsvm.model import Model, Probabilities
 from plainsvm.progress import notice
 from plainsvm.trainer.estimator import SVC
 from plainsvm.trainer.importers.affine import Affine, between
@@ -152,10 +152,15 @@ def _own_machine(model: Model, affine: Affine) -> Machine:
             "rejection, run checks and specialists cannot follow other steps; "
             "fit plainsvm.SVC on the raw features, which it scales itself, and take its model_"
         )
-    (low, high), scaling = model.usual_ranges, model.transform.scaling
-    if model.transform != Transform(scaling=scaling):
-        raise Unsupported("only a plainsvm.SVC that merely scales its features can follow other steps")
-    affine = affine.knowing(between(low, high, model.ranges[1] - high)).scaled(scaling.offsets, scaling.scales)
+    transform = model.transform
+    if transform.projection or transform.final_warps != transform.steps:
+        raise Unsupported("only a plainsvm.SVC that merely warps and scales its features can follow other steps")
+    if transform.steps and affine.projection:
+        raise Unsupported("its plainsvm.SVC warps features that were projected or selected; give it scale='standard'")
+    for step in transform.final_warps:
+        affine = affine.warped(step)
+    (low, high), most = transform.feature_ranges(model.usual_ranges), transform.feature_ranges(model.ranges)[1]
+    affine = affine.knowing(between(low, high, most - high)).scaled(transform.scaling.offsets, transform.scaling.scales)
     return Machine(affine, model.classes, model.head.rule, model.expansions, model.intercepts, model.head.probabilities)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from plainsvm.model import Floats
+from plainsvm.model.steps import Clip
 from plainsvm.trainer.estimator import SVC
 from plainsvm.trainer.importers.affine import Affine, Scaler, around, between
 from plainsvm.trainer.importers.machines import Unsupported
+from plainsvm.trainer.importers.scikit.functions import through_function
 
 
 def dense(array: Any) -> Floats:
@@ -90,7 +93,7 @@ def read_scaler(steps: Sequence[Any]) -> Scaler:
     columns, names = used_columns(steps[0])
     working = [part for step in steps for part in working_steps(step)]
     affine = through(Affine.identity(n_columns(steps[0])), working).of_columns(columns)
-    x = affine.offset + np.random.default_rng(0).normal(size=(20, len(columns))) / affine.scale
+    x = affine.transform.inputs_at(np.random.default_rng(0).normal(size=(20, len(columns))))
     theirs = as_given(steps[0], x)
     with warnings.catch_warnings(action="ignore"):  # of an array without feature names
         for step in steps:
@@ -109,16 +112,16 @@ def through(affine: Affine, steps: Sequence[Any]) -> Affine:
 def _followed_by(affine: Affine, step: Any) -> Affine:
     check_fitted(step)
     kind = type(step)
-    if getattr(step, "clip", False):
-        raise Unsupported(f"its {kind.__name__} has clip=True, which is not affine")
     if kind is preprocessing.StandardScaler:
         if step.var_ is not None:
             affine = affine.knowing(around(step.mean_, np.sqrt(dense(step.var_)), np.max(step.n_samples_seen_)))
         return affine.scaled(step.mean_ if step.with_mean else 0, 1 / dense(step.scale_) if step.with_std else 1)
     if kind is preprocessing.MinMaxScaler:
-        return affine.knowing(between(step.data_min_, step.data_max_)).scaled(0, step.scale_, step.min_)
+        scaled = affine.knowing(between(step.data_min_, step.data_max_)).scaled(0, step.scale_, step.min_)
+        return _clipped(scaled, step, step.feature_range)
     if kind is preprocessing.MaxAbsScaler:
-        return affine.knowing(between(-step.max_abs_, step.max_abs_)).scaled(0, 1 / dense(step.scale_))
+        scaled = affine.knowing(between(-step.max_abs_, step.max_abs_)).scaled(0, 1 / dense(step.scale_))
+        return _clipped(scaled, step, (-1, 1))
     if kind is preprocessing.RobustScaler:
         if step.with_centering and step.with_scaling:  # it is chosen for data with far outliers
             affine = affine.knowing(around(step.center_, step.scale_, n_rows=1e7))
@@ -137,10 +140,18 @@ def _followed_by(affine: Affine, step: Any) -> Affine:
         return _by_columns(affine, step)
     if kind is preprocessing.FunctionTransformer and step.func is None:  # a fitted ColumnTransformer's "passthrough"
         return affine
+    if kind is preprocessing.FunctionTransformer:
+        return through_function(affine, partial(step.func, **step.kw_args or {}))
     raise Unsupported(
         f"its step {kind.__name__} is none of StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA, "
-        "TruncatedSVD, LinearDiscriminantAnalysis, the feature selectors and a ColumnTransformer of these"
+        "TruncatedSVD, LinearDiscriminantAnalysis, FunctionTransformer, the feature selectors and a "
+        "ColumnTransformer of these"
     )
+
+
+def _clipped(affine: Affine, scaler: Any, limits: Sequence[float]) -> Affine:
+    clips = getattr(scaler, "clip", False)
+    return affine.warped(Clip.over(dict.fromkeys(range(affine.width), limits))) if clips else affine
 
 
 def _principal_components(affine: Affine, pca: Any) -> Affine:

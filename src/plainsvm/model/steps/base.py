@@ -1,7 +1,7 @@
 """What every step of a Transform can do, and what those share that change each value on its own."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -81,6 +81,18 @@ class Warp(ColumnStep):
         lengths = {len(value) for _, value in self if isinstance(value, np.ndarray)}
         require(lengths == {len(self.columns)}, f"the step {self.title} needs its numbers for each of its columns")
         return self
+
+    @classmethod
+    def over(cls, numbers: Mapping[int, Sequence[float]]) -> Self:
+        """From each column's numbers, in the order of the fields."""
+        columns, fields = sorted(numbers), [name for name in cls.model_fields if name not in ("columns", "kind")]
+        rows = np.array([numbers[column] for column in columns], dtype=np.float64).T
+        return cls.model_validate({"columns": columns, **dict(zip(fields, rows, strict=True))})
+
+    def by_column(self) -> dict[int, tuple[float, ...]]:
+        """What `over` takes."""
+        numbers = (value.tolist() for _, value in self if isinstance(value, np.ndarray))
+        return dict(zip(self.columns, zip(*numbers, strict=True), strict=True))
 
     def image(self, ranges: Floats) -> Floats:
         return self.apply(ranges)
