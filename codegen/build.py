@@ -1,5 +1,6 @@
 """Model in, Program out."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Model, check_model
 
 
-def build(model: Model, arithmetic: str = "float32") -> Program:
+def build(model: Model, arithmetic: str = "float32", without: Sequence[str] = ()) -> Program:
     """Raises InputError, with the remedy, for a model that the arithmetic cannot compute well."""
     check_model(model)
     if any(expansion.kernel.kind == "custom" for expansion in model.expansions):
@@ -28,19 +29,26 @@ def build(model: Model, arithmetic: str = "float32") -> Program:
             "no code can be generated for a kernel that is a Python function, since nothing says that it is made of "
             "additions, multiplications and exponentials; train with the rbf, poly or linear kernel"
         )
+    without = _checked(model, without)
     builder = ProgramBuilder(model, arithmetic_named(arithmetic))
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused by its size
         inputs = describe_inputs(builder)
         classifier = write_classifier(builder, inputs)
         is_certain, runs = write_certainty(builder, classifier), write_runs(builder, classifier)
-    entry_points = (classifier.predict, is_certain, runs.begin, runs.add, runs.finish, runs.correct)
+    with_runs = "runs" not in without
+    entry_points = (
+        classifier.predict,
+        is_certain,
+        *((runs.begin, runs.add, runs.finish, runs.correct) if with_runs else ()),
+    )
     scores, probabilities = classifier.scores, classifier.probabilities
     probability_error = probabilities.error if probabilities else None
     program = Program(
         model=model,
         arithmetic=builder.arithmetic,
         entry_points=tuple(filter(None, entry_points)),
-        records=(classifier.result, runs.record),
+        records=(classifier.result, runs.record) if with_runs else (classifier.result,),
+        without=without,
         input_bits=inputs.bits,
         input_limits=inputs.limits.raw[WHOLE],
         score_type=scores.type,
@@ -55,3 +63,16 @@ def build(model: Model, arithmetic: str = "float32") -> Program:
     if builder.arithmetic.fixed:
         program = replace(program, proven_ranges=prove_no_overflow(program, classifier, is_certain, runs))
     return replace(program, self_test=write_self_test(builder, program, run_probes(program)))
+
+
+def _checked(model: Model, without: Sequence[str]) -> tuple[str, ...]:
+    parts = tuple(dict.fromkeys([without] if isinstance(without, str) else without))
+    for part in parts:
+        if part != "runs":
+            raise InputError(f"--without takes only runs, and not {part!r}")
+        if model.alignment:
+            raise InputError(
+                "this model aligns each run before it classifies, so it cannot do without the run functions; "
+                "train it without --align"
+            )
+    return parts

@@ -1,6 +1,7 @@
 """The folder of generated files: writing it, finding its modules again, and telling when it is stale."""
 
 import os
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,7 +14,10 @@ from plainsvm.codegen.build import build
 from plainsvm.codegen.program import Program
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, read_file, write_files
-from plainsvm.model import Model, load
+from plainsvm.model import Model, check_model, load
+from plainsvm.model.interface import Interface
+from plainsvm.provenance import read_provenance
+from plainsvm.text import some_of
 from plainsvm.version import __version__
 
 MANIFEST_SUFFIX = ".plainsvm.json"
@@ -25,6 +29,9 @@ class Manifest(BaseModel, frozen=True):
     name: str
     arithmetic: str
     generator: str
+    interface: str | None = None
+    """The identifier of its Interface. Release 0.1.0 recorded none."""
+    without: tuple[str, ...] = ()
     files: tuple[str, ...]
     firmware: dict[str, str] = {}
     """The SHA-256 of each file in NAME_firmware. Examples invite edits, and an edited one must not be lost."""
@@ -42,6 +49,8 @@ def render_files(program: Program, name: str, firmware: bool = False) -> dict[st
         name=name,
         arithmetic=program.arithmetic.name,
         generator=__version__,
+        interface=program.interface.identifier,
+        without=program.without,
         files=tuple(files),
         firmware={path: sha256(text.encode()).hexdigest() for path, text in extras.items()},
     )
@@ -102,24 +111,81 @@ def _changes(program: Program, directory: Path, name: str, firmware: bool, earli
     }
 
 
+def default_arithmetic(model: Model) -> str:
+    """The one that the model was compacted for, or else float32."""
+    check_model(model)
+    compaction = read_provenance(model.provenance).compaction
+    return str((compaction and compaction.budget.get("arithmetic")) or "float32")
+
+
+def interface_changes(program: Program, directory: PathLike, name: str) -> list[str]:
+    """How the program's interface differs from that of the module which the folder holds under this name."""
+    earlier, later = _earlier(Path(directory), name), program.interface
+    if not earlier or earlier.interface == later.identifier:
+        return []
+    try:
+        model = earlier.model(directory)
+    except InputError:
+        return ["the earlier model cannot be read, so any input or class may differ"]
+    interface, header = Interface.of(model, earlier.arithmetic), Path(directory, f"{name}.h")
+    if earlier.interface:
+        is_its_model = earlier.interface == interface.identifier
+    else:
+        is_its_model = not header.is_file() or model.identifier.encode() in read_file(header)
+    if not is_its_model:
+        return [f"{name}.model.json has been replaced, so any input or class may differ"]
+    return interface.changes_to(later)
+
+
+def refuse_other_interface(program: Program, directory: PathLike, name: str, permit: str) -> None:
+    """`permit` is how the user allows another one."""
+    if changes := interface_changes(program, directory, name):
+        keeping = ". To keep an input's step, give it to training with --step" * any(
+            change.startswith("one count") for change in changes
+        )
+        raise InputError(
+            f"{directory} holds the module {name} with another interface, so firmware that was written for it could "
+            f"get wrong classes: {some_of(changes, 4)}{keeping}. Once the firmware suits the new interface, "
+            f"{program.interface.identifier}, allow it with {permit}"
+        )
+
+
 def stale_files(
-    model: Model, directory: PathLike, name: str = "model", arithmetic: str = "float32", firmware: bool = False
+    model: Model,
+    directory: PathLike,
+    name: str = "model",
+    arithmetic: str | None = None,
+    firmware: bool = False,
+    *,
+    without: Sequence[str] = (),
 ) -> list[str]:
     """The files that `generate` would create or change."""
-    earlier = _earlier(Path(directory), name)
-    return list(_changes(build(model, arithmetic), Path(directory), name, firmware, earlier))
+    earlier, program = _earlier(Path(directory), name), build(model, arithmetic or default_arithmetic(model), without)
+    return list(_changes(program, Path(directory), name, firmware, earlier))
 
 
 def generate(
-    model: Model, directory: PathLike, name: str = "model", arithmetic: str = "float32", firmware: bool = False
+    model: Model,
+    directory: PathLike,
+    name: str = "model",
+    arithmetic: str | None = None,
+    firmware: bool = False,
+    *,
+    without: Sequence[str] = (),
+    new_interface: bool = False,
 ) -> Program:
     """Write NAME.h, NAME.c, NAME.py, NAME.cmake, NAME.mk, a copy of the model and a manifest.
+
+    The arithmetic is by default the one that the model was compacted for, or else float32. `without=["runs"]` leaves
+    out the run functions. A module with other inputs, steps or classes is replaced only with `new_interface`.
 
     `firmware` adds the folder NAME_firmware: libraries for Arduino, PlatformIO and Zephyr, and examples. Later calls
     keep it up to date for as long as it exists. Only plainsvm's own files are replaced, and only those that change.
     """
     directory = Path(directory)
-    earlier, program = _earlier(directory, name), build(model, arithmetic)
+    earlier, program = _earlier(directory, name), build(model, arithmetic or default_arithmetic(model), without)
+    if not new_interface:
+        refuse_other_interface(program, directory, name, "--new-interface (in CMake, by that INTERFACE_ID)")
     changes = _changes(program, directory, name, firmware, earlier)
     for path in changes:
         file = directory / path

@@ -79,6 +79,8 @@ class Program:
     """Those bounds then hold only for rows whose every score is further from 0 than its own bound."""
     proven_ranges: ProvenRanges = field(default_factory=dict)
     """What the range analysis has found, in `fixed`."""
+    without: tuple[str, ...] = ()
+    """The optional parts that are left out."""
     self_test: SelfTest | None = None
     """Its functions, table and constants are not among the others."""
 
@@ -88,6 +90,10 @@ class Program:
         for name, ends in self.proven_ranges.get(function.name, {}).items():
             contract[name] = replace(contract.get(name, Quantity()), range=ends)
         return contract
+
+    @property
+    def has_runs(self) -> bool:
+        return "runs" not in self.without
 
     @property
     def public_functions(self) -> tuple[Function, ...]:

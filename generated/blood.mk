@@ -5,6 +5,7 @@
 # Then compile $(BLOOD_SOURCES) with $(BLOOD_CFLAGS) after your own flags, and whatever includes blood.h with
 # $(BLOOD_CPPFLAGS); let both depend on $(BLOOD_HEADERS). Before the include, you may set:
 #     BLOOD_MODEL  a model file; the code is generated again whenever it is newer
+#     BLOOD_GENERATE_FLAGS  --new-interface, for once, to allow that model other inputs, steps or classes
 #     BLOOD_DIR    this folder, if the path that you include has a space (write each as "\ ")
 #     PLAINSVM     the program, if it is not on the PATH
 
@@ -29,7 +30,7 @@ plainsvm_goal := $(.DEFAULT_GOAL)
 
 # plainsvm leaves a file alone if its text is the same, and without `touch` it would look out of date for ever.
 $(BLOOD_HEADERS): $(BLOOD_MODEL)
-	$(PLAINSVM) generate --name blood --arithmetic float32 -o $(call plainsvm_quoted,$(BLOOD_DIR)) -- $(call plainsvm_quoted,$<)
+	$(PLAINSVM) generate --name blood --arithmetic float32 $(BLOOD_GENERATE_FLAGS) -o $(call plainsvm_quoted,$(BLOOD_DIR)) -- $(call plainsvm_quoted,$<)
 	touch -- $(call plainsvm_quoted,$@) $(call plainsvm_quoted,$(BLOOD_SOURCES))
 $(BLOOD_SOURCES): $(BLOOD_HEADERS) ;
 

@@ -89,6 +89,9 @@ class Settings(Value):
     ranges: Annotated[dict[str, tuple[float, float]], Option(
         Group.FEATURES, "The values that a feature may take. Default: the training range, widened.", "NAME=LOW:HIGH",
         flag="--range", read_all=options.named_ranges)] = Field(default_factory=dict)
+    steps: Annotated[dict[str, float], Option(
+        Group.FEATURES, "What one count of a fixed input is worth. Default: 1 for whole numbers, else a power of two.",
+        "NAME=VALUE", flag="--step", read_all=options.named_values)] = Field(default_factory=dict)
     feature_map: Annotated[FeatureMap | None, Option(
         Group.FEATURES, "Add products of the features, under --kernel linear. quadratic adds both kinds.")] = None
 

@@ -39,7 +39,13 @@ def firmware_folder(name: str) -> str:
 
 
 def _values(program: Program, name: str) -> dict[str, Any]:
-    return {"name": name, "NAME": name.upper(), "version": __version__, "arithmetic": program.arithmetic.name}
+    return {
+        "name": name,
+        "NAME": name.upper(),
+        "version": __version__,
+        "arithmetic": program.arithmetic.name,
+        "without": program.without,
+    }
 
 
 def render_build_files(program: Program, name: str) -> dict[str, str]:

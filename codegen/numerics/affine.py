@@ -15,7 +15,7 @@ from plainsvm.codegen.ir.nodes import (
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
 from plainsvm.codegen.numerics.interval import Interval, Real, ordered_sum
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Features, Signal
-from plainsvm.model import Ints, Model
+from plainsvm.model import Floats, Ints, Model
 
 
 @dataclass(frozen=True)
@@ -176,11 +176,26 @@ def _write_scaling(
     rounding = arithmetic.growth(1 + bias.raw.any())
     known = np.abs(factor.middle) > 2 * factor.radius
     inverse = (abs(factor) + ~known).reciprocal() * known
-    relative = (1 + v.relative) * (1 + float((factors.error * inverse).upper.max())) * (1 + rounding) - 1
+    shares, absolute = (factors.error * inverse).upper, factors.error * v.size[:, columns]
+    if arithmetic.fixed:
+        known &= shares <= _shared_relative_error(shares, absolute.upper[WHOLE], magnitude.upper[USUAL])
+    relative = (1 + v.relative) * (1 + float((shares * known).max())) * (1 + rounding) - 1
     error = (v.error[:, columns] * np.abs(factors.value) + bias.error) * (1 + rounding)
-    error += (relative + rounding) * abs(exact.bias) + factors.error * v.size[:, columns] * ~known * 2
+    error += (relative + rounding) * abs(exact.bias) + absolute * ~known * (1 if arithmetic.fixed else 2)
     at = "j" if in_order else f"{column_table.name}[j]"
     formula = f"({features.variable.name}[{at}] - origin[{at}]) * {factor_table.name}[j]"
     formula += f" + {bias_table.name}[j]" if bias.raw.any() else ""
     formula = f"({formula}){scale}" if (scale := builder.times_power(shift)) else formula
     return Signal(bits, magnitude, error + arithmetic.quantum(bits), relative), f"u[j] = {formula}"
+
+
+def _shared_relative_error(shares: Floats, absolute: Floats, sizes: Floats) -> float:
+    """The relative error to state for all outputs. An output whose factor errs by more is charged `absolute` instead.
+
+    A narrow feature has a small factor with few digits. Its error is large for its own size, but tiny beside the
+    others, and must not be charged to them. Any choice is sound; this one gives the shortest vector of errors.
+    """
+    order = np.argsort(-shares, kind="stable")
+    candidates = np.append(shares[order], 0.0)
+    charged = np.sqrt(np.append(0.0, np.cumsum(absolute[order] ** 2)))
+    return float(candidates[np.argmin(charged + candidates * np.sqrt(ordered_sum(sizes * sizes)))])

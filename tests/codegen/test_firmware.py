@@ -19,7 +19,7 @@ from support.kinds import KINDS
 
 AWKWARD = "it's a (né) & co"
 MODEL = KINDS["rbf"].replace(classes=("alpha-cells", "beta-cells", "gamma-cells"))
-OTHER = KINDS["rbf"].replace(intercepts=[9.0, 9.0, 9.0])
+OTHER = MODEL.replace(intercepts=[9.0, 9.0, 9.0])
 PLAINSVM = shutil.which("plainsvm", path=Path(sys.executable).parent)
 ARDUINO = Path("/usr/share/arduino/hardware")
 
@@ -65,6 +65,9 @@ def test_cmake_generates_again_exactly_when_the_model_changes(folder, generator,
     model.touch()
     assert "Generating the classifier" in run(example, *build)
     assert "Generating the classifier" not in run(example, *build)
+    KINDS["rbf"].save(model)
+    with pytest.raises(AssertionError, match="another interface"):
+        run(example, *build)
 
 
 def test_make_builds_the_example_and_generates_again_when_the_model_changes(folder):

@@ -93,7 +93,7 @@ def training_rows(data: Dataset, settings: Settings, transform: Transform | None
     new_codes[old_codes] = np.arange(len(classes))
     x, codes, weights, places[weighted] = _distinct(data.x, new_codes[data.truth.codes], data.weights)
 
-    inputs = describe_inputs(data.feature_names, x, settings.ranges)
+    inputs = describe_inputs(data.feature_names, x, settings.ranges, settings.steps)
     transform = transform or fit_transform(settings, data.feature_names, x, weights)
     inputs = within_domain(inputs, transform)
     z = transform.scaled(x)

@@ -39,6 +39,7 @@ def specialist_problem(data: Dataset, settings: Settings, specialist: Specialist
             gamma=specialist.gamma or settings.gamma,
             class_weights={str(labels[k]): float(weights[k]) for k in pair if weights[k] > 0},
             ranges={},
+            steps={},
             transforms={},
             compensate=None,
             specialists=(),

@@ -127,6 +127,8 @@ def search(instrumented: InstrumentedBuild) -> Pool:
     for _ in range(2):
         wanted = state.unsettled_conditions()
         state.bisect([(condition, max(pairs // 8 // len(wanted), 2)) for condition in wanted])
+    if not state.program.has_runs:
+        return Pool(state.trace, boundaries + 1)
     runs = try_runs(instrumented, state.trace, state.trace.cases.rows[boundaries.ravel()], budget // 3)
     return Pool(joined([state.trace, runs]), boundaries + 1)
 

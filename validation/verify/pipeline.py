@@ -73,7 +73,8 @@ def run_checks(
         rows.check_rows(checklist, plan, replies, as_stated)
         basics.check_other_ranges(checklist, program)
         certainty.check_certainty(checklist, replies)
-        runs.check_runs(checklist, plan, replies, program)
+        if module.program.has_runs:
+            runs.check_runs(checklist, plan, replies, program)
         sanitizer.check_sanitized(checklist, sanitized.result(), plan)
         for future in running:
             future.result()

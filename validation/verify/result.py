@@ -78,6 +78,8 @@ class Fidelity(Value):
     rows_certain: int
     rows_relabelled: int
     """Of the user's rows, those whose class or status is not the exact model's. None of them may be certain."""
+    rows_between_counts: int = 0
+    """Of those, the rows that integer code refuses because a value is no whole number of its steps."""
 
 
 class SilentFault(Value):

@@ -88,7 +88,11 @@ def choose_synthetic(pool: Pool, n_starting: int, witnesses: Ints) -> Ints:
     true_conditions = pool.trace.counts[1 : cases.first_run, :, TRUE].sum(axis=1, dtype=np.int64)
     demanding = np.argsort(-true_conditions, kind="stable")[:DEMANDING] + 1
     pairs = int(np.clip(BOUNDARY_OPERATIONS / cases.module.operations, *BOUNDARY_PAIRS))
-    rest = rng.permutation(np.concatenate([np.arange(n_starting), [cases.first_run], pool.boundaries[:pairs].ravel()]))
+    rest = rng.permutation(
+        np.concatenate(
+            [np.arange(n_starting), np.arange(cases.first_run, len(cases))[:1], pool.boundaries[:pairs].ravel()]
+        )
+    )
     order = np.concatenate([[0], demanding[:2], witnesses, demanding, rest])
     return np.asarray(order[np.sort(np.unique(order, return_index=True)[1])])
 
@@ -97,7 +101,7 @@ def make_plan(searched: Cases, order: Ints, data: Dataset) -> Plan:
     module, chosen = searched.module, np.sort(order)
     program, synthetic = module.program, searched.take(chosen)
     rows = program.encode(data.x)
-    by_runs = len(data) and (program.model.alarm or program.model.alignment)
+    by_runs = len(data) and program.has_runs and (program.model.alarm or program.model.alignment)
     runs = [Run.of(module, rows[group]) for group in split_runs(data.runs, len(data)).values()] if by_runs else []
     cases = Cases(module, np.concatenate([synthetic.rows, rows]), (*synthetic.runs, *runs), basics=True)
     places = np.searchsorted(chosen, order)

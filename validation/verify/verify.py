@@ -73,7 +73,7 @@ def verify(
     files = {path: read_file(Path(directory, path)) for path in paths}
     if manifest.generator != __version__:
         notice(f"plainsvm {manifest.generator} generated these files, and this is {__version__}; generate them again")
-    module = Module(build(model, manifest.arithmetic), manifest.name, files)
+    module = Module(build(model, manifest.arithmetic, manifest.without), manifest.name, files)
     # This thread mostly waits for the others, so it does not count.
     with ExitStack() as folders, Workers(available_threads() + 1) as background:
         checklist = Checklist(module, folders)
@@ -90,6 +90,8 @@ def verify(
 def _summary(checklist: Checklist, with_board: bool) -> Verification:
     module, on_targets = checklist.module, [f"C on {target}" for target in checklist.builds]
     essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
+    if not module.program.has_runs:
+        essential.remove("runs")
     failed = any(check.outcome == "failed" for check in checklist.recorded.values())
     reason = "another check failed" if failed else "the host's object files are not in ELF format"
     if checklist.recorded[ESSENTIAL[0]].outcome == "failed":
@@ -103,7 +105,7 @@ def _summary(checklist: Checklist, with_board: bool) -> Verification:
         arithmetic=module.program.arithmetic.name,
         model=module.program.model.identifier,
         sha256={path: hashlib.sha256(content).hexdigest() for path, content in module.files.items()},
-        passed=not failed and all(check.outcome == "passed" for check in listed[: len(essential)]),
+        passed=not failed and all(check.outcome != "not run" for check in listed[: len(essential)]),
         checks=tuple(listed),
         inputs=checklist.inputs,
         builds=tuple(checklist.builds.values()),

@@ -15,8 +15,16 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
     name: Annotated[str, typer.Option(help="Names the files, and starts every C identifier.")] = "model",
     arithmetic: Annotated[
-        str, typer.Option(metavar="float32|float64|fixed", help="fixed uses integers only, for chips without an FPU.")
-    ] = "float32",
+        str | None,
+        typer.Option(
+            metavar="float32|float64|fixed",
+            help="fixed uses integers only, for chips without an FPU. Default: what the model was compacted for, or "
+            "else float32.",
+        ),
+    ] = None,
+    new_interface: Annotated[
+        bool, typer.Option("--new-interface", help="Replace a module that has other inputs, steps or classes.")
+    ] = False,
     firmware: Annotated[
         bool,
         typer.Option(
@@ -28,17 +36,19 @@ def command(
     """Turn a model into a C module and a Python predictor."""
     from plainsvm.codegen.backends.comments import rounded_up
     from plainsvm.codegen.backends.firmware import firmware_folder
-    from plainsvm.codegen.generate import generate, stale_files
+    from plainsvm.codegen.generate import default_arithmetic, generate, stale_files
     from plainsvm.model import load
 
+    loaded = load(model)
+    arithmetic = arithmetic or default_arithmetic(loaded)
     if check:
-        if stale := stale_files(load(model), output, name, arithmetic, firmware):
+        if stale := stale_files(loaded, output, name, arithmetic, firmware):
             raise CheckFailed(
                 f"stale or missing in {output}, for {arithmetic}: {', '.join(stale)}; generate them again"
             )
         say(f"The files of {name} in {output} are up to date.")
         return
-    program = generate(load(model), output, name, arithmetic, firmware)
+    program = generate(loaded, output, name, arithmetic, firmware, new_interface=new_interface)
     for suffix in ("h", "c", "py"):
         print(output / f"{name}.{suffix}")
     if firmware:
@@ -48,3 +58,5 @@ def command(
         f"{arithmetic}: {sum(table.values.nbytes for table in program.tables):,} bytes of tables; no score can err by "
         f"more than {rounded_up(program.bound.max())}. Check it with: {next_step}"
     )
+    if program.usual_bound.max() >= 1:
+        say("That bound is above the margin of 1, so it is no evidence, and few rows will be certain.")

@@ -67,6 +67,8 @@ def command(
 
 
 def print_verification(result: "Verification") -> None:
+    from plainsvm.codegen.counts import BETWEEN_COUNTS
+
     outcomes = [(c.name, "FAILED" if c.outcome == "failed" else c.outcome, c.detail) for c in result.checks]
     print_table(("check", "result", "detail"), outcomes, text_columns=3)
     for missed in result.coverage.missed if result.coverage else ():
@@ -80,7 +82,11 @@ def print_verification(result: "Verification") -> None:
         print(f"The Python got {inputs.rows_in_python:,} of your rows.")
         print(f"Of your rows {fidelity.rows_certain:,} are certain, and", end=" ")
         print(f"{fidelity.rows_relabelled:,} differ in class from the exact model.")
-    print(f"\n{result.name} in {result.arithmetic}: {'verified' if result.passed else 'NOT VERIFIED'}")
+        if fidelity.rows_between_counts:
+            print(f"Of those, {fidelity.rows_between_counts:,} get no class because {BETWEEN_COUNTS}.")
+    unproven = any(c.name == "scores against the oracle" and c.outcome == "incomplete" for c in result.checks)
+    verdict = "verified" + " on the inputs that were tried only: its proven bound is above the margin" * unproven
+    print(f"\n{result.name} in {result.arithmetic}: {verdict if result.passed else 'NOT VERIFIED'}")
 
 
 def _print_costs(result: "Verification") -> None:

@@ -16,7 +16,7 @@ import numpy as np
 
 from plainsvm import progress
 from plainsvm.api.predict import compare, predict_runs
-from plainsvm.codegen.generate import generate
+from plainsvm.codegen.generate import generate, refuse_other_interface
 from plainsvm.codegen.program import Program
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
@@ -64,7 +64,7 @@ def _build(source: Path, folder: Path, allow_pickle: bool, lock: IO[bytes]) -> E
     choose_compilers(("host", *definition.code.targets), definition.code.cc)
 
     with _notices(source.parent) as notes:
-        evidence, files = _gather(definition, paths, hashes, {pack.PROJECT: text}, allow_pickle)
+        evidence, files = _gather(definition, paths, hashes, {pack.PROJECT: text}, allow_pickle, folder)
     stored = evidence.replace(notes=list(dict.fromkeys(notes))).model_dump_json(indent=1) + "\n"
     evidence = Evidence.model_validate_json(stored)  # the report sees nothing that the file does not hold
 
@@ -112,13 +112,15 @@ class _Code:
     verification: Verification
 
 
-def _verified_code(project: Project, model: Model, test: Dataset) -> _Code:
+def _verified_code(project: Project, model: Model, test: Dataset, replaced: Path) -> _Code:
     code = project.code
     targets = ["host", *code.microcontrollers]
     say(f"Generating {code.arithmetic} code, and verifying it on {', '.join(targets)}")
     with tempfile.TemporaryDirectory(prefix="plainsvm-") as temporary:
         folder = Path(temporary)
         program = generate(model, folder, project.name, code.arithmetic, firmware=True)
+        if not code.new_interface:
+            refuse_other_interface(program, replaced, project.name, "new_interface = true under [code]")
         verification = verify(folder, test, targets=targets, cc=code.cc, board_test=folder / pack.VECTORS)
         written = sorted(path for path in folder.rglob("*") if path.is_file())
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in written}
@@ -133,15 +135,15 @@ def _without_rows(verification: Verification) -> Verification:
 
 
 def _gather(
-    project: Project, paths: Paths, hashes: dict[str, str], files: dict[str, bytes], allow_pickle: bool
+    project: Project, paths: Paths, hashes: dict[str, str], files: dict[str, bytes], allow_pickle: bool, replaced: Path
 ) -> tuple[Evidence, dict[str, bytes]]:
-    """The evidence, and `files` with the model and the code."""
+    """The evidence, and `files` with the model and the code. `replaced` is the folder of any earlier pack."""
     previous = load(paths[project.previous]) if project.previous else None
     full, given = full_model(project, paths, allow_pickle)
     training, held_out = (given.data, given.held_out) if given else (None, None)
     test, subgroups = read_test(project, paths, full, held_out)
     model = compacted(project, full, training)
-    code = _verified_code(project, model, test)
+    code = _verified_code(project, model, test, replaced)
     files = files | {pack.MODEL: model.to_json().encode()} | code.files
     sources = [project.name + suffix for suffix in (".h", ".c", ".py")]
     misra = check_misra({name: files[name].decode() for name in sources})

@@ -85,6 +85,8 @@ class Code(Value):
     targets: Texts = ("host", "cortex-m4f")
     cc: str | None = None
     """A compiler command. It serves each target that it can, and the bundled compiler serves the others."""
+    new_interface: bool = False
+    """Allows the build to replace a pack whose code has other inputs, steps or classes."""
 
     @property
     def microcontrollers(self) -> list[str]:

@@ -23,6 +23,10 @@ Mask = NDArray[np.bool_]
 
 BLOCK_ROWS = 1 << 12
 BLOCK_VALUES = 1 << 20
+MARGIN = 1
+"""The score of a row on the margin. A bound that is no smaller rules out no wrong class there."""
+UNPROVEN_TOLERANCE = 0.25
+"""Then no score within the training data's range may err by more than this share of the margin, or of its own size."""
 DECIMAL_OPERATIONS = 100_000
 """The rows that come nearest to the bound are computed again in decimal, as many as this pays for."""
 COUPLING_TOLERANCE = 0.01
@@ -32,7 +36,7 @@ NOVELTY_TOLERANCE = 0.2
 
 _JUDGED = np.dtype(
     [
-        *((name, np.float64) for name in ("error", "share", "probability_error")),
+        *((name, np.float64) for name in ("error", "share", "usual_error", "probability_error")),
         *((name, np.bool_) for name in ("bad_probability", "bad_label", "relabelled")),
     ]
 )
@@ -46,15 +50,14 @@ class Comparison:
 
 
 def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_synthetic: int) -> Comparison:
-    """`x` holds measurements: first the synthetic inputs, and then the user's rows."""
+    """`x` holds measurements as they were given: first the synthetic inputs, and then the user's rows."""
     program = module.program
     limits = program.model.ranges
-    encoded, (least, most) = program.encode(x), program.encode(limits)
+    least, most = program.counts.limits(limits) if program.counts else program.encode(limits)
+    encoded = program.encode(x)
     in_range = ((least <= encoded) & (encoded <= most)).all(axis=1)
     misjudged = in_range == (replies["status"] == Status.INVALID_INPUT)
     misjudged |= (replies["status"] != Status.OK) & ((replies["class_index"] != -1) | (replies["certain"] != 0))
-    if program.arithmetic.fixed:  # the code takes whole numbers as they are, and promises nothing for fractions
-        x = np.where([feature.whole for feature in program.model.inputs], program.decode(encoded), x)
     used, judged = np.flatnonzero(in_range & ~misjudged), np.zeros(len(x), dtype=_JUDGED)
 
     def judge(rows: NDArray[np.int64], precision: oracle.Precision) -> None:
@@ -79,6 +82,7 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
             else None
         )
 
+    refused = (~in_range & oracle.in_range(program.model, x))[n_synthetic:]
     fidelity = Fidelity(
         inputs=len(used),
         bound=float(program.bound.max()),
@@ -89,11 +93,16 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
         else None,
         rows=len(x) - n_synthetic,
         rows_certain=int(np.count_nonzero(replies["certain"][n_synthetic:])),
-        rows_relabelled=int(judged["relabelled"][n_synthetic:].sum()),
+        rows_relabelled=int(judged["relabelled"][n_synthetic:].sum() + refused.sum()),
+        rows_between_counts=int(refused.sum()) if program.counts else 0,
     )
     return Comparison(
         fidelity,
         fault(judged["share"] > 1, "a score errs by more than its bound")
+        or fault(
+            (judged["usual_error"] > UNPROVEN_TOLERANCE) & (program.usual_bound.max() >= MARGIN),
+            f"the bound is no evidence, and a score errs by over {UNPROVEN_TOLERANCE} of the margin",
+        )
         or fault(judged["bad_probability"], "a probability errs by more than its bound"),
         fault(misjudged, "the status is wrong") or fault(judged["bad_label"], "the class is not the exact model's"),
     )
@@ -110,6 +119,10 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
         judged["share"] = _finite(errors / np.maximum(bounds, np.finfo(np.float64).tiny)).max(axis=1)
 
     scores, tolerance = scores.astype(np.float64), np.zeros(len(x))
+    low, high = model.usual_ranges
+    judged["usual_error"] = (errors / np.maximum(np.abs(scores), MARGIN)).max(axis=1) * ((low <= x) & (x <= high)).all(
+        axis=1
+    )
     if exact.probabilities is not None and code.probabilities is not None:
         tolerance = _probability_tolerance(program, scores, bounds)
         judged["probability_error"] = np.abs(_finite(code.probabilities) - exact.probabilities).max(axis=1)
@@ -175,5 +188,13 @@ def check_rows(checklist: Checklist, plan: Plan, replies: Replies, as_stated: Mo
     checklist.fidelity = fidelity = found.fidelity
     within = f"largest error {fidelity.largest_error:.2g} on {fidelity.inputs:,} inputs; bound {fidelity.bound:.2g}"
     checklist.judge("scores against the oracle", found.score_fault, within)
+    if fidelity.bound >= MARGIN and not found.score_fault:
+        usual_bound = float(as_stated.program.usual_bound.max())
+        within += f", which is above the margin and so no evidence; within the training data's range, {usual_bound:.2g}"
+        checklist.record("scores against the oracle", "incomplete" if usual_bound >= MARGIN else "passed", within)
     same = "the same wherever the code is certain or the margins exceed the bound"
+    if fidelity.rows_between_counts:
+        same += (
+            f"; {fidelity.rows_between_counts:,} of your rows get no class, since a value is no whole number of steps"
+        )
     checklist.judge("classes against the oracle", found.label_fault, same)
