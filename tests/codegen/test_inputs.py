@@ -157,6 +157,12 @@ def test_a_narrow_feature_does_not_spoil_the_bound():
     assert np.abs(scores - scores_of(model, rows)).max() < program.bound.max() < 0.1
 
 
+def test_an_import_takes_steps():
+    data = simulated(60, 1)
+    model = plainsvm.from_sklearn(SVC().fit(data.x, data.truth.codes), data.x, steps={"x1": 0.1, "*": 0.25})
+    assert [(given.count_value, given.is_count) for given in model.inputs] == [(0.1, True), (0.25, False)]
+
+
 def test_a_bound_above_the_margin_does_not_count_as_passed(whole, tmp_path, monkeypatch):
     monkeypatch.setattr(row_checks, "MARGIN", build(whole, "fixed").usual_bound.max() / 2)
     plainsvm.generate(whole, tmp_path, "m", "fixed")

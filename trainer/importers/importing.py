@@ -19,7 +19,7 @@ from plainsvm.trainer.importers.assembly import assemble, without_reordering
 from plainsvm.trainer.importers.classes import Classes, with_class_names
 from plainsvm.trainer.importers.formats import libsvm
 from plainsvm.trainer.importers.machines import Source, importing
-from plainsvm.trainer.importers.ranges import Ranges, ranged_features
+from plainsvm.trainer.importers.ranges import Ranges, Steps, ranged_features
 from plainsvm.trainer.importers.reading import read_source
 
 
@@ -28,6 +28,7 @@ def from_sklearn(
     data: Dataset | ArrayLike | None = None,
     *,
     ranges: Ranges | None = None,
+    steps: Steps | None = None,
     feature_names: Sequence[str] | None = None,
     classes: Classes | None = None,
 ) -> Model:
@@ -37,16 +38,22 @@ def from_sklearn(
     that it was trained on, against which the import is tested, and `ranges` maps names to (low, high); either settles
     the input range. The features are named by `feature_names`, the estimator or the data, else x1, x2, ...
     `classes` names numbered classes: a list in the order of their numbers, or a LabelEncoder.
+    `steps` maps names to what one count of a `fixed` input is worth.
     """
     from plainsvm.trainer.importers.scikit.bundles import read_bundle
     from plainsvm.trainer.importers.scikit.classifiers import own_model
 
     title = "the estimator"
     with importing(title):
-        if data is None and classes is None and not (ranges or feature_names) and (model := own_model(estimator)):
+        if (
+            data is None
+            and classes is None
+            and not (ranges or steps or feature_names)
+            and (model := own_model(estimator))
+        ):
             return model
         source = read_bundle(title, estimator)
-    return finish(title, with_class_names(source, classes), data, ranges, feature_names)
+    return finish(title, with_class_names(source, classes), data, ranges, feature_names, steps)
 
 
 def import_model(
@@ -54,6 +61,7 @@ def import_model(
     data: Dataset | ArrayLike | None = None,
     *,
     ranges: Ranges | None = None,
+    steps: Steps | None = None,
     feature_names: Sequence[str] | None = None,
     scale_file: PathLike | None = None,
     classes: Classes | None = None,
@@ -66,11 +74,18 @@ def import_model(
     file too. `name` chooses among the models of a file. Loading a pickle runs whatever code it holds, so it needs
     `allow_pickle`.
     """
-    return finish(str(path), read_source(path, scale_file, name, allow_pickle, classes), data, ranges, feature_names)
+    return finish(
+        str(path), read_source(path, scale_file, name, allow_pickle, classes), data, ranges, feature_names, steps
+    )
 
 
 def finish(
-    title: str, source: Source, data: Dataset | ArrayLike | None, ranges: Ranges | None, names: Sequence[str] | None
+    title: str,
+    source: Source,
+    data: Dataset | ArrayLike | None,
+    ranges: Ranges | None,
+    names: Sequence[str] | None,
+    steps: Steps | None = None,
 ) -> Model:
     """Names the features, settles their ranges and checks the result."""
     if names and set(names) == set(source.feature_names or ()):
@@ -99,7 +114,7 @@ def finish(
             plausibility.check_scaler(members[0])
         if not (source.is_scaled or members[0].affine.extent):
             plausibility.warn_of_no_scaler(members[0], has_rows=x is not None)
-        inputs = ranged_features(members[0], names, x, ranges or {})
+        inputs = ranged_features(members[0], names, x, ranges or {}, steps or {})
         model = assemble(members, inputs)
         if source.check:
             source.check(model, source.scaler)

@@ -6,6 +6,7 @@ import numpy as np
 
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, describe_inputs
+from plainsvm.model.inputs import declare
 from plainsvm.model.names import by_feature
 from plainsvm.model.steps import Log
 from plainsvm.progress import notice
@@ -14,13 +15,16 @@ from plainsvm.trainer.importers.affine import Extent, between
 from plainsvm.trainer.importers.machines import Machine, Unsupported
 
 Ranges = Mapping[str, tuple[float, float]]
+Steps = Mapping[str, float]
 
 UNKNOWN_REACH = 1e9
 
 
-def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges) -> list[Input]:
+def ranged_features(
+    machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges, steps: Steps
+) -> list[Input]:
     """Where a feature's first warp is a logarithm, a guessed range ends short of the values that have none."""
-    inputs = _ranged(machine, names, x, declared)
+    inputs = _ranged(machine, names, x, declared, steps)
     for j, ((kind, (_, shift)), *_) in machine.affine.warps.items():
         if kind is Log and inputs[j].range_is_guessed:
             if (least := inputs[j].usual[0] + shift) <= 0:
@@ -31,12 +35,12 @@ def ranged_features(machine: Machine, names: Sequence[str], x: Floats | None, de
     return inputs
 
 
-def _ranged(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges) -> list[Input]:
+def _ranged(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges, steps: Steps) -> list[Input]:
     if x is not None:
         complete = x[np.isfinite(x).all(axis=1)]
         if not len(complete):
             raise InputError("the data has no complete row to take the input range from")
-        return list(describe_inputs(names, complete, declared))
+        return list(describe_inputs(names, complete, declared, steps))
     given = by_feature(names, declared, "a range")
 
     found = {"scaler": machine.affine.extent, "support vectors": _of_vectors(machine)}
@@ -61,11 +65,11 @@ def _ranged(machine: Machine, names: Sequence[str], x: Floats | None, declared: 
         how = f"is a generous guess from its {' and '.join(extents)}" + f", or else {how}" * bool(unknown.any())
     if len(given) < len(names):
         notice(f"the model's input range {how}; to settle it, give --data or --range (in Python, data= or ranges=)")
-    features = (
+    features = [
         Input(name=name, low=low - beyond, high=high + beyond, usual=(low, high), range_is_guessed=True)
         for name, low, high, beyond in zip(names, least, most, margin, strict=True)
-    )
-    return [f.with_range(*given[j]) if j in given else f for j, f in enumerate(features)]
+    ]
+    return list(declare(features, declared, steps))
 
 
 def _of_vectors(machine: Machine) -> Extent | None:

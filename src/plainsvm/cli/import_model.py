@@ -9,7 +9,7 @@ from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.errors import InputError
 from plainsvm.outputs import check_output
 from plainsvm.progress import say
-from plainsvm.trainer.options import named_ranges
+from plainsvm.trainer.options import named_ranges, named_values
 
 if TYPE_CHECKING:
     from plainsvm.dataset import Dataset
@@ -23,6 +23,10 @@ def command(
     ranges: Annotated[
         list[str] | None,
         typer.Option("--range", metavar="NAME=LOW:HIGH", help="The values that a feature may take. Repeatable."),
+    ] = None,
+    steps: Annotated[
+        list[str] | None,
+        typer.Option("--step", metavar="NAME=VALUE", help="What one count of a fixed input is worth. Repeatable."),
     ] = None,
     scale_file: Annotated[
         Path | None,
@@ -61,7 +65,7 @@ def command(
         options.update(features=names or source.feature_names, drop_incomplete=True, pool=True, screened=False)
         dataset = _read_rows(data)
         names = names and list(dataset.feature_names)
-    model = finish(str(file), source, dataset, declared, names)
+    model = finish(str(file), source, dataset, declared, names, named_values(steps or ()))
     if not data.paths:
         model = model.replace(label_column=options["label"] or model.label_column, run_column=options["run"])
     if model.head.probabilities and not probabilities:

@@ -54,6 +54,7 @@ class Data(Value):
 class Import(Value):
     file: str
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    steps: dict[str, float] = Field(default_factory=dict)
     scale_file: str | None = None
     classes: list[str | int] | str | None = None
     """Names for numbered classes, or a file of them."""

@@ -45,8 +45,8 @@ def _imported(project: Project, wanted: Import, paths: Paths, allow_pickle: bool
     training = read_training(project, paths, names or source.feature_names) if project.data.train else None
     if training:
         names = names and training.data.feature_names
-        return finish(wanted.file, source, training.data, wanted.ranges, names), training
-    model = finish(wanted.file, source, None, wanted.ranges, names)
+        return finish(wanted.file, source, training.data, wanted.ranges, names, wanted.steps), training
+    model = finish(wanted.file, source, None, wanted.ranges, names, wanted.steps)
     return model.replace(label_column=project.data.label or model.label_column, run_column=project.data.run), None
 
 
