@@ -65,7 +65,7 @@ class Compiled:
         if not len(valid):
             raise InputError("there is no row within the model's range to measure on")
         buffer = np.resize(valid, (alignment.min_rows, valid.shape[1]))
-        room = 2 * module.run_reply.itemsize + 8  # for the run, however it is padded
+        room = module.run_reply.itemsize + 4 * len(module.run_reply.descr)  # for the run, however it is padded
         begun = self._call("begin", buffer.reshape(1, -1), room, n_rows=len(buffer))
         state = begun.outputs[0, : begun.returned[0]]
         added = self._call("add", rows, module.result_bytes, state=state.tolist())

@@ -55,8 +55,10 @@ def link_program(compiler: Compiler, objects: Sequence[Path], source: str, flags
             raise InputError(f"the code does not fit the {device.name}; {advice}") from error
         raise
     image = read_image(program)
-    # Nothing recurses, so the stack is at most the sum of all frames.
-    frames = [line.split("\t")[1] for path in folder.glob("*.su") for line in path.read_text().splitlines()]
+    # Nothing recurses, so the stack is at most the sum of the frames of all functions that were linked.
+    linked = {name.partition(".")[0] for name in image.addresses}
+    listed = (line.split("\t") for path in folder.glob("*.su") for line in path.read_text().splitlines())
+    frames = [size for place, size, _ in listed if place.rpartition(":")[2].partition(".")[0] in linked]
     ram = image.ram + sum(map(int, frames)) + LIBRARY_STACK
     for kind, needed, present in (("flash", image.flash, min(device.flash, NEAR_FLASH)), ("RAM", ram, device.ram)):
         if needed > present:
