@@ -208,8 +208,7 @@ static const BLOOD_ROM float blood_spread_weights[5][2] = {
  * Deviation from MISRA C:2012 rule 12.1 (advisory): Every operand that has a binary or conditional operator is in
  * parentheses already. Older versions of cppcheck misread a subtraction from 0 inside a conditional. */
 
-/* Whether every input lies in the declared range. NaN does not.
- * Formula: range[j][LOW] <= x[j] <= range[j][HIGH] for each j */
+/* Whether every input lies in the declared range. NaN does not. */
 static inline bool blood_in_range(const blood_input_t x[BLOOD_N_FEATURES])
 {
     bool inside = (x[0] >= blood_range[0][BLOOD_LOW]) && (x[0] <= blood_range[0][BLOOD_HIGH]);

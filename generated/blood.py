@@ -154,8 +154,7 @@ class Run:
 
 
 def _in_range(x):
-    """Whether every input lies in the declared range. NaN does not.
-    Formula: range[j][LOW] <= x[j] <= range[j][HIGH] for each j"""
+    """Whether every input lies in the declared range. NaN does not."""
     inside = (x[0] >= _RANGE[0][LOW]) and (x[0] <= _RANGE[0][HIGH])
     inside = inside and ((x[1] >= _RANGE[1][LOW]) and (x[1] <= _RANGE[1][HIGH]))
     return inside

@@ -14,8 +14,9 @@ from plainsvm.codegen.numerics.elementary import ARGUMENT_BITS, UNIT_BITS
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE
 from plainsvm.codegen.stages.head import doubt_limit, require_sure_probabilities, require_sure_scores
-from plainsvm.codegen.stages.inputs import unchecked, write_range_test
+from plainsvm.codegen.stages.inputs import unchecked
 from plainsvm.codegen.stages.predict import Classifier
+from plainsvm.codegen.stages.range_test import write_range_test
 
 
 def write_certainty(builder: ProgramBuilder, classifier: Classifier) -> Function:

@@ -1,17 +1,11 @@
-"""The first stage: the format in which the code takes measurements, and the tests of their ranges."""
+"""The first stage: the format in which the code takes measurements, and their ranges."""
 
 import numpy as np
 
 from plainsvm.codegen.counts import Counts
-from plainsvm.codegen.ir.builder import Body, ProgramBuilder, count, table
+from plainsvm.codegen.ir.builder import ProgramBuilder, count, table
 from plainsvm.codegen.ir.contracts import Quantity
-from plainsvm.codegen.ir.nodes import (
-    ConstTable,
-    Expr,
-    Function,
-    Type,
-    Variable,
-)
+from plainsvm.codegen.ir.nodes import ConstTable, Type, Variable
 from plainsvm.codegen.numerics.arithmetic import Stored
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Vector
@@ -49,24 +43,9 @@ def unchecked(inputs: Vector) -> dict[str, Quantity]:
 
 LOW = count("LOW", "The column of a table of ranges that holds the least values.", 0)
 HIGH = count("HIGH", "The column of a table of ranges that holds the greatest values.", 1)
-_RANGES = {WHOLE: ("range", "declared range"), USUAL: ("usual_range", "range of the training data")}
+RANGES = {WHOLE: ("range", "declared range"), USUAL: ("usual_range", "range of the training data")}
 
 
 def range_table(inputs: Vector, which: int) -> ConstTable:
-    name, doc = _RANGES[which]
+    name, doc = RANGES[which]
     return table(name, f"The least and the greatest value of each input in the {doc}.", inputs.limits.raw[which].T)
-
-
-def write_range_test(builder: ProgramBuilder, inputs: Vector, which: int) -> Function:
-    (name, doc), limits = _RANGES[which], range_table(inputs, which)
-    body, x = Body(), inputs.variable
-
-    def inside(j: Expr | int) -> Expr:
-        return (x[j] >= limits[j][LOW].to(x.type)) & (x[j] <= limits[j][HIGH].to(x.type))
-
-    valid = body.variable("inside", Type.BOOL, inside(0))
-    for j in body.each("j", inputs.length, start=1, unrolled=3):
-        body.set(valid, valid & inside(j))
-    doc = f"Whether every input lies in the {doc}." + " NaN does not." * (not builder.arithmetic.fixed)
-    formula = f"{name}[j][LOW] <= x[j] <= {name}[j][HIGH] for each j"
-    return builder.define(f"in_{name}", (x,), body, valid, doc=doc, formula=formula, contract=unchecked(inputs))

@@ -14,10 +14,11 @@ from plainsvm.codegen.ir.nodes import (
 from plainsvm.codegen.numerics.vectors import WHOLE, Features, Vector
 from plainsvm.codegen.stages.conversion import Conversion, write_conversion
 from plainsvm.codegen.stages.head import doubt_limit, write_choice
-from plainsvm.codegen.stages.inputs import unchecked, write_range_test
-from plainsvm.codegen.stages.narrow.scores import write_narrow_scores
+from plainsvm.codegen.stages.inputs import unchecked
+from plainsvm.codegen.stages.narrow.choice import write_narrow
 from plainsvm.codegen.stages.novelty import NoveltyCode, write_novelty
 from plainsvm.codegen.stages.probabilities import ProbabilityCode, probabilities_parameter, write_probabilities
+from plainsvm.codegen.stages.range_test import write_range_test
 from plainsvm.codegen.stages.scores import Scores, write_scores
 from plainsvm.codegen.stages.transform import write_transform
 from plainsvm.model import Status
@@ -51,7 +52,9 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
     model, given, x = builder.model, builder.model.head.probabilities, inputs.variable
     in_range, conversion = write_range_test(builder, inputs, WHOLE), write_conversion(builder, inputs)
     transform = write_transform(builder, conversion.values if conversion else inputs)
-    scores = write_narrow_scores(builder, transform.features.vector, None) or write_scores(builder, transform.features)
+    if narrow := write_narrow(builder, inputs, conversion.values if conversion else inputs, transform.steps):
+        transform = replace(transform, steps=narrow.steps)
+    scores = narrow.scores if narrow else write_scores(builder, transform.features)
     probabilities = write_probabilities(builder, scores) if given else None
     novelty = write_novelty(builder, transform.features) if model.novelty else None
     record = _result_record(builder, scores)
@@ -93,7 +96,8 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
             body.set(outcome, of_values(conversion.write(body, x), result))
     else:
         with body.when(in_range(x)):
-            classify(body, conversion.write(body, x) if conversion else x, outcome, chosen)
+            as_given = narrow and narrow.takes_counts
+            classify(body, conversion.write(body, x) if conversion and not as_given else x, outcome, chosen)
         body.set(result.member("class_index"), chosen)
 
     name, doc = "predict", "Classifies one row. It fails only by its status, and no loop's length depends on the input."

@@ -135,6 +135,8 @@ class Size(_Record):
     numbers: int = 0
     """Stored for centres, coefficients and projection."""
     flash: int | None = None
+    instructions: int | None = None
+    """The most on any of the rows that were measured."""
     accuracy: Share | None
     """None without labels. The full model's answers then stand in for them in the other figures."""
     loss: float
@@ -144,6 +146,13 @@ class Size(_Record):
     recall: dict[str, float] = Field(default_factory=dict)
     within_limits: bool | None = None
     """Whether the size met a limit on the loss, in accuracy and in every recall."""
+
+
+class Tree(_Record):
+    """A small decision tree, for comparison."""
+
+    leaves: int
+    accuracy: Share
 
 
 class Compaction(_Record):
@@ -161,6 +170,8 @@ class Compaction(_Record):
     chosen: Size | None = None
     sizes: tuple[Size, ...] = ()
     """Every size that was tried, smallest first. A collapse is exact, and has none."""
+    tree: Tree | None = None
+    """On the same held-out rows, if they have labels."""
 
 
 class TriedRun(_Record):

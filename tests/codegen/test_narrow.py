@@ -1,5 +1,6 @@
 """The narrow integer code against the oracle, and what it costs."""
 
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -11,11 +12,11 @@ from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.execution import classify, load
 from plainsvm.codegen.ir.nodes import Type
 from plainsvm.codegen.stages.narrow.kernel import power_table
-from plainsvm.model import Projection
+from plainsvm.model import Projection, describe_inputs
 from plainsvm.validation import oracle
 from plainsvm.validation.harness import deployed
 from support import tool
-from support.narrow_models import narrow_model, narrow_rows
+from support.narrow_models import clipped, narrow_model, narrow_rows, units_for
 
 
 def is_narrow(program):
@@ -39,20 +40,31 @@ def varied(seed):
     if projection and n_features > 2 and rng.random() < 0.5:
         unused = Projection(matrix=projection.matrix * (np.arange(n_features) % 3 != 1), offset=projection.offset)
         model = model.with_transform(projection=unused)
-    return model, narrow_rows(seed, n_features)
+    rows = narrow_rows(seed, n_features)
+    if seed % 3 == 1:
+        return clipped(model, seed, from_zero=seed % 2), rows * units_for(seed, n_features)
+    if seed % 6 == 2:  # counts of 0.01
+        scaling = model.transform.scaling
+        inputs = describe_inputs(model.feature_names, rows / 100, steps={"*": 0.01})
+        scaling = scaling.replace(offsets=scaling.offsets / 100, scales=scaling.scales * 100)
+        return model.with_transform(scaling=scaling).replace(inputs=inputs), rows / 100
+    return model, rows
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(36))
 def test_no_search_finds_an_error_beyond_the_bound(seed):
     model, rows = varied(seed)
     program, rng, (low, high) = build(model, "fixed"), np.random.default_rng(seed), model.ranges
-    assert is_narrow(program)
+    assert is_narrow(program) and not any(re.search("apply_|convert", f.name) for f in program.functions)
+    counts = np.array([given.count_value if given.is_count else 0 for given in model.inputs])
+    usable = program.decode(program.input_limits)
     module, x = load(program), np.vstack([rows[:20], np.where(rng.random((6, len(low))) < 0.5, low, high)])
-    for step in (100, 20, 3, 1):  # climb from the worst input so far
+    for step in (2, 0.5, 0.1, 0.02):  # climb from the worst input so far
+        x = np.clip(np.where(counts, np.rint(x / np.where(counts, counts, 1)) * counts, x), *usable)
         scores = [classify(program, module, row).scores for row in program.encode(x).tolist()]
         shares = oracle.errors(np.ldexp(scores, -program.score_bits), oracle.scores(model, x)) / program.bound
         assert shares.max() <= 1
-        x = np.clip(np.rint(x[shares.max(axis=1).argmax()] + rng.normal(0, step, (12, len(low)))), low, high)
+        x = x[shares.max(axis=1).argmax()] + rng.normal(0, step, (12, len(low))) * rows.std(axis=0)
 
 
 def test_the_bound_is_nearly_reached_by_one_centre():
@@ -96,3 +108,24 @@ def test_it_verifies_on_small_chips(tmp_path, width, target):
     model = narrow_model(2, n_features=9, width=width, n_centres=9)
     plainsvm.generate(model, tmp_path, name="m", arithmetic="fixed")
     assert plainsvm.verify(tmp_path, narrow_rows(2, 9, 40), targets=[target]).passed
+
+
+@pytest.mark.parametrize(
+    ("groups", "tables"),
+    [
+        ([0] * 30, set()),
+        ([0] * 20 + [1] * 10, set()),
+        ([0, 1, 2] * 10, {"shared_ranges", "range_of_input"}),
+        (range(30), {"range"}),
+    ],
+)
+def test_inputs_share_their_limits_and_each_is_still_tested(groups, tables):
+    model = narrow_model(0, n_features=30, width=2, n_centres=3)
+    inputs = tuple(given.with_range(-500 - k, 40_000 + k) for given, k in zip(model.inputs, groups, strict=True))
+    program = build(model.replace(inputs=inputs), "fixed")
+    assert {table.name for table in program.tables if "range" in table.name} == tables
+    module, (low, high) = load(program), program.input_limits
+    for ends, beyond in ((low, -1), (high, 1)):
+        assert classify(program, module, ends.tolist()).class_index >= 0
+        for row in (ends + beyond * np.eye(30, dtype=int)).tolist():
+            assert classify(program, module, row).class_index == -1

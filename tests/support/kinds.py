@@ -5,7 +5,7 @@ import numpy as np
 from plainsvm.model import Novelty, Probabilities, Projection, Scaling
 from plainsvm.model.steps import Asinh, Clip, Compensation, Log
 from support import random_model
-from support.narrow_models import narrow_model
+from support.narrow_models import clipped, narrow_model
 from support.random_models import with_runs
 
 
@@ -51,6 +51,7 @@ def _kinds():
             probabilities=Probabilities(slopes=np.ones(4), offsets=np.zeros(4)),
         ),
         "narrow": narrow_model(0, n_features=3, width=2, n_centres=6),
+        "narrow clipped": clipped(narrow_model(2, n_features=6, width=3, n_centres=12, dedicated=True), 2),
         "narrow dot product": narrow_model(1, n_features=20, width=6, n_centres=14, dedicated=True),
         "clip": _clipped(highest),
         "cytometry": _after(highest, spillover, Asinh(columns=(0, 1, 2), centres=[0, 0, 3], cofactors=[150, 5, 150])),

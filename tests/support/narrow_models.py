@@ -3,6 +3,7 @@
 import numpy as np
 
 from plainsvm.model import Expansion, Kernel, Model, Projection, Scaling, Transform, describe_inputs
+from plainsvm.model.steps import Clip
 
 
 def narrow_rows(seed, n_features, n_rows=200):
@@ -36,4 +37,21 @@ def narrow_model(seed, n_features, width, n_centres, n_classes=3, dedicated=Fals
         head={"rule": "highest" if n_classes > 2 else "votes"},
         intercepts=rng.integers(-20, 20, n_scores) / 256,
         expansions=(Expansion(kernel=kernel, centres=centres, coefficients=coefficients),),
+    )
+
+
+def units_for(seed, n_features):
+    return 2.0 ** np.random.default_rng(seed).integers(-12, 5, n_features)
+
+
+def clipped(model, seed, from_zero=False):
+    """For the rows `narrow_rows(...) * units_for(...)`, which are counts or not. Each is clipped to 256 units."""
+    units, scaling = units_for(seed, len(model.inputs)), model.transform.scaling
+    lows = np.random.default_rng(seed).integers(4, 8, len(units)) * 32 * (not from_zero) * units
+    clip = Clip(columns=tuple(range(len(units))), lows=lows, highs=lows + (512 if from_zero else 256) * units)
+    return model.replace(
+        inputs=describe_inputs(model.feature_names, narrow_rows(seed, len(units)) * units),
+        transform=model.transform.replace(
+            steps=(clip,), scaling=Scaling(offsets=scaling.offsets * units, scales=scaling.scales / units)
+        ),
     )

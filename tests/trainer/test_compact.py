@@ -55,6 +55,8 @@ def test_the_command_prints_sizes_and_is_seeded(cli, tmp_path, full):
     small = plainsvm.load(tmp_path / "small.json")
     record = small.provenance["compaction"]
     assert re.search(rf"chosen +8 +48 +{100 * record['chosen']['accuracy']:.2f}%", done.out)
+    assert f"leaves has an accuracy of {100 * record['tree']['accuracy']:.2f}%" in done.out
+    assert 0.9 < record["tree"]["accuracy"] < 1
     assert (small.n_vectors, record["parent"], record["budget"]) == (8, full.identifier, {"vectors": 8})
     assert agreement(small, full) > 0.99
     assert plainsvm.compact(full, plainsvm.read_data(tmp_path / "cells.csv", full), vectors=8) == small
@@ -68,20 +70,39 @@ def test_the_output_may_not_replace_the_model(cli, tmp_path, full):
 
 
 @pytest.mark.parametrize(("arithmetic", "target"), [("float32", "cortex-m4f"), ("fixed", "cortex-m0plus")])
-def test_a_flash_budget_is_met_and_mostly_used(full, arithmetic, target):
+def test_a_budget_that_buys_nothing_is_not_spent(full, arithmetic, target):
     cc = f"{tool('arm-none-eabi-gcc')} -O2"
-    small = plainsvm.compact(full, CELLS, flash=1400, arithmetic=arithmetic, target=target, cc=cc)
-    assert (
-        1300 < measure(small, arithmetic, target, cc).flash == small.provenance["compaction"]["chosen"]["flash"] <= 1400
-    )
+    small = plainsvm.compact(full, CELLS, flash=1900, arithmetic=arithmetic, target=target, cc=cc)
+    assert measure(small, arithmetic, target, cc).flash == small.provenance["compaction"]["chosen"]["flash"] < 1100
     assert agreement(small, full) > 0.99
 
 
-def test_too_little_flash_names_the_smallest_budget_that_works(full):
-    with pytest.raises(plainsvm.InputError, match="smallest budget") as refusal:
-        plainsvm.compact(full, CELLS, flash=50)
-    smallest = int(re.findall(r"\d+", str(refusal.value))[-1])
-    assert measure(plainsvm.compact(full, CELLS, flash=smallest)).flash <= smallest
+def simulated(n_features, n_classes, n_rows, **how):
+    how = {"n_informative": 8, "n_clusters_per_class": 2, "class_sep": 2.5, "flip_y": 0, "random_state": 0} | how
+    x, y = make_classification(2 * n_rows, n_features, n_classes=n_classes, **how)
+    data = Dataset(tuple(f"f{j}" for j in range(n_features)), x, Categories.of("class", y))
+    return data.take(np.arange(n_rows)), data.take(np.arange(n_rows, 2 * n_rows))
+
+
+def test_a_tight_budget_is_refused_and_the_one_that_is_named_is_met():
+    model, cc = trained(CELLS.take(np.arange(0, 2000, 4))), f"{tool('arm-none-eabi-gcc')} -O2"
+    chip = {"flash": 1500, "arithmetic": "fixed", "target": "cortex-m0plus", "cc": cc}
+    with pytest.raises(plainsvm.InputError, match=r"--instructions 50\b.*--flash 1500 --instructions") as refusal:
+        plainsvm.compact(model, CELLS, instructions=50, **chip)
+    needed = int(re.findall(r"--instructions (\d+)", str(refusal.value))[-1])
+    small = plainsvm.compact(model, CELLS, instructions=needed, **chip)
+    cost, record = measure(small, "fixed", "cortex-m0plus", cc, CELLS.x[::10]), small.provenance["compaction"]
+    assert cost.worst <= record["chosen"]["instructions"] <= needed < 500
+    assert record["chosen"]["loss"] <= 5 and agreement(small, model) > 0.9
+
+
+def test_too_few_vectors_are_refused_unless_their_loss_is_allowed():
+    train, _ = simulated(8, 4, 1000, n_redundant=0)
+    model = trained(train, gamma=0.5)
+    with pytest.raises(plainsvm.InputError, match=r"of 1 vector loses .* --vectors \d+ would do") as refusal:
+        plainsvm.compact(model, train, vectors=1)
+    allowed = float(re.findall(r"--max-loss (\d+)", str(refusal.value))[0])
+    assert plainsvm.compact(model, train, vectors=1, max_loss=allowed).n_vectors == 1
 
 
 def test_probabilities_loss_doubt_and_novelty_are_kept():
@@ -127,14 +148,15 @@ def test_without_labels_the_limit_holds_for_changed_classes(full):
     assert small.n_vectors < 20 and agreement(small, full) > 0.98
 
 
-def test_many_features_that_hide_few_are_projected():
-    x, y = make_classification(3000, 32, n_informative=3, n_redundant=29, n_classes=3, random_state=0)
-    data = Dataset(tuple(f"f{j}" for j in range(32)), x, Categories.of("class", y))
-    train, test = data.take(np.arange(800)), data.take(np.arange(800, 3000))
-    model = trained(train)
-    small = plainsvm.compact(model, train, flash=3200, cc=f"{tool('arm-none-eabi-gcc')} -O2")
-    assert len(small.transform.projection.matrix) <= 10
-    assert agreement(small, model, test) > 0.98
+def test_many_features_that_hide_few_fit_a_kilobyte_of_integer_code():
+    train, test = simulated(32, 3, 2000, n_informative=3, n_redundant=29, class_sep=1.0)
+    model, cc = trained(train.take(np.arange(500))), f"{tool('arm-none-eabi-gcc')} -O2"
+    small = plainsvm.compact(model, train, flash=1024, arithmetic="fixed", target="cortex-m0plus", cc=cc)
+    assert small.transform.width <= 10 and measure(small, "fixed", "cortex-m0plus", cc).flash <= 1024
+    assert agreement(small, model, test) > 0.97
+    assert np.mean(classes(small, test, "fixed") == classes(small, test)) > 0.999
+    assert (small.ranges[0] >= model.ranges[0]).all() and (small.ranges[1] <= model.ranges[1]).all()
+    assert [given.count_value for given in small.inputs] == [given.count_value for given in model.inputs]
 
 
 def test_a_linear_model_collapses_and_a_model_that_fits_stays(full):
@@ -150,6 +172,8 @@ def test_a_linear_model_collapses_and_a_model_that_fits_stays(full):
         ({}, "exactly one"),
         ({"vectors": 3, "flash": 900}, "exactly one"),
         ({"vectors": 0}, "smallest budget that can be met is 1"),
+        ({"instructions": 0}, "no model fits"),
+        ({"vectors": 3, "instructions": 900}, "exactly one"),
         ({"vectors": 2.5}, "whole number"),
         ({"max_loss": -1}, "points"),
         ({"max_loss": float("nan")}, "points"),

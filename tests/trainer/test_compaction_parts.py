@@ -12,9 +12,10 @@ from plainsvm.prediction.scores import scores_of
 from plainsvm.trainer.compaction.collapse import collapse
 from plainsvm.trainer.compaction.holdout import plan_holdout
 from plainsvm.trainer.compaction.learning import first_guess
-from plainsvm.trainer.compaction.normalisation import as_model, normalisation_for
+from plainsvm.trainer.compaction.normalisation import normalisation_for
 from plainsvm.trainer.compaction.paired_test import PairedTest, paired_test_for
 from plainsvm.trainer.compaction.size_search import stored_numbers
+from plainsvm.trainer.compaction.small_model import as_model
 from plainsvm.trainer.compaction.student import Shape, loss_and_gradient
 from support import random_model, random_rows
 
@@ -30,13 +31,14 @@ SHAPES = [
 
 
 def random_student(shape, z, n_classes, rng):
-    student = first_guess(shape, 6, z, np.arange(len(z)) % n_classes, n_classes)
+    limits = np.outer([-1, 1], np.ones(z.shape[1])) if shape.clipped else None
+    student = first_guess(shape, 6, z, np.arange(len(z)) % n_classes, n_classes, limits)
     student = student.with_parameters([values + rng.normal(0, 0.3, values.shape) for values in student.parameters])
     owned = np.arange(n_classes)[:, None] == student.owners
     return replace(student, coefficients=student.coefficients * owned) if shape.dedicated else student
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("shape", [*SHAPES, Shape(clipped=True), Shape(clipped=True, narrowed=2)], ids=str)
 def test_gradient_matches_finite_differences(shape):
     rng = np.random.default_rng(0)
     z, targets, weights = rng.normal(size=(30, 4)), rng.dirichlet(np.ones(3), 30).T, rng.random(30)

@@ -1,6 +1,6 @@
 """What a small model learns from: many points around the rows, each with the full model's softened answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -33,9 +33,30 @@ class DistillationSet:
         marks = (np.arange(count) + rng.random()) / count
         return rng.permutation(np.searchsorted(np.cumsum(self.chances)[:-1], marks))
 
-    def mistakes(self, student: Student) -> float:
-        """The share of the points to which the student gives another class than the teacher."""
-        return float(np.mean(self.normalisation.merits(student.logits(self.z)).argmax(axis=0) != self.labels))
+    def regret(self, student: Student) -> float:
+        """The share of the points that get another class than the teacher's, each counted by how sure that one is."""
+        answers = self.normalisation.merits(student.logits(self.z)).argmax(axis=0)
+        if self.normalisation.loss is not None:
+            return float(np.mean(answers != self.labels))
+        points = np.arange(len(answers))
+        return float(np.mean(self.targets[points, self.labels] - self.targets[points, answers]))
+
+    def seen_as(self, other: Normalisation) -> "DistillationSet":
+        """The same points in other units, which may leave out the final warps."""
+        if other.transform is self.normalisation.transform:
+            return replace(self, normalisation=other)
+        z = np.empty_like(self.z)
+        for rows in np.array_split(np.arange(len(z)), 1 + z.size // 1_000_000):
+            features = self.normalisation.features(self.z[rows], other.transform)
+            z[rows] = other.transform.scaling.apply(features).clip(-1e4, 1e4)
+        return replace(self, normalisation=other, z=z)
+
+    def of_features(self, kept: tuple[int, ...] | None) -> "DistillationSet":
+        if kept is None:
+            return self
+        return replace(
+            self, normalisation=replace(self.normalisation, kept=np.array(kept)), z=self.z.take(kept, axis=1)
+        )
 
 
 def distillation_set(
@@ -74,6 +95,9 @@ def _mix(anchors: Reals, shares: Floats, radius: Reals, size: int, rng: np.rando
     steps *= anchors[partner] - anchors[rows]
     steps += 0.5 * rng.standard_normal((size, 1), dtype=np.float32) * (anchors[start] - anchors[end])
     z: Reals = anchors[rows] + steps * radius[rows, None] ** rng.random((size, 1), dtype=np.float32)
+    # A value that many rows share at the end of a feature's range, such as a count of 0, is a natural bound.
+    for end, keep_inside in ((anchors.min(axis=0), np.maximum), (anchors.max(axis=0), np.minimum)):
+        keep_inside(z, end, out=z, where=(anchors == end).mean(axis=0) > 0.05)
     real = min(len(anchors), size // 4)
     z[-real:] = anchors[:real]
     return z

@@ -12,7 +12,6 @@ from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction.scores import squared_distances
 from plainsvm.progress import advance
 from plainsvm.provenance import read_provenance
-from plainsvm.trainer.compaction.normalisation import unscaled
 from plainsvm.trainer.fit.classifier import fit_refined
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.rows import fingerprint
@@ -33,6 +32,10 @@ class HoldoutPlan:
     description: str
     extra: Floats
     """Support vectors that are not among the rows. They show a student where the full model's boundaries lie."""
+
+    @property
+    def n_held_out(self) -> int:
+        return sum(len(fold.held_out) for fold in self.folds)
 
 
 def plan_holdout(model: Model, data: Dataset, labelled: bool, wanted_rows: int, seed: int) -> HoldoutPlan:
@@ -70,7 +73,7 @@ def _support_vectors(model: Model) -> Floats:
     first = model.expansions[0]
     if first.kernel.is_linear or first.inputs or model.transform.projection or "compaction" in model.provenance:
         return np.empty((0, len(model.inputs)))
-    return unscaled(model, first.centres)
+    return model.transform.inputs_at(first.centres)
 
 
 def _places(vectors: Floats, z: Floats) -> Ints:

@@ -8,8 +8,9 @@ from plainsvm.model import Floats, Ints
 from plainsvm.prediction.scores import squared_distances
 from plainsvm.progress import advance
 from plainsvm.trainer.compaction.distillation import DistillationSet
+from plainsvm.trainer.compaction.rounding import on_grid, rounded_limits
 from plainsvm.trainer.compaction.student import Shape, Student, loss_and_gradient
-from plainsvm.trainer.fit.logistic import Reals
+from plainsvm.trainer.fit.logistic import Reals, cross_entropy
 
 BATCH = 256
 RIDGE = 1e-7
@@ -18,20 +19,27 @@ MAX_WORK = 1.1e9
 """Steps times the numbers in a student, at full effort: about half a minute."""
 
 
-def first_guess(shape: Shape, n_centres: int, z: Reals, labels: Ints, n_classes: int) -> Student:
+def first_guess(
+    shape: Shape, n_centres: int, z: Reals, labels: Ints, n_classes: int, limits: Floats | None = None
+) -> Student:
     """k-means within each class of the points `z`, which are in random order."""
+    z = z if limits is None else np.clip(z, *limits)
     claims = np.bincount(labels, minlength=n_classes)[:, None] ** 0.7 / (np.arange(n_centres) + 0.01)
     owners = np.sort(np.argsort(-claims, axis=None, kind="stable")[:n_centres] // n_centres)
     centres = np.vstack([_means(z[labels == k], count) for k, count in enumerate(np.bincount(owners)) if count])
     n_features, width = z.shape[1], shape.projected(n_centres, z.shape[1])
-    rotation = np.eye(n_features)[:width]
+    rotation = np.eye(width, n_features)
     if shape.narrowed:  # the directions in which the centres differ, and after those the ones in which the points do
-        scatter = np.cov(centres.T, bias=True) + 0.01 * np.cov(z.T, bias=True)
-        rotation = np.linalg.eigh(scatter)[1].T[::-1][:width]
+        parts = (centres, 0.1 * z[: max(2 * width, 2_000_000 // n_features**2)])
+        spread = np.vstack([(part - part.mean(axis=0)) / len(part) ** 0.5 for part in parts])
+        rotation = np.linalg.svd(spread, full_matrices=False)[2][:width]
     coefficients = (np.arange(n_classes)[:, None] == owners) * (2.0 if shape.kind == "rbf" else 0.1)
     log_scales = np.zeros(n_features if shape.scales_features else 1)
-    student = Student(shape, centres, coefficients, np.zeros(n_classes), log_scales, rotation, owners)
+    limits = np.empty((0, n_features)) if limits is None else limits
+    student = Student(shape, centres, coefficients, np.zeros(n_classes), log_scales, rotation, owners, limits)
     radius = _spacing(student, z) if shape.kind == "rbf" else float(np.mean(student.mapped(z) ** 2)) * n_features
+    if shape.narrowed and shape.kind == "rbf":  # projected centres crowd, and kernels so narrow would not learn
+        radius = max(radius, _spacing(replace(student, rotation=rotation[:0]), z) * width / n_features)
     log_scales -= np.log(2 * max(radius, 1e-6) * shape.degree) / 2
     return student.with_parameters([values.astype(np.float32) for values in student.parameters])
 
@@ -48,21 +56,51 @@ def _means(z: Reals, count: int) -> Floats:
 
 def _spacing(student: Student, z: Reals) -> float:
     """The median squared distance from a point to its nearest centre."""
-    points, centres = (student.mapped(rows).astype(np.float64) for rows in (z[:2000], student.centres))
+    points, centres = (student.mapped(rows).astype(np.float64) for rows in (student.clipped(z[:2000]), student.centres))
     return float(np.median(squared_distances(points, centres).min(axis=1)))
 
 
+def guess_for(examples: DistillationSet, shape: Shape, n_centres: int, rng: np.random.Generator) -> Student:
+    drawn, given = examples.draw(rng, max(5000, 40 * n_centres)), examples.normalisation
+    limits = None if given.limits is None else given.scaling.apply(given.limits[:, given.kept])
+    return first_guess(shape, n_centres, examples.z[drawn], examples.labels[drawn], examples.targets.shape[1], limits)
+
+
 def learn(examples: DistillationSet, shape: Shape, n_centres: int, effort: float, rng: np.random.Generator) -> Student:
-    drawn = examples.draw(rng, max(5000, 40 * n_centres))
-    guess = first_guess(shape, n_centres, examples.z[drawn], examples.labels[drawn], examples.targets.shape[1])
-    return improve(examples, guess, effort, rng)
+    return improve(examples, guess_for(examples, shape, n_centres, rng), effort, rng)
+
+
+def _most_missed(examples: DistillationSet, student: Student, n_centres: int, rng: np.random.Generator) -> Student:
+    drawn = examples.draw(rng, 3000)
+    kernels, targets = student.kernels(examples.z[drawn]), examples.targets[drawn].T
+    logits, weights = student.coefficients @ kernels + student.intercepts[:, None], 1 / examples.chances[drawn]
+    terms = zip(student.coefficients.T, kernels, strict=True)
+    losses = np.array([cross_entropy(logits - np.outer(*term), targets, weights)[0] for term in terms])
+    return student.take(np.sort(np.argsort(-losses)[:n_centres]))
+
+
+def prune(examples: DistillationSet, student: Student, n_centres: int, rng: np.random.Generator) -> Student:
+    """Drops the centres that are missed least, and lets the others make up for them."""
+    return improve(examples, _most_missed(examples, student, n_centres, rng), 0, rng)
+
+
+def learn_by_pruning(examples: DistillationSet, shape: Shape, n_centres: int, rng: np.random.Generator) -> Student:
+    """A few centres seldom find their best places from a first guess, but are among twice as many."""
+    student = guess_for(examples, shape, 2 * n_centres, rng)
+    for count, steps in ((n_centres * 3 // 2, 600), (n_centres * 6 // 5, 300), (n_centres, 300)):
+        student = _most_missed(examples, _descend(examples, student, steps, rng, rounds=False), count, rng)
+    return improve(examples, student, 0, rng)
 
 
 def improve(examples: DistillationSet, start: Student, effort: float, rng: np.random.Generator) -> Student:
     """An effort of 1 is that of a final fit. Small students always get enough steps to settle."""
-    n_features = examples.z.shape[1]
-    sizes = [values.size for values in start.parameters]
-    steps = int(max(1500, effort * min(220 * sum(sizes) ** 0.5, MAX_WORK / sum(sizes))))
+    size = sum(values.size for values in start.parameters)
+    steps = int(max(1500, effort * min(220 * size**0.5, MAX_WORK / size)))
+    return _match_shares(examples, _descend(examples, start, steps, rng, rounds=start.shape.narrow))
+
+
+def _descend(examples: DistillationSet, start: Student, steps: int, rng: np.random.Generator, rounds: bool) -> Student:
+    n_features, sizes = examples.z.shape[1], [values.size for values in start.parameters]
     vector = np.concatenate([values.ravel() for values in start.parameters])
     views = zip(np.split(vector, np.cumsum(sizes)[:-1]), start.parameters, strict=True)
     student = start.with_parameters([view.reshape(values.shape) for view, values in views])
@@ -70,7 +108,10 @@ def improve(examples: DistillationSet, start: Student, effort: float, rng: np.ra
     plain = replace(start, log_scales=np.zeros(1), rotation=start.rotation[:0])
     stride = 0.1 * (_spacing(plain, examples.z[examples.draw(rng, 2000)]) / n_features) ** 0.5
     by_coefficient = 0.3 if start.shape.kind == "rbf" else 0.03
-    rates = np.repeat([stride, by_coefficient, 0.3, 0.01, 0.02 / n_features**0.5], sizes).astype(np.float32)
+    rates = np.repeat([stride, by_coefficient, 0.3, 0.01, 0.02 / n_features**0.5, 0.02], sizes).astype(np.float32)
+    rates_of = start.with_parameters(np.split(rates, np.cumsum(sizes)[:-1]))
+    if examples.normalisation.clips_from_zero:
+        rates_of.limits[:n_features] = 0
     weights = (1 / (examples.chances * len(examples.z) * BATCH)).astype(np.float32)
     mean, square = np.zeros_like(vector), np.zeros_like(vector)
     for step, batch in enumerate(examples.draw(rng, steps * BATCH).reshape(steps, BATCH), 1):
@@ -81,13 +122,18 @@ def improve(examples: DistillationSet, start: Student, effort: float, rng: np.ra
         square += 0.01 * (gradient * gradient + 1e-20 - square)
         pace = min(step / 50, 1, 1.5 * (1 - step / steps)) * (1 - 0.99**step) ** 0.5
         vector -= pace * rates * mean / np.sqrt(square)
-        if start.shape.snapped and step == steps * 9 // 10:  # the coefficients have the rest of the steps to adapt
-            to_features = np.linalg.pinv(student.mapped(np.eye(n_features, dtype=np.float32)))
-            student.centres[:] += (student.mapped_centres() - student.mapped(student.centres)) @ to_features
-            rates *= np.repeat([0, 1, 1, 0, 0], sizes)
+        # What is rounded stays so, and the rest has the remaining steps to adapt.
+        if rounds and start.shape.clipped and step == steps // 2:
+            student.limits[:], rates_of.limits[:] = rounded_limits(examples.normalisation, student), 0
+        if rounds and step == steps * 7 // 8:
+            for values, rounded in zip(
+                student.parameters, on_grid(examples.normalisation, student).parameters, strict=True
+            ):
+                values[:] = rounded
+            rates_of.centres[:] = rates_of.log_scales[:] = rates_of.rotation[:] = 0
         if step % 500 == 0:
             advance(f"Learning {len(start)} centres", step, steps)
-    return _match_shares(examples, student)
+    return student
 
 
 def _match_shares(examples: DistillationSet, student: Student) -> Student:

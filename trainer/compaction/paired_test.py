@@ -14,6 +14,8 @@ from plainsvm.trainer.compaction.normalisation import best_slope, class_scores
 
 RECALL_POINTS = 3.0
 """The recall that a class may lose, unless the limit on the loss, or a single row of the class, is more."""
+NEGLIGIBLE_SHARE, NEGLIGIBLE_POINTS = 0.01, (0.002, 0.05)
+"""A loss is negligible up to this share of the errors, held between these points of accuracy."""
 SURE = 1.645
 """Standard errors for 95% confidence on one side."""
 SURE_IN_A_SEARCH = 2.576
@@ -45,6 +47,19 @@ class PairedTest:
             agreement=float(np.mean(answers == self.full)),
             recall={str(self.classes[k]): hits[k] / totals[k] for k in np.flatnonzero(totals)},
             within_limits=None if max_loss is None else self._within(answers, max_loss),
+        )
+
+    def loses_nothing(self, answers: Ints, larger: Ints) -> bool:
+        """Against a larger model: next to no loss is expected, in any class, and none is surely counted."""
+        differing, one_hot = answers != larger, np.eye(len(self.classes))
+        change = one_hot[larger[differing]] - one_hot[answers[differing]]
+        counted, expected = change * one_hot[self.truth[differing]], change * self.beliefs[differing]
+        errors = np.count_nonzero(larger != self.truth)
+        negligible = np.clip(NEGLIGIBLE_SHARE * errors, *np.multiply(NEGLIGIBLE_POINTS, len(answers) / 100))
+        sizes = np.bincount(self.truth, minlength=len(self.classes))
+        return bool(
+            max(expected.sum(), _upper_bound(counted, -SURE)) <= negligible
+            and (expected.sum(axis=0) <= np.maximum(RECALL_POINTS / 300 * sizes, 0.5)).all()
         )
 
     def _within(self, answers: Ints, max_loss: float) -> bool:

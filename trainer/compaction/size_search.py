@@ -1,40 +1,49 @@
 """Students of several sizes, learned on each fold and judged on its held-out rows; and the final one, on all rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Model
+from plainsvm.model import Floats, Input, Ints, Model
 from plainsvm.progress import say
 from plainsvm.provenance import Size
-from plainsvm.text import percent
+from plainsvm.text import counted, percent
 from plainsvm.trainer.compaction.distillation import DistillationSet, distillation_set
-from plainsvm.trainer.compaction.holdout import plan_holdout
-from plainsvm.trainer.compaction.learning import improve, learn
-from plainsvm.trainer.compaction.normalisation import Normalisation, as_model
+from plainsvm.trainer.compaction.holdout import HoldoutPlan
+from plainsvm.trainer.compaction.learning import improve, learn, learn_by_pruning, prune
+from plainsvm.trainer.compaction.normalisation import Normalisation, for_clipping, normalisation_for
 from plainsvm.trainer.compaction.paired_test import classify, paired_test_for
+from plainsvm.trainer.compaction.small_model import as_model
 from plainsvm.trainer.compaction.student import Shape, Student
 
 PILOT_EFFORT = 0.12
 FOLD_EFFORT = 0.25
 POINTS_PER_NUMBER = 30
-MAX_LEARNED_DEGREE = 5
-"""Higher powers overflow single precision, so such a model is imitated by Gaussians."""
-SNAP_FROM = 512
-"""Generated code stores fewer coordinates than this in two bytes each, on a grid or not."""
+FEW_CENTRES = 40
+ALL_ROWS = -1
+"""In the place of a fold's number."""
 
 
-def plain_shape(model: Model) -> Shape:
-    """Balls for novelty are drawn in the scaled features, so with them the features cannot get scales of their own."""
-    kernel = model.expansions[0].kernel
-    shape = Shape(scales_features=model.novelty is None)
-    if all(expansion.kernel.is_linear and not expansion.inputs for expansion in model.expansions):
-        return replace(shape, kind="linear")
-    if kernel.kind == "poly" and kernel.degree <= MAX_LEARNED_DEGREE:
-        return replace(shape, kind="poly", degree=kernel.degree)
-    return shape
+@dataclass(frozen=True, eq=False)
+class Job:
+    model: Model
+    data: Dataset
+    labelled: bool
+    seed: int
+    counts_of: Callable[[Model], Floats] | None = None
+    """For integer code: what one count of each of a model's features is worth there."""
+    inputs: tuple[Input, ...] | None = None
+    """Those of the small model, where their ranges are narrower than the full one's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    students: list[Student]
+    """One for each fold."""
+    answers: Ints
+    size: Size
 
 
 def stored_numbers(model: Model) -> int:
@@ -43,79 +52,92 @@ def stored_numbers(model: Model) -> int:
 
 
 class SizeSearch:
-    """`scale` is about the number of centres that will be learned, and sets the size of the distillation sets."""
+    """`numbers` is about how many a student will store, and sets the size of the distillation sets."""
 
-    def __init__(
-        self, normalisation: Normalisation, data: Dataset, labelled: bool, scale: int, wanted_rows: int, seed: int
-    ) -> None:
-        self.normalisation, self.data, self.seed = normalisation, data, seed
-        parent = normalisation.parent
-        self.dimensions = len(parent.inputs), len(parent.classes)
-        self.plan = plan_holdout(parent, data, labelled, wanted_rows, seed)
-        self.paired_test = paired_test_for(self.plan.folds, labelled)
+    def __init__(self, job: Job, plan: HoldoutPlan, numbers: float) -> None:
+        parent = job.model
+        self.job, self.plan, self.normalisation = job, plan, normalisation_for(parent, job.data.x)
+        self.n_features, self.n_classes = parent.transform.n_features, len(parent.classes)
+        self.paired_test = paired_test_for(plan.folds, job.labelled)
         self.full = self.paired_test.size(parent.n_vectors, stored_numbers(parent), self.paired_test.full)
-        most = min(300_000, 30_000_000 // sum(self.dimensions), 3_000_000_000 // parent.n_vectors)
-        self.points = max(min(POINTS_PER_NUMBER * Shape().numbers(scale, *self.dimensions), most), min(60_000, most))
-        self.fold_examples = [self._examples(fold.teacher, fold.training, self.points // 2) for fold in self.plan.folds]
-        self.students: dict[int, list[Student]] = {}
-        self.sizes: dict[int, Size] = {}
+        most = min(300_000, 30_000_000 // (self.n_features + self.n_classes), 3_000_000_000 // parent.n_vectors)
+        self.points = int(max(min(POINTS_PER_NUMBER * numbers, most), min(60_000, most)))
+        self.trials: dict[tuple[Shape, int], Trial] = {}
+        self._taught: dict[int, DistillationSet] = {}
+        self._seen: dict[tuple[int, bool, bool], DistillationSet] = {}
 
-    def _rng(self, *purpose: int) -> np.random.Generator:
+    def rng(self, *purpose: int) -> np.random.Generator:
         """What is learned for one size does not depend on the sizes tried before it."""
-        return np.random.default_rng([self.seed, *purpose])
+        return np.random.default_rng([self.job.seed, *purpose])
 
-    def _examples(self, teacher: Model, data: Dataset, size: int) -> DistillationSet:
-        extra = self.plan.extra
-        codes = np.concatenate([data.truth.codes, np.full(len(extra), len(teacher.classes))])
-        return distillation_set(
-            self.normalisation, teacher, np.vstack([data.x, extra]), codes, size, self._rng(0, len(data))
-        )
+    def _teach(self, fold: int) -> DistillationSet:
+        teacher, data, size = self.job.model, self.job.data, self.points
+        if fold != ALL_ROWS:
+            teacher, data, size = self.plan.folds[fold].teacher, self.plan.folds[fold].training, size // 2
+        codes = np.concatenate([data.truth.codes, np.full(len(self.plan.extra), self.n_classes)])
+        x = np.vstack([data.x, self.plan.extra])
+        return distillation_set(self.normalisation, teacher, x, codes, size, self.rng(0, len(data)))
 
-    def choose_shape(self, centres_for: Callable[[Shape], int], may_snap: bool = False) -> Shape:
-        """Short fits on the first distillation set decide, one choice at a time. No held-out row has a say."""
-        (n_features, n_classes), examples = self.dimensions, self.fold_examples[0]
-        best = plain_shape(self.normalisation.parent)
-        known: dict[Shape, float] = {}
+    def examples(self, shape: Shape, fold: int = 0) -> DistillationSet:
+        """As a student of that shape sees them."""
+        if fold not in self._taught:
+            self._taught[fold] = self._teach(fold)
+        if not shape.narrow:
+            return self._taught[fold].of_features(shape.kept)
+        if (key := (fold, shape.clipped, shape.unwarped)) not in self._seen:
+            units = self._seen[0, *key[1:]].normalisation if (0, *key[1:]) in self._seen else self._narrow_units(shape)
+            self._seen[key] = self._taught[fold].seen_as(units)
+        return self._seen[key].of_features(shape.kept)
 
-        def mistakes(shape: Shape) -> float:
-            if shape not in known:
-                known[shape] = examples.mistakes(learn(examples, shape, centres_for(shape), PILOT_EFFORT, self._rng(1)))
-            return known[shape]
+    def _narrow_units(self, shape: Shape) -> Normalisation:
+        units, taught = self.normalisation, self.examples(Shape())
+        if shape.clipped or shape.unwarped:
+            units = for_clipping(units, taught.z[taught.draw(self.rng(5), 4000)], shape.unwarped)
+        assert self.job.counts_of
+        counts = self.job.counts_of(self.job.model.with_transform(steps=units.transform.steps))
+        return replace(units, counts=counts, limits=units.limits if shape.clipped else None)
 
-        def better(shape: Shape) -> Shape:
-            return shape if centres_for(shape) > 0 and mistakes(shape) < 0.97 * mistakes(best) else best
+    def as_model(self, student: Student) -> Model:
+        units = self.examples(replace(student.shape, kept=None)).normalisation
+        model = as_model(replace(units, kept=np.array(student.shape.kept or units.kept)), student)
+        return model.replace(inputs=self.job.inputs) if self.job.inputs else model
 
-        if best.kind == "poly":
-            best = better(replace(best, kind="rbf", degree=1))
-        dedicated = replace(best, dedicated=True)
-        if best.kind == "rbf" and n_classes > 5 and centres_for(dedicated) > max(centres_for(best), 2 * n_classes):
-            best = better(dedicated)
-        for width in (min(n_features // 3, 32), min(n_features // 8, 10)):
-            if best.kind != "linear" and width >= 4:
-                best = better(replace(best, narrowed=width))
-        if may_snap and best.kind == "rbf" and centres_for(best) * (best.narrowed or n_features) > SNAP_FROM:
-            best = better(replace(best, snapped=True))
-        return best
+    def _prunes(self, shape: Shape, n_centres: int) -> bool:
+        """Whether a student is better learned by pruning a larger one."""
+        same_metric = shape.narrowed or not shape.projected(2 * n_centres, self.n_features)
+        return bool(n_centres <= FEW_CENTRES and shape.kind == "rbf" and same_metric)
 
-    def try_size(self, shape: Shape, n_centres: int, max_loss: float | None = None) -> Size:
-        if n_centres in self.sizes:
-            return self.sizes[n_centres]
-        students = [
-            learn(examples, shape, n_centres, FOLD_EFFORT, self._rng(2, n_centres, index))
-            for index, examples in enumerate(self.fold_examples)
-        ]
-        answers = [
-            classify(as_model(self.normalisation, student), fold.held_out.x)
-            for student, fold in zip(students, self.plan.folds, strict=True)
-        ]
-        size = self.paired_test.size(
-            n_centres, shape.numbers(n_centres, *self.dimensions), np.concatenate(answers), max_loss
-        )
-        say(f"{n_centres:,} vectors: {percent(size.agreement)} of the held-out rows keep their class")
-        self.students[n_centres], self.sizes[n_centres] = students, size
-        return size
+    def pilot(self, shape: Shape, n_centres: int) -> Student:
+        if self._prunes(shape, n_centres):
+            return learn_by_pruning(self.examples(shape), shape, n_centres, self.rng(1))
+        return learn(self.examples(shape), shape, n_centres, PILOT_EFFORT, self.rng(1))
 
-    def finish(self, n_centres: int) -> tuple[DistillationSet, Student]:
+    def try_size(
+        self, shape: Shape, n_centres: int, max_loss: float | None = None, pruned: Trial | None = None
+    ) -> Trial:
+        """`pruned` is a trial of a few more centres, whose students are then the start."""
+        if (shape, n_centres) in self.trials:
+            return self.trials[shape, n_centres]
+        students, answers = [], []
+        for number, fold in enumerate(self.plan.folds):
+            examples, rng = self.examples(shape, number), self.rng(2, n_centres, number)
+            if pruned:
+                students.append(prune(examples, pruned.students[number], n_centres, rng))
+            elif self._prunes(shape, n_centres) and len(self.plan.folds) <= 2:  # with more folds it takes too long
+                students.append(learn_by_pruning(examples, shape, n_centres, rng))
+            else:
+                students.append(learn(examples, shape, n_centres, FOLD_EFFORT, rng))
+            answers.append(classify(self.as_model(students[-1]), fold.held_out.x))
+        numbers = shape.numbers(n_centres, self.n_features, self.n_classes)
+        size = self.paired_test.size(n_centres, numbers, np.concatenate(answers), max_loss)
+        say(f"{counted(n_centres, 'vector')}: {percent(size.agreement)} of the held-out rows keep their class")
+        return self.trials.setdefault((shape, n_centres), Trial(students, np.concatenate(answers), size))
+
+    def finish(self, trial: Trial) -> Student:
         """The best student of a size that was tried goes on to learn from the full model itself, around all rows."""
-        examples = self._examples(self.normalisation.parent, self.data, self.points)
-        return examples, improve(examples, min(self.students[n_centres], key=examples.mistakes), 1.0, self._rng(3))
+        first, rng = trial.students[0], self.rng(3)
+        examples = self.examples(first.shape, ALL_ROWS)
+        starts = [min(trial.students, key=examples.regret)]
+        if self._prunes(first.shape, len(first)):
+            starts.append(learn_by_pruning(examples, first.shape, len(first), rng))
+        return min((improve(examples, start, 1.0, rng) for start in starts), key=examples.regret)

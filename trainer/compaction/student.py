@@ -21,8 +21,14 @@ class Shape:
     """The features are projected to this many values."""
     dedicated: bool = False
     """Each centre serves one class, and so needs one coefficient."""
-    snapped: bool = False
-    """The centres lie on a grid of 256 steps a side, so that integer code stores a coordinate in one byte."""
+    narrow: bool = False
+    """The weights, centres and coefficients are whole numbers of a byte, which the narrow integer code takes."""
+    clipped: bool = False
+    """Each feature is clipped to learned limits, which gives the narrow code small numbers of any feature."""
+    unwarped: bool = False
+    """The clipping takes the place of the full model's warps, such as asinh, which cost far more."""
+    kept: tuple[int, ...] | None = None
+    """The only features that it reads. None means all."""
 
     def projected(self, n_centres: int, n_features: int) -> int:
         """The rows of the projection, or 0. A square one is learned where it adds at most a sixteenth."""
@@ -30,17 +36,21 @@ class Shape:
 
     def numbers(self, n_centres: int, n_features: int, n_classes: int) -> int:
         """How many are stored for the centres, the coefficients and the projection."""
+        n_features = len(self.kept) if self.kept else n_features
         each = (self.narrowed or n_features) + (1 if self.dedicated else n_classes - 1)
         return n_centres * each + self.projected(n_centres, n_features) * n_features
 
     def describe(self, n_centres: int, n_features: int) -> str:
-        width = self.projected(n_centres, n_features)
+        n_read = len(self.kept) if self.kept else n_features
+        width = self.projected(n_centres, n_read)
         metric = "a scale for each feature" if self.scales_features else "one scale"
         parts = [
             f"The vectors were replaced by learned centres of the {self.kind} kernel",
-            f"with a learned projection from {n_features} to {width} values" if width else f"with {metric}",
+            f"with a learned projection from {n_read} to {width} values" if width else f"with {metric}",
             *["each centre serving one class"] * self.dedicated,
-            *["on a grid of 256 steps"] * self.snapped,
+            *[f"reading {n_read} of the {n_features} features"] * (n_read < n_features),
+            *["each feature clipped to learned limits" + " and not warped" * self.unwarped] * self.clipped,
+            *["all rounded for integer code"] * self.narrow,
         ]
         return ", ".join(parts) + "."
 
@@ -64,16 +74,18 @@ class Student:
     """(width, features), or empty without a projection."""
     owners: Ints
     """The class for which each centre was placed."""
+    limits: Reals
+    """(lower or upper, features), to which a row is clipped first; or empty."""
 
     def __len__(self) -> int:
         return len(self.centres)
 
     @property
     def parameters(self) -> list[Reals]:
-        return [self.centres, self.coefficients, self.intercepts, self.log_scales, self.rotation]
+        return [self.centres, self.coefficients, self.intercepts, self.log_scales, self.rotation, self.limits]
 
     def with_parameters(self, parameters: list[Reals]) -> Self:
-        names = ("centres", "coefficients", "intercepts", "log_scales", "rotation")
+        names = ("centres", "coefficients", "intercepts", "log_scales", "rotation", "limits")
         return replace(self, **dict(zip(names, parameters, strict=True)))  # type: ignore[arg-type]
 
     def take(self, centres: Ints) -> Self:
@@ -86,16 +98,18 @@ class Student:
         stretched: Reals = points * np.exp(self.log_scales)
         return stretched @ self.rotation.T if self.rotation.size else stretched
 
-    def mapped_centres(self) -> Reals:
-        centres = self.mapped(self.centres)
-        if not self.shape.snapped:
-            return centres
-        least, step = centres.min(axis=0), np.maximum(np.ptp(centres, axis=0), 1e-30) / 255
-        return np.asarray(least + step * np.rint((centres - least) / step))
+    @property
+    def metric(self) -> Reals:
+        """M, or its diagonal as a single row."""
+        scales = np.exp(self.log_scales) * np.ones(self.centres.shape[1], self.centres.dtype)
+        return self.rotation * scales if self.rotation.size else scales[None]
+
+    def clipped(self, z: Reals) -> Reals:
+        return np.minimum(np.maximum(z, self.limits[0]), self.limits[1]) if self.limits.size else z
 
     def kernels(self, z: Reals) -> Reals:
         """(centres, rows)"""
-        return _Pass(self, z).kernels
+        return _Pass(self, self.clipped(z)).kernels
 
     def logits(self, z: Reals) -> Reals:
         """(classes, rows)"""
@@ -137,6 +151,7 @@ def loss_and_gradient(
     student: Student, z: Reals, targets: Reals, weights: Reals, ridge: float
 ) -> tuple[float, list[Reals]]:
     """Cross-entropy plus ½ ridge ‖coefficients‖², and its gradient in the order of `parameters`."""
+    given, z = z, student.clipped(z)
     forward, coefficients = _Pass(student, z), student.coefficients
     loss, by_logit = cross_entropy(coefficients @ forward.kernels + student.intercepts[:, None], targets, weights)
     by_coefficient: Reals = by_logit @ forward.kernels.T + ridge * coefficients
@@ -150,7 +165,11 @@ def loss_and_gradient(
     else:
         by_rotation = rotation
         by_scale = np.einsum("ij,ij->j", by_u, forward.u) + np.einsum("ij,ij->j", by_c, forward.c)
+    by_limit = student.limits
+    if student.limits.size:
+        by_z = by_u @ rotation if rotation.size else by_u
+        by_limit = np.stack([np.einsum("ij,ij->j", by_z, beyond) for beyond in (given < z, given > z)]) * scales
     if len(scales) == 1:
         by_scale = by_scale.sum(keepdims=True)
     loss += ridge * float(np.sum(coefficients**2, dtype=np.float64)) / 2
-    return loss, [by_c * scales, by_coefficient, by_logit.sum(axis=1), by_scale, by_rotation]
+    return loss, [by_c * scales, by_coefficient, by_logit.sum(axis=1), by_scale, by_rotation, by_limit]

@@ -44,7 +44,7 @@ def intervals_of(counts: Floats, features: Vector) -> Intervals | None:
     return found if on_grid and np.abs(features.limits.raw[WHOLE] - found.lows).max() < 2**31 else None
 
 
-def write_place(builder: ProgramBuilder, intervals: Intervals, bits: int) -> Function:
+def write_place(builder: ProgramBuilder, intervals: Intervals, value_bits: Ints, bits: int) -> Function:
     """`place(value, j)`, which has `bits` fraction bits and is rounded down."""
     body, value, j = Body(), Variable("value", Type.I32), Variable("j", Type.INDEX)
 
@@ -67,11 +67,11 @@ def write_place(builder: ProgramBuilder, intervals: Intervals, bits: int) -> Fun
     dropped = constant("CLIP_DROPPED_BITS", f"A shift by this leaves {bits} of 31 fraction bits.", 31 - bits, Type.U32)
     place = body.let("place", (clipped << shift) >> dropped)
     return builder.define(
-        "place",
+        "clipped_place",
         (value, j),
         body,
         place.to(Type.I32),
         doc="Where a value of feature j lies in the interval to which the model clips it, from 0 to 1.",
         formula=f"2^{bits} * min(max({'above' if above is not value else 'value'}, 0), length) / length",
-        contract={RESULT: Quantity(np.array(bits))},
+        contract={value.name: Quantity(value_bits), RESULT: Quantity(np.array(bits))},
     )

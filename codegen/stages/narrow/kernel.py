@@ -72,7 +72,7 @@ def _below_cutoff(builder: ProgramBuilder, t: Expr, bits: int) -> Expr:
 
 
 def _step(builder: ProgramBuilder, grid: Grid) -> Const:
-    return builder.constant("STEP", "One step of the centres", 1, grid.position_bits)
+    return builder.constant("CENTRE_STEP", "One step of the centres", 1, grid.position_bits)
 
 
 def _by_gaps(builder: ProgramBuilder, grid: Grid, outer: Body, body: Body, u: Variable, centres: Expr) -> _Distance:
@@ -85,7 +85,7 @@ def _by_gaps(builder: ProgramBuilder, grid: Grid, outer: Body, body: Body, u: Va
     for j in range(1, grid.width):
         body.set(gap, u[j] - centres[_CENTRE][j].to(Type.I32) * step)
         body.add(t, Square.of(gap) >> dropped)
-    formula = f"sum over j of (u[j] - STEP * centres[i][j])^2{builder.times_power(square_bits - bits)}"
+    formula = f"sum over j of (u[j] - CENTRE_STEP * centres[i][j])^2{builder.times_power(square_bits - bits)}"
     return _Distance(t, _below_cutoff(builder, t, bits), bits, (u,), (u,), formula)
 
 
@@ -104,7 +104,7 @@ def _by_dot_product(
     bits = grid.halving_bits + grid.position_bits
     # The range analysis cannot see that t is a square. Compilers make one comparison of the two.
     positive = (t >= 0).equivalent("t is a squared distance that was rounded up, so it is never 0")
-    formula = "shared + STEP * centre_norms[i] + sum over j of pull[j] * centres[i][j]"
+    formula = "shared + CENTRE_STEP * centre_norms[i] + sum over j of pull[j] * centres[i][j]"
     return _Distance(t, positive & _below_cutoff(builder, t, bits), bits, (pull, shared), (pulls, common), formula)
 
 
@@ -112,7 +112,7 @@ def _write_shared(builder: ProgramBuilder, grid: Grid, u: Variable, pull: Variab
     body, bits = Body(), grid.position_bits
     doc = "A unit for each square, which is rounded down, so that no distance is below 0."
     total = body.variable("total", Type.I32, constant("SQUARES_LIFT", doc, grid.width, Type.I32))
-    dropped = constant("POSITION_BITS", "The fraction bits of a position.", bits, Type.U32)
+    dropped = constant("COORDINATE_BITS", "The fraction bits of a position.", bits, Type.U32)
     twice = constant("TWICE_MIDDLE", "Twice the step from which a position is counted.", 2 * grid.middle, Type.I32)
     with body.loop("j", width_of(grid)) as j:
         value = body.let("value", u[j])

@@ -10,9 +10,10 @@ from plainsvm.codegen.ir.contracts import RESULT, Quantity
 from plainsvm.codegen.ir.nodes import Const, Expr, Function, Type, Variable, select
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import WHOLE, Vector
-from plainsvm.codegen.stages.narrow.features import Intervals, intervals_of, write_place
+from plainsvm.codegen.stages.narrow.features import START_BITS, Intervals, intervals_of, write_place
 from plainsvm.codegen.stages.narrow.grid import Grid, whole_numbers
 from plainsvm.model import Floats, Ints, Transform
+from plainsvm.model.steps import Clip
 
 REGISTER_SUMS = 4
 """So many sums stay in the registers of a small chip, and each feature is then read once."""
@@ -34,17 +35,23 @@ class Weights:
     """Of each coordinate of u, in steps, with its rounding to the grid's position_bits."""
 
 
-def weights_for(transform: Transform, grid: Grid, features: Vector, clip: Floats | None) -> Weights | None:
-    """None unless whole weights give the Model's map within 32 bits. `clip` is (lower or upper, feature)."""
+def weights_for(
+    transform: Transform, grid: Grid, features: Vector, count_values: Floats, clip: Clip | None
+) -> Weights | None:
+    """None unless whole weights give the Model's map within 32 bits. `features` have yet to take the `clip`."""
     scaling, projection = transform.scaling, transform.projection
-    count_values, limits = np.ldexp(1.0, -features.bits), features.limits.raw[WHOLE]
-    intervals = None if clip is None else intervals_of(clip / count_values, features)
-    if clip is not None and not intervals:
-        return None
+    limits = features.limits.raw[WHOLE]
+    rows = Interval.of(projection.matrix if projection else np.ones((1, len(count_values))))
+    intervals, ends = None, np.array([[0.0], [2**START_BITS]]) * count_values
+    if clip:
+        ends[:, clip.columns] = clip.lows, clip.highs  # any interval will do for a feature without a say
+        used = np.flatnonzero((rows.middle * scaling.scales).any(axis=0))
+        intervals = intervals_of(ends / count_values, features)
+        if not (intervals and np.isin(used, clip.columns).all()):
+            return None
     # A feature is origin + unit · v, where a place v runs from 0 to 1.
     origin = Interval.of(intervals.lows if intervals else 0.0) * count_values
     unit = Interval.of(np.ldexp(1.0, intervals.exponents) if intervals else 1.0) * count_values
-    rows = Interval.of(projection.matrix if projection else np.ones((1, len(count_values))))
 
     def summed(terms: Interval) -> Interval:
         return terms.sum() if projection else terms[0]
@@ -65,10 +72,10 @@ def weights_for(transform: Transform, grid: Grid, features: Vector, clip: Floats
     if room < (FEWEST_PLACE_BITS if intervals else 0) or not 0 <= bits < 30:
         return None
 
-    v_error = (features.error + features.relative * np.abs(features.ranges[WHOLE]).max(axis=0)) * unit.reciprocal()
-    if intervals and clip is not None:  # a place is rounded down; and the limits are the Model's but for roundoff
+    v_error = (features.error * np.ones((2, 1)))[WHOLE] * np.ldexp(count_values, features.bits) * unit.reciprocal()
+    if intervals:  # a place is rounded down; and the limits are the Model's but for roundoff
         v_error += (intervals.exponents > place_bits) * 2.0**-place_bits
-        v_error += (abs(origin - clip[0]) + abs(origin + unit - clip[1])) * unit.reciprocal()
+        v_error += (abs(origin - ends[0]) + abs(origin + unit - ends[1])) * unit.reciprocal()
     stored, bias = np.ldexp(matrix, -matrix_bits), np.rint(np.ldexp(offset.middle, bits))
     error = summed(v_error * np.abs(stored) + abs(exact - stored) * (v_error + size))
     error += abs(offset - np.ldexp(bias, -bits))
@@ -92,7 +99,9 @@ def write_position(builder: ProgramBuilder, grid: Grid, weights: Weights, featur
     matrix, reads_all = weights.matrix[:, used], len(used) == weights.matrix.shape[1]
     n_used = features.length if reads_all else count("N_USED_FEATURES", "The features that have a weight.", len(used))
     columns = table("used_features", "The features that have a weight.", used)
-    place = weights.intervals and write_place(builder, weights.intervals.take(used), weights.place_bits)
+    place = weights.intervals and write_place(
+        builder, weights.intervals.take(used), features.bits[used], weights.place_bits
+    )
 
     def value(j: Expr) -> Expr:
         feature = x[j if reads_all else columns[j]]
@@ -125,20 +134,22 @@ def write_position(builder: ProgramBuilder, grid: Grid, weights: Weights, featur
             body.set(u[k], in_box(total))
         j_name, terms = "j", "sum over j of position_weights[k][j] * {}"
     read = f"{x.name}[{j_name if reads_all else f'used_features[{j_name}]'}]"
+    read = f"{place.name}({read}, {j_name})" if place else read
     return builder.define(
         "project",
         (x, u),
         body,
         doc="The model's scaling and projection in one: the position of a row, in the steps of the centres.",
-        formula=f"u[k] = in_box(position_bias[k] + {terms.format(f'place({read}, {j_name})' if place else read)})",
+        formula=f"u[k] = in_box(position_bias[k] + {terms.format(read)})",
         contract={x.name: features.quantity, u.name: Quantity(np.array(grid.position_bits))},
     )
 
 
 def _in_blocks(body: Body, n_terms: int) -> Iterator[Expr]:
     """A loop of a few terms a round. Terms that are left over cost flash, so the block is chosen to leave fewest."""
-    length = min(range(8, 3, -1), key=lambda length: n_terms % length + abs(length - 6) / 4)
-    turns = n_terms // length if n_terms >= 2 * length else 0
+    lengths = [length for length in (6, 7, 5, 8, 4, 3) if 2 * length <= n_terms]
+    length = min(lengths, key=lambda length: n_terms % length, default=n_terms + 1)
+    turns = n_terms // length
     if turns:
         named = count("WEIGHTS_BLOCK_LENGTH", "So many weights are written out in each round.", length)
         with body.loop("block", count("WEIGHTS_BLOCKS", "Whole blocks in a row of position_weights.", turns)) as turn:

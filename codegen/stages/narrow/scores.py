@@ -9,24 +9,19 @@ from plainsvm.codegen.ir.nodes import Const, Expr, Type, Variable
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import Signal, Vector
 from plainsvm.codegen.stages.narrow.bound import kernel_sum_error
-from plainsvm.codegen.stages.narrow.grid import Grid, grid_of
+from plainsvm.codegen.stages.narrow.grid import Grid
 from plainsvm.codegen.stages.narrow.kernel import KernelCode, write_kernel
-from plainsvm.codegen.stages.narrow.position import weights_for, width_of, write_position
+from plainsvm.codegen.stages.narrow.position import Weights, width_of, write_position
 from plainsvm.codegen.stages.scores import Scores
-from plainsvm.model import Floats, Ints
+from plainsvm.model import Ints
 
 WRITTEN_OUT_SUMS = 10
 GROUP_FROM = 4
 """From so many centres a score, a loop for each score is quicker than looking up each centre's score."""
 
 
-def write_narrow_scores(builder: ProgramBuilder, features: Vector, clip: Floats | None) -> Scores | None:
-    """None unless the Model is narrow. `clip` holds the limits of a last step that `features` have yet to take."""
+def write_narrow_scores(builder: ProgramBuilder, grid: Grid, weights: Weights, features: Vector) -> Scores:
     model = builder.model
-    grid = grid_of(model) if builder.arithmetic.fixed else None
-    weights = grid and weights_for(model.transform, grid, features, clip)
-    if not (grid and weights):
-        return None
     dedicated = model.n_scores > 1 and (np.count_nonzero(grid.coefficients, axis=1) <= 1).all()
     if dedicated:
         order = np.argsort(_owners(grid), kind="stable")

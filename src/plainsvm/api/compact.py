@@ -1,15 +1,18 @@
-"""The best model within a budget. Only built code tells its size in flash, so this joins trainer and validation."""
+"""The best model within a budget. Only built code tells its cost, so this joins trainer and validation."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import numpy as np
 from pydantic import JsonValue
 
+from plainsvm.codegen.analysis.probes import probe_rows
+from plainsvm.codegen.numerics.arithmetic import arithmetic_named
+from plainsvm.codegen.stages.narrow.choice import feature_count_values
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError, PlainsvmError
-from plainsvm.model import Model
+from plainsvm.model import Floats, Model
 from plainsvm.parallel import serial_blas
 from plainsvm.prediction.rows import in_model_order, in_range
 from plainsvm.prediction.runs import aligned
@@ -17,12 +20,17 @@ from plainsvm.progress import notice, say
 from plainsvm.provenance import Compaction
 from plainsvm.text import percent
 from plainsvm.trainer.compaction import budgets
+from plainsvm.trainer.compaction.chip_budget import for_chip
 from plainsvm.trainer.compaction.collapse import collapse, is_linear
+from plainsvm.trainer.compaction.costs import Cost
 from plainsvm.trainer.compaction.paired_test import RECALL_POINTS, classify
-from plainsvm.trainer.compaction.size_search import stored_numbers
+from plainsvm.trainer.compaction.rival import best_small_tree
+from plainsvm.trainer.compaction.shared_ranges import with_shared_ranges
+from plainsvm.trainer.compaction.size_search import Job, stored_numbers
 from plainsvm.trainer.runs.train import carry_over
 
 MIN_ROWS = 10
+MEASURED_ROWS = 200
 
 
 def compact(
@@ -31,49 +39,42 @@ def compact(
     *,
     vectors: int | None = None,
     flash: int | None = None,
+    instructions: int | None = None,
     max_loss: float | None = None,
     arithmetic: str = "float32",
-    target: str = "cortex-m4f",
+    target: str | None = None,
     cc: str | None = None,
     seed: int = 0,
 ) -> Model:
-    """A model with few learned centres that behaves like `model` around `data`, within one of three budgets.
+    """A model with few learned centres that behaves like `model` around `data`, within a budget.
 
-    vectors    the most centres
-    flash      the most bytes that linking `predict` takes, in this arithmetic, for this target and compiler
-    max_loss   the most points of accuracy to lose on held-out rows; no class loses over 3 points of recall
+    vectors       the most centres
+    flash         the most bytes that the code for a class takes, in this arithmetic, for this target and compiler
+    instructions  the most instructions for one row, measured on a sample of `data`; alone or with `flash`
+    max_loss      alone: the most points of accuracy to lose on held-out rows, and no class loses over 3 of recall.
+                  With another budget: the loss beyond which that budget is refused, which is otherwise 5 points
 
-    `provenance["compaction"]` tells how each size did. Where nothing smaller is needed or good enough, the result is
-    `model` itself.
+    In the arithmetic "fixed", the model is learned for the narrow integer code. `provenance["compaction"]` tells how
+    each size did. Where nothing smaller is needed or good enough, the result is `model` itself.
     """
-    budget = _one_budget(vectors=vectors, flash=flash, max_loss=max_loss)
+    budget = _checked_budget(vectors=vectors, flash=flash, instructions=instructions, max_loss=max_loss)
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
-    if flash is not None:
-        budget |= {"arithmetic": arithmetic, "target": target, "cc": cc}
+    on_chip, integers = flash is not None or instructions is not None, arithmetic_named(arithmetic).fixed
+    if on_chip or integers:
+        budget |= {"arithmetic": arithmetic}
+    if on_chip:
+        from plainsvm.validation.targets.compilers import chip_compiler
+
+        budget |= {"target": chip_compiler(target, cc).target.name, "cc": cc}
     data = in_model_order(model, data)
     rows, labelled = _usable_rows(model, data)
     origin = {"parent": model.identifier, "parent_vectors": model.n_vectors, "budget": budget, "seed": seed}
-
-    def flash_of(candidate: Model) -> int:
-        from plainsvm.validation.harness.deployed import measure
-
-        whole = candidate.replace(alarm=model.alarm, alignment=model.alignment)
-        return measure(whole, arithmetic, target, cc, rows.x[:1]).flash
-
-    def fits(candidate: Model) -> bool:
-        if flash is None:
-            return is_linear(candidate) if vectors is None else candidate.n_vectors <= vectors
-        # Polynomials and weights may be stored in far fewer numbers than the Model holds; other numbers take a byte.
-        if candidate.expansions[0].kernel.facts.of_distance and stored_numbers(candidate) > flash:
-            return False
-        try:
-            return flash_of(candidate) <= flash
-        except PlainsvmError:  # a fault of the target or the compiler shows again with the first small model
-            return False
+    limits = Cost(*(math.inf if limit is None else limit for limit in (flash, instructions)))
+    chip = _Chip(model, arithmetic, target, cc, rows.x[:: -(-len(rows) // MEASURED_ROWS)])
 
     exact = collapse(model)
-    if fits(exact):
+    if chip.holds(exact, limits) if on_chip else exact.n_vectors <= vectors if vectors else is_linear(exact):
         if exact is model:
             say(f"The model is within the budget as it is, with {model.n_vectors:,} vectors")
             return model
@@ -82,43 +83,87 @@ def compact(
 
     if not (data.runs and data.labels):
         carry_over(model, model, data)  # an alarm needs both, and its refusal should not wait for the learning
+    job = Job(model.classifier, rows, labelled, seed, chip.count_values if integers else None)
+    allowed_loss = budgets.USELESS_LOSS if max_loss is None else max_loss
     with serial_blas():
-        if vectors is not None:
-            outcome: budgets.Outcome | None = budgets.for_vectors(model.classifier, rows, labelled, vectors, seed)
-        elif flash is not None:
-            outcome = budgets.for_flash(model.classifier, rows, labelled, flash, flash_of, arithmetic == "fixed", seed)
+        if on_chip:
+            inputs = with_shared_ranges(model.inputs) if integers and not model.alignment else model.inputs
+            outcome: budgets.Outcome | None = for_chip(replace(job, inputs=inputs), limits, chip.cost_of, allowed_loss)
+        elif vectors:
+            outcome = budgets.for_vectors(job, int(vectors), allowed_loss)
         else:
-            outcome = budgets.for_loss(model.classifier, rows, labelled, max_loss or 0.0, seed)
+            outcome = budgets.for_loss(job, allowed_loss)
     if outcome is None:
         notice(f"no smaller model loses at most {max_loss:g} points and keeps every recall, so the model is unchanged")
         return model
+    shared = outcome.model.inputs != model.inputs
     record = Compaction(
         **origin,
-        change=outcome.shape.describe(outcome.model.n_vectors, len(model.inputs)),
-        judged=outcome.judged,
-        rows=outcome.rows,
+        change=outcome.change + " Guessed input ranges were narrowed, so that inputs share their limits." * shared,
+        judged=outcome.plan.description,
+        rows=outcome.plan.n_held_out,
         full=outcome.full,
         chosen=outcome.chosen,
         sizes=outcome.sizes,
+        tree=best_small_tree(outcome.plan, seed) if labelled else None,
     )
-    _tell_of_lost_recall(outcome, max_loss)
+    if on_chip or vectors:
+        _tell_of_lost_recall(outcome)
     return carry_over(model, _with_record(outcome.model, model, record), data, seed)
 
 
-def _one_budget(**limits: float | None) -> dict[str, JsonValue]:
+@dataclass(frozen=True, eq=False)
+class _Chip:
+    """What the code of a candidate is like, with the parent's code for runs."""
+
+    parent: Model
+    arithmetic: str
+    target: str | None
+    cc: str | None
+    rows: Floats
+
+    def _whole(self, candidate: Model) -> Model:
+        return candidate.replace(alarm=self.parent.alarm, alignment=self.parent.alignment)
+
+    def count_values(self, candidate: Model) -> Floats:
+        return feature_count_values(self._whole(candidate))
+
+    def cost_of(self, candidate: Model) -> Cost:
+        from plainsvm.validation.harness.deployed import measure
+
+        # Large models get fewer rows. The synthetic ones lie among the centres, where the fewest kernels are skipped.
+        rows = self.rows[:: 1 + len(self.rows) * stored_numbers(candidate) // 2_000_000]
+        x = np.vstack([rows, probe_rows(candidate, 8), candidate.usual_ranges])
+        measured = measure(self._whole(candidate), self.arithmetic, self.target, self.cc, x)
+        return Cost(measured.flash, measured.worst)
+
+    def holds(self, candidate: Model, limits: Cost) -> bool:
+        # Polynomials and weights may be stored in far fewer numbers than the Model holds. Other numbers take a byte,
+        # and most an instruction.
+        if candidate.expansions[0].kernel.facts.of_distance and stored_numbers(candidate) > min(limits):
+            return False
+        try:
+            return self.cost_of(candidate).load(limits) <= 1
+        except PlainsvmError:  # a fault of the target or the compiler shows again with the first small model
+            return False
+
+
+def _checked_budget(**limits: float | None) -> dict[str, JsonValue]:
     given = {name: value for name, value in limits.items() if value is not None}
-    if len(given) != 1:
-        raise InputError("give exactly one budget: --vectors, --flash or --max-loss")
-    ((name, value),) = given.items()
-    if name == "max_loss":
-        if not (isinstance(value, Real) and 0 <= value < 100):
-            raise InputError(f"--max-loss is in points of accuracy, from 0 to below 100, not {value!r}")
-        return {name: float(value)}
-    if not (isinstance(value, Real) and math.isfinite(value) and value == int(value)):
-        raise InputError(f"--{name} must be a whole number, not {value!r}")
-    if name == "vectors" and value < 1:
-        raise InputError(f"no model has {value} vectors; the smallest budget that can be met is 1")
-    return {name: int(value)}
+    if not given or ("vectors" in given and given.keys() & {"flash", "instructions"}):
+        raise InputError("give exactly one budget: --vectors, --flash or --instructions (or both), or --max-loss")
+    for name, value in given.items():
+        if name == "max_loss":
+            if not (isinstance(value, Real) and 0 <= value < 100):
+                raise InputError(f"--max-loss is in points of accuracy, from 0 to below 100, not {value!r}")
+        elif not (isinstance(value, Real) and math.isfinite(value) and value == int(value)):
+            raise InputError(f"--{name} must be a whole number, not {value!r}")
+        elif value < 1:
+            raise InputError(
+                f"no model fits in --{name} {value}"
+                + "; the smallest budget that can be met is 1" * (name == "vectors")
+            )
+    return {name: float(value) if name == "max_loss" else int(value) for name, value in given.items()}
 
 
 def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, bool]:
@@ -140,14 +185,14 @@ def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, bool]:
     return replace(rows, labels=Categories(model.label_column, model.classes, codes)), data.labels is not None
 
 
-def _tell_of_lost_recall(outcome: budgets.Outcome, max_loss: float | None) -> None:
+def _tell_of_lost_recall(outcome: budgets.Outcome) -> None:
     before, after = outcome.full.recall, outcome.chosen.recall
     label = max(before, key=lambda label: before[label] - after[label])
-    if max_loss is None and before[label] - after[label] > 3 * RECALL_POINTS / 100:
+    if before[label] - after[label] > 3 * RECALL_POINTS / 100:
         notice(
             f"at this size the held-out recall of {label!r} falls from {percent(before[label], 0)} "
             f"to {percent(after[label], 0)}; "
-            "--max-loss finds a size that keeps every recall"
+            "--max-loss alone finds a size that keeps every recall"
         )
 
 

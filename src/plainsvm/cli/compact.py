@@ -13,6 +13,10 @@ from plainsvm.outputs import check_output
 if TYPE_CHECKING:
     from plainsvm.provenance import Compaction, Size
 
+_MAX_LOSS = "Budget: the points of accuracy that may be lost. Another budget is refused beyond this loss, or else 5."
+_TARGET = "For --flash and --instructions: a microcontroller, as in verify. Default: that of --cc, or cortex-m4f."
+_COMPILER = "For --flash and --instructions: the compiler. Default: the bundled one."
+
 
 @reads_data(training=True)
 def command(
@@ -20,22 +24,21 @@ def command(
     data: DataFiles,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where the small model goes.")],
     vectors: Annotated[int | None, typer.Option(metavar="N", help="Budget: the most vectors.")] = None,
-    flash: Annotated[int | None, typer.Option(metavar="BYTES", help="Budget: the flash of predict, linked.")] = None,
-    max_loss: Annotated[
-        float | None, typer.Option(metavar="POINTS", help="Budget: the points of accuracy that may be lost.")
+    flash: Annotated[
+        int | None, typer.Option(metavar="BYTES", help="Budget: the flash of all that gives a class, linked.")
     ] = None,
+    instructions: Annotated[
+        int | None, typer.Option(metavar="N", help="Budget: the instructions for one row, alone or with --flash.")
+    ] = None,
+    max_loss: Annotated[float | None, typer.Option(metavar="POINTS", help=_MAX_LOSS)] = None,
     arithmetic: Annotated[
-        Literal["float32", "float64", "fixed"], typer.Option(help="For --flash: the arithmetic.")
+        Literal["float32", "float64", "fixed"], typer.Option(help="For fixed, a model of bytes is learned.")
     ] = "float32",
-    target: Annotated[
-        Literal["cortex-m4f", "cortex-m0plus", "rv32imac", "avr"], typer.Option(help="For --flash: the processor.")
-    ] = "cortex-m4f",
-    cc: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="For --flash: the compiler. Default: the bundled one.")
-    ] = None,
+    target: Annotated[str | None, typer.Option("--target", metavar="TARGET", help=_TARGET)] = None,
+    cc: Annotated[str | None, typer.Option(metavar="COMMAND", help=_COMPILER)] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the folds and the learning.")] = 0,
 ) -> None:
-    """Learn a model with few centres that behaves like the full one, within one budget.
+    """Learn a model with few centres that behaves like the full one, within a budget.
 
     DATA is the training data, or fresh data of the same kind. Each size is judged on rows that neither model saw.
     """
@@ -52,6 +55,7 @@ def command(
         data.read(full, labelled=None),
         vectors=vectors,
         flash=flash,
+        instructions=instructions,
         max_loss=max_loss,
         arithmetic=arithmetic,
         target=target,
@@ -73,13 +77,15 @@ def _print_record(record: "Compaction") -> None:
         def remark(size: "Size") -> str:
             return "chosen" if size == chosen else "over the limit" if size.within_limits is False else ""
 
+        costs = ("numbers",) if chosen.flash is None else ("flash", "instructions")
+
         def figures(size: "Size") -> tuple[str, ...]:
-            room = f"{size.numbers:,}" if chosen.flash is None else f"{size.flash:,}" if size.flash else ""
+            room = ("" if (value := getattr(size, name)) is None else f"{value:,}" for name in costs)
             loss = "" if size is full else f"{size.loss:.2f} ± {size.standard_error:.2f}"
-            return f"{size.vectors:,}", room, percent(size.accuracy), loss, percent(size.agreement)
+            return f"{size.vectors:,}", *room, percent(size.accuracy), loss, percent(size.agreement)
 
         print_table(
-            ("", "vectors", "numbers" if chosen.flash is None else "flash", "accuracy", "points lost", "same class"),
+            ("", "vectors", *costs, "accuracy", "points lost", "same class"),
             [*((remark(size), *figures(size)) for size in record.sizes), ("full", *figures(full))],
         )
         print()
@@ -89,3 +95,11 @@ def _print_record(record: "Compaction") -> None:
         )
         print()
     print(record.change, record.judged, sep="\n")
+    if record.chosen and record.chosen.instructions:
+        print("Instructions (clock cycles on AVR) are the most on a sample of the rows and some synthetic ones.")
+    if record.chosen and record.chosen.accuracy is not None and (tree := record.tree):
+        advice = " A tree takes far less flash and time, so consider one." * (tree.accuracy >= record.chosen.accuracy)
+        print(
+            f"On the same rows, a decision tree of at most {tree.leaves} leaves has an accuracy of "
+            f"{percent(tree.accuracy)}, beside this size's {percent(record.chosen.accuracy)}.{advice}"
+        )

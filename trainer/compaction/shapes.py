@@ -1,0 +1,157 @@
+"""The choice of a shape. Short fits decide, one change at a time, each with as many centres as its shape can afford."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from plainsvm.model import Floats, Model
+from plainsvm.trainer.compaction.costs import Capacity
+from plainsvm.trainer.compaction.normalisation import without_warps
+from plainsvm.trainer.compaction.size_search import FEW_CENTRES, Job, SizeSearch
+from plainsvm.trainer.compaction.student import Shape, Student
+
+MAX_LEARNED_DEGREE = 5
+"""Higher powers overflow single precision, so such a model is imitated by Gaussians."""
+WIDTHS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
+GAIN = 0.98
+"""A change must leave at most this share of the regret. Less would be chance."""
+NO_REGRET = 0.0003
+"""A pilot with less leaves nothing for more centres to gain."""
+MOST_COMPARED = 200
+"""Beyond so many features, the ones with the least weight go first, without a look at what the others tell of them."""
+
+
+def plain_shape(job: Job) -> Shape:
+    """Balls for novelty are drawn in the scaled features, so with them the features cannot get scales of their own."""
+    model, kernel = job.model, job.model.expansions[0].kernel
+    shape = Shape(scales_features=model.novelty is None)
+    if job.counts_of and not model.novelty:
+        unwarped = bool(model.transform.final_warps)
+        return replace(shape, narrow=True, clipped=not _takes_counts(model, job.counts_of), unwarped=unwarped)
+    if all(expansion.kernel.is_linear and not expansion.inputs for expansion in model.expansions):
+        return replace(shape, kind="linear")
+    if kernel.kind == "poly" and kernel.degree <= MAX_LEARNED_DEGREE:
+        return replace(shape, kind="poly", degree=kernel.degree)
+    return shape
+
+
+def _takes_counts(model: Model, counts_of: Callable[[Model], Floats]) -> bool:
+    """Whether byte weights can multiply the features as they are, with no sum beyond 32 bits."""
+    bare = model.replace(transform=without_warps(model.transform))
+    counts = np.abs(bare.transform.feature_ranges(model.ranges)).max(axis=0) / counts_of(bare)
+    return bool(counts[model.transform.scaling.scales != 0].sum() < 2**22)
+
+
+def with_projection(shape: Shape, n_features: int, numbers: float) -> Shape:
+    """A first width for a student of so many numbers."""
+    if n_features < 4 or shape.kind == "linear":
+        return shape
+    wanted = max(2.0, math.sqrt(1.6 * numbers / max(n_features, 20)))
+    return replace(shape, narrowed=min(_widths(n_features), key=lambda width: abs(math.log(width / wanted))))
+
+
+def _widths(n_features: int) -> list[int]:
+    return [width for width in WIDTHS if width < n_features] + [n_features] * (n_features <= WIDTHS[-1])
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A short fit, which is made only when it is needed."""
+
+    shape: Shape
+    capacity: Capacity
+    search: SizeSearch
+
+    @cached_property
+    def student(self) -> Student:
+        return self.search.pilot(self.shape, self.capacity.centres or self.search.n_classes)
+
+    @cached_property
+    def regret(self) -> float:
+        return self.search.examples(self.shape).regret(self.student)
+
+    def beats(self, other: "Pilot") -> bool:
+        """Of two shapes that do not fit, the cheaper."""
+        if self.capacity.centres and other.capacity.centres:
+            return self.regret < GAIN * other.regret - NO_REGRET / 3
+        return not other.capacity.centres and (self.capacity.centres > 0 or self.capacity.load < other.capacity.load)
+
+
+Change = Callable[[Pilot], Shape | None]
+
+
+def choose_shape(search: SizeSearch, start: Shape, capacity_of: Callable[[Shape], Capacity], by_cost: bool) -> Pilot:
+    """Only the first distillation set has a say, and no held-out row. Some changes can only pay `by_cost`."""
+    pilots: dict[Shape, Pilot] = {}
+
+    def pilot(shape: Shape) -> Pilot:
+        if shape not in pilots:
+            pilots[shape] = Pilot(shape, capacity_of(shape), search)
+        return pilots[shape]
+
+    best = pilot(start)
+    for _ in range(1 + by_cost):
+        for change in _changes(search, by_cost):
+            latest, failures = best, 0
+            while failures <= (by_cost and best.capacity.centres <= FEW_CENTRES) and (shape := change(latest)):
+                latest = pilot(shape)  # with few centres a pilot is partly luck, so one failure ends no walk
+                best, failures = (latest, 0) if latest.beats(best) else (best, failures + 1)
+    return best
+
+
+def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
+    parent, n_features = search.normalisation.parent, search.n_features
+
+    def gaussian(best: Pilot) -> Shape | None:
+        return replace(best.shape, kind="rbf", degree=1) if best.shape.kind == "poly" else None
+
+    def clipped(best: Pilot) -> Shape | None:
+        return replace(best.shape, clipped=True) if best.shape.narrow and not best.shape.clipped else None
+
+    def warped(best: Pilot) -> Shape | None:
+        return replace(best.shape, clipped=True, unwarped=False) if best.shape.unwarped else None
+
+    def dedicated(best: Pilot) -> Shape | None:
+        pays = best.shape.kind == "rbf" and search.n_classes > (2 if by_cost else 5)
+        return replace(best.shape, dedicated=not best.shape.dedicated) if pays else None
+
+    def width(best: Pilot, direction: int) -> Shape | None:
+        if best.shape.kind == "linear" or n_features < (4 if by_cost else 12):
+            return None
+        widths = _widths(len(best.shape.kept or range(n_features)))
+        if best.shape.narrowed is None:
+            return replace(best.shape, narrowed=widths[len(widths) // 2]) if direction < 0 else None
+        if (place := int(np.searchsorted(widths, best.shape.narrowed)) + direction) < len(widths):
+            return replace(best.shape, narrowed=widths[place]) if place >= 0 else None
+        return None if best.shape.kept else replace(best.shape, narrowed=None)
+
+    def fewer_features(best: Pilot) -> Shape | None:
+        n_kept = len(best.shape.kept or range(n_features)) * 3 // 4
+        if not (by_cost and best.shape.narrowed and n_kept >= max(best.shape.narrowed, 3)):
+            return None
+        return replace(best.shape, kept=_most_telling(search, best, n_kept))
+
+    yield from (gaussian, clipped, dedicated, partial(width, direction=-1), partial(width, direction=1), fewer_features)
+    if parent.transform.final_warps:
+        yield warped
+
+
+def _most_telling(search: SizeSearch, best: Pilot, n_kept: int) -> tuple[int, ...]:
+    """Drops one feature after another: each time the one without which the others best give the pilot's projection."""
+    examples = search.examples(best.shape)
+    z = best.student.clipped(examples.z[examples.draw(np.random.default_rng(0), 4000)]).astype(np.float64)
+    z -= z.mean(axis=0)
+    metric = best.student.metric.astype(np.float64)
+    kept = np.sort(np.argsort(-np.square(metric).sum(axis=0) * z.var(axis=0))[: max(n_kept, MOST_COMPARED)])
+    if len(kept) > n_kept:
+        inverse = np.linalg.inv(z[:, kept].T @ z[:, kept] / len(z) + 1e-4 * np.eye(len(kept)))
+        metric = metric[:, kept]
+    while len(kept) > n_kept:  # as in Hassibi and Stork's optimal brain surgeon
+        least = int(np.argmin(np.square(metric).sum(axis=0) / inverse.diagonal()))
+        told, rest = inverse[least] / inverse[least, least], np.arange(len(kept)) != least
+        metric = (metric - np.outer(metric[:, least], told))[:, rest]
+        inverse, kept = (inverse - np.outer(inverse[:, least], told))[rest][:, rest], kept[rest]
+    return tuple(examples.normalisation.kept[kept].tolist())
