@@ -19,7 +19,7 @@ from plainsvm.model import Scaling
 from plainsvm.model.steps import Asinh, Clip, Compensation, Log
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
-from plainsvm.trainer.fit import tails, transform
+from plainsvm.trainer.fit import tails
 from plainsvm.trainer.fit.machines import fit_costs
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.validation.harness.deployed import measure
@@ -49,35 +49,46 @@ def accuracy():
 
 
 def cross_validated(data, settings):
-    """The accuracy over four folds, averaged over the costs 1, 10 and 100."""
+    """The accuracy over three splits into four folds, averaged over the costs 1, 10 and 100."""
     right = []
-    for fold in make_folds(data, 4, 0, "rows"):
+    for fold in (fold for seed in range(3) for fold in make_folds(data, 4, seed, "rows")):
         truth = np.array(data.truth.values)[data.truth.codes[fold.held_out]]
         for model in fit_costs(data.take(fold.training), settings, [1, 10, 100]):
             right.append(np.array(model.classes)[decide(model, scores_of(model, data.x[fold.held_out]))[0]] == truth)
     return np.concatenate(right).mean()
 
 
+def simulated():
+    """A ring in which one cell in a hundred is 9999, and a plane between log-normal features."""
+    rng = np.random.default_rng(1)
+    x, logs = rng.normal(size=(1000, 4)), rng.normal(size=(1000, 5))
+    outside = np.square(x[:, :2]).sum(axis=1) + rng.normal(0, 0.3, 1000) > 1.4
+    above = logs @ [1, 1, -1, 0.5, 0] + rng.normal(0, 0.4, 1000) > 0.5
+    x[rng.random(x.shape) < 0.01] = 9999
+    return {"wild cells": dataset(x, outside), "log-normal": dataset(np.exp(1.2 * logs), above)}
+
+
 def rule():
-    """On training rows alone."""
+    """On training rows alone: the rule, and the rule with some constants changed."""
     sets = {name: cases.load(name).train for name in ("spam", "shuttle", "svmguide1")}
     sets |= {name: dataset(*getattr(datasets, f"load_{name}")(return_X_y=True)) for name in ("breast_cancer", "digits")}
-    chosen = (tails.TAIL_RATIO, tails.TAIL_KURTOSIS, tails.COFACTOR_SHARE)
-    others = ((1.5, 3), (7, 20), (0.125, 0.5, 1))
-    rules = [chosen, *((*chosen[:k], value, *chosen[k + 1 :]) for k in range(3) for value in others[k])]
+    sets |= simulated()
 
     def row(title, settings):
         shares = [cross_validated(data, settings) for data in sets.values()]
         return (title, *(f"{share:.2%}" for share in (*shares, np.mean(shares))))
 
-    rows = [row("standard", plainsvm.Settings(scale="standard"))]
-    for ratio, kurtosis, share in rules:
-        with (
-            patch.multiple(tails, TAIL_RATIO=ratio, TAIL_KURTOSIS=kurtosis),
-            patch.object(transform, "COFACTOR_SHARE", share),
-        ):
-            rows.append(row(f"{ratio:g}, {kurtosis:g}, {share:g}", plainsvm.Settings()))
-    print_table(("ratio, kurtosis, cofactor", *sets, "mean"), rows)
+    rows = [row("standard", plainsvm.Settings(scale="standard")), row("auto", plainsvm.Settings())]
+    for changes in (
+        {"TAIL_RATIO": 3},
+        {"TAIL_KURTOSIS": 20},
+        {"LEAST_SHARE": 0.25, "MOST_SHARE": 0.25},
+        {"LEAST_SHARE": 1},
+        {"MOST_SHARE": 2},
+    ):
+        with patch.multiple(tails, **changes):
+            rows.append(row(", ".join(f"{name} {value}" for name, value in changes.items()), plainsvm.Settings()))
+    print_table(("scaling", *sets, "mean"), rows)
 
 
 def costs():

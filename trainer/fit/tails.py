@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from plainsvm.model import Floats, Scaling
 
-TAIL_RATIO, TAIL_KURTOSIS = 2.0, 10.0
-"""A normal distribution has 1.5 and 3. Clusters can have a large ratio too, but their kurtosis is small."""
+TAIL_RATIO, TAIL_KURTOSIS = 1.5, 10.0
+"""A normal distribution has 1.48 and 3. Clusters have a small kurtosis, and a rare flag has a ratio of 1."""
 SQUASHING_RATIO = 10.0
 """From here on the bulk is lost whatever the kurtosis, as when a fifth of the rows hold a code for "missing"."""
-COFACTOR_SHARE = 0.25
-"""Of the bulk's spread."""
-LEAST_SPREAD = 4e-4
+LEAST_SHARE, MOST_SHARE = 1 / 16, 1.0
+"""Of the bulk's spread, for a cofactor."""
+LEAST_SPREAD = 2e-4
 """Of the distance within which nine tenths of the values lie. Less is taken for rounding noise."""
 SAMPLE_ROWS = 4096
 
@@ -42,6 +42,11 @@ class Bulk:
         differing = np.count_nonzero(distances, axis=1)
         median, far = (distances[each, n - 1 - differing // part] for part in (2, 10))
         return cls(centres, np.maximum(median, far * LEAST_SPREAD), differing / n)
+
+    @property
+    def cofactors(self) -> Floats:
+        """A dense bulk stays nearly straight. In a sparse feature, it tells most whether a value differs at all."""
+        return self.spreads * np.maximum(MOST_SHARE * self.differing**2, LEAST_SHARE)
 
 
 def has_long_tail(x: Floats, weights: Floats | None, standard: Scaling, bulk: Bulk) -> NDArray[np.bool_]:

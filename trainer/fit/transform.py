@@ -13,7 +13,7 @@ from plainsvm.model import Floats, Input, Model, Scaling, Transform
 from plainsvm.model.names import by_feature
 from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step
 from plainsvm.text import some_of
-from plainsvm.trainer.fit.tails import COFACTOR_SHARE, Bulk, has_long_tail
+from plainsvm.trainer.fit.tails import Bulk, has_long_tail
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.step_settings import Spillover, read_warp
 
@@ -30,12 +30,12 @@ def fit_transform(settings: Settings, names: Sequence[str], x: Floats, weights: 
 
     asinhs = {j: (0.0, numbers[0]) for j, (kind, numbers) in declared.items() if kind == "asinh" and numbers}
     if unsized := [j for j, warp in declared.items() if warp == ("asinh", ())]:
-        sizes = Bulk.of(x[:, unsized], weights, about_zero=True).spreads
-        asinhs |= {j: (0.0, _rounded(size * COFACTOR_SHARE) or 1.0) for j, size in zip(unsized, sizes, strict=True)}
+        sizes = Bulk.of(x[:, unsized], weights, about_zero=True).cofactors
+        asinhs |= {j: (0.0, _rounded(size) or 1.0) for j, size in zip(unsized, sizes, strict=True)}
     if settings.scale == "auto":
         bulk = Bulk.of(x, weights)
         for j in set(np.flatnonzero(has_long_tail(x, weights, scaling, bulk)).tolist()) - declared.keys():
-            asinhs[j] = (bulk.centres[j], _rounded(bulk.spreads[j] * COFACTOR_SHARE))
+            asinhs[j] = (bulk.centres[j], _rounded(bulk.cofactors[j]))
     clips = {j: numbers for j, (kind, numbers) in declared.items() if kind == "clip"}
     logs = {j: (_floor(names[j], x[:, j]), 0.0) for j, (kind, _) in declared.items() if kind == "log"}
 
