@@ -37,6 +37,11 @@ class Case:
     test: Dataset
     settings: Settings
 
+    @property
+    def like_peers(self) -> Settings:
+        """The settings under which plainsvm solves the problem that the peers solve."""
+        return self.settings.replace(scale="standard") if self.settings.scale == "auto" else self.settings
+
 
 def data_path(relative: str) -> Path:
     if "PLAINSVM_DATA" not in os.environ:

@@ -115,7 +115,7 @@ def generated_python(folder: Path) -> None:
     theirs = microseconds(runpy.run_path(str(folder / "peer.py"))["score"], scaled[:200].tolist())
     table, whole = (
         [["m2cgen, scores only", "float64", f"{theirs:.1f}", "1.00"]],
-        plainsvm.train(case.train, case.settings),
+        plainsvm.train(case.train, case.like_peers),
     )
     for name, model in (("whole", whole), ("--max-loss 0.1", plainsvm.compact(whole, case.train, max_loss=0.1))):
         for arithmetic in ("float64", "float32", "fixed"):

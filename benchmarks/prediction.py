@@ -17,7 +17,7 @@ from plainsvm.cli.console import print_table
 
 def trained(case: cases.Case) -> plainsvm.Model:
     data = plainsvm.Dataset(case.train.feature_names, case.train.x, case.train.labels)
-    return plainsvm.train(data, case.settings, advise=False)
+    return plainsvm.train(data, case.like_peers, advise=False)
 
 
 def beside_peers(names: list[str]) -> None:

@@ -19,7 +19,7 @@ def beside_peers(names: list[str]) -> None:
     for name in names:
         case = cases.load(name)
         data, truth = plainsvm.Dataset(case.train.feature_names, case.train.x, case.train.labels), case.test.truth.codes
-        seconds, model = fastest(partial(plainsvm.train, data, case.settings))
+        seconds, model = fastest(partial(plainsvm.train, data, case.like_peers))
         times, accuracies = [seconds], [(plainsvm.predict(model, case.test.x).class_index == truth).mean()]
         parameters, x, x_test = peer_inputs(case)
         for rival in rivals.values():

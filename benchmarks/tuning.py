@@ -26,7 +26,7 @@ GAMMA_FACTORS = (0.25, 1, 4)
 
 def tune_ours(data, gammas, jobs):
     with parallel_config(n_jobs=jobs):
-        return plainsvm.train(data, plainsvm.Settings(costs=COSTS, gammas=gammas))
+        return plainsvm.train(data, plainsvm.Settings(costs=COSTS, gammas=gammas, scale="standard"))
 
 
 def tune_theirs(data, gammas, jobs):

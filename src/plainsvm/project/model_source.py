@@ -20,7 +20,10 @@ def full_model(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Mode
         given = read_training(project, paths, project.data.features)
         _check_names(project, given.data.feature_names, given.data.truth.values)
         say(f"Training on {counted(len(given.data), 'row')}, with the features {some_of(given.data.feature_names, 12)}")
-        return train(given.data, project.train), given
+        settings = project.train
+        if settings and isinstance(settings.compensate, str):
+            settings = settings.replace(compensate=paths[settings.compensate])
+        return train(given.data, settings), given
     if project.imported:
         model, training = _imported(project, project.imported, paths, allow_pickle)
     else:
