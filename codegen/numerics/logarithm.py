@@ -201,7 +201,7 @@ def _top_bit() -> Const:
 
 
 def _last_octave(pieces: Pieces) -> Const:
-    return constant("ASINH_LAST_OCTAVE", "The last that has a piece.", len(pieces.starts.values) - 2, Type.I32)
+    return constant("ASINH_LAST_OCTAVE", "The last that has a piece.", len(pieces.coefficients.values) - 2, Type.I32)
 
 
 def _plus_octaves(builder: ProgramBuilder, pieces: Pieces, value: Expr, octaves: Variable) -> Expr:

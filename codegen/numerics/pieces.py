@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, table
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant
 from plainsvm.codegen.ir.nodes import ConstTable, Expr, Function, Type, Variable
 from plainsvm.codegen.numerics.interval import Interval
 
@@ -44,8 +44,7 @@ def economised(series: Sequence[Decimal], degree: int) -> tuple[list[float], flo
 
 @dataclass(frozen=True)
 class Pieces:
-    starts: ConstTable
-    terms: ConstTable
+    coefficients: ConstTable
     bits: int
     """Of the value."""
     error: Interval
@@ -53,15 +52,11 @@ class Pieces:
 
     def write(self, builder: ProgramBuilder, body: Body, piece: Expr, position: Variable) -> Variable:
         """The value, by Horner's rule."""
-        real, degree = builder.arithmetic.real, self.terms.values.shape[1]
-        value = body.variable("value", real, self.terms[piece][0].to(real))
-
-        def raised() -> Expr:
-            return _times_position(builder)(value, position) if builder.arithmetic.fixed else value * position
-
-        for power in body.each("n", degree, start=1, unrolled=degree):
-            body.set(value, raised() + self.terms[piece][power].to(real))
-        body.set(value, raised() + self.starts[piece].to(real))
+        row, n_terms = self.coefficients[piece], self.coefficients.values.shape[1]
+        value = body.variable("value", builder.arithmetic.real, row[0])
+        for power in body.each("n", n_terms, start=1, unrolled=n_terms):
+            raised = _times_position(builder)(value, position) if builder.arithmetic.fixed else value * position
+            body.set(value, raised + row[power])
         return value
 
 
@@ -75,13 +70,13 @@ def store_pieces(builder: ProgramBuilder, name: str, about: str, pieces: Sequenc
     rounding = (arithmetic.growth(2 * np.arange(degree + 1) + 1) * np.abs(stored.value)).sum()
     error = Interval.near([error for _, error in pieces]) + stored.error.sum() + rounding
     error += arithmetic.quantum(bits) * degree
-    held = f", times 2^{bits}" * arithmetic.fixed
-    return Pieces(
-        table(f"{name}_starts", f"The constant term of each piece's polynomial{held}. {about}", stored.raw[:, 0]),
-        table(f"{name}_terms", f"The other coefficients of each piece{held}, highest first.", stored.raw[:, :0:-1]),
-        bits,
-        Interval.of(error.upper.max()),
-    )
+    doc = f"Each piece's coefficients, highest first. {about}"
+    raw = stored.raw[:, ::-1].copy()
+    if arithmetic.fixed:  # whole words, with the lift taken off beforehand, are quickest on a Cortex-M0
+        doc += f" They are times 2^{bits}, and all but the first are less the lift of times_position."
+        raw[:, 1:] -= 1 << POSITION_BITS
+    coefficients = ConstTable(f"{name}_pieces", doc, raw.astype(arithmetic.real.dtype), arithmetic.real)
+    return Pieces(coefficients, bits, Interval.of(error.upper.max()))
 
 
 def _times_position(builder: ProgramBuilder) -> Function:
@@ -95,9 +90,9 @@ def _times_position(builder: ProgramBuilder) -> Function:
         "times_position",
         (value, position),
         body,
-        shifted.to(Type.I32) - builder.one(POSITION_BITS),
+        shifted.to(Type.I32),
         doc="A product in 32 bits, in the format of the value. The lift keeps the shifted number positive.",
-        formula="round(value * position * 2^-POSITION_BITS)",
+        formula="round(value * position * 2^-POSITION_BITS) + 2^POSITION_BITS",
         contract={position.name: builder.quantity(POSITION_BITS)},
     )
 
