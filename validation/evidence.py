@@ -18,7 +18,8 @@ from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion, all_met
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.leakage import Leakage
-from plainsvm.validation.metrics.robustness import Robustness
+from plainsvm.validation.metrics.repeatability import Repeatability
+from plainsvm.validation.metrics.robustness import ChannelRobustness, Robustness
 from plainsvm.validation.metrics.statistics import Proportion
 from plainsvm.validation.plots.binning import Binned
 from plainsvm.validation.report.worked_example import WorkedExample
@@ -148,6 +149,10 @@ class Performance(Value):
     agreement: list[Agreement]
     subgroups: list[Subgroup]
     robustness: Robustness
+    reported: list[Agreement] = Field(default_factory=list)
+    """The agreement of the percentages that a user reads."""
+    channels: ChannelRobustness | None = None
+    repeatability: Repeatability | None = None
 
 
 class Listing(Value):
@@ -167,9 +172,31 @@ class CodeEvidence(Value):
     example: WorkedExample
 
 
+class LimitChange(Value):
+    name: str
+    before: str
+    after: str
+    loosened: bool
+    """Or dropped."""
+    meets_earlier: bool | None
+    """Whether the new model meets the earlier limit, if there was one."""
+
+
+class PreviousPack(Value):
+    date: str
+    generator: str
+    arithmetic: str
+    verdict: Verdict
+    accuracy: Proportion
+    """On its own test data."""
+    limits: list[LimitChange]
+    data_changes: list[str]
+
+
 class Changes(Value):
     comparison: Comparison
     criteria_before: list[Criterion]
+    pack: PreviousPack | None = None
 
 
 class Tool(Value):

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from plainsvm.text import NOTHING, counted, percent
+from plainsvm.text import NOTHING, counted, percent, points
 from plainsvm.validation.metrics.comparison import Comparison
-from plainsvm.validation.metrics.criteria import Criterion
-from plainsvm.validation.metrics.evaluation import Evaluation
+from plainsvm.validation.metrics.criteria import Criterion, Unit
+from plainsvm.validation.metrics.paired import PairedFigure
 from plainsvm.validation.metrics.statistics import Bounds, Proportion
 
 PROPORTION_COLUMNS = ("rows", "95% interval")
@@ -42,28 +42,57 @@ def outcome(word: str) -> str:
     return "FAILED" if word == "failed" else word
 
 
+def signed_interval(bounds: Bounds | None, unit: Unit = "points", with_sign: bool = False) -> str:
+    """Of points or of a slope, rounded outwards."""
+    if bounds is None:
+        return NOTHING
+    factor, form = 100 if unit == "slope" else 10_000, "+.2f" if with_sign or unit != "slope" else ".2f"
+    low, high = math.floor(factor * bounds[0] + 1e-9) / 100, math.ceil(factor * bounds[1] - 1e-9) / 100
+    return f"{low:{form}} to {high:{form}}"
+
+
 def limit(criterion: Criterion) -> str:
-    amount = f"{100 * criterion.limit:g}%" if criterion.unit == "share" else f"{criterion.limit:,.0f} {criterion.unit}"
-    return f"{'interval ' * criterion.on_interval}{criterion.relation} {amount}"
+    size, relation = criterion.limit, criterion.relation
+    match criterion.unit:
+        case "share":
+            amount = f"{100 * size:g}%"
+        case "points":
+            amount = f"±{100 * size:g} points" if relation == "within" else f"{100 * size:+g} points"
+        case "slope":
+            amount = f"1 ± {size:g}"
+        case _:
+            amount = f"{size:,.0f} {criterion.unit}"
+    if criterion.allowable:
+        absolute, relative = criterion.allowable
+        errors = [f"±{100 * absolute:g} points"] * bool(absolute or not relative)
+        amount += f" right to {' or '.join(errors + [f'±{100 * relative:g}% of it'] * bool(relative))}"
+    return f"{'interval ' * criterion.on_interval}{relation} {amount}"
 
 
 def observed(criterion: Criterion | None) -> str:
-    """With as many decimals as it takes not to look equal to a limit that it is not equal to."""
+    """With as many decimals as it takes not to look as if it were on the other side of its limit."""
     if criterion is None or criterion.observed is None:
         return "not measured"
-    if criterion.unit != "share":
-        return f"{criterion.observed:,.0f}"
-    decimals = 2
-    while 0 < abs(criterion.observed - criterion.limit) < 0.5 * 10 ** -(decimals + 2) and decimals < 8:
+    value, factor, decimals = criterion.observed, 1 if criterion.unit == "slope" else 100, 2
+    if criterion.unit not in ("share", "points", "slope"):
+        return f"{value:,.0f}"
+    size = abs(value - (criterion.unit == "slope")) if criterion.relation == "within" else value
+    while 1e-12 < abs(size - criterion.limit) < 0.5 * 10**-decimals / factor and decimals < 8:
         decimals += 1
-    return percent(criterion.observed, decimals)
+    if criterion.unit == "share":
+        return percent(value, decimals)
+    return f"{value:.{decimals}f}" if criterion.unit == "slope" else f"{100 * value:+.{decimals}f}"
 
 
 CRITERION_COLUMNS = ("criterion", "limit", "observed", "95% interval", "result")
+IN_DOUBT = "†"
+IN_DOUBT_NOTE = f"{IN_DOUBT} The interval crosses the limit, so the true value may lie on either side of it."
 
 
 def criterion_cells(criterion: Criterion) -> tuple[str, ...]:
-    bounds = interval(criterion.proportion.interval) if criterion.proportion else NOTHING
+    share = criterion.proportion
+    bounds = interval(share.interval) if share else signed_interval(criterion.bounds, criterion.unit)
+    bounds += f" {IN_DOUBT}" * criterion.is_in_doubt
     return criterion.name, limit(criterion), observed(criterion), bounds, outcome(criterion.outcome)
 
 
@@ -75,17 +104,27 @@ def before_and_after(before: Sequence[Criterion], after: Sequence[Criterion]) ->
     rows: list[tuple[str, ...]] = []
     for new in after:
         old = earlier.get(new.name)
-        was = outcome(old.outcome if old else "not run")
-        rows.append((new.name, limit(new), observed(old), was, observed(new), outcome(new.outcome)))
+        was = (observed(old), outcome(old.outcome)) if old else (NOTHING, NOTHING)
+        rows.append((new.name, limit(new), *was, observed(new), outcome(new.outcome)))
     return rows
 
 
-def figures_side_by_side(before: Evaluation, after: Evaluation) -> list[tuple[str, str, str]]:
-    recalls = [
-        (f"recall of {label}", percent(before.recall.get(label)), percent(after.recall.get(label)))
-        for label in {**before.recall, **after.recall}
-    ]
-    return [("accuracy", percent(before.accuracy), percent(after.accuracy)), *recalls]
+PAIRED_COLUMNS = ("figure", "before", "after", "change", "95% interval")
+PAIRED_NOTE = "Biases, and changes in all but slopes, are in percentage points. The intervals are paired."
+
+
+def paired_cells(figure: PairedFigure) -> tuple[str, ...]:
+    if figure.kind == "slope":
+        values = f"{figure.before:.2f}", f"{figure.after:.2f}", f"{figure.change:+.2f}"
+        return figure.name, *values, signed_interval(figure.interval, "slope", with_sign=True)
+    spell = points if figure.kind == "bias" else percent
+    return (
+        figure.name,
+        spell(figure.before),
+        spell(figure.after),
+        points(figure.change),
+        signed_interval(figure.interval),
+    )
 
 
 def changed_rows(compared: Comparison) -> str:

@@ -4,7 +4,7 @@ import pytest
 import plainsvm
 from plainsvm import InputError
 from plainsvm.model.names import by_class, by_feature, by_pair, class_index, label_indexes
-from plainsvm.project.acceptance import judge, judge_previous
+from plainsvm.project.acceptance import judge, judge_other
 from plainsvm.project.definition import Limits
 from plainsvm.project.simulation import simulate
 
@@ -53,6 +53,6 @@ def test_the_previous_model_is_held_to_the_same_limits():
     limits = Limits(min_recall={"d": 0.9}, min_pair_accuracy={"c, d": 0.9})
     expected = judge(limits, evaluation, {})
     assert [criterion.name for criterion in expected] == ["Recall of D", "Accuracy between C and D"]
-    assert judge_previous(limits, model.classes, evaluation, {}) == expected
+    assert judge_other(limits, model.classes, evaluation, {}) == expected
     with_new_class = limits.replace(min_recall={"d": 0.9, "new": 0.5})
-    assert judge_previous(with_new_class, (*model.classes, "new"), evaluation, {}) == expected
+    assert judge_other(with_new_class, (*model.classes, "new"), evaluation, {}) == expected

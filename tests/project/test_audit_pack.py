@@ -22,9 +22,10 @@ from plainsvm.project.evidence import describe_model
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.provenance import read_provenance
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.report import about_model, about_performance
+from plainsvm.validation.report import about_model
 from plainsvm.validation.report.blocks import Figure
 from plainsvm.validation.report.document import SECTIONS
+from plainsvm.validation.report.performance.alarm import alarm
 from plainsvm.validation.report.worked_example import work_example
 from plainsvm.validation.verify.result import Check
 from support import tool
@@ -117,7 +118,7 @@ def test_no_provenance_breaks_the_report(demo):
         for odd in odd_variants(model.provenance.get(key)):
             record = read_provenance({key: odd})
             changed = evidence.model_copy(update={"model": evidence.model.model_copy(update={"provenance": record})})
-            blocks = [*about_model.model(changed), *(about_performance.alarm(changed) if key == "alarm" else ())]
+            blocks = [*about_model.model(changed), *(alarm(changed) if key == "alarm" else ())]
             assert odd is None or getattr(record, key) is not None or record.unreadable == [key]
             if record.tuning and (grid := repr(record.tuning.grid)) not in grids:
                 grids.add(grid)

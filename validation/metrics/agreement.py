@@ -2,28 +2,45 @@
 
 import numpy as np
 
-from plainsvm.model import Value
-from plainsvm.validation.metrics.evaluation import Evaluation
+from plainsvm.model import Floats, Value
+from plainsvm.validation.metrics.evaluation import Evaluation, RunScore
 from plainsvm.validation.metrics.statistics import Differences, Line, bland_altman, passing_bablok
+
+ADVISED_RUNS = 40
+"""For a comparison of methods, in CLSI EP09."""
 
 
 class Agreement(Value):
-    """Fractions are of all rows of a run, those without a class included. Flagged runs are included too."""
-
     label: str
     true: list[float]
     predicted: list[float]
-    """In the order of the evaluation's runs."""
+    """In the order of the runs."""
     line: Line | None
     differences: Differences | None
 
 
 def class_agreement(evaluation: Evaluation) -> list[Agreement]:
-    if not evaluation.runs:
+    """Over all runs, flagged or not, in fractions of all of a run's rows, those without a class included."""
+    runs = evaluation.runs or []
+    return _agreement(evaluation, runs, np.array([[run.rows] for run in runs], dtype=np.float64))
+
+
+def reported_runs(evaluation: Evaluation) -> list[RunScore]:
+    """Those that give a result: the alarm does not flag them, and some row has a class."""
+    return [run for run in evaluation.runs or [] if run.reliable is not False and any(run.predicted_counts[:-1])]
+
+
+def reported_agreement(evaluation: Evaluation) -> list[Agreement]:
+    """Of the result that a user reads: over `reported_runs`, in fractions of the rows that got a class."""
+    runs = reported_runs(evaluation)
+    return _agreement(evaluation, runs, np.array([[sum(run.predicted_counts[:-1])] for run in runs], dtype=np.float64))
+
+
+def _agreement(evaluation: Evaluation, runs: list[RunScore], counted_rows: Floats) -> list[Agreement]:
+    if not runs:
         return []
-    rows = np.array([[run.rows] for run in evaluation.runs])
-    true = np.array([run.true_counts for run in evaluation.runs]) / rows
-    predicted = np.array([run.predicted_counts for run in evaluation.runs]) / rows
+    true = np.array([run.true_counts for run in runs]) / np.array([[run.rows] for run in runs])
+    predicted = np.array([run.predicted_counts for run in runs]) / counted_rows
     return [
         Agreement(
             label=label,

@@ -5,11 +5,15 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Model, Value
+from plainsvm.model.interface import Interface
+from plainsvm.model.names import class_index, label_indexes
 from plainsvm.prediction.rows import Prediction
-from plainsvm.validation.metrics.evaluation import Evaluation
+from plainsvm.validation.metrics.evaluation import Evaluation, true_classes
+from plainsvm.validation.metrics.paired import PairedFigure, paired_agreement, paired_figures
 
 Name = str | None
 """A class as text, or None for no class."""
@@ -39,6 +43,9 @@ class Comparison(Value):
     """Of those, the rows that became right, and the rows that became wrong."""
     moves: list[Move]
     """The commonest first."""
+    interface_changes: list[str] = Field(default_factory=list)
+    """What firmware that calls the earlier code would get wrong."""
+    paired: list[PairedFigure] = Field(default_factory=list)
 
 
 def compare_outcomes(
@@ -47,19 +54,25 @@ def compare_outcomes(
     predictions: tuple[Prediction, Prediction],
     evaluations: tuple[Evaluation, Evaluation],
 ) -> Comparison:
-    before, after = (np.array([*map(str, p.classes), None], dtype=object)[p.class_index] for p in predictions)
-    changed = np.flatnonzero(before != after)
-    truth = np.array([str(label) for label in data.truth.values], dtype=object)[data.truth.codes[changed]]
-    moves = Counter(zip(before[changed], after[changed], strict=True))
+    # The two models may have different classes, so both are coded by the later one's and the data's labels.
+    names, truth = true_classes(models[1], data.truth)
+    names += [name for name in map(str, models[0].classes) if class_index(names, name) is None]
+    before, after = (np.append(label_indexes(names, p.classes), -1)[p.class_index] for p in predictions)
+    changed, named = np.flatnonzero(before != after), [*names, None]
+    moves = Counter((named[old], named[new]) for old, new in zip(before[changed], after[changed], strict=True))
+    run = data.runs.codes if data.runs else np.zeros(len(data), dtype=np.int64)
+    interfaces = [Interface.of(model, evaluations[1].arithmetic or "fixed") for model in models]
     return Comparison(
         identifiers=(models[0].identifier, models[1].identifier),
         changes=model_changes(*models),
         before=evaluations[0],
         after=evaluations[1],
         changed_rows=(changed + 1).tolist(),
-        mended=int((after[changed] == truth).sum()),
-        broken=int((before[changed] == truth).sum()),
+        mended=int((after == truth)[changed].sum()),
+        broken=int((before == truth)[changed].sum()),
         moves=[Move(before=old, after=new, rows=rows) for (old, new), rows in moves.most_common()],
+        interface_changes=interfaces[0].changes_to(interfaces[1]),
+        paired=paired_figures(truth, (before, after), names, run) + paired_agreement(*evaluations),
     )
 
 
@@ -75,6 +88,8 @@ def model_changes(before: Model, after: Model) -> list[Change]:
         if old_parts[what] != new_parts[what]:
             was, now = old_parts[what] is not None, new_parts[what] is not None
             described = ("", "other values") if was and now else ("present", "none") if was else ("none", "present")
+            if isinstance(old_parts[what], str | int) or isinstance(new_parts[what], str | int):
+                described = (str(old_parts[what]).lower(), str(new_parts[what]).lower())
             changes.append(Change(what=what, before=described[0], after=described[1]))
     return changes
 

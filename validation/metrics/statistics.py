@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import betaincinv, nctdtrit, ndtri, stdtrit
 
 from plainsvm.model import Floats, Value
 
@@ -14,6 +14,7 @@ LEAST_CORRELATION = 0.01
 """Rows of one run are taken to be at least this alike. Few errors, or none, cannot show that they are less so."""
 MOST_POINTS_IN_A_FIT = 3000
 """Passing–Bablok sorts a slope for every two points."""
+FEWEST_POINTS_IN_A_TREND = 6
 
 Bounds = tuple[float, float]
 
@@ -103,12 +104,31 @@ def passing_bablok(x: Floats, y: Floats) -> Line | None:
     )
 
 
+class Trend(Value):
+    """Limits of agreement as straight lines, by Bland and Altman's regression (1999)."""
+
+    means: Bounds
+    """The least and the greatest mean of x and y. The others are the values there."""
+    bias: tuple[float, float]
+    lower: tuple[float, float]
+    upper: tuple[float, float]
+
+
 class Differences(Value):
     bias: float
     bias_interval: Bounds
     deviation: float
     limits: tuple[float, float]
     """bias ± 1.96 deviations: the limits of agreement."""
+    limit_intervals: tuple[Bounds, Bounds] | None = None
+    trend: Trend | None = None
+    """Only where the differences, or their size, clearly change with the mean, so that constant limits mislead."""
+
+    @property
+    def farther_limit(self) -> tuple[float, Bounds | None]:
+        """The limit that is farther from 0, and its interval."""
+        side = int(self.bias >= 0)
+        return self.limits[side], self.limit_intervals[side] if self.limit_intervals else None
 
 
 def bland_altman(x: Floats, y: Floats) -> Differences | None:
@@ -117,9 +137,35 @@ def bland_altman(x: Floats, y: Floats) -> Differences | None:
         return None
     bias, deviation = float(np.mean(y - x)), float(np.std(y - x, ddof=1))
     error = -stdtrit(len(x) - 1, TAIL) * deviation / math.sqrt(len(x))
+    # The upper limit of normal differences lies t deviations / √n above their mean, where t is noncentral.
+    near, far = nctdtrit(len(x) - 1, 1.96 * math.sqrt(len(x)), [TAIL, 1 - TAIL]) * deviation / math.sqrt(len(x))
     return Differences(
         bias=bias,
         bias_interval=(bias - error, bias + error),
         deviation=deviation,
         limits=(bias - 1.96 * deviation, bias + 1.96 * deviation),
+        limit_intervals=((bias - far, bias - near), (bias + near, bias + far)),
+        trend=_trend((x + y) / 2, y - x),
     )
+
+
+def _trend(means: Floats, differences: Floats) -> Trend | None:
+    if len(means) < FEWEST_POINTS_IN_A_TREND or np.ptp(means) < 1e-9 or np.ptp(differences) < 1e-9:
+        return None
+    centred = means - means.mean()
+
+    def fit(values: Floats) -> tuple[Floats, bool]:
+        """The least-squares line at each mean, and whether its slope differs from 0 at the 5% level."""
+        slope = centred @ values / (centred @ centred)
+        fitted = values.mean() + slope * centred
+        error = math.sqrt(((values - fitted) ** 2).sum() / (len(means) - 2) / (centred @ centred))
+        return fitted, abs(slope) > -stdtrit(len(means) - 2, TAIL) * error
+
+    bias, drifts = fit(differences)
+    size, grows = fit(np.abs(differences - bias))
+    if not (drifts or grows):
+        return None
+    # The mean size of a normal deviate is √(2/π) deviations.
+    ends, half_width = [means.argmin(), means.argmax()], 1.96 * math.sqrt(math.pi / 2) * np.maximum(size, 0)
+    lines = {"means": means, "bias": bias, "lower": bias - half_width, "upper": bias + half_width}
+    return Trend.model_validate({key: line[ends].tolist() for key, line in lines.items()})

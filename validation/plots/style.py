@@ -40,7 +40,9 @@ STYLE: dict[Any, Any] = {
     "savefig.dpi": 160,
     "svg.hashsalt": "plainsvm",
 }
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6a00")  # after Okabe and Ito
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#7a6a00", "#d55e00", "#5b3a9e")  # most after Okabe and Ito
+TINTS = ("#cfe5f6", "#fde0b4", "#cbecd9", "#f8d7e8", "#fbf8b8", "#f2c4b3", "#d8cdf0")
+"""For regions. They are chosen by eye, since colours that are lightened alike come too near each other."""
 MARKERS = ("o", "s", "^", "D", "v", "P", "<", "*", ">", "p")  # with seven colours, seventy classes differ
 
 
@@ -53,7 +55,7 @@ class ClassStyle:
 
 def class_style(index: int) -> ClassStyle:
     colour = COLOURS[index % len(COLOURS)]
-    return ClassStyle(colour, MARKERS[index % len(MARKERS)], tuple(0.84 + 0.16 * part for part in to_rgb(colour)))
+    return ClassStyle(colour, MARKERS[index % len(MARKERS)], to_rgb(TINTS[index % len(TINTS)]))
 
 
 def styled(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

@@ -1,11 +1,13 @@
 """What was shown about the generated code, and with which tools."""
 
+import re
 from collections import defaultdict
 
 from plainsvm.text import counted, percent, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note, Strong, Text, table
+from plainsvm.validation.verify.result import Cost
 
 MOST_SILENT_FAULTS = 25
 MOST_LINES_NAMED = 120
@@ -59,17 +61,13 @@ def verification(evidence: Evidence) -> Blocks:
         "lllr",
     )
     if costs := [(build.target, build.cost) for build in result.builds if build.cost]:
-        yield Heading("Size and effort of one prediction")
+        yield Heading("Size and effort of getting a class")
         yield from table(
             ("target", "counted in", "mean", "most seen", "flash bytes", "RAM bytes", "stack bytes", "inputs"),
             ((t, c.unit, round(c.mean), c.worst, c.flash, c.ram, c.stack, c.measured_inputs) for t, c in costs),
             "llr",
         )
-        yield Note(
-            "Flash is the function that classifies one row, linked alone with the compiler's routines that it needs; "
-            "counting a run, the alarm, the alignment and the self test are extra. "
-            "The most seen and the stack are measurements, not proofs. An emulator does not time hardware."
-        )
+        yield from _beyond_a_class(costs)
     yield Heading("Branch coverage")
     if coverage := result.coverage:
         yield Text(
@@ -81,6 +79,28 @@ def verification(evidence: Evidence) -> Blocks:
     else:
         yield Text("Not run.")
     yield from _faults(evidence)
+
+
+def _beyond_a_class(costs: list[tuple[str, Cost]]) -> Blocks:
+    further = ((target, part, size) for target, cost in costs for part, size in cost.further_flash.items())
+    yield from table(("target", "optional part", "further flash bytes"), further, "llr")
+    for target, cost in costs:
+        if run := cost.run:
+            yield Text(
+                f"The figures cover aligning the shortest run, of {run.rows:,} rows: {run.begin:,} {cost.unit} shared "
+                f"among its rows, {run.state_bytes:,} bytes of state and a buffer of {run.row_bytes:,} bytes a row. A "
+                "longer run needs a longer buffer.",
+                f"On {target}:",
+            )
+    yield Note(
+        "Flash is all that is needed to get a class, linked alone with the compiler's routines. The most seen and the "
+        "stack are measurements, not proofs. An emulator does not time hardware."
+    )
+
+
+def _fault(change: str) -> str:
+    """The expression, and under it what was put in place of its operator."""
+    return Mono(re.sub(r"^(\S+) made (\S+) in (.*)", r"\3\nwith \2 in place of \1", change, flags=re.DOTALL))
 
 
 def _mismatches(count: int | None) -> str:
@@ -105,8 +125,9 @@ def _faults(evidence: Evidence) -> Blocks:
         reasoned = "For each there is a reason why it cannot change a result."
         yield Text(f"Not caught: {len(faults.silent):,}. {open_ones if faults.open else reasoned}")
         shown = faults.silent[:MOST_SILENT_FAULTS]
-        silent = ((Mono(f.place), Mono(f.change), f.equivalent or Strong("open"), f.tried) for f in shown)
-        yield from table(("place", "change", "why it changes nothing", "inputs that reached it"), silent, "lllr")
+        silent = ((Mono(f.place), _fault(f.change), f.equivalent or Strong("open"), f.tried) for f in shown)
+        yield from table(("place", "change", "why it changes nothing", "inputs"), silent, "lllr")
+        yield Note("The last column counts the inputs on which the fault could act.")
         if len(shown) < len(faults.silent):
             yield Note(f"The first {len(shown)}. evidence.json has them all.")
 

@@ -31,19 +31,19 @@ def card(evidence: Evidence) -> Blocks:
     yield statement("Limitations", said.limitations)
     yield Heading("Inputs")
     fixed = evidence.arithmetic == "fixed"
-    form = ", each as the nearest integer to what the last column shows" * fixed
+    form = ", each as the nearest whole number of the counts that the last column shows" * fixed
     yield Text(f"The code takes raw measurements in this order{form}. One outside its accepted range gives no class.")
     yield from table(
-        ("feature", "unit", "accepted range", "usual range", *["integer input"] * fixed),
+        ("feature", "unit", "accepted range", "usual range", *["one count is worth"] * fixed),
         (
             (
                 feature.name,
                 said.units.get(feature.name, NOT_PROVIDED),
                 f"{feature.low:.7g} to {feature.high:.7g}",
                 f"{feature.usual[0]:.7g} to {feature.usual[1]:.7g}",
-                *[f"value × 2^{bits}" if bits else "the value"] * fixed,
+                *[f"{feature.count_value:.9g}"] * fixed,
             )
-            for feature, bits in zip(model.features, evidence.code.input_bits, strict=True)
+            for feature in model.features
         ),
         "llr",
     )
@@ -192,5 +192,6 @@ def _compaction(evidence: Evidence) -> Blocks:
     yield Note(f"{record.judged} These figures guided the choice, and are no test result.")
     if compared := evidence.compaction:
         yield Text(formatting.changed_rows(compared), "On the test data, in float64:")
-        figures = formatting.figures_side_by_side(compared.before, compared.after)
-        yield from table(("on the test data", "full model", "compacted model"), figures, "lr")
+        figures = (formatting.paired_cells(each) for each in compared.paired if each.kind in ("accuracy", "recall"))
+        header = ("on the test data", "full model", "compacted model", "change, points", "95% interval")
+        yield from table(header, figures, "lr")

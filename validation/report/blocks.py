@@ -84,8 +84,9 @@ class Banner:
 
 @dataclass(frozen=True)
 class Signatures:
-    roles: Sequence[str]
-    header: Sequence[str] = ("role", "name", "date", "signature")
+    roles: Sequence[tuple[str, str]]
+    """Each with what its signature attests."""
+    header: Sequence[str] = ("role", "attests", "name", "date", "signature")
 
 
 Block = Heading | Text | Note | Formula | Table | Figure | Code | Banner | Signatures

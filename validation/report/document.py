@@ -3,29 +3,30 @@
 from collections.abc import Callable
 
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.report import about_code, about_model, about_performance, verdict
+from plainsvm.validation.report import about_code, about_model, verdict
 from plainsvm.validation.report.blocks import Blocks, Document, Section
 from plainsvm.validation.report.formulas import formulas_and_example
+from plainsvm.validation.report.performance import alarm, changes, robustness, rows, runs
 from plainsvm.validation.report.terms import glossary
 
 SECTIONS: list[tuple[str, str, Callable[[Evidence], Blocks]]] = [
     ("Verdict and identity", "verdict, criteria, checks, notes, seeds, data, given_models, files", verdict.identity),
-    ("Model card", "statements, model, code.input_bits", about_model.card),
+    ("Model card", "statements, model", about_model.card),
     ("Data", "data, statements, checks, model.training_rows", about_model.data),
     ("Model", "model, compaction", about_model.model),
-    ("Performance per row", "performance.evaluation, regions", about_performance.per_row),
+    ("Performance per row", "performance.evaluation, regions", rows.per_row),
     (
         "Performance per run",
-        "performance.agreement, performance.evaluation.runs, performance.subgroups, runs_side_by_side",
-        about_performance.per_run,
+        "performance (evaluation.runs, reported, agreement, repeatability, subgroups), runs_side_by_side",
+        runs.per_run,
     ),
-    ("Alarm", "performance.evaluation.runs, model.provenance.alarm", about_performance.alarm),
-    ("Robustness", "performance.robustness", about_performance.robustness),
+    ("Alarm", "performance.evaluation.runs, model.provenance.alarm", alarm.alarm),
+    ("Robustness", "performance.robustness, performance.channels", robustness.robustness),
     ("Fidelity", "code, verification.fidelity", about_code.fidelity),
     ("Code verification", "verification", about_code.verification),
     ("Static analysis", "code.operations, verification.operations, misra", about_code.static_analysis),
     ("Third-party software and tools", "verification.builds, tools", about_code.third_parties),
-    ("Changes", "changes", about_performance.changes),
+    ("Changes", "changes", changes.changes),
     ("What remains the manufacturer's work", "", verdict.remaining_work),
     ("Formulas, code and a worked example", "code.example, code.functions", formulas_and_example),
     ("Terms", "", glossary),

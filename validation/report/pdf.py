@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from html import escape
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ INK, GREY, RULE, TINT, NAVY, RED = map(HexColor, ("#1a1a1a", "#555555", "#c8ccd2
 MARGIN = 19 * mm
 WIDTH, HEIGHT = A4[0] - 2 * MARGIN, A4[1] - 2 * MARGIN
 PADDING = 4
-MOST_UNSPLIT_ROWS = 12
+MOST_UNSPLIT_ROWS = 15
 CODE_SHARE = 0.72
 CODE_COLUMNS = 92
 
@@ -130,12 +131,14 @@ def as_pdf(document: Document, pictures: Mapping[Figure, Picture]) -> bytes:
 
 
 def _laid_out(section: Sequence[Block], pictures: Mapping[Figure, Picture]) -> Iterator[Flowable]:
-    """A figure or a short table is not split, and takes its heading along to the next page."""
+    """A figure or a short table is not split, and takes its heading and the sentences under that along."""
     heading: list[Flowable] = []
-    for block in section:
+    for block, following in pairwise([*section, None]):
+        assert block
         flowables = list(_flowables(block, pictures))
-        if isinstance(block, blocks.Heading):
-            heading = flowables
+        introduces = heading and isinstance(block, blocks.Text) and isinstance(following, blocks.Table | Figure)
+        if isinstance(block, blocks.Heading) or introduces:
+            heading += flowables
             continue
         is_short = isinstance(block, blocks.Table) and len(block.rows) <= MOST_UNSPLIT_ROWS
         if is_short or isinstance(block, Figure | blocks.Signatures | blocks.Code):
@@ -168,9 +171,9 @@ def _flowables(block: Block, pictures: Mapping[Figure, Picture]) -> Iterator[Flo
         case blocks.Banner():
             yield _banner(block)
         case blocks.Signatures():
-            rows = [[role, "\n\n", "", ""] for role in block.roles]
-            widths = [share * WIDTH for share in (0.18, 0.3, 0.18, 0.34)]
-            yield _table(block.header, rows, "llll", widths)
+            rows = [[role, attests, "\n\n", "", ""] for role, attests in block.roles]
+            widths = [share * WIDTH for share in (0.13, 0.31, 0.2, 0.12, 0.24)]
+            yield _table(block.header, rows, "lllll", widths)
 
 
 def _width(text: str, style: ParagraphStyle, separator: str) -> float:
@@ -252,7 +255,7 @@ def _banner(block: blocks.Banner) -> Flowable:
         ("VALIGN", (0, 0), (-1, -1), "MIDDLE"),
         ("BOX", (0, 0), (-1, -1), 1.2, colour),
         ("BACKGROUND", (0, 0), (0, 0), colour),
-        *((f"{side}PADDING", (0, 0), (-1, -1), 11) for side in ("LEFT", "RIGHT", "TOP", "BOTTOM")),
+        *((f"{side}PADDING", (0, 0), (-1, -1), 8) for side in ("LEFT", "RIGHT", "TOP", "BOTTOM")),
     ]
-    text = _paragraph(block.text, _style("reasons", 9.8))
-    return platypus.Table([[word, text]], [0.21 * WIDTH, 0.79 * WIDTH], style=rules, splitInRow=1, spaceAfter=12)
+    text = _paragraph(block.text, _style("reasons", 9.2))
+    return platypus.Table([[word, text]], [0.21 * WIDTH, 0.79 * WIDTH], style=rules, splitInRow=1, spaceAfter=9)

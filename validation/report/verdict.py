@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from plainsvm.text import counted, percent, sentence, some_of
+from plainsvm.text import counted, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, Evidence
 from plainsvm.validation.metrics.criteria import Criterion
@@ -20,10 +20,16 @@ from plainsvm.validation.report.blocks import (
     marked,
     table,
 )
+from plainsvm.validation.report.performance import headline
 from plainsvm.validation.report.terms import explained
 
-LINES_OF_CRITERIA, CHARACTERS_IN_A_LINE = 16, 46
+LINES_OF_CRITERIA, CHARACTERS_IN_A_LINE = 7, 46
 """What fits on the first page."""
+ATTESTED = {
+    "Prepared by": "The project file names the intended data, and its criteria were set before any test result.",
+    "Reviewed by": "I have read the report, what page 1 leaves in doubt or open included, and the audit passes.",
+    "Approved by": "The criteria suit the intended use, and I accept the result for the files with these hashes.",
+}
 
 
 def first_page(evidence: Evidence) -> Blocks:
@@ -33,32 +39,29 @@ def first_page(evidence: Evidence) -> Blocks:
     if not evidence.criteria:
         yield Text(sentence(NOT_PROVIDED))
     shown = _first_criteria(evidence)
-    yield from table(formatting.CRITERION_COLUMNS, (marked(formatting.criterion_cells(c)) for c in shown), "llr")
-    if len(shown) < len(evidence.criteria):
-        yield Note(f"{len(shown)} of {len(evidence.criteria)} criteria, any unmet ones first. Section 1 has them all.")
-    yield from _how_judged(evidence.criteria)
-    used = [term for term in ("recall", "precision") if any(c.name.lower().startswith(term) for c in shown)]
-    yield Note(f"{explained('row', 'run', *used, '95% interval')} Section 16 explains the other terms.")
+    some = f"{len(shown)} of {len(evidence.criteria)} criteria, any unmet or in doubt first. Section 1 has them all."
+    yield from _criteria(shown, evidence.criteria, some * (len(shown) < len(evidence.criteria)))
     yield Note(
-        "This report records what was done to this model with these data and compilers. It is no approval, and no "
-        "claim of compliance with a standard or of clinical validity. Section 14 lists what remains to be done."
+        f"{explained('run', 'recall', 'slope', 'bias')} Section 16 explains the other terms. This report is no "
+        "approval, and no claim of compliance with a standard or of clinical validity. Section 14 lists what remains."
     )
 
 
-def _how_judged(criteria: list[Criterion]) -> Blocks:
-    if any(criterion.on_interval for criterion in criteria):
-        yield Note(
-            "Where a limit is on the interval, the whole 95% interval must meet it, not just the observed value."
-        )
-    elif any(criterion.proportion for criterion in criteria):
-        yield Note(
-            "Each limit is on the observed value. Where the interval reaches past it, the true value may miss it."
-        )
+def _criteria(criteria: list[Criterion], every: list[Criterion], note: str = "") -> Blocks:
+    def cells(criterion: Criterion) -> list[str]:
+        *start, bounds, outcome = marked(formatting.criterion_cells(criterion))
+        return [*start, Strong(bounds) if criterion.is_in_doubt else bounds, outcome]
+
+    yield from table(formatting.CRITERION_COLUMNS, map(cells, criteria), "llr")
+    on_interval = "Where a limit is on the interval, all of that must meet it." * any(c.on_interval for c in criteria)
+    in_doubt = formatting.IN_DOUBT_NOTE * any(criterion.is_in_doubt for criterion in every)
+    if notes := " ".join(filter(None, (in_doubt, on_interval, note))):
+        yield Note(notes)
 
 
 def _first_criteria(evidence: Evidence) -> list[Criterion]:
-    unmet_first = sorted(evidence.criteria, key=lambda criterion: criterion.outcome == "passed")
-    lines = accumulate(1 + len(criterion.name) // CHARACTERS_IN_A_LINE for criterion in unmet_first)
+    unmet_first = sorted(evidence.criteria, key=lambda c: (c.outcome == "passed", not c.is_in_doubt))
+    lines = accumulate(1 + (len(c.name) > CHARACTERS_IN_A_LINE or bool(c.allowable)) for c in unmet_first)
     return unmet_first[: sum(total <= LINES_OF_CRITERIA for total in lines)]
 
 
@@ -76,6 +79,10 @@ def reasons(evidence: Evidence) -> list[str]:
     elif not said:
         few = {1: "The acceptance criterion is met.", 2: "Both acceptance criteria are met."}
         said.append(few.get(len(criteria), f"All {len(criteria)} acceptance criteria are met."))
+    if in_doubt := sum(criterion.is_in_doubt for criterion in criteria):
+        said.append(f"The 95% interval crosses the limit in {in_doubt:,} of {len(criteria):,}.")
+    if worse := headline.clearly_worse(evidence):
+        said.append(f"Clearly lower than the previous model's: {some_of([figure.name for figure in worse], 3)}.")
     broken = [check.name for check in evidence.checks if check.outcome == "failed"]
     if INDEPENDENCE in broken:
         said.append("The test data overlaps the training data, so the figures may be too good.")
@@ -90,31 +97,22 @@ def reasons(evidence: Evidence) -> list[str]:
 
 
 def _summary(evidence: Evidence) -> list[tuple[str, str]]:
-    evaluation, statements, model = evidence.performance.evaluation, evidence.statements, evidence.model
+    statements, model = evidence.statements, evidence.model
     independence = next(check for check in evidence.checks if check.name == INDEPENDENCE)
-    leakage = evidence.data.leakage
-    is_clean = leakage is not None and not (leakage.shared_runs or leakage.shared_rows)
-    emphasis = Alert if independence.outcome == "failed" else str if is_clean else Strong
-    overlap = sentence(independence.detail)
+    emphasis = {"failed": Alert, "passed": str}.get(independence.outcome, Strong)
+    overlap = sentence(f"{'not checked: ' * (independence.outcome == 'not run')}{independence.detail}")
     open_checks = [f"{c.name} ({c.outcome})" for c in evidence.checks if c.outcome in ("not run", "incomplete")]
-    runs = f" in {counted(len(evaluation.runs), 'run')}" if evaluation.runs else ""
-    accuracy = (
-        f"{percent(evaluation.accuracy)} of {counted(evaluation.n_rows, 'test row')}{runs} were given the right class "
-        f"by the generated code (95% interval {formatting.interval(evaluation.correct.interval)})."
-    )
-    if evaluation.correct.runs == 1:
-        accuracy += " The variation between runs is unknown."
     notes = f"plainsvm gave {counted(len(evidence.notes), 'note')} during the build; see section 1."
+    product = "; ".join(filter(None, (statements.product, statements.manufacturer))) or NOT_PROVIDED
+    task = f"rows of {counted(len(model.features), 'measurement')} into {len(model.classes)} classes."
+    shown = _first_criteria(evidence)
+    in_doubt = [c.name for c in evidence.criteria if c.is_in_doubt and c not in shown]
     return [
-        ("Product", "; ".join(filter(None, (statements.product, statements.manufacturer))) or NOT_PROVIDED),
-        ("Classifier", f"From {counted(len(model.features), 'measurement')} to one of {len(model.classes)} classes."),
-        ("Accuracy", accuracy),
+        ("Product", f"{product.removesuffix('.')}. The classifier sorts {task}"),
         ("Data", simulation(evidence)),
-        (
-            "Overlap of data",
-            emphasis(overlap if independence.outcome != "not run" else f"Not checked: {independence.detail}."),
-        ),
-        ("Alarm", _alarm(evidence)),
+        *headline.figures(evidence),
+        *[("Also in doubt †", Strong(f"{some_of(in_doubt, 20)}."))] * bool(in_doubt),
+        ("Overlap of data", emphasis(overlap)),
         ("Code run on", _targets(evidence)),
         ("Checks left open", Strong(sentence(some_of(open_checks, 5))) if open_checks else "None."),
         ("Rows in this pack", rows_in_pack(evidence)),
@@ -130,21 +128,6 @@ def simulation(evidence: Evidence) -> str:
         if evidence.data.simulated is None
         else "The data is measured, as the project states."
     )
-
-
-def _alarm(evidence: Evidence) -> str:
-    evaluation = evidence.performance.evaluation
-    if not evidence.model.has_alarm:
-        return "The model has no alarm for unreliable runs."
-    if not evaluation.runs:
-        return Strong("The model has an alarm, but the test data has no runs on which to try it.")
-    flagged = [run.run for run in evaluation.flagged_runs]
-    if not flagged:
-        return f"It flagged no run, of {len(evaluation.runs):,} tested."
-    named = f"{'run' if len(flagged) == 1 else 'runs'} {some_of(flagged, 5)}"
-    others = evaluation.correct_in_reliable_runs
-    rest = f" In the others the accuracy is {percent(others.value)}." if others else ""
-    return f"It flagged {len(flagged)} of {counted(len(evaluation.runs), 'test run')} as unreliable: {named}.{rest}"
 
 
 def _targets(evidence: Evidence) -> str:
@@ -177,8 +160,7 @@ def identity(evidence: Evidence) -> Blocks:
     yield Text(" ".join(reasons(evidence)), f"{evidence.verdict}.")
     if len(_first_criteria(evidence)) < len(evidence.criteria):
         yield Heading("Acceptance criteria")
-        rows = (marked(formatting.criterion_cells(criterion)) for criterion in evidence.criteria)
-        yield from table(formatting.CRITERION_COLUMNS, rows, "llr")
+        yield from _criteria(evidence.criteria, evidence.criteria)
     yield Heading("Checks")
     yield from table(
         ("check", "result", "detail"),
@@ -197,7 +179,7 @@ def identity(evidence: Evidence) -> Blocks:
         "files belong together, not who made them."
     )
     yield Heading("Signatures")
-    yield Signatures(("Prepared by", "Reviewed by", "Approved by"))
+    yield Signatures(tuple(ATTESTED.items()))
 
 
 def remaining_work(evidence: Evidence) -> Blocks:

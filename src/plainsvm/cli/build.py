@@ -43,6 +43,8 @@ def print_outcome(evidence: "Evidence", folder: Path) -> None:
     if evidence.criteria:
         print()
         print_table(formatting.CRITERION_COLUMNS, map(formatting.criterion_cells, evidence.criteria), 2)
+        if any(criterion.is_in_doubt for criterion in evidence.criteria):
+            print(formatting.IN_DOUBT_NOTE)
     evaluation, simulated = evidence.performance.evaluation, ", on simulated data" if evidence.data.simulated else ""
     print(f"\nAccuracy {formatting.proportion_phrase(evaluation.correct)}{simulated}")
     if evaluation.flagged_runs:

@@ -43,7 +43,7 @@ def command(
     from plainsvm.api.predict import compare
     from plainsvm.files import read_file
     from plainsvm.model import load
-    from plainsvm.project.acceptance import footprints, judge, judge_previous
+    from plainsvm.project.acceptance import footprints, judge, judge_other
     from plainsvm.project.parsing import parse_project
     from plainsvm.validation import formatting
     from plainsvm.validation.metrics.criteria import all_met
@@ -61,11 +61,13 @@ def command(
     alike = (old.feature_names, old.classes) == (new.feature_names, new.classes)
     compared = compare(old, new, data.read(new), arithmetic, data_before=None if alike else data.read(old))
     earlier = (
-        judge_previous(definition.criteria, new.classes, compared.before, footprints(old, definition))
+        judge_other(definition.criteria, new.classes, compared.before, footprints(old, definition))
         if definition
         else []
     )
-    later = judge(definition.criteria, compared.after, footprints(new, definition)) if definition else []
+    later = (
+        judge(definition.criteria, compared.after, footprints(new, definition), compared.paired) if definition else []
+    )
     if as_json:
         criteria = {"criteria_before": earlier, "criteria_after": later}
         stored = {key: [criterion.model_dump() for criterion in found] for key, found in criteria.items()}
@@ -88,8 +90,14 @@ def _print_comparison(compared: "Comparison") -> None:
         print_table(("changed", "before", "after"), ((c.what, c.before, c.after) for c in compared.changes), 3)
     else:
         print("The two models are the same.")
+    if compared.interface_changes:
+        where = "" if compared.after.arithmetic else ", in fixed arithmetic at least,"
+        print(
+            f"\nThe interface changes{where} so firmware must too: {some_of(compared.interface_changes, MOST_SHOWN)}."
+        )
     print()
-    print_table(("figure", "before", "after"), formatting.figures_side_by_side(compared.before, compared.after))
+    print_table(formatting.PAIRED_COLUMNS, map(formatting.paired_cells, compared.paired))
+    print(formatting.PAIRED_NOTE)
     print(f"\n{formatting.changed_rows(compared)}")
     if compared.changed_rows:
         print(f"Counted from 1, they are {some_of(compared.changed_rows, MOST_SHOWN)}.\n")

@@ -15,6 +15,17 @@ COUNTING_ERROR = (
 )
 
 
+def percentages_of(counts: Ints) -> Floats:
+    """The classes are the last axis."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(100 * counts / counts.sum(axis=-1, keepdims=True))
+
+
+def counting_errors(counts: Ints) -> Floats:
+    percentages = percentages_of(counts)
+    return np.asarray(np.sqrt(percentages * (100 - percentages) / counts.sum(axis=-1, keepdims=True)))
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """Each array is (runs, classes). A run in which no row got a class has NaN for its percentages."""
@@ -29,14 +40,12 @@ class Counts:
     @property
     def percentages(self) -> Floats:
         """Of the rows that got a class."""
-        with np.errstate(invalid="ignore"):
-            return np.asarray(100 * self.counts / self.counts.sum(axis=1, keepdims=True))
+        return percentages_of(self.counts)
 
     @property
     def errors(self) -> Floats:
         """The binomial standard deviation of each percentage, in points."""
-        percentages = self.percentages
-        return np.asarray(np.sqrt(percentages * (100 - percentages) / self.counts.sum(axis=1, keepdims=True)))
+        return counting_errors(self.counts)
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         """A header and a row of text for each run, as `plainsvm count` prints them. Three columns hold words."""

@@ -4,17 +4,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
+import numpy as np
+
 from plainsvm.model import Label, Model
 from plainsvm.model.names import EVERY, by_class, by_pair, find_class, find_pair, label_indexes
 from plainsvm.project.definition import Limits, Project
-from plainsvm.validation.metrics.agreement import class_agreement
+from plainsvm.validation.metrics.agreement import class_agreement, reported_agreement
 from plainsvm.validation.metrics.criteria import Criterion, Unit, judged
 from plainsvm.validation.metrics.evaluation import Evaluation
+from plainsvm.validation.metrics.paired import PairedFigure
 from plainsvm.validation.metrics.statistics import proportion
 from plainsvm.validation.verify.result import Verification
 
+BY_CLASS = (
+    *("min_recall", "min_precision", "max_fraction_bias"),
+    *("max_slope_error", "max_agreement_limit", "allowable_error", "allowable_relative_error"),
+)
+"""The limits that name classes of the model."""
+
 
 class Footprint(Protocol):
+    @property
+    def ram(self) -> int: ...
     @property
     def flash(self) -> int: ...
     @property
@@ -38,23 +49,40 @@ def footprints(model: Model, project: Project) -> dict[str, Footprint]:
 
 def check_names(limits: Limits, classes: Sequence[Label]) -> None:
     """So that a misspelt class is refused before the long work."""
-    for key in ("min_recall", "min_precision", "max_fraction_bias"):
+    for key in BY_CLASS:
         by_class(classes, getattr(limits, key), f"criteria.{key}")
     by_pair(classes, limits.min_pair_accuracy, "criteria.min_pair_accuracy")
 
 
-def judge(limits: Limits, evaluation: Evaluation, costs: Mapping[str, Footprint | None]) -> list[Criterion]:
-    """`costs` has an entry for each microcontroller, which is None if it could not be measured."""
-    return [*_on_rows(limits, evaluation), *_on_runs(limits, evaluation), *_on_costs(limits, costs)]
-
-
-def judge_previous(
-    limits: Limits, classes: Sequence[Label], evaluation: Evaluation, costs: Mapping[str, Footprint | None]
+def judge(
+    limits: Limits,
+    evaluation: Evaluation,
+    costs: Mapping[str, Footprint | None],
+    changes: Sequence[PairedFigure] | None = None,
 ) -> list[Criterion]:
-    """The same, less the limits on classes that the earlier model did not have. `classes` are the later model's."""
-    earlier = evaluation.model_classes
-    later = label_indexes(classes, earlier).tolist()
-    names = {k: name for k, name in zip(later, earlier, strict=True) if k >= 0}
+    """`costs` has an entry for each microcontroller, which is None if it could not be measured.
+
+    `changes` are those from the previous model. Without them, the limits on losses are left out.
+    """
+    return [
+        *_on_rows(limits, evaluation),
+        *_on_runs(limits, evaluation),
+        *_on_results(limits, evaluation),
+        *(() if changes is None else _on_losses(limits, evaluation, changes)),
+        *_on_costs(limits, costs),
+    ]
+
+
+def judge_other(
+    limits: Limits,
+    classes: Sequence[Label],
+    evaluation: Evaluation,
+    costs: Mapping[str, Footprint | None],
+    changes: Sequence[PairedFigure] | None = None,
+) -> list[Criterion]:
+    """For limits that were set for another model with these `classes`, less those on a class that this lacks."""
+    own = evaluation.model_classes
+    names = {k: name for k, name in zip(label_indexes(classes, own).tolist(), own, strict=True) if k >= 0}
 
     def known(key: str) -> dict[str, float]:
         found: dict[str, float] = {}
@@ -68,8 +96,8 @@ def judge_previous(
                 found[",".join(names[k] for k in named)] = limit
         return found
 
-    keys = ("min_recall", "min_precision", "min_pair_accuracy", "max_fraction_bias")
-    return judge(limits.replace(**{key: known(key) for key in keys}), evaluation, costs)
+    kept = limits.replace(**{key: known(key) for key in (*BY_CLASS, "min_pair_accuracy")})
+    return judge(kept, evaluation, costs, changes)
 
 
 def _named(label: str) -> str:
@@ -113,15 +141,61 @@ def _on_runs(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
     agreement = class_agreement(evaluation) if most_bias else []
     for k, most in sorted(most_bias.items()):
         differences = agreement[k].differences if agreement else None
-        bias = abs(differences.bias) if differences else None
-        yield judged(f"Mean bias in a run's fraction of {_named(names[k])}", "at most", most, bias)
+        bias, bounds = (differences.bias, differences.bias_interval) if differences else (None, None)
+        name = f"Mean bias in a run's fraction of {_named(names[k])}"
+        yield judged(name, "within", most, bias, "points", limits.on_interval, bounds)
+
+
+def _on_results(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
+    """On the percentages that a user reads."""
+    names = evaluation.model_classes
+    slopes, agreement_limits, absolute, relative = (
+        by_class(names, getattr(limits, key), f"criteria.{key}") for key in BY_CLASS[3:]
+    )
+    wanted = slopes or agreement_limits or absolute or relative
+    agreement = reported_agreement(evaluation) if wanted else []
+    for k, most in sorted(slopes.items()):
+        line = agreement[k].line if agreement else None
+        slope, bounds = (line.slope, line.slope_interval) if line else (None, None)
+        name = f"Slope for {_named(names[k])}"
+        yield judged(name, "within", most, slope, "slope", limits.on_interval, bounds)
+    for k, most in sorted(agreement_limits.items()):
+        differences = agreement[k].differences if agreement else None
+        limit, bounds = differences.farther_limit if differences else (None, None)
+        name = f"Farther limit of agreement for {_named(names[k])}"
+        yield judged(name, "within", most, limit, "points", limits.on_interval, bounds)
+    for k in sorted(absolute | relative):
+        allowable = (absolute.get(k, 0.0), relative.get(k, 0.0))
+        true, given = np.array([agreement[k].true, agreement[k].predicted] if agreement else [[], []])
+        within = np.abs(given - true) <= np.maximum(allowable[0], allowable[1] * true) + 1e-12
+        share, name = (
+            proportion([within.sum()], [len(within)]),
+            f"Runs with an allowable error in {_named(names[k])}",
+        )
+        yield judged(name, "at least", limits.min_runs_allowable, share, "share", limits.on_interval).replace(
+            allowable=allowable
+        )
+
+
+def _on_losses(limits: Limits, evaluation: Evaluation, changes: Sequence[PairedFigure]) -> Iterator[Criterion]:
+    """Non-inferiority is always judged on the interval. A class that the model has lost altogether counts too."""
+    found = {figure.label: figure for figure in changes if figure.kind in ("accuracy", "recall")}
+    labels = [result.label for result in evaluation.classes]
+    margins = [] if limits.max_accuracy_loss is None else [(None, limits.max_accuracy_loss)]
+    by_label = sorted(by_class(labels, limits.max_recall_loss, "criteria.max_recall_loss").items())
+    for label, margin in (*margins, *((labels[k], margin) for k, margin in by_label)):
+        figure = found.get(label)
+        change, bounds = (figure.change, figure.interval) if figure else (None, None)
+        name = "Change in accuracy" if label is None else f"Change in the recall of {_named(label)}"
+        yield judged(name, "at least", -margin, change, "points", True, bounds)
 
 
 def _on_costs(limits: Limits, costs: Mapping[str, Footprint | None]) -> Iterator[Criterion]:
     for target, cost in costs.items():
         figures: list[tuple[str, int | None, str, Unit]] = [
-            ("Flash to classify a row", limits.max_flash, "flash", "bytes"),
-            ("Stack to classify a row", limits.max_stack, "stack", "bytes"),
+            ("Flash to get a class", limits.max_flash, "flash", "bytes"),
+            ("RAM to get a class", limits.max_ram, "ram", "bytes"),
+            ("Stack to get a class", limits.max_stack, "stack", "bytes"),
             (
                 "Longest prediction seen",
                 limits.max_instructions,

@@ -21,18 +21,19 @@ from plainsvm.codegen.program import Program
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike, read_file
-from plainsvm.model import Ints, Model, load
+from plainsvm.model import Model
 from plainsvm.progress import say
 from plainsvm.project import pack
-from plainsvm.project.acceptance import costs_of, footprints, judge, judge_previous
+from plainsvm.project.acceptance import costs_of, judge
 from plainsvm.project.definition import Project
 from plainsvm.project.evidence import describe_code, describe_model, describe_tools, this_platform
 from plainsvm.project.figures import all_checks, bin_pictures, count_split, measure_performance
 from plainsvm.project.model_source import compacted, full_model
 from plainsvm.project.parsing import parse_project
+from plainsvm.project.previous import describe_changes, identifying_file, read_previous
 from plainsvm.project.splits import Paths, files_in_folders, read_test, with_folders_opened
 from plainsvm.text import counted
-from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, File, overall_verdict
+from plainsvm.validation.evidence import DataEvidence, Evidence, File, overall_verdict
 from plainsvm.validation.metrics.leakage import find_leakage
 from plainsvm.validation.verify.misra import check_misra
 from plainsvm.validation.verify.result import Verification
@@ -55,6 +56,10 @@ def _build(source: Path, folder: Path, allow_pickle: bool, lock: IO[bytes]) -> E
     definition = parse_project(text, str(source))
     definition = with_folders_opened(definition, files_in_folders(definition, source.parent))
     paths = {name: source.parent / name for name in definition.files}
+    if definition.previous:
+        paths[definition.previous] = identifying_file(paths[definition.previous])
+    elif definition.criteria.max_accuracy_loss is not None or definition.criteria.max_recall_loss:
+        raise InputError(f"{source}: a limit on a loss needs `previous`, the model or the pack that this one replaces")
     hashes = {name: pack.file_sha256(path) for name, path in paths.items()}
     copies = _data_copies(definition)
     inputs = [source, *paths.values()]
@@ -138,7 +143,7 @@ def _gather(
     project: Project, paths: Paths, hashes: dict[str, str], files: dict[str, bytes], allow_pickle: bool, replaced: Path
 ) -> tuple[Evidence, dict[str, bytes]]:
     """The evidence, and `files` with the model and the code. `replaced` is the folder of any earlier pack."""
-    previous = load(paths[project.previous]) if project.previous else None
+    previous = read_previous(paths[project.previous]) if project.previous else None
     full, given = full_model(project, paths, allow_pickle)
     training, held_out = (given.data, given.held_out) if given else (None, None)
     test, subgroups = read_test(project, paths, full, held_out)
@@ -151,11 +156,16 @@ def _gather(
     say(f"Measuring on {counted(len(test), 'test row')}")
     run_code = partial(predict_runs, model, arithmetic=project.code.arithmetic)
     performance, prediction = measure_performance(project, model, test, subgroups, run_code)
-    criteria = judge(project.criteria, performance.evaluation, costs_of(code.verification))
+    costs, comparison = costs_of(code.verification), None
+    if previous:
+        same_rows = read_test(project, paths, previous.model, held_out)[0]
+        comparison = compare(previous.model, model, test, project.code.arithmetic, data_before=same_rows)
+    criteria = judge(project.criteria, performance.evaluation, costs, comparison.paired if comparison else None)
     leakage = None if training is None else find_leakage(training, test)
     checks = all_checks(project, leakage, performance.evaluation, code.verification, misra)
     identified = [pack.PROJECT, pack.MODEL, *sources, *(name for name in files if name.startswith(f"{pack.VECTORS}/"))]
     given_models = [name for name in project.files if name not in (*project.data.train, *project.data.test)]
+    suffixes = {project.previous: f"/{pack.HASHES}"} if previous and previous.pack else {}
     known_rows = test.x if training is None else np.concatenate([training.x, test.x])
     regions, side_by_side = bin_pictures(model, test, prediction, performance.evaluation)
     evidence = Evidence(
@@ -171,7 +181,7 @@ def _gather(
         checks=checks,
         statements=project.statements,
         files=[File(path=name, sha256=pack.sha256(files[name])) for name in identified],
-        given_models=[File(path=name, sha256=hashes[name]) for name in given_models],
+        given_models=[File(path=name + suffixes.get(name, ""), sha256=hashes[name]) for name in given_models],
         notes=[],
         data=DataEvidence(
             training_files=[File(path=name, sha256=hashes[name]) for name in project.data.train],
@@ -191,15 +201,10 @@ def _gather(
         verification=code.verification,
         misra=misra,
         tools=describe_tools(code.verification, misra),
-        changes=_changes(project, paths, previous, model, test, held_out) if previous else None,
+        changes=None,
     )
+    if previous and comparison:
+        evidence = evidence.replace(
+            changes=describe_changes(previous, project, comparison, criteria, evidence.data, costs)
+        )
     return evidence, files
-
-
-def _changes(
-    project: Project, paths: Paths, previous: Model, model: Model, test: Dataset, held_out: Ints | None
-) -> Changes:
-    same_rows = read_test(project, paths, previous, held_out)[0]
-    comparison = compare(previous, model, test, project.code.arithmetic, data_before=same_rows)
-    criteria = judge_previous(project.criteria, model.classes, comparison.before, footprints(previous, project))
-    return Changes(comparison=comparison, criteria_before=criteria)

@@ -115,14 +115,22 @@ class Limits(Value):
     min_run_accuracy: Share | None = None
     max_flagged_runs: Share | None = None
     max_fraction_bias: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    max_slope_error: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    max_agreement_limit: dict[str, Share] = Field(default_factory=dict)
+    allowable_error: dict[str, Share] = Field(default_factory=dict)
+    allowable_relative_error: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    min_runs_allowable: Share = 0.95
+    max_accuracy_loss: Share | None = None
+    max_recall_loss: dict[str, Share] = Field(default_factory=dict)
     max_flash: PositiveInt | None = None
+    max_ram: PositiveInt | None = None
     max_stack: PositiveInt | None = None
     max_instructions: PositiveInt | None = None
     on_interval: bool = False
 
     @property
     def on_cost(self) -> bool:
-        return bool(self.max_flash or self.max_stack or self.max_instructions)
+        return bool(self.max_flash or self.max_ram or self.max_stack or self.max_instructions)
 
 
 class Project(Value):
@@ -133,7 +141,7 @@ class Project(Value):
     model: str | None = None
     """A finished plainsvm model, in place of training or import."""
     previous: str | None = None
-    """The model that this one replaces."""
+    """The model that this one replaces, or the folder of its pack."""
     compact: Compact | None = None
     code: Code = Code()
     criteria: Limits = Limits()
@@ -177,6 +185,6 @@ class Project(Value):
         require(self.data.train or not self.compact, "[compact] learns from data.train, which is missing")
         require(
             self.code.microcontrollers or not (self.criteria.on_cost or (self.compact and self.compact.flash)),
-            "a limit on flash, stack or instructions needs a microcontroller in code.targets",
+            "a limit on flash, RAM, stack or instructions needs a microcontroller in code.targets",
         )
         return self

@@ -11,10 +11,11 @@ from plainsvm.prediction.runs import aligned
 from plainsvm.project.definition import Project
 from plainsvm.text import counted, percent, some_of
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, PackCheck, Performance, Split, Subgroup
-from plainsvm.validation.metrics.agreement import class_agreement
+from plainsvm.validation.metrics.agreement import class_agreement, reported_agreement
 from plainsvm.validation.metrics.evaluation import Evaluation, assess, true_classes
 from plainsvm.validation.metrics.leakage import Leakage, rows_in_model, run_names
-from plainsvm.validation.metrics.robustness import Predict, sweep
+from plainsvm.validation.metrics.repeatability import resample
+from plainsvm.validation.metrics.robustness import Predict, sweep, sweep_channels
 from plainsvm.validation.metrics.statistics import proportion
 from plainsvm.validation.plots.binning import Binned, bin_regions, bin_runs
 from plainsvm.validation.verify.misra import Misra
@@ -22,9 +23,14 @@ from plainsvm.validation.verify.result import Verification
 
 
 def measure_performance(
-    project: Project, model: Model, test: Dataset, subgroups: Sequence[Categories], predict: Predict
+    project: Project,
+    model: Model,
+    test: Dataset,
+    subgroups: Sequence[Categories],
+    predict: Predict,
+    in_full: bool = True,
 ) -> tuple[Performance, Prediction]:
-    """`predict` runs the code."""
+    """`predict` runs the code. Unless `in_full`, what a pack of 0.1.0 does not have is not measured."""
     prediction, results = predict(test)
     evaluation = assess(model, test, prediction, results, project.code.arithmetic)
     evaluation = evaluation.replace(rows_in_model=rows_in_model(model, test))
@@ -42,6 +48,9 @@ def measure_performance(
         agreement=class_agreement(evaluation),
         subgroups=groups,
         robustness=sweep(model, test, predict, project.seed),
+        reported=reported_agreement(evaluation),
+        channels=sweep_channels(model, test, predict, project.seed) if in_full else None,
+        repeatability=resample(model, test, (prediction, results), predict, project.seed) if in_full else None,
     )
     return performance, prediction
 

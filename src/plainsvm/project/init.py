@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from plainsvm.codegen.backends.names import check_name
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
@@ -22,6 +24,8 @@ from plainsvm.templates import render
 from plainsvm.trainer.tuning.folds import make_folds
 
 TEST_SHARE = 0.25
+NAMED_CLASSES = 8
+"""The rarest get a limit by name, so that a model which lacks one is refused."""
 
 
 def init(output: Path, train: Sequence[Path], test: Sequence[Path], name: str, options: dict[str, Any]) -> Dataset:
@@ -56,7 +60,7 @@ def init(output: Path, train: Sequence[Path], test: Sequence[Path], name: str, o
         test=relative(test),
         test_share=TEST_SHARE,
         values=values,
-        first_class=str(data.truth.values[0]),
+        classes=[str(data.truth.values[k]) for k in np.argsort(np.bincount(data.truth.codes))[:NAMED_CLASSES]],
         first_feature=data.feature_names[0],
         has_runs=data.runs is not None,
     )

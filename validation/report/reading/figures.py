@@ -47,7 +47,8 @@ def _required(evidence: Evidence) -> Iterator[tuple[str, Sequence[Shown]]]:
     yield "Accuracy", [100 * evaluation.accuracy, evaluation.n_rows, *(100 * x for x in evaluation.correct.interval)]
     for criterion in evidence.criteria[:MOST_ROWS]:
         factor = 100 if criterion.unit in ("share", "points") else 1
-        numbers = [factor * value for value in (criterion.limit, criterion.observed) if value is not None]
+        stated = (criterion.limit, criterion.observed)
+        numbers = [factor * value for value in stated if value is not None]
         yield criterion.name, [*numbers, outcome(criterion.outcome)]
     yield from ((check.name, [outcome(check.outcome)]) for check in evidence.checks)
     yield from ((file.path, [file.sha256]) for file in evidence.files)
@@ -55,7 +56,7 @@ def _required(evidence: Evidence) -> Iterator[tuple[str, Sequence[Shown]]]:
         yield result.label, [*_share(result.recall), *_share(result.precision)]
         if len(evaluation.classes) <= MOST_CLASSES_IN_A_TABLE:
             yield result.label, list(counts)
-    for each in evidence.performance.agreement[:MOST_ROWS]:
+    for each in (evidence.performance.reported or evidence.performance.agreement)[:MOST_ROWS]:
         if each.differences:
             yield each.label, [100 * value for value in (each.differences.bias, *each.differences.limits)]
             yield each.label, [each.line.slope] if each.line else []

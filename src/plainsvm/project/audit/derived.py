@@ -14,9 +14,12 @@ from plainsvm.project.audit.opened import RELEASES, OpenedPack
 from plainsvm.project.evidence import describe_model
 from plainsvm.project.figures import all_checks
 from plainsvm.validation.evidence import Performance, overall_verdict
-from plainsvm.validation.metrics.agreement import class_agreement
+from plainsvm.validation.metrics.agreement import class_agreement, reported_agreement
 from plainsvm.validation.metrics.comparison import Comparison
+from plainsvm.validation.metrics.criteria import Criterion
+from plainsvm.validation.metrics.criteria import judged as criteria_judged
 from plainsvm.validation.metrics.evaluation import Evaluation, RunScore, derive_figures
+from plainsvm.validation.metrics.paired import paired_agreement
 from plainsvm.validation.metrics.statistics import proportion
 from plainsvm.validation.verify.result import Check
 
@@ -34,7 +37,10 @@ def check_derived(opened: OpenedPack) -> Check:
         places += _comparison_faults(evidence.changes.comparison, "changes.comparison")
         opened.left_out.append("the previous model's figures")
     faults = [*_identity_faults(opened), *(f"{pack.EVIDENCE}: {place}" for place in places), *_verdict_faults(opened)]
-    faults += opened.differences({"performance.agreement": class_agreement(evidence.performance.evaluation)})
+    evaluation = evidence.performance.evaluation
+    faults += opened.differences({"performance.agreement": class_agreement(evaluation)})
+    if evidence.version > 1:
+        faults += opened.differences({"performance.reported": reported_agreement(evaluation)})
     return judged("evidence", faults, "every figure follows from the counts, and the verdict from the figures")
 
 
@@ -72,11 +78,27 @@ def _identity_faults(opened: OpenedPack) -> Iterator[str]:
 def _verdict_faults(opened: OpenedPack) -> list[str]:
     evidence, project = opened.evidence, opened.project
     evaluation = evidence.performance.evaluation
-    criteria = judge(project.criteria, evaluation, costs_of(evidence.verification))
+    paired = evidence.changes.comparison.paired if evidence.changes else None
+    criteria = judge(project.criteria, evaluation, costs_of(evidence.verification), paired)
+    if evidence.version == 1:
+        if any(
+            criterion.unit == "points" and criterion.outcome != "passed" and criterion.on_interval
+            for criterion in criteria
+        ):
+            opened.left_out.append("on_interval for the bias, which 0.1.0 ignored")
+        criteria = [_as_in_format_1(criterion) for criterion in criteria]
     checks = all_checks(project, evidence.data.leakage, evaluation, evidence.verification, evidence.misra)
     expected: dict[str, object] = {"criteria": criteria, "checks": checks}
     expected["verdict"] = overall_verdict(criteria, checks, evidence.verification)
     return opened.differences(expected, () if opened.is_current else WORDING)
+
+
+def _as_in_format_1(criterion: Criterion) -> Criterion:
+    """It judged a bias by its size, and never on its interval."""
+    if criterion.unit != "points":
+        return criterion
+    size = None if criterion.observed is None else abs(criterion.observed)
+    return criteria_judged(criterion.name, "at most", criterion.limit, size)
 
 
 def _total_faults(opened: OpenedPack) -> Iterator[str]:
@@ -172,3 +194,17 @@ def _comparison_faults(compared: Comparison, place: str) -> Iterator[str]:
     yield from _evaluation_faults(compared.after, f"{place}.after")
     if sum(move.rows for move in compared.moves) != len(compared.changed_rows):
         yield f"{place}.moves do not add up to the changed rows"
+    evaluations = (compared.before, compared.after)
+    for figure in compared.paired:
+        shares = [
+            each.accuracy if figure.kind == "accuracy" else each.recall.get(figure.label or "") for each in evaluations
+        ]
+        pairs = zip(shares, (figure.before, figure.after), strict=True)
+        is_share = figure.kind in ("accuracy", "recall")
+        if is_share and not all(share is None or isclose(share, stated) for share, stated in pairs):
+            yield f"{place}.paired has another {figure.name} than the evaluations"
+    found = paired_agreement(*evaluations)
+    if compared.paired and (
+        fault := first_difference(found, compared.paired[len(compared.paired) - len(found) :], place)
+    ):
+        yield fault

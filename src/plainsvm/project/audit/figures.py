@@ -82,7 +82,8 @@ def check_figures(opened: OpenedPack, data: GivenData, predict: Predict) -> Chec
         return Check(name="figures", outcome="not run", detail=f"not rechecked: it needs {some_of(missing)}")
     say("Working out the figures again")
     test, subgroups = data.test
-    performance, prediction = measure_performance(opened.project, opened.model, test, subgroups, predict)
+    in_full = opened.evidence.version > 1
+    performance, prediction = measure_performance(opened.project, opened.model, test, subgroups, predict, in_full)
     expected: dict[str, object] = {"performance": performance, "data.test": count_split(test)}
     if opened.is_current:
         pictures = bin_pictures(opened.model, test, prediction, performance.evaluation)

@@ -1,6 +1,7 @@
 """The figures that only the report needs. Shapes and dashes tell things apart, so they survive printing in grey."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,11 +12,13 @@ from plainsvm.model import Floats
 from plainsvm.validation.metrics.agreement import Agreement
 from plainsvm.validation.metrics.evaluation import RunScore
 from plainsvm.validation.metrics.robustness import Robustness
+from plainsvm.validation.metrics.statistics import Differences
 from plainsvm.validation.plots.regions import ERROR
 from plainsvm.validation.plots.style import COLOURS, INK, label, new_figure, styled
 
 WIDTH = 7.0
 MOST_NAMED_RUNS = 50
+RUNS_NAMED_IN_A_PLOT = 4
 AXIS_TITLES = {"gain": "gain", "offset": "offset, in deviations", "noise": "noise, in deviations"}
 
 
@@ -28,35 +31,40 @@ def _mark_runs(axes: Axes, x: Floats, y: Floats, flagged: Sequence[bool], size: 
 
 
 @styled
-def agreement_figure(classes: Sequence[Agreement], flagged: Sequence[bool], columns: int) -> Figure:
-    """An identity plot over a Bland–Altman plot for each class, in a row that has room for `columns` classes."""
-    figure = new_figure(WIDTH * (0.08 + 0.92 * len(classes) / max(columns, 3)), 3.3 if columns > 3 else 4.0)
-    panels = figure.subplots(2, len(classes), squeeze=False)
-    for each, identity, differences in zip(classes, *panels, strict=True):
+def agreement_figure(classes: Sequence[Agreement], runs: Sequence[str]) -> Figure:
+    """For each class, an identity plot beside a Bland–Altman plot."""
+    figure = new_figure(WIDTH, 2.35 * len(classes))
+    for each, (identity, differences) in zip(classes, figure.subplots(len(classes), 2, squeeze=False), strict=True):
         x, y = 100 * np.array(each.true), 100 * np.array(each.predicted)
-        margin = max(np.ptp([x, y]) / 12, 0.5)
+        margin = max(np.ptp([x, y]) / 10, 0.5)
         ends = np.array([min(x.min(), y.min()) - margin, max(x.max(), y.max()) + margin])
         identity.plot(ends, ends, ":", color="0.35", linewidth=0.9)
         if each.line:
             identity.plot(ends, 100 * each.line.intercept + each.line.slope * ends, color=INK, linewidth=0.7)
-        _mark_runs(identity, x, y, flagged, 14)
-        identity.set(xlim=ends, ylim=ends, xlabel="true, %")
-        identity.set_title(label(each.label, 16), size=8.5 if len(each.label) < 11 else 6.5)
+        identity.set(xlim=ends, ylim=ends, xlabel="by the labels, %", ylabel="reported, %")
+        identity.set_title(label(each.label, 40), loc="left", weight="bold", size=9)
         if each.differences:
-            differences.axhline(100 * each.differences.bias, color=INK, linewidth=0.7)
-            for limit in each.differences.limits:
-                differences.axhline(100 * limit, color=INK, linewidth=0.7, linestyle="--")
-        _mark_runs(differences, (x + y) / 2, y - x, flagged, 14)
-        differences.set(xlabel="mean, %")
-        differences.margins(0.1)
-    panels[0, 0].set_ylabel("given, %")
-    panels[1, 0].set_ylabel("given − true")
-    for axes in panels.ravel():
-        axes.tick_params(labelsize=7, length=2, pad=1.5)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(3))
-            axis.label.set_fontsize(8)
+            _draw_limits(differences, each.differences)
+        differences.set(xlabel="mean of the two, %", ylabel="difference, points")
+        differences.margins(0.12)
+        named = np.argsort(-np.abs(y - x), kind="stable")[: min(RUNS_NAMED_IN_A_PLOT, np.count_nonzero(y - x))]
+        for axes, across, up in ((identity, x, y), (differences, (x + y) / 2, y - x)):
+            _mark_runs(axes, across, up, [False] * len(x), 18)
+            for r in named:
+                name = axes.annotate(label(runs[r], 14), (across[r], up[r]), (4, 2), textcoords="offset points", size=7)
+                name.set_in_layout(False)
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return figure
+
+
+def _draw_limits(axes: Axes, found: Differences) -> None:
+    for number, line in enumerate((found.bias, *found.limits)):
+        style: dict[str, Any] = {"color": INK, "linewidth": 0.7, "linestyle": "--" if number else "-"}
+        if trend := found.trend:
+            axes.plot(*100 * np.array([trend.means, (trend.bias, trend.lower, trend.upper)[number]]), **style)
+        else:
+            axes.axhline(100 * line, **style)
 
 
 @styled
@@ -96,5 +104,6 @@ def robustness_figure(swept: Robustness) -> Figure:
         axes.set_xlabel(AXIS_TITLES[kind])
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y", color="0.9", linewidth=0.5)
+    panels[0].set_ylim(top=min(panels[0].get_ylim()[1], 1.01))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return figure

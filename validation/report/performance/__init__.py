@@ -1,0 +1,1 @@
+"""The sections on how the deployed code did on the test data."""
