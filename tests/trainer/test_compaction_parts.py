@@ -11,12 +11,12 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.prediction.scores import scores_of
 from plainsvm.trainer.compaction.collapse import collapse
 from plainsvm.trainer.compaction.holdout import plan_holdout
-from plainsvm.trainer.compaction.learning import first_guess
-from plainsvm.trainer.compaction.normalisation import normalisation_for
 from plainsvm.trainer.compaction.paired_test import PairedTest, paired_test_for
 from plainsvm.trainer.compaction.size_search import stored_numbers
-from plainsvm.trainer.compaction.small_model import as_model
-from plainsvm.trainer.compaction.student import Shape, loss_and_gradient
+from plainsvm.trainer.compaction.students.learning import first_guess
+from plainsvm.trainer.compaction.students.normalisation import normalisation_for
+from plainsvm.trainer.compaction.students.small_model import as_model
+from plainsvm.trainer.compaction.students.student import Shape, loss_and_gradient
 from support import random_model, random_rows
 
 SHAPES = [

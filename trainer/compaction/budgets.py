@@ -12,7 +12,7 @@ from plainsvm.trainer.compaction.costs import Capacity
 from plainsvm.trainer.compaction.holdout import HoldoutPlan, plan_holdout
 from plainsvm.trainer.compaction.shapes import choose_shape, plain_shape
 from plainsvm.trainer.compaction.size_search import Job, SizeSearch, Trial
-from plainsvm.trainer.compaction.student import Shape, Student
+from plainsvm.trainer.compaction.students.student import Shape, Student
 
 MAX_CENTRES = 4096
 QUICK_MODEL = 5000

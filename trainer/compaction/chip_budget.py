@@ -10,10 +10,10 @@ from plainsvm.progress import say
 from plainsvm.trainer.compaction import budgets
 from plainsvm.trainer.compaction.costs import Capacity, Cost, CostOf, capacity
 from plainsvm.trainer.compaction.holdout import HoldoutPlan
-from plainsvm.trainer.compaction.learning import guess_for, prune
 from plainsvm.trainer.compaction.shapes import NO_REGRET, choose_shape, plain_shape, with_projection
 from plainsvm.trainer.compaction.size_search import ALL_ROWS, Job, SizeSearch, Trial
-from plainsvm.trainer.compaction.student import Shape, Student
+from plainsvm.trainer.compaction.students.learning import guess_for, prune
+from plainsvm.trainer.compaction.students.student import Shape, Student
 
 TYPICAL_CODE = Cost(flash=500, instructions=100)
 """About what a model costs before its tables. It only sets where the search starts."""

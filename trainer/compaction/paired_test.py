@@ -10,7 +10,7 @@ from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
 from plainsvm.provenance import Size
 from plainsvm.trainer.compaction.holdout import TeacherFold
-from plainsvm.trainer.compaction.normalisation import best_slope, class_scores
+from plainsvm.trainer.compaction.students.normalisation import best_slope, class_scores
 
 RECALL_POINTS = 3.0
 """The recall that a class may lose, unless the limit on the loss, or a single row of the class, is more."""

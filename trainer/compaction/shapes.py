@@ -9,9 +9,9 @@ import numpy as np
 
 from plainsvm.model import Floats, Model
 from plainsvm.trainer.compaction.costs import Capacity
-from plainsvm.trainer.compaction.normalisation import without_warps
 from plainsvm.trainer.compaction.size_search import FEW_CENTRES, Job, SizeSearch
-from plainsvm.trainer.compaction.student import Shape, Student
+from plainsvm.trainer.compaction.students.normalisation import without_warps
+from plainsvm.trainer.compaction.students.student import Shape, Student
 
 MAX_LEARNED_DEGREE = 5
 """Higher powers overflow single precision, so such a model is imitated by Gaussians."""

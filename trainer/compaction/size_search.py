@@ -10,13 +10,13 @@ from plainsvm.model import Floats, Input, Ints, Model
 from plainsvm.progress import say
 from plainsvm.provenance import Size
 from plainsvm.text import counted, percent
-from plainsvm.trainer.compaction.distillation import DistillationSet, distillation_set
 from plainsvm.trainer.compaction.holdout import HoldoutPlan
-from plainsvm.trainer.compaction.learning import improve, learn, learn_by_pruning, prune
-from plainsvm.trainer.compaction.normalisation import Normalisation, for_clipping, normalisation_for
 from plainsvm.trainer.compaction.paired_test import classify, paired_test_for
-from plainsvm.trainer.compaction.small_model import as_model
-from plainsvm.trainer.compaction.student import Shape, Student
+from plainsvm.trainer.compaction.students.distillation import DistillationSet, distillation_set
+from plainsvm.trainer.compaction.students.learning import improve, learn, learn_by_pruning, prune
+from plainsvm.trainer.compaction.students.normalisation import Normalisation, for_clipping, normalisation_for
+from plainsvm.trainer.compaction.students.small_model import as_model
+from plainsvm.trainer.compaction.students.student import Shape, Student
 
 PILOT_EFFORT = 0.12
 FOLD_EFFORT = 0.25

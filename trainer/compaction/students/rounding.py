@@ -14,8 +14,8 @@ import numpy as np
 
 from plainsvm.model import Floats, Kernel, Projection, Scaling, Transform
 from plainsvm.model.steps import Clip
-from plainsvm.trainer.compaction.normalisation import Normalisation
-from plainsvm.trainer.compaction.student import Student
+from plainsvm.trainer.compaction.students.normalisation import Normalisation
+from plainsvm.trainer.compaction.students.student import Student
 from plainsvm.trainer.fit.logistic import Reals
 
 BYTE, SIGNED_BYTE = 255, 127

@@ -9,8 +9,8 @@ from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction.probabilities import softmax
 from plainsvm.prediction.scores import scores_of, squared_distances
 from plainsvm.progress import advance
-from plainsvm.trainer.compaction.normalisation import Normalisation, class_scores
-from plainsvm.trainer.compaction.student import Student
+from plainsvm.trainer.compaction.students.normalisation import Normalisation, class_scores
+from plainsvm.trainer.compaction.students.student import Student
 from plainsvm.trainer.fit.logistic import Reals
 
 NEIGHBOURS = 30

@@ -5,9 +5,9 @@ from typing import assert_never
 import numpy as np
 
 from plainsvm.model import Expansion, Floats, Kernel, Model, Novelty, Probabilities, Projection, Transform
-from plainsvm.trainer.compaction.normalisation import Normalisation
-from plainsvm.trainer.compaction.rounding import geometry_of, narrow_coefficients, narrow_transform
-from plainsvm.trainer.compaction.student import Student
+from plainsvm.trainer.compaction.students.normalisation import Normalisation
+from plainsvm.trainer.compaction.students.rounding import geometry_of, narrow_coefficients, narrow_transform
+from plainsvm.trainer.compaction.students.student import Student
 from plainsvm.trainer.fit.logistic import as_scores
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from plainsvm.model import Floats, Ints
 from plainsvm.prediction.scores import squared_distances
 from plainsvm.progress import advance
-from plainsvm.trainer.compaction.distillation import DistillationSet
-from plainsvm.trainer.compaction.rounding import on_grid, rounded_limits
-from plainsvm.trainer.compaction.student import Shape, Student, loss_and_gradient
+from plainsvm.trainer.compaction.students.distillation import DistillationSet
+from plainsvm.trainer.compaction.students.rounding import on_grid, rounded_limits
+from plainsvm.trainer.compaction.students.student import Shape, Student, loss_and_gradient
 from plainsvm.trainer.fit.logistic import Reals, cross_entropy
 
 BATCH = 256
