@@ -14,6 +14,7 @@ from plainsvm.prediction.rows import predict_rows
 from plainsvm.prediction.scores import scores_of
 from plainsvm.provenance import read_provenance
 from plainsvm.trainer.fit.transform import fit_transform
+from plainsvm.validation.plots.binning import bin_regions
 from support import shared
 
 SPILLOVER = np.array([[1, 0.3, 0.02], [0.1, 1, 0.2], [0, 0.05, 1]])
@@ -49,6 +50,50 @@ def test_auto_warps_long_tails_and_leaves_other_shapes_alone():
     sparse, coded = rare * rng.lognormal(size=n), np.where(rng.random(n) < 0.2, 9999, normal)
     one_outlier = np.where(np.arange(n) == 1, 9999, normal)
     assert warped(np.column_stack([rng.lognormal(size=n), sparse, -sparse, coded, one_outlier])) == [0, 1, 2, 3, 4]
+
+
+def test_auto_takes_rounding_noise_for_zero_but_not_the_bulk_beside_a_fill_value():
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(size=2000)
+    noisy, filled = np.where(rng.random(2000) < 0.05, values, values * 1e-16), np.r_[1e30, 1e30, values[2:]]
+    (step,) = fit_transform(Settings(), "ab", np.column_stack([noisy, filled])).steps
+    assert step.columns == (0, 1) and ((step.cofactors > 0.01) & (step.cofactors < 2)).all()
+
+
+def test_a_project_finds_its_spillover_beside_it_and_reports_the_steps(tmp_path):
+    (tmp_path / "spillover.csv").write_text("a,b,c\n" + "\n".join(",".join(map(str, row)) for row in SPILLOVER))
+    for seed, name in enumerate(("train.csv", "test.csv")):
+        true, kinds = cells(seed, 90)
+        rows = np.column_stack([true @ SPILLOVER, kinds])
+        np.savetxt(tmp_path / name, rows, "%g", ",", header="a,b,c,class", comments="")
+    (tmp_path / "cells.toml").write_text(
+        'name = "cells"\ndata = {train = "train.csv", test = "test.csv"}\ncode = {targets = "host"}\n'
+        '[train]\nkernel = "linear"\ncompensate = "spillover.csv"\ntransforms = {"*" = "asinh:150"}\n'
+    )
+    plainsvm.build(tmp_path / "cells.toml", tmp_path / "pack")
+    report = (tmp_path / "pack" / "report.html").read_text()
+    assert report.count("asinh(b / 150)") == 2 and "spillover.csv" in report
+    example = json.loads((tmp_path / "pack" / "evidence.json").read_text())["code"]["example"]
+    by_hand = np.arcsinh(np.linalg.solve(SPILLOVER.T, example["x"]) / 150)
+    assert list(example["stepped"][-1].values()) == pytest.approx(by_hand)
+    assert plainsvm.audit(tmp_path / "pack")
+
+
+def test_the_spillover_of_an_fcs_file_serves_features_under_either_name():
+    path = shared("fcs/accuri_3.1.fcs")
+    spillover = Settings(compensate=path).spillover
+    true = np.random.default_rng(0).normal(size=(20, len(spillover.channels)))
+    for names in (spillover.channels, spillover.aliases):
+        transform = fit_transform(Settings(compensate=path, scale="none"), names[::-1], true)
+        assert transform.features((true @ spillover.matrix)[:, ::-1]) == pytest.approx(true[:, ::-1])
+
+
+def test_plots_show_the_features_after_the_steps():
+    true, kinds = cells(0)
+    data = labelled(true, kinds)
+    binned = bin_regions(train(data, Settings(transforms={"*": "asinh:150"})), data, features=("a", "b"), side=56)
+    assert binned["titles"] == ["asinh(a / 150)", "asinh(b / 150)"]
+    assert np.abs(binned["limits"]).max() < 7
 
 
 def test_auto_counts_a_weight_as_so_many_rows():

@@ -18,7 +18,9 @@ SQUASHING_RATIO = 10.0
 LEAST_SHARE, MOST_SHARE = 1 / 16, 1.0
 """Of the bulk's spread, for a cofactor."""
 LEAST_SPREAD = 2e-4
-"""Of the distance within which nine tenths of the values lie. Less is taken for rounding noise."""
+"""Of the distance within which nine tenths of the values lie. Integer code could not resolve less."""
+NOISE = 1e-10
+"""A distance below this share of the large ones is what rounding has left of 0."""
 SAMPLE_ROWS = 4096
 
 
@@ -39,6 +41,9 @@ class Bulk:
         each, n = np.arange(len(columns)), columns.shape[1]
         centres = np.zeros(len(columns)) if about_zero else columns[:, (n - 1) // 2]
         distances = np.sort(np.abs(columns - centres[:, None]))
+        # The greatest distance is no measure of noise, since it may be a fill value such as 1e30.
+        second = (distances * (distances < distances[:, -1:])).max(axis=1, keepdims=True)
+        distances[distances < second * NOISE] = 0
         differing = np.count_nonzero(distances, axis=1)
         median, far = (distances[each, n - 1 - differing // part] for part in (2, 10))
         return cls(centres, np.maximum(median, far * LEAST_SPREAD), differing / n)
