@@ -88,6 +88,13 @@ def test_the_spillover_of_an_fcs_file_serves_features_under_either_name():
         assert transform.features((true @ spillover.matrix)[:, ::-1]) == pytest.approx(true[:, ::-1])
 
 
+def test_compare_names_a_step_that_has_changed():
+    data = labelled(*cells(0))
+    before, after = (train(data, Settings(transforms={"*": "asinh:150", "b": b})) for b in ("asinh:150", "asinh:5"))
+    changes = {change.what: change.after for change in plainsvm.compare(before, after, data).changes}
+    assert changes["asinh of b"] == "asinh(b / 5)" and "asinh of a" not in changes
+
+
 def test_plots_show_the_features_after_the_steps():
     true, kinds = cells(0)
     data = labelled(true, kinds)

@@ -112,14 +112,18 @@ def _traits(model: Model) -> dict[str, str]:
         "kernels": "; ".join(dict.fromkeys(kernel_phrases(model))),
         **{f"range of {f.name}": f"{f.low:.9g} to {f.high:.9g}" for f in model.inputs},
         "steps": ", ".join(step.title for step in model.transform.steps) or "none",
-        **{
-            f"step {number} ({step.title}) of {name}": formula
-            for number, (step, formulas) in enumerate(model.transform.step_formulas(model.feature_names), start=1)
-            for name, formula in formulas.items()
-        },
+        **_step_traits(model),
         **{f"scaling of {name}": formula for name, formula in scalings},
     }
     return traits | {f"setting {key}": value for key, value in flattened(model.provenance.get("settings")).items()}
+
+
+def _step_traits(model: Model) -> dict[str, str]:
+    formulas: dict[str, list[str]] = {}
+    for step, texts in model.transform.step_formulas(model.feature_names):
+        for name, formula in texts.items():
+            formulas.setdefault(f"{step.title} of {name}", []).append(formula)
+    return {what: ", then ".join(texts) for what, texts in formulas.items()}
 
 
 def kernel_phrases(model: Model) -> list[str]:

@@ -159,7 +159,8 @@ class Project(Value):
     def files(self) -> list[str]:
         """Every file that the project names."""
         imported = self.imported.files if self.imported else ()
-        names = (*self.data.train, *self.data.test, *imported, self.model, self.previous)
+        spillover = self.train.compensate if self.train and isinstance(self.train.compensate, str) else None
+        names = (*self.data.train, *self.data.test, *imported, spillover, self.model, self.previous)
         return [name for name in dict.fromkeys(names) if name is not None]
 
     @property
