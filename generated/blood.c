@@ -211,8 +211,8 @@ static const BLOOD_ROM float blood_spread_weights[5][2] = {
 /* Whether every input lies in the declared range. NaN does not. */
 static inline bool blood_in_range(const blood_input_t x[BLOOD_N_FEATURES])
 {
-    bool inside = (x[0] >= blood_range[0][BLOOD_LOW]) && (x[0] <= blood_range[0][BLOOD_HIGH]);
-    inside = inside && ((x[1] >= blood_range[1][BLOOD_LOW]) && (x[1] <= blood_range[1][BLOOD_HIGH]));
+    bool inside = (bool)(x[0] >= blood_range[0][BLOOD_LOW]) && (x[0] <= blood_range[0][BLOOD_HIGH]);
+    inside = inside && ((bool)(x[1] >= blood_range[1][BLOOD_LOW]) && (x[1] <= blood_range[1][BLOOD_HIGH]));
     return inside;
 }
 
@@ -400,7 +400,7 @@ static inline bool blood_inside_margin(const blood_score_t scores[BLOOD_N_SCORES
 /* The lesser of two numbers that have one format. */
 static inline float blood_min(float a, float b)
 {
-    return (a < b) ? a : b;
+    return (bool)(a < b) ? a : b;
 }
 
 /* Adds a classified row to the run's sums. x is read only if it has a class. */
@@ -607,11 +607,10 @@ static blood_input_t blood_opaque(const volatile BLOOD_ROM blood_input_t *entry)
 
 #define BLOOD_FP_ROOT 1.0002441f /* 1 + 2^-12 */
 #define BLOOD_FP_SQUARE 1.0004883f /* Its square, rounded. That loses 2^-24, unless it is fused. */
-#define BLOOD_FP_LOSS_TO_ONE 16777216.0f /* 2^24 */
 #define BLOOD_FP_HUGE 1.2676506e+30f /* It absorbs FP_ROOT, and its square overflows. */
 
-/* 0, unless the compiler fuses, reorders or ignores NaN: some flags do that with no macro to show it. */
-static uint32_t blood_check_fp_mode(void)
+/* Gives crc, unless the compiler fuses, reorders or ignores NaN: some flags do that with no macro to show it. */
+static uint32_t blood_check_fp_mode(uint32_t crc)
 {
     volatile float opaque = BLOOD_FP_ROOT;
     const float root = opaque;
@@ -619,23 +618,27 @@ static uint32_t blood_check_fp_mode(void)
     const float square = opaque;
     opaque = BLOOD_FP_HUGE;
     const float huge = opaque;
-    const float fused = ((root * root) - square) * BLOOD_FP_LOSS_TO_ONE;
+    const float fused = (root * root) - square;
     const float reordered = (huge + root) - huge;
-    uint32_t found = (uint32_t)fused | (uint32_t)reordered;
+    /* Both must be 0, and a CRC's state of 0 stays 0 over bytes of 0. */
+    uint32_t found = blood_crc32_ram(0U, (const uint8_t *)&fused, sizeof(fused), sizeof(fused));
+    found = blood_crc32_ram(found, (const uint8_t *)&reordered, sizeof(reordered), sizeof(reordered));
     opaque = huge * huge;
     const float infinity = opaque;
     opaque = infinity - opaque;
+    blood_input_t x[BLOOD_N_FEATURES];
+    for (size_t j = 0U; j < BLOOD_N_FEATURES; j++) {
+        x[j] = blood_opaque(&blood_known_inputs[0][j]);
+    }
     for (size_t spoilt = 0U; spoilt < BLOOD_N_FEATURES; spoilt++) {
-        blood_input_t x[BLOOD_N_FEATURES];
         blood_result_t result;
-        for (size_t j = 0U; j < BLOOD_N_FEATURES; j++) {
-            x[j] = blood_known_inputs[0][j];
-        }
+        const blood_input_t sound = x[spoilt];
         x[spoilt] = opaque;
         const blood_status_t status = blood_predict(x, &result);
         found |= (uint32_t)status ^ (uint32_t)BLOOD_INVALID_INPUT;
+        x[spoilt] = sound;
     }
-    return found;
+    return crc ^ found;
 }
 
 /* The CRC-32 of every table. */
@@ -679,7 +682,7 @@ static inline uint32_t blood_checksum_answers(void)
             crc = blood_crc32_ram(crc, (const uint8_t *)result.scores, sizeof(result.scores), 4U);
         }
     }
-    crc += blood_check_fp_mode();
+    crc = blood_check_fp_mode(crc);
     return crc;
 }
 

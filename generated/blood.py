@@ -462,7 +462,7 @@ def _checksum_answers():
         if _predict(x, result) != INVALID_INPUT:
             crc = _crc32(crc, "i", result.class_index)
             crc = _crc32(crc, "f", result.scores)
-    crc += 0
+    crc = crc
     return crc
 
 

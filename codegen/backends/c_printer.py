@@ -24,6 +24,7 @@ from plainsvm.codegen.ir.nodes import (
     Primitive,
     Record,
     Select,
+    Square,
     Type,
     Variable,
     walk,
@@ -86,9 +87,19 @@ class CPrinter(Printer):
         return sign
 
     def binary(self, node: Binary) -> str:
-        return (
-            f"{self.operand(node.left)} {self.sign(node, _OPERATORS.get(node.op, node.op))} {self.operand(node.right)}"
-        )
+        if isinstance(node, Square):
+            return f"{self.name}_square({self.expression(node.root)})"
+        sign = self.sign(node, _OPERATORS.get(node.op, node.op))
+        text = f"{self.operand(node.left)} {sign} {self.operand(node.right)}"
+        return f"(bool)({text})" if node.refuses_nan else text
+
+    def operand(self, node: Expr) -> str:
+        enclosed = isinstance(node, Square) or (isinstance(node, Binary) and node.refuses_nan)
+        return self.expression(node) if enclosed else super().operand(node)
+
+    def needs_square(self, nodes: list[object]) -> bool:
+        """That function is the one place where the C wraps."""
+        return any(isinstance(node, Square) for node in nodes)
 
     def convert(self, node: Convert) -> str:
         return f"({node.type.value}){self.operand(node.value)}"
@@ -115,7 +126,7 @@ class CPrinter(Printer):
             case "opaque":
                 return f"{self.name}_opaque(&{self.expression(node.arguments[0])})"
             case "check_fp_mode":
-                return f"{self.name}_check_fp_mode()"
+                return f"{self.name}_check_fp_mode({self.expression(node.arguments[0])})"
             case _:
                 assert_never(node.name)
 
@@ -140,6 +151,7 @@ class CPrinter(Printer):
         test, step = f"{name} {self.sign(node, '<')} {stop}", name + self.sign(node, "++")
         return [
             f"for ({self.declarator(node.counter)} = {start}; {test}; {step}) {{",
+            *[f"{INDENT}/*@ dynamic_split {node.split}; */"] * bool(node.split),
             *self.block(node.body),
             "}",
         ]

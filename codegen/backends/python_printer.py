@@ -84,10 +84,8 @@ class PythonPrinter(Printer):
             case "crc32":
                 crc, numbers = map(self.expression, node.arguments)
                 return f'_crc32({crc}, "{self.struct_code(node.arguments[1].type)}", {numbers})'
-            case "opaque":
+            case "opaque" | "check_fp_mode":  # Python neither looks ahead, fuses nor reorders
                 return self.expression(node.arguments[0])
-            case "check_fp_mode":  # Python neither fuses nor reorders
-                return "0"
             case _:
                 assert_never(node.name)
 

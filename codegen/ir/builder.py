@@ -128,13 +128,14 @@ class Body:
         start: Expr | int = 0,
         trips: float = 0,
         equivalence: Equivalence | None = None,
+        split: str = "",
     ) -> Iterator[Variable]:
         """`trips` is needed where the limits are not constant."""
         last = stop if isinstance(stop, Expr) else index(stop)
         first = typed(start, last.type)
         if isinstance(first, Const) and isinstance(last, Const):
             trips = last.value - first.value
-        loop = For(Variable(name, last.type), first, last, trips, equivalence=equivalence)
+        loop = For(Variable(name, last.type), first, last, trips, equivalence=equivalence, split=split)
         self._scopes[-1].append(loop)
         with self._inside(loop.body):
             yield loop.counter

@@ -124,6 +124,11 @@ class Expr:
         assert isinstance(self, Binary)
         return replace(self, equivalence=Equivalence(reason, once_tried))
 
+    def refusing_nan(self) -> Expr:
+        """This comparison, printed so that Frama-C sees that no NaN passes it. The machine code is the same."""
+        assert isinstance(self, Binary)
+        return replace(self, refuses_nan=self.left.type.kind == "f")
+
     def __getitem__(self, index: Expr | int) -> Element:
         return Element(self, index.to(Type.INDEX) if isinstance(index, Expr) else Const(index, Type.INDEX), self.type)
 
@@ -213,6 +218,7 @@ class Binary(Expr):
     right: Expr
     type: Type
     equivalence: Equivalence | None = None
+    refuses_nan: bool = False
 
 
 class Square(Binary):
@@ -220,7 +226,13 @@ class Square(Binary):
 
     @classmethod
     def of(cls, value: Expr) -> Square:
-        return cls("*", value.to(Type.U32), value.to(Type.U32), Type.U32)
+        unsigned = typed(value, Type.I32).to(Type.U32)
+        return cls("*", unsigned, unsigned, Type.U32)
+
+    @property
+    def root(self) -> Expr:
+        assert isinstance(self.left, Convert)
+        return self.left.value
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,7 +266,7 @@ class Primitive(Expr):
 
     crc32(crc, numbers)   the state of a CRC-32 after a table, an array or a number, each read from its low byte on
     opaque(entry)         an entry of a table of inputs, read so that no compiler can know it
-    check_fp_mode()       0, unless the compiler takes liberties with floating point
+    check_fp_mode(crc)    crc, unless the compiler takes liberties with floating point
     """
 
     name: Literal["crc32", "opaque", "check_fp_mode"]
@@ -285,6 +297,8 @@ class For:
     """The mean number of rounds, for the count of operations."""
     body: list[Statement] = field(default_factory=list)
     equivalence: Equivalence | None = None
+    split: str = ""
+    """A condition, in C, whose two outcomes Frama-C keeps apart from round to round. It is printed as a comment."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -336,11 +350,11 @@ _SAME_AT_A_TIE = "at the tie, both choices are the same number"
 
 
 def minimum(a: Expr, b: Operand) -> Expr:
-    return select((a < b).equivalent(_SAME_AT_A_TIE), a, b)
+    return select((a < b).refusing_nan().equivalent(_SAME_AT_A_TIE), a, b)
 
 
 def maximum(a: Expr, b: Operand) -> Expr:
-    return select((a > b).equivalent(_SAME_AT_A_TIE), a, b)
+    return select((a > b).refusing_nan().equivalent(_SAME_AT_A_TIE), a, b)
 
 
 def absolute(value: Expr) -> Expr:

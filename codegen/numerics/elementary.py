@@ -185,7 +185,7 @@ def exponential_anywhere(builder: ProgramBuilder) -> Function:
     exp, arithmetic = exponential(builder), builder.arithmetic
     body, t = Body(), Variable("t", arithmetic.wide)
     value = body.variable("value", arithmetic.real, builder.one(UNIT_BITS))
-    with body.when(t > 0):
+    with body.when((t > 0).refusing_nan()):
         inside = exp.function(t.to(exp.cutoff.type))
         body.set(value, select(t < exp.cutoff.to(t.type), inside, 0))
     return builder.define(

@@ -14,6 +14,7 @@ WRITTEN_OUT = 4
 MOST_SERIES = 3
 LOOP_BYTES = 48
 """About what a further loop takes, or a look-up within one."""
+_ALL_SO_FAR = "n_inside >= j"
 
 Limited = Iterator[tuple[Expr, Expr, Expr]]
 """The number of an input, its least value and its greatest, inside a loop that is open while they are given."""
@@ -24,7 +25,7 @@ def write_range_test(builder: ProgramBuilder, inputs: Vector, which: int) -> Fun
     body, x, pairs = Body(), inputs.variable, limits.values
 
     def inside(j: Expr | int, low: Expr, high: Expr) -> Expr:
-        return (x[j] >= low.to(x.type)) & (x[j] <= high.to(x.type))
+        return (x[j] >= low.to(x.type)).refusing_nan() & (x[j] <= high.to(x.type))
 
     if len(pairs) <= WRITTEN_OUT:
         valid: Expr = body.variable("inside", Type.BOOL, inside(0, limits[0][LOW], limits[0][HIGH]))
@@ -49,11 +50,11 @@ def _each_input(body: Body, inputs: Vector, limits: ConstTable) -> Limited:
     elif distinct.nbytes + len(pairs) + LOOP_BYTES < pairs.nbytes:
         shared = table(f"shared_{name}s", "Each pair of a least and a greatest value that some input has.", distinct)
         rows = table(f"{name}_of_input", f"The row of {shared.name} for each input.", places.ravel())
-        with body.loop("j", inputs.length) as j:
+        with body.loop("j", inputs.length, split=_ALL_SO_FAR) as j:
             row = body.let("row", rows[j].to(Type.INDEX))
             yield j, shared[row][LOW], shared[row][HIGH]
     else:
-        with body.loop("j", inputs.length) as j:
+        with body.loop("j", inputs.length, split=_ALL_SO_FAR) as j:
             yield j, limits[j][LOW], limits[j][HIGH]
 
 
@@ -66,6 +67,6 @@ def _by_series(body: Body, inputs: Vector, limits: ConstTable, starts: list[int]
         low = constant(f"{name}_LOW{suffix}", f"The least value of {these}.", limits.values[start, 0], kind)
         high = constant(f"{name}_HIGH{suffix}", f"The greatest value of {these}.", limits.values[start, 1], kind)
         end = count(f"{name}_END{suffix}", f"The end of {these}.", stop) if stop < n_inputs else inputs.length
-        with body.loop("j", end, first) as j:
+        with body.loop("j", end, first, split=_ALL_SO_FAR) as j:
             yield j, low, high
         first = end

@@ -9,7 +9,6 @@ from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, s
 from plainsvm.codegen.ir.execution import load
 from plainsvm.codegen.ir.nodes import (
     ConstTable,
-    Equivalence,
     Expr,
     Function,
     Primitive,
@@ -20,10 +19,9 @@ from plainsvm.codegen.program import SELF_TEST_FAILED, Program, SelfTest
 from plainsvm.model import Status
 
 _CRC_START = constant("CRC_START", "The state of a CRC-32 before its first byte.", 0xFFFFFFFF, Type.U32)
-_FP_MODE_IS_ZERO = "the test for fused or reordered arithmetic gives 0 either way, unless the compiler breaks IEEE 754"
 _C_HELPERS = {
     "byte_at": "it acts only on a big-endian machine, and no target is one",
-    "check_fp_mode": _FP_MODE_IS_ZERO,
+    "check_fp_mode": "the test for fused or reordered arithmetic finds nothing either way, unless IEEE 754 is broken",
 }
 
 
@@ -79,6 +77,6 @@ def _checksum_answers(builder: ProgramBuilder, program: Program, inputs: ConstTa
                 _crc32(body, crc, result.member(member.name))
     doc = "The CRC-32 of the results for the known inputs."
     if not builder.arithmetic.fixed:
-        body.add(crc, Primitive("check_fp_mode", (), Type.U32), Equivalence(_FP_MODE_IS_ZERO))
+        body.set(crc, Primitive("check_fp_mode", (crc,), Type.U32))
         doc += " A wrong floating-point mode spoils it."
     return builder.define("checksum_answers", (), body, crc, doc=doc)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from plainsvm.model import Value
+from plainsvm.validation.proof.eva import Proof
 
 Outcome = Literal["passed", "failed", "incomplete", "not run"]
 """incomplete: it found nothing wrong, but did not reach everything."""
@@ -131,6 +132,7 @@ class Verification(Value):
     coverage: Coverage | None
     operations: dict[str, int] | None
     """How often each kind is written in the C."""
+    proof: Proof | None = None
 
     def __bool__(self) -> bool:
         return self.passed

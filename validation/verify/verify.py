@@ -21,6 +21,7 @@ from plainsvm.validation.harness.module import Module
 from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target, target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for, reachable_targets
 from plainsvm.validation.verify.checklist import Checklist
+from plainsvm.validation.verify.checks import proof
 from plainsvm.validation.verify.checks.chips import check_board
 from plainsvm.validation.verify.pipeline import run_checks
 from plainsvm.validation.verify.result import Check, Verification
@@ -55,6 +56,7 @@ def verify(
     targets: Sequence[str] = (),
     cc: str | Sequence[str] | None = None,
     all_rows: bool = False,
+    prove: bool | None = False,
     board_test: PathLike | None = None,
     board_output: PathLike | None = None,
 ) -> Verification:
@@ -62,9 +64,12 @@ def verify(
 
     The host is always among the targets. A failed check does not raise: the result is then false.
     `board_test` is a folder for the test program for real hardware, and `board_output` a file of what that printed.
+    `prove` requires Frama-C to rule out undefined behaviour. None tries that where it is installed, and only reports.
     """
     manifest = find_module(directory, name)
     compilers = choose_compilers(targets, cc)
+    if prove:
+        proof.require_frama_c()
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
     outputs = [] if board_test is None else board_paths(board_test, manifest.name)
     model = manifest.model(directory)
@@ -77,11 +82,13 @@ def verify(
     # This thread mostly waits for the others, so it does not count.
     with ExitStack() as folders, Workers(available_threads() + 1) as background:
         checklist = Checklist(module, folders)
+        proving = None if prove is False else background.start(proof.check_proof, checklist, bool(prove))
         ran = run_checks(checklist, background, compilers, rows, all_rows)
+        proven = proving.result() if proving else None
     for_board = ran and ran[1].take(ran[0].for_board())
     if for_board and log is not None:
         check_board(checklist, for_board, log)
-    result = _summary(checklist, with_board=log is not None)
+    result = _summary(checklist, with_board=log is not None).replace(proof=proven)
     if for_board and result.passed and outputs:
         write_files(dict(zip(outputs, board_texts(for_board.cases), strict=True)))
     return result
@@ -98,7 +105,7 @@ def _summary(checklist: Checklist, with_board: bool) -> Verification:
         reason = "files that are not as generated are run only in an emulator, against the oracle"
     listed = [
         checklist.recorded.get(name, Check(name=name, outcome="not run", detail=reason))
-        for name in (*essential, *FURTHER)
+        for name in (*essential, *FURTHER, *checklist.recorded.keys() & {proof.NAME})
     ]
     return Verification(
         name=module.name,

@@ -29,6 +29,9 @@ def command(
     all_rows: Annotated[
         bool, typer.Option("--all", help="Give every row to the Python and the emulators too.")
     ] = False,
+    prove: Annotated[
+        bool, typer.Option("--prove", help="Have Frama-C prove that no input leads to undefined behaviour or a wrap.")
+    ] = False,
     name: Annotated[str | None, typer.Option(help="The module, where the folder holds several.")] = None,
     board_test: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write a test program for real hardware there.")
@@ -52,6 +55,7 @@ def command(
         targets=target or (),
         cc=cc,
         all_rows=all_rows,
+        prove=prove,
         board_test=board_test,
         board_output=board_output,
     )
@@ -75,6 +79,8 @@ def print_verification(result: "Verification") -> None:
         print(f"  not covered: {missed}")
     for fault in result.faults.open if result.faults else ():
         print(f"  open fault: {fault.place}: {fault.change}")
+    for alarm in result.proof.open if result.proof else ():
+        print(f"  not proven: {alarm}")
     _print_costs(result)
     inputs, fidelity = result.inputs, result.fidelity
     if fidelity and inputs.rows:

@@ -1,0 +1,83 @@
+"""The C file that calls a module in every way that its header allows, and the command that analyses it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from plainsvm.codegen.backends.c_printer import CPrinter
+from plainsvm.codegen.ir.contracts import RESULT
+from plainsvm.codegen.ir.nodes import Function, Variable
+from plainsvm.codegen.numerics.elementary import EXPONENTIAL
+from plainsvm.codegen.program import Program
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.proof.calls import Calls
+from plainsvm.validation.proof.options import eva_options
+from plainsvm.validation.proof.sums import row_functions
+
+FRAMA_C = "frama-c"
+PROPERTIES = "properties.csv"
+"""Frama-C lists every alarm and assertion there, with its status."""
+COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Harness:
+    path: str
+    text: str
+    options: tuple[str, ...]
+
+    def command(self, folder: Path = Path()) -> list[str]:
+        """For a folder that holds the harness and the module's C."""
+        return [FRAMA_C, str(folder / self.path), *self.options, f"-report-csv={folder / PROPERTIES}"]
+
+
+def write_harness(module: Module) -> Harness:
+    program, printer, path = module.program, CPrinter(module.name), f"{module.name}_proof.c"
+    per_row = row_functions(program)
+    redirected = [row.function.name for row in per_row] + ["square"] * printer.needs_square(program.nodes)
+    redirected += [EXPONENTIAL] * any(_is_float_exponential(function) for function in program.functions)
+    source = module.files[f"{module.name}.c"].decode(errors="replace")
+    text = module.render(
+        "proof.c",
+        c=printer,
+        calls=Calls(program, printer),
+        path=path,
+        exponential=EXPONENTIAL,
+        per_row=per_row,
+        lines={name: _lines_naming(f"{module.name}_{name}", source) for name in redirected},
+        contracts={function: list(_clauses(program, function)) for function in program.functions},
+    )
+    return Harness(path, text, tuple(eva_options(program, module.name)))
+
+
+def _is_float_exponential(function: Function) -> bool:
+    return function.name == EXPONENTIAL and function.parameters[0].type.kind == "f"
+
+
+def _lines_naming(identifier: str, source: str) -> list[int]:
+    """The first defines the function, and the others call it."""
+    lines = COMMENT_OR_STRING.sub(lambda found: "\n" * found[0].count("\n"), source).split("\n")
+    return [number for number, line in enumerate(lines, start=1) if re.search(rf"\b{identifier}\b", line)]
+
+
+def _clauses(program: Program, function: Function) -> Iterator[str]:
+    """The ranges of integers in its contract, as ACSL. Those of floats rest on rounding errors, which Eva lacks."""
+    contract = program.contract(function)
+    result = [Variable(RESULT, function.result.type)] if function.result else []
+    for variable in sorted((*function.parameters, *result), key=_holds_on_return):
+        quantity = contract.get(variable.name)
+        if quantity and quantity.range and variable.type.kind in "iu":
+            low, high = quantity.range
+            term, scope = "\\result" if variable.name == RESULT else variable.name, ""
+            if variable.shape:
+                length = len(low) if np.ndim(low) else variable.lengths[0]
+                term, scope = f"{term}[k]", f"\\forall integer k; 0 <= k < {length} ==> "
+            keyword = "ensures" if _holds_on_return(variable) else "requires"
+            yield f"{keyword} {scope}{int(np.floor(np.min(low)))} <= {term} <= {int(np.ceil(np.max(high)))};"
+
+
+def _holds_on_return(variable: Variable) -> bool:
+    return variable.name == RESULT or bool(variable.shape and variable.writable)
