@@ -79,11 +79,14 @@
 #define BLOOD_N_BINADES 7U /* The rows of binades. */
 #define BLOOD_POWER 0U /* The column of binades that holds the powers. */
 #define BLOOD_INVERSE 1U /* The column of binades that holds their reciprocals. */
-#define BLOOD_DAMPING_OF_CLASS 16U /* A mean over the rows of one class is divided by their count + all rows / this. */
-#define BLOOD_DAMPING_OF_CLASS_WIDE 16.0f /* DAMPING_OF_CLASS in the type of the sums. */
+#define BLOOD_DIVISOR_LIFT 256.0f /* Lifts the least divisor to 1. */
+#define BLOOD_CLASS_DAMPING 0.0625f /* A class's sums are divided by its rows plus this share of all rows. */
+#define BLOOD_SHIFT_PART 1U /* The part of the risk that gives DISPLACED_CENTRES. */
+#define BLOOD_MARGIN_PART 0U /* The part of the risk that gives INSIDE_MARGIN. */
+#define BLOOD_SPREAD_PART 2U /* The part of the risk that gives WIDE_SPREAD. */
+#define BLOOD_N_RISK_PARTS 3U /* Margin, shift and spread. */
 #define BLOOD_MIN_ROWS 150U /* The alarm judges no run with fewer rows. */
-#define BLOOD_SHARE_ONE 16777216LL /* A share of 1: 2^24. */
-#define BLOOD_MAX_REJECTED_SHARE 838861LL /* The share of a run's rows that may have no class, 0.05, times SHARE_ONE. */
+#define BLOOD_MAX_REJECTED_SHARE 0.050000012f /* The share of a run's rows that may have no class. */
 #define BLOOD_SCALE_WIDTH 2U /* The entries of u that scale writes. */
 #define BLOOD_N_SUMS 4U /* The scores that the centres serve. */
 
@@ -169,36 +172,36 @@ static const BLOOD_ROM float blood_binades[7][2] = {
     {2.00000000f, 0.500000000f},
 };
 
-/* For each class, the risk from all its rows lying inside the margin. */
+/* What one unit of a sum is in standard deviations of its class. */
+static const BLOOD_ROM float blood_class_scales[5][2] = {
+    {0.000474328088f, 0.000315405341f}, {0.000370902504f, 0.000355689321f}, {0.000199662434f, 0.000428179483f},
+    {0.000189946790f, 0.000344531058f}, {0.000163253804f, 0.000268485339f},
+};
+
+/* Of each class's shift in each input. */
+static const BLOOD_ROM float blood_shift_weights[5][2] = {
+    {0.00000000f, 0.171062067f}, {0.00280642998f, 0.213247970f}, {0.0425978675f, 0.0526647344f},
+    {0.283542097f, 0.101651222f}, {0.104859933f, 0.175285503f},
+};
+
+/* For each class, the usual `inside` of one row. */
+static const BLOOD_ROM float blood_usual_inside[5] = {
+    0.0683111921f, 0.112864077f, 0.0719618425f, 0.189655170f, 0.536809802f,
+};
+
+/* Of each class's excess `inside`. */
 static const BLOOD_ROM float blood_inside_weights[5] = {
     1.28915322f, 1.56139278f, 0.663621306f, 1.08096731f, 0.533587158f,
 };
 
-/* For each class, the usual risk from the margin. */
-static const BLOOD_ROM float blood_usual_inside_risk[5] = {
-    0.0880635977f, 0.176225156f, 0.0477554128f, 0.205011040f, 0.286434829f,
+/* For each class, the usual `spread` of one row. */
+static const BLOOD_ROM float blood_usual_spread[5] = {
+    1.59468162f, 1.63295031f, 1.59518790f, 1.59670877f, 1.63378060f,
 };
 
-/* For each class, the usual risk from its spread. */
-static const BLOOD_ROM float blood_usual_spread_risk[5] = {
-    0.324373603f, 0.515863299f, 0.315452844f, 0.493104666f, 0.255530387f,
-};
-
-/* Scales each feature's greatest distance to at most 1. */
-static const BLOOD_ROM float blood_distance_scales[2] = {
-    5.44179347e-05f, 8.94951154e-05f,
-};
-
-/* The weight of each class's shift in each feature. */
-static const BLOOD_ROM float blood_shift_weights[5][2] = {
-    {0.00000000f, 0.602869630f}, {0.0191281028f, 0.847532570f}, {0.156293958f, 0.251968622f},
-    {0.989708841f, 0.391328663f}, {0.314579815f, 0.525856555f},
-};
-
-/* The weight of each class's spread in each feature. */
-static const BLOOD_ROM float blood_spread_weights[5][2] = {
-    {1.77299821f, 0.716871321f}, {2.15317512f, 1.25554752f}, {0.725565970f, 0.946126282f},
-    {1.07796168f, 1.18889225f}, {0.469213039f, 0.469213039f},
+/* Of each class's excess `spread`. */
+static const BLOOD_ROM float blood_spread_weights[5] = {
+    0.203409627f, 0.315908760f, 0.197752774f, 0.308825701f, 0.156404346f,
 };
 
 /* ---- Logic ---- */
@@ -207,6 +210,14 @@ static const BLOOD_ROM float blood_spread_weights[5][2] = {
  * calls it. The module is checked alone, so the analyser sees no caller in another file.
  * Deviation from MISRA C:2012 rule 12.1 (advisory): Every operand that has a binary or conditional operator is in
  * parentheses already. Older versions of cppcheck misread a subtraction from 0 inside a conditional. */
+
+/* The weighted signals of a run. */
+typedef struct {
+    float totals[BLOOD_N_RISK_PARTS]; /* Each part of the risk. */
+    float largest[BLOOD_N_RISK_PARTS]; /* Its largest term. */
+    int32_t subjects[BLOOD_N_RISK_PARTS]; /* The class or the input of that term. */
+    float spreads[BLOOD_N_CLASSES]; /* Each class's spread, over all inputs. */
+} blood_risks_t;
 
 /* Whether every input lies in the declared range. NaN does not. */
 static inline bool blood_in_range(const blood_input_t x[BLOOD_N_FEATURES])
@@ -360,6 +371,9 @@ void blood_run_begin(blood_run_t *run)
 {
     run->rows = 0U;
     run->rejected = 0U;
+    run->subject = 0;
+    run->value = 0.0f;
+    run->limit = 0.0f;
     run->risk = 0.0f;
     for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
         run->counts[k] = 0U;
@@ -444,6 +458,29 @@ blood_status_t blood_run_add(blood_run_t *run, const blood_input_t x[BLOOD_N_FEA
     return status;
 }
 
+/* The nearest number from low to high, all three in one format.
+ * Formula: max(min(value, high), low) */
+static inline float blood_clamp(float value, float low, float high)
+{
+    return 0.0f - blood_min(0.0f - blood_min(value, high), 0.0f - low);
+}
+
+/* Whether a value is further outside its limits than any before it. The record then holds it.
+ * subject: 0 fraction bits. */
+static inline bool blood_is_beyond(blood_run_t *run, int32_t subject, float value, float low, float high)
+{
+    const float limit = blood_clamp(value, low, high);
+    const float excess = value - limit;
+    const float so_far = run->value - run->limit;
+    const bool worse = ((excess < 0.0f) ? (0.0f - excess) : excess) > ((so_far < 0.0f) ? (0.0f - so_far) : so_far);
+    if (worse) {
+        run->subject = subject;
+        run->value = value;
+        run->limit = limit;
+    }
+    return worse;
+}
+
 /* The reciprocal of a value from 1 to 2, by Newton's method. The residual is 1 - v * estimate.
  * Formula: 1 / v
  * Returns: errs by at most 3.82e-06. */
@@ -471,64 +508,106 @@ static inline float blood_reciprocal(float v)
     return blood_reciprocal_to_2(v * scale) * scale;
 }
 
-/* A mean from 0 to 1, for count >= 1 and 0 <= total <= count.
- * Formula: total / count */
-static inline float blood_mean(float total, uint32_t count)
+/* For whole >= 1/256 and a quotient within 512, by a reciprocal.
+ * Formula: total / whole */
+static inline float blood_divide(float total, float whole)
 {
-    return total * blood_reciprocal((float)count);
+    return total * (blood_reciprocal(whole * BLOOD_DIVISOR_LIFT) * BLOOD_DIVISOR_LIFT);
 }
 
-/* Weighs how each class differs from the usual. If the risk is above 1, its largest part is the reason.
- * Formula: risk = (margin + shift + spread), where each is a sum: margin of inside_weights[k] * inside -
- * usual_inside_risk[k] * presence; shift of shift_weights[k][j] * |above - below|; spread of spread_weights[k][j] *
- * (above + below) - usual_spread_risk[k] * presence */
-static inline blood_verdict_t blood_weigh_signals(blood_run_t *run)
+/* Adds a term to one part of the risk, and keeps the subject of its largest.
+ * subject: 0 fraction bits. */
+static inline void blood_add_risk(blood_risks_t *risks, size_t part, int32_t subject, float term)
 {
-    float margin = 0.0f;
-    float shift = 0.0f;
-    float spread = 0.0f;
-    for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
-        const uint32_t divisor = (run->counts[k] * BLOOD_DAMPING_OF_CLASS) + run->rows;
-        const float presence = blood_mean((float)run->counts[k] * BLOOD_DAMPING_OF_CLASS_WIDE, divisor);
-        const float inside = blood_mean((float)run->inside[k] * BLOOD_DAMPING_OF_CLASS_WIDE, divisor);
-        margin += (blood_inside_weights[k] * inside) - (blood_usual_inside_risk[k] * presence);
-        spread = spread - (blood_usual_spread_risk[k] * presence);
-        for (size_t j = 0U; j < BLOOD_N_FEATURES; j++) {
-            const float above = blood_mean((run->above[k][j] * blood_distance_scales[j]) * BLOOD_DAMPING_OF_CLASS_WIDE, divisor);
-            const float below = blood_mean((run->below[k][j] * blood_distance_scales[j]) * BLOOD_DAMPING_OF_CLASS_WIDE, divisor);
-            const float moved = above - below;
-            shift += blood_shift_weights[k][j] * ((moved < 0.0f) ? (0.0f - moved) : moved);
-            spread += blood_spread_weights[k][j] * (above + below);
-        }
+    risks->totals[part] += term;
+    if (term > risks->largest[part]) {
+        risks->largest[part] = term;
+        risks->subjects[part] = subject;
     }
-    run->risk = (margin + shift) + spread;
+}
+
+/* Measures each input's shift and spread within the classes, and adds the shifts to the risk. */
+static inline blood_verdict_t blood_check_channels(blood_run_t *run, blood_risks_t *risks)
+{
     blood_verdict_t verdict = BLOOD_RELIABLE;
-    if (run->risk > 1.0f) {
-        verdict = (shift > margin) ? BLOOD_DISPLACED_CENTRES : BLOOD_INSIDE_MARGIN;
-        if ((spread > margin) && (spread > shift)) {
-            verdict = BLOOD_WIDE_SPREAD;
+    for (size_t j = 0U; j < BLOOD_N_FEATURES; j++) {
+        float risk = 0.0f;
+        for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
+            const float above = run->above[k][j] * blood_class_scales[k][j];
+            const float below = run->below[k][j] * blood_class_scales[k][j];
+            const float moved = above - below;
+            const float distance = (moved < 0.0f) ? (0.0f - moved) : moved;
+            const float size = above + below;
+            risk += blood_divide(distance, (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING)) * blood_shift_weights[k][j];
+            risks->spreads[k] += blood_divide(size, (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING));
         }
+        blood_add_risk(risks, BLOOD_SHIFT_PART, (int32_t)j, risk);
     }
     return verdict;
 }
 
-/* The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts.
+/* Adds to the risk each class's share inside the margin and its spread, as far as they exceed the usual. */
+static inline void blood_weigh_classes(const blood_run_t *run, blood_risks_t *risks)
+{
+    for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
+        const float presence = blood_divide((float)run->counts[k], (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING));
+        const float inside = blood_divide((float)run->inside[k], (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING));
+        blood_add_risk(risks, BLOOD_MARGIN_PART, (int32_t)k, (inside - (presence * blood_usual_inside[k])) * blood_inside_weights[k]);
+        blood_add_risk(risks, BLOOD_SPREAD_PART, (int32_t)k, (risks->spreads[k] - (presence * blood_usual_spread[k])) * blood_spread_weights[k]);
+    }
+}
+
+/* Tests the channels, then the shares, then the risk. If that is above 1, its largest part is the reason. */
+static inline blood_verdict_t blood_weigh_signals(blood_run_t *run)
+{
+    blood_risks_t risks;
+    for (size_t k = 0U; k < BLOOD_N_RISK_PARTS; k++) {
+        risks.totals[k] = 0.0f;
+        risks.largest[k] = 0.0f;
+        risks.subjects[k] = 0;
+    }
+    for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
+        risks.spreads[k] = 0.0f;
+    }
+    blood_verdict_t verdict = blood_check_channels(run, &risks);
+    blood_weigh_classes(run, &risks);
+    run->risk = (risks.totals[BLOOD_MARGIN_PART] + risks.totals[BLOOD_SHIFT_PART]) + risks.totals[BLOOD_SPREAD_PART];
+    if ((verdict == BLOOD_RELIABLE) && (run->risk > 1.0f)) {
+        size_t part = BLOOD_MARGIN_PART;
+        verdict = BLOOD_INSIDE_MARGIN;
+        if (risks.totals[BLOOD_SHIFT_PART] > risks.totals[part]) {
+            part = BLOOD_SHIFT_PART;
+            verdict = BLOOD_DISPLACED_CENTRES;
+        }
+        if (risks.totals[BLOOD_SPREAD_PART] > risks.totals[part]) {
+            part = BLOOD_SPREAD_PART;
+            verdict = BLOOD_WIDE_SPREAD;
+        }
+        run->subject = risks.subjects[part];
+        run->value = run->risk;
+        run->limit = 1.0f;
+    }
+    return verdict;
+}
+
+/* The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts. After any
+ * other, read the run's subject, value and limit.
  * Returns: RELIABLE, TOO_FEW_ROWS, TOO_MANY_ROWS, REJECTED_ROWS, INSIDE_MARGIN, DISPLACED_CENTRES or WIDE_SPREAD. */
 blood_verdict_t blood_run_finish(blood_run_t *run)
 {
+    run->value = 0.0f;
+    run->limit = 0.0f;
+    run->subject = -1;
+    blood_verdict_t verdict = BLOOD_RELIABLE;
     const uint32_t rows = run->rows;
-    blood_verdict_t verdict = BLOOD_NO_VERDICT;
-    if (rows > BLOOD_MAX_ROWS) {
-        verdict = BLOOD_TOO_MANY_ROWS;
+    if (blood_is_beyond(run, -1, (float)rows, (float)BLOOD_MIN_ROWS, (float)BLOOD_MAX_ROWS)) {
+        verdict = (rows < BLOOD_MIN_ROWS) ? BLOOD_TOO_FEW_ROWS : BLOOD_TOO_MANY_ROWS;
     } else {
-        if (rows < BLOOD_MIN_ROWS) {
-            verdict = BLOOD_TOO_FEW_ROWS;
+        const float allowed = (float)rows * BLOOD_MAX_REJECTED_SHARE;
+        if (blood_is_beyond(run, -1, (float)run->rejected, 0.0f, allowed)) {
+            verdict = BLOOD_REJECTED_ROWS;
         } else {
-            if (((int64_t)run->rejected * BLOOD_SHARE_ONE) > ((int64_t)rows * BLOOD_MAX_REJECTED_SHARE)) {
-                verdict = BLOOD_REJECTED_ROWS;
-            } else {
-                verdict = blood_weigh_signals(run);
-            }
+            verdict = blood_weigh_signals(run);
         }
     }
     return verdict;
@@ -540,7 +619,7 @@ blood_verdict_t blood_run_finish(blood_run_t *run)
 #define BLOOD_BYTE_BITS 8U /* The bits of a byte. */
 #define BLOOD_CRC_START 4294967295U /* The state of a CRC-32 before its first byte. */
 #define BLOOD_N_KNOWN_INPUTS 9U /* The rows of known_inputs. */
-#define BLOOD_TABLES_CRC 2069365201U /* What checksum_tables gave when this code was generated. */
+#define BLOOD_TABLES_CRC 1559957921U /* What checksum_tables gave when this code was generated. */
 #define BLOOD_ANSWERS_CRC 3539089513U /* What checksum_answers gave when this code was generated. */
 
 /* Deviation from MISRA C:2012 rule 8.9 (advisory): A table that one function reads stands at file scope like all the
@@ -657,11 +736,11 @@ static inline uint32_t blood_checksum_tables(void)
     crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_class_centres, sizeof(blood_class_centres), 4U);
     crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_clip_limits, sizeof(blood_clip_limits), 4U);
     crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_binades, sizeof(blood_binades), 4U);
-    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_inside_weights, sizeof(blood_inside_weights), 4U);
-    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_usual_inside_risk, sizeof(blood_usual_inside_risk), 4U);
-    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_usual_spread_risk, sizeof(blood_usual_spread_risk), 4U);
-    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_distance_scales, sizeof(blood_distance_scales), 4U);
+    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_class_scales, sizeof(blood_class_scales), 4U);
     crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_shift_weights, sizeof(blood_shift_weights), 4U);
+    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_usual_inside, sizeof(blood_usual_inside), 4U);
+    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_inside_weights, sizeof(blood_inside_weights), 4U);
+    crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_usual_spread, sizeof(blood_usual_spread), 4U);
     crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_spread_weights, sizeof(blood_spread_weights), 4U);
     crc = blood_crc32_table(crc, (const BLOOD_ROM uint8_t *)blood_known_inputs, sizeof(blood_known_inputs), 4U);
     return crc;

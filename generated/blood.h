@@ -65,13 +65,16 @@ typedef enum {
 typedef enum {
     BLOOD_RELIABLE = 0, /* No signal is unusual. */
     BLOOD_NO_VERDICT = 1, /* Never given by this model. */
-    BLOOD_TOO_FEW_ROWS = 2, /* Too few rows. */
-    BLOOD_TOO_MANY_ROWS = 3, /* More than 4,194,304 rows. */
+    BLOOD_TOO_FEW_ROWS = 2, /* Too few rows: value is their number. */
+    BLOOD_TOO_MANY_ROWS = 3, /* More than 4,194,304 rows: value is their number, as far as it is counted. */
     BLOOD_CORRECTION_TOO_LARGE = 4, /* Never given by this model. */
-    BLOOD_REJECTED_ROWS = 5, /* Too many rows have no class. */
-    BLOOD_INSIDE_MARGIN = 6, /* Too many rows lie inside the margin. */
-    BLOOD_DISPLACED_CENTRES = 7, /* The class centres are displaced. */
-    BLOOD_WIDE_SPREAD = 8 /* The classes are spread too widely. */
+    BLOOD_REJECTED_ROWS = 5, /* Too many rows have no class: value is their number. */
+    BLOOD_INSIDE_MARGIN = 6, /* Too many rows lie inside the margin: subject is a class, value the risk. */
+    BLOOD_DISPLACED_CENTRES = 7, /* The class centres are displaced: subject is an input, value the risk. */
+    BLOOD_WIDE_SPREAD = 8, /* The classes are spread too widely: subject is a class, value the risk. */
+    BLOOD_SHIFTED_CHANNEL = 9, /* Never given by this model. */
+    BLOOD_UNUSUAL_SPREAD = 10, /* Never given by this model. */
+    BLOOD_UNUSUAL_SHARE = 11 /* Never given by this model. */
 } blood_verdict_t;
 #define BLOOD_MAX_ROWS 4194304U /* The most rows that a run may have. */
 
@@ -86,6 +89,9 @@ typedef struct {
     uint32_t rows; /* The rows that were added. Counting stops one beyond MAX_ROWS. */
     uint32_t rejected; /* The rows without a class. */
     uint32_t counts[BLOOD_N_CLASSES]; /* The rows of each class. */
+    int32_t subject; /* Set by run_finish: the input or the class that its verdict is about, or -1. */
+    float value; /* What was found there. Each verdict says what this is. */
+    float limit; /* The limit that this value is beyond. Both are 0 after RELIABLE. */
     float risk; /* Set by run_finish if it gets that far. The alarm rings above 1. */
     uint32_t inside[BLOOD_N_CLASSES]; /* The rows of each class that lie inside the margin. */
     float above[BLOOD_N_CLASSES][BLOOD_N_FEATURES]; /* Summed distances of rows above their class's centre. */
@@ -110,7 +116,8 @@ void blood_run_begin(blood_run_t *run);
  * Returns: OK or INVALID_INPUT. */
 blood_status_t blood_run_add(blood_run_t *run, const blood_input_t x[BLOOD_N_FEATURES], blood_result_t *result);
 
-/* The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts.
+/* The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts. After any
+ * other, read the run's subject, value and limit.
  * Returns: RELIABLE, TOO_FEW_ROWS, TOO_MANY_ROWS, REJECTED_ROWS, INSIDE_MARGIN, DISPLACED_CENTRES or WIDE_SPREAD. */
 blood_verdict_t blood_run_finish(blood_run_t *run);
 

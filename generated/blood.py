@@ -42,13 +42,16 @@ SELF_TEST_FAILED = 5  # This build must not be used.
 # The verdicts on a whole run.
 RELIABLE = 0  # No signal is unusual.
 NO_VERDICT = 1  # Never given by this model.
-TOO_FEW_ROWS = 2  # Too few rows.
-TOO_MANY_ROWS = 3  # More than 4,194,304 rows.
+TOO_FEW_ROWS = 2  # Too few rows: value is their number.
+TOO_MANY_ROWS = 3  # More than 4,194,304 rows: value is their number, as far as it is counted.
 CORRECTION_TOO_LARGE = 4  # Never given by this model.
-REJECTED_ROWS = 5  # Too many rows have no class.
-INSIDE_MARGIN = 6  # Too many rows lie inside the margin.
-DISPLACED_CENTRES = 7  # The class centres are displaced.
-WIDE_SPREAD = 8  # The classes are spread too widely.
+REJECTED_ROWS = 5  # Too many rows have no class: value is their number.
+INSIDE_MARGIN = 6  # Too many rows lie inside the margin: subject is a class, value the risk.
+DISPLACED_CENTRES = 7  # The class centres are displaced: subject is an input, value the risk.
+WIDE_SPREAD = 8  # The classes are spread too widely: subject is a class, value the risk.
+SHIFTED_CHANNEL = 9  # Never given by this model.
+UNUSUAL_SPREAD = 10  # Never given by this model.
+UNUSUAL_SHARE = 11  # Never given by this model.
 MAX_ROWS = 4194304
 
 
@@ -83,7 +86,7 @@ def run_add(run, x):
 
 
 def run_finish(run):
-    """The verdict. The counts are in `run.counts` and `run.rejected`."""
+    """The verdict. The counts are in `run.counts` and `run.rejected`; its cause in `run.subject`, `value` and `limit`."""
     return _run_finish(run)
 
 
@@ -138,6 +141,9 @@ class Run:
     rows: The rows that were added. Counting stops one beyond MAX_ROWS.
     rejected: The rows without a class.
     counts: The rows of each class.
+    subject: Set by run_finish: the input or the class that its verdict is about, or -1.
+    value: What was found there. Each verdict says what this is.
+    limit: The limit that this value is beyond. Both are 0 after RELIABLE.
     risk: Set by run_finish if it gets that far. The alarm rings above 1.
     inside: The rows of each class that lie inside the margin.
     above: Summed distances of rows above their class's centre.
@@ -147,10 +153,27 @@ class Run:
         self.rows = 0
         self.rejected = 0
         self.counts = [0] * N_CLASSES
+        self.subject = 0
+        self.value = 0.0
+        self.limit = 0.0
         self.risk = 0.0
         self.inside = [0] * N_CLASSES
         self.above = [[0.0] * N_FEATURES for _ in range(N_CLASSES)]
         self.below = [[0.0] * N_FEATURES for _ in range(N_CLASSES)]
+
+
+class Risks:
+    """The weighted signals of a run.
+    totals: Each part of the risk.
+    largest: Its largest term.
+    subjects: The class or the input of that term.
+    spreads: Each class's spread, over all inputs."""
+
+    def __init__(self):
+        self.totals = [0.0] * N_RISK_PARTS
+        self.largest = [0.0] * N_RISK_PARTS
+        self.subjects = [0] * N_RISK_PARTS
+        self.spreads = [0.0] * N_CLASSES
 
 
 def _in_range(x):
@@ -285,6 +308,9 @@ def _run_begin(run):
     """Starts a run, whatever `run` held. Then call run_add for each row, and last run_finish."""
     run.rows = 0
     run.rejected = 0
+    run.subject = 0
+    run.value = 0.0
+    run.limit = 0.0
     run.risk = 0.0
     for k in range(N_CLASSES):
         run.counts[k] = 0
@@ -350,6 +376,26 @@ def _run_add(run, x, result):
     return status
 
 
+def _clamp(value, low, high):
+    """The nearest number from low to high, all three in one format.
+    Formula: max(min(value, high), low)"""
+    return _f32(0.0 - _min(_f32(0.0 - _min(value, high)), _f32(0.0 - low)))
+
+
+def _is_beyond(run, subject, value, low, high):
+    """Whether a value is further outside its limits than any before it. The record then holds it.
+    subject: 0 fraction bits."""
+    limit = _clamp(value, low, high)
+    excess = _f32(value - limit)
+    so_far = _f32(run.value - run.limit)
+    worse = (_f32(0.0 - excess) if excess < 0.0 else excess) > (_f32(0.0 - so_far) if so_far < 0.0 else so_far)
+    if worse:
+        run.subject = subject
+        run.value = value
+        run.limit = limit
+    return worse
+
+
 def _reciprocal_to_2(v):
     """The reciprocal of a value from 1 to 2, by Newton's method. The residual is 1 - v * estimate.
     Formula: 1 / v
@@ -372,57 +418,92 @@ def _reciprocal(v):
     return _f32(_reciprocal_to_2(_f32(v * scale)) * scale)
 
 
-def _mean(total, count):
-    """A mean from 0 to 1, for count >= 1 and 0 <= total <= count.
-    Formula: total / count"""
-    return _f32(total * _reciprocal(count))
+def _divide(total, whole):
+    """For whole >= 1/256 and a quotient within 512, by a reciprocal.
+    Formula: total / whole"""
+    return _f32(total * _f32(_reciprocal(_f32(whole * DIVISOR_LIFT)) * DIVISOR_LIFT))
+
+
+def _add_risk(risks, part, subject, term):
+    """Adds a term to one part of the risk, and keeps the subject of its largest.
+    subject: 0 fraction bits."""
+    risks.totals[part] = _f32(risks.totals[part] + term)
+    if term > risks.largest[part]:
+        risks.largest[part] = term
+        risks.subjects[part] = subject
+
+
+def _check_channels(run, risks):
+    """Measures each input's shift and spread within the classes, and adds the shifts to the risk."""
+    verdict = RELIABLE
+    for j in range(N_FEATURES):
+        risk = 0.0
+        for k in range(N_CLASSES):
+            above = _f32(run.above[k][j] * _CLASS_SCALES[k][j])
+            below = _f32(run.below[k][j] * _CLASS_SCALES[k][j])
+            moved = _f32(above - below)
+            distance = _f32(0.0 - moved) if moved < 0.0 else moved
+            size = _f32(above + below)
+            risk = _f32(risk + _f32(_divide(distance, _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING))) * _SHIFT_WEIGHTS[k][j]))
+            risks.spreads[k] = _f32(risks.spreads[k] + _divide(size, _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING))))
+        _add_risk(risks, SHIFT_PART, j, risk)
+    return verdict
+
+
+def _weigh_classes(run, risks):
+    """Adds to the risk each class's share inside the margin and its spread, as far as they exceed the usual."""
+    for k in range(N_CLASSES):
+        presence = _divide(run.counts[k], _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING)))
+        inside = _divide(run.inside[k], _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING)))
+        _add_risk(risks, MARGIN_PART, k, _f32(_f32(inside - _f32(presence * _USUAL_INSIDE[k])) * _INSIDE_WEIGHTS[k]))
+        _add_risk(risks, SPREAD_PART, k, _f32(_f32(risks.spreads[k] - _f32(presence * _USUAL_SPREAD[k])) * _SPREAD_WEIGHTS[k]))
 
 
 def _weigh_signals(run):
-    """Weighs how each class differs from the usual. If the risk is above 1, its largest part is the reason.
-    Formula: risk = (margin + shift + spread), where each is a sum: margin of inside_weights[k] * inside -
-    usual_inside_risk[k] * presence; shift of shift_weights[k][j] * |above - below|; spread of
-    spread_weights[k][j] * (above + below) - usual_spread_risk[k] * presence"""
-    margin = 0.0
-    shift = 0.0
-    spread = 0.0
+    """Tests the channels, then the shares, then the risk. If that is above 1, its largest part is the reason."""
+    risks = Risks()
+    for k in range(N_RISK_PARTS):
+        risks.totals[k] = 0.0
+        risks.largest[k] = 0.0
+        risks.subjects[k] = 0
     for k in range(N_CLASSES):
-        divisor = (run.counts[k] * DAMPING_OF_CLASS) + run.rows
-        presence = _mean(_f32(run.counts[k] * DAMPING_OF_CLASS_WIDE), divisor)
-        inside = _mean(_f32(run.inside[k] * DAMPING_OF_CLASS_WIDE), divisor)
-        margin = _f32(margin + _f32(_f32(_INSIDE_WEIGHTS[k] * inside) - _f32(_USUAL_INSIDE_RISK[k] * presence)))
-        spread = _f32(spread - _f32(_USUAL_SPREAD_RISK[k] * presence))
-        for j in range(N_FEATURES):
-            above = _mean(_f32(_f32(run.above[k][j] * _DISTANCE_SCALES[j]) * DAMPING_OF_CLASS_WIDE), divisor)
-            below = _mean(_f32(_f32(run.below[k][j] * _DISTANCE_SCALES[j]) * DAMPING_OF_CLASS_WIDE), divisor)
-            moved = _f32(above - below)
-            shift = _f32(shift + _f32(_SHIFT_WEIGHTS[k][j] * (_f32(0.0 - moved) if moved < 0.0 else moved)))
-            spread = _f32(spread + _f32(_SPREAD_WEIGHTS[k][j] * _f32(above + below)))
-    run.risk = _f32(_f32(margin + shift) + spread)
-    verdict = RELIABLE
-    if run.risk > 1.0:
-        verdict = DISPLACED_CENTRES if shift > margin else INSIDE_MARGIN
-        if (spread > margin) and (spread > shift):
+        risks.spreads[k] = 0.0
+    verdict = _check_channels(run, risks)
+    _weigh_classes(run, risks)
+    run.risk = _f32(_f32(risks.totals[MARGIN_PART] + risks.totals[SHIFT_PART]) + risks.totals[SPREAD_PART])
+    if (verdict == RELIABLE) and (run.risk > 1.0):
+        part = MARGIN_PART
+        verdict = INSIDE_MARGIN
+        if risks.totals[SHIFT_PART] > risks.totals[part]:
+            part = SHIFT_PART
+            verdict = DISPLACED_CENTRES
+        if risks.totals[SPREAD_PART] > risks.totals[part]:
+            part = SPREAD_PART
             verdict = WIDE_SPREAD
+        run.subject = risks.subjects[part]
+        run.value = run.risk
+        run.limit = 1.0
     return verdict
 
 
 def _run_finish(run):
-    """The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts.
+    """The verdict on the rows since run_begin; more rows may follow it. Only RELIABLE vouches for the counts. After
+    any other, read the run's subject, value and limit.
     Returns: RELIABLE, TOO_FEW_ROWS, TOO_MANY_ROWS, REJECTED_ROWS, INSIDE_MARGIN, DISPLACED_CENTRES or
     WIDE_SPREAD."""
+    run.value = 0.0
+    run.limit = 0.0
+    run.subject = -1
+    verdict = RELIABLE
     rows = run.rows
-    verdict = NO_VERDICT
-    if rows > MAX_ROWS:
-        verdict = TOO_MANY_ROWS
+    if _is_beyond(run, -1, rows, MIN_ROWS, MAX_ROWS):
+        verdict = TOO_FEW_ROWS if rows < MIN_ROWS else TOO_MANY_ROWS
     else:
-        if rows < MIN_ROWS:
-            verdict = TOO_FEW_ROWS
+        allowed = _f32(rows * MAX_REJECTED_SHARE)
+        if _is_beyond(run, -1, run.rejected, 0.0, allowed):
+            verdict = REJECTED_ROWS
         else:
-            if (run.rejected * SHARE_ONE) > (rows * MAX_REJECTED_SHARE):
-                verdict = REJECTED_ROWS
-            else:
-                verdict = _weigh_signals(run)
+            verdict = _weigh_signals(run)
     return verdict
 
 
@@ -441,11 +522,11 @@ def _checksum_tables():
     crc = _crc32(crc, "f", _CLASS_CENTRES)
     crc = _crc32(crc, "f", _CLIP_LIMITS)
     crc = _crc32(crc, "f", _BINADES)
-    crc = _crc32(crc, "f", _INSIDE_WEIGHTS)
-    crc = _crc32(crc, "f", _USUAL_INSIDE_RISK)
-    crc = _crc32(crc, "f", _USUAL_SPREAD_RISK)
-    crc = _crc32(crc, "f", _DISTANCE_SCALES)
+    crc = _crc32(crc, "f", _CLASS_SCALES)
     crc = _crc32(crc, "f", _SHIFT_WEIGHTS)
+    crc = _crc32(crc, "f", _USUAL_INSIDE)
+    crc = _crc32(crc, "f", _INSIDE_WEIGHTS)
+    crc = _crc32(crc, "f", _USUAL_SPREAD)
     crc = _crc32(crc, "f", _SPREAD_WEIGHTS)
     crc = _crc32(crc, "f", _KNOWN_INPUTS)
     return crc
@@ -522,20 +603,29 @@ POWER = 0
 # The column of binades that holds their reciprocals.
 INVERSE = 1
 
-# A mean over the rows of one class is divided by their count + all rows / this.
-DAMPING_OF_CLASS = 16
+# Lifts the least divisor to 1.
+DIVISOR_LIFT = 256.0
 
-# DAMPING_OF_CLASS in the type of the sums.
-DAMPING_OF_CLASS_WIDE = 16.0
+# A class's sums are divided by its rows plus this share of all rows.
+CLASS_DAMPING = 0.0625
+
+# The part of the risk that gives DISPLACED_CENTRES.
+SHIFT_PART = 1
+
+# The part of the risk that gives INSIDE_MARGIN.
+MARGIN_PART = 0
+
+# The part of the risk that gives WIDE_SPREAD.
+SPREAD_PART = 2
+
+# Margin, shift and spread.
+N_RISK_PARTS = 3
 
 # The alarm judges no run with fewer rows.
 MIN_ROWS = 150
 
-# A share of 1: 2^24.
-SHARE_ONE = 16777216
-
-# The share of a run's rows that may have no class, 0.05, times SHARE_ONE.
-MAX_REJECTED_SHARE = 838861
+# The share of a run's rows that may have no class.
+MAX_REJECTED_SHARE = 0.050000011920928955
 
 # The entries of u that scale writes.
 SCALE_WIDTH = 2
@@ -550,7 +640,7 @@ CRC_START = 4294967295
 N_KNOWN_INPUTS = 9
 
 # What checksum_tables gave when this code was generated.
-TABLES_CRC = 2069365201
+TABLES_CRC = 1559957921
 
 # What checksum_answers gave when this code was generated.
 ANSWERS_CRC = 3539089513
@@ -641,38 +731,38 @@ _BINADES = [
     [2.0, 0.5],
 ]
 
-# For each class, the risk from all its rows lying inside the margin.
+# What one unit of a sum is in standard deviations of its class.
+_CLASS_SCALES = [
+    [0.00047432808787561953, 0.00031540534109808505], [0.00037090250407345593, 0.00035568932071328163],
+    [0.0001996624341700226, 0.0004281794826965779], [0.00018994678976014256, 0.0003445310576353222],
+    [0.00016325380420312285, 0.0002684853388927877],
+]
+
+# Of each class's shift in each input.
+_SHIFT_WEIGHTS = [
+    [0.0, 0.17106206715106964], [0.002806429984048009, 0.21324796974658966],
+    [0.04259786754846573, 0.05266473442316055], [0.28354209661483765, 0.10165122151374817],
+    [0.10485993325710297, 0.17528550326824188],
+]
+
+# For each class, the usual `inside` of one row.
+_USUAL_INSIDE = [
+    0.0683111920952797, 0.11286407709121704, 0.07196184247732162, 0.18965516984462738, 0.5368098020553589,
+]
+
+# Of each class's excess `inside`.
 _INSIDE_WEIGHTS = [
     1.2891532182693481, 1.5613927841186523, 0.6636213064193726, 1.0809673070907593, 0.5335871577262878,
 ]
 
-# For each class, the usual risk from the margin.
-_USUAL_INSIDE_RISK = [
-    0.08806359767913818, 0.17622515559196472, 0.0477554127573967, 0.2050110399723053, 0.2864348292350769,
+# For each class, the usual `spread` of one row.
+_USUAL_SPREAD = [
+    1.5946816205978394, 1.6329503059387207, 1.5951879024505615, 1.5967087745666504, 1.633780598640442,
 ]
 
-# For each class, the usual risk from its spread.
-_USUAL_SPREAD_RISK = [
-    0.32437360286712646, 0.515863299369812, 0.31545284390449524, 0.4931046664714813, 0.25553038716316223,
-]
-
-# Scales each feature's greatest distance to at most 1.
-_DISTANCE_SCALES = [
-    5.4417934734374285e-05, 8.949511538958177e-05,
-]
-
-# The weight of each class's shift in each feature.
-_SHIFT_WEIGHTS = [
-    [0.0, 0.6028696298599243], [0.01912810280919075, 0.8475325703620911],
-    [0.15629395842552185, 0.2519686222076416], [0.9897088408470154, 0.3913286626338959],
-    [0.3145798146724701, 0.5258565545082092],
-]
-
-# The weight of each class's spread in each feature.
+# Of each class's excess `spread`.
 _SPREAD_WEIGHTS = [
-    [1.7729982137680054, 0.7168713212013245], [2.153175115585327, 1.2555475234985352],
-    [0.7255659699440002, 0.9461262822151184], [1.0779616832733154, 1.1888922452926636],
-    [0.4692130386829376, 0.4692130386829376],
+    0.20340962707996368, 0.3159087598323822, 0.19775277376174927, 0.30882570147514343, 0.15640434622764587,
 ]
 
 # Made-up rows for the self test.

@@ -8,12 +8,13 @@ from plainsvm.codegen.backends.c_printer import CPrinter, comment, literal
 from plainsvm.codegen.backends.comments import describe, rounded_up
 from plainsvm.codegen.backends.deviations import deviation
 from plainsvm.codegen.backends.python_printer import PythonPrinter
+from plainsvm.codegen.ir.nodes import Convert
 from plainsvm.codegen.program import SELF_TEST_FAILED, Program
 from plainsvm.codegen.stages.head import describe_head
 from plainsvm.model import Status, Verdict
 from plainsvm.model.inputs import grid_tolerance
-from plainsvm.prediction.alarm import REASONS
 from plainsvm.prediction.alignment import MAX_ROWS
+from plainsvm.prediction.reasons import FINDINGS, REASONS
 from plainsvm.templates import render
 from plainsvm.version import __version__
 
@@ -60,7 +61,8 @@ def _values(program: Program, name: str) -> dict[str, Any]:
     model = program.model
     statuses = [(status.name, int(status), meaning) for status, meaning in _STATUS_MEANINGS.items()]
     statuses.append((SELF_TEST_FAILED.name, int(SELF_TEST_FAILED.value), "This build must not be used."))
-    verdicts = [(verdict.name, int(verdict), f"{REASONS[verdict].capitalize()}.") for verdict in Verdict]
+    details = {verdict: f": {text}" for verdict, text in FINDINGS.items() if model.alarm}
+    verdicts = [(v.name, int(v), f"{REASONS[v].capitalize()}{details.get(v, '')}.") for v in Verdict]
     return {
         "program": program,
         "model": model,
@@ -71,6 +73,7 @@ def _values(program: Program, name: str) -> dict[str, Any]:
         "arithmetic": program.arithmetic,
         "kernels": " and ".join(dict.fromkeys(expansion.kernel.kind for expansion in model.expansions)),
         "statuses": _outcomes(program, statuses),
+        "truncates": any(isinstance(node, Convert) and node.value.type.kind == "f" for node in program.nodes),
         "verdicts": _outcomes(program, verdicts),
         "inputs": _inputs(program, name),
         "max_rows": MAX_ROWS,

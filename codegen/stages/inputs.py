@@ -9,12 +9,6 @@ from plainsvm.codegen.ir.nodes import ConstTable, Type, Variable
 from plainsvm.codegen.numerics.arithmetic import Stored
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Vector
-from plainsvm.model import Ints
-
-
-def finest_bits(builder: ProgramBuilder) -> Ints:
-    """The most fraction bits with which the difference of two accepted inputs fits 32 bits."""
-    return builder.arithmetic.bits(np.abs(builder.model.ranges).max(axis=0), 30)
 
 
 def describe_inputs(builder: ProgramBuilder) -> Vector:

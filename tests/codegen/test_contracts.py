@@ -97,8 +97,8 @@ def test_formulas_use_the_names_of_the_code(kind, arithmetic):
 )
 def test_the_header_describes_only_what_the_model_can_give(kind, given):
     header = render_sources(program_of(kind, "float32"), "m")["m.h"]
-    described = dict(re.findall(r"    M_(\w+) = \d,? /\* (.*) \*/", header))
-    assert len(described) == 15
+    described = dict(re.findall(r"    M_(\w+) = \d+,? /\* (.*) \*/", header))
+    assert len(described) == 18
     expected = {"OK", "INVALID_INPUT", "SELF_TEST_FAILED", "TOO_MANY_ROWS", *given.split()}
     assert {name for name, text in described.items() if "Never" not in text} == expected
 

@@ -8,7 +8,7 @@ from plainsvm.codegen.build import build
 from plainsvm.model import Status, Verdict
 from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.prediction.runs import predict_runs
-from support.random_models import varied_model, with_runs
+from support.random_models import varied_model, with_limits, with_runs
 
 
 def predictor(program):
@@ -29,6 +29,7 @@ def run_through(module, rows, aligns):
 def test_a_run_gets_the_reference_counts_risk_and_verdict(seed, align, arithmetic):
     model, x = varied_model(seed)
     model = with_runs(model, seed, align)
+    model = with_limits(model) if seed % 8 != 4 else model  # 0.1.0 had neither limits nor a mixture
     program = build(model, arithmetic)
     module = predictor(program)
     middle = x.mean(axis=0)
@@ -42,6 +43,9 @@ def test_a_run_gets_the_reference_counts_risk_and_verdict(seed, align, arithmeti
         assert (run.counts, run.rejected) == (expected.counts.tolist(), expected.rejected)
         tolerance = {"float64": 1e-9, "float32": 1e-4, "fixed": 5e-3}[arithmetic]
         assert np.ldexp(run.risk, -program.probability_bits) == pytest.approx(expected.risk or 0, abs=tolerance)
+        found = np.ldexp([run.value, run.limit], -program.probability_bits)
+        assert found == pytest.approx([expected.finding.value, expected.finding.limit], abs=tolerance, rel=1e-6)
+        assert run.subject == expected.finding.subject
 
 
 def test_an_aligning_model_has_no_predict_and_gives_no_class_to_a_run_too_short_to_align():

@@ -1,12 +1,27 @@
 """The float64 reference for whole runs, against sums that are worked out by hand."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Alarm, Alignment, AlignmentPass, Expansion, Input, Kernel, Model, Status, Verdict, load
-from plainsvm.prediction.alarm import REASONS, leads
+from plainsvm.model import (
+    Alarm,
+    Alignment,
+    AlignmentPass,
+    Expansion,
+    Input,
+    Kernel,
+    Mixture,
+    Model,
+    Status,
+    Verdict,
+    load,
+)
+from plainsvm.prediction.alarm import Finding, leads
+from plainsvm.prediction.reasons import REASONS
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.prediction.runs import aligned, predict_runs
 from support import random_model, random_rows, unscaled
@@ -69,6 +84,50 @@ def test_verdict_and_risk(values, verdict, risk):
     assert result.counts.sum() + result.rejected == len(values)
 
 
+LIMITED = SIGN.replace(alarm=ALARM.replace(channel_limits=[[1.2, 0.5, 2.5]], share_limits=[[0.2, 0.6], [0.1, 1.0]]))
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "finding", "reason"),
+    [
+        (LIMITED, USUAL * 5, (Verdict.RELIABLE,), "no signal is unusual"),
+        (LIMITED, USUAL[:7], (Verdict.TOO_FEW_ROWS, -1, 7, 8), "too few rows: 7, below the limit of 8"),
+        (LIMITED, [*USUAL[:5], 101, 101, 101], (Verdict.REJECTED_ROWS, -1, 3, 2), "class: 3, above the limit of 2"),
+        (LIMITED, [-4, 4] * 4, (Verdict.UNUSUAL_SPREAD, 0, 0, 0.5), "'x' spreads by 0.00 standard deviations, below"),
+        (LIMITED, [-2, 6] * 4, (Verdict.SHIFTED_CHANNEL, 0, 2, 1.2), "'x' by 2.00 standard deviations, above the"),
+        (
+            LIMITED,
+            [3, 5] * 10,
+            (Verdict.UNUSUAL_SHARE, 0, 0, 0.2 - 1 / 20),
+            "'left' is 0.00%, below the limit of 15.00%",
+        ),
+        (
+            LIMITED,
+            [-5, -3] * 9 + [3, 5],
+            (Verdict.UNUSUAL_SHARE, 0, 0.9, 0.6 + 3 / 20),
+            "90.00%, above the limit of 75",
+        ),
+        (SIGN, [-5, -3, 1, 7] * 2, (Verdict.WIDE_SPREAD, 1, 1.6, 1), "in class 'right'; the risk is 1.60, above"),
+        (ALIGNING, np.add(USUAL, 2), (Verdict.CORRECTION_TOO_LARGE, 0, -2, -1.5, True), "offset of 'x' is -2.00"),
+    ],
+)
+def test_a_reason_names_the_channel_or_class_its_value_and_its_limit(model, values, finding, reason):
+    result = result_of(model, values)
+    assert astuple(result.finding) == pytest.approx(astuple(Finding(*finding)))
+    assert reason in result.reason
+
+
+def test_the_mixture_finds_each_parts_share_place_and_width_and_draws_rows_to_their_anchors():
+    rng, still = np.random.default_rng(0), RECENTRE.replace(offset=np.zeros((1, 5)))
+    mixture = Mixture(axes=[[1.0]], shares=[0.5, 0.5], centres=[[-4], [4]], covariances=[[1], [1]], rounds=5, pull=0.5)
+    model = ALIGNING.replace(alignment=ALIGNING.alignment.replace(steps=(still,), mixture=mixture))
+    correction = result_of(model, np.r_[rng.normal(-3, 1.5, 9000), rng.normal(5, 0.3, 1000)]).correction
+    assert correction.parts.shifts.ravel() == pytest.approx([0.9 / (0.9 + 1 / 32), 0.1 / (0.1 + 1 / 32)], abs=0.05)
+    assert correction.parts.variances[0] == pytest.approx(1.5**2, abs=0.1)
+    # The wide part now reaches beyond the middle, so a row at 1 is drawn left, halfway to -4.
+    assert correction.apply(column([1, 5])).ravel() == pytest.approx([-1.5, 4.5], abs=0.01)
+
+
 def test_without_an_alarm_there_are_counts_and_no_verdict():
     result = result_of(SIGN.classifier, [-1, 2, 3, np.nan])
     assert (result.counts.tolist(), result.rejected, result.reliable) == ([1, 2], 1, None)
@@ -77,7 +136,7 @@ def test_without_an_alarm_there_are_counts_and_no_verdict():
 
 @pytest.mark.parametrize("model", [SIGN, SIGN.classifier, ALIGNING])
 def test_a_run_that_would_overflow_the_counters_is_unreliable(model, monkeypatch):
-    for module in ("alarm", "alignment"):
+    for module in ("alarm", "alignment", "runs"):
         monkeypatch.setattr(f"plainsvm.prediction.{module}.MAX_ROWS", 8)
     assert result_of(model, USUAL).verdict != Verdict.TOO_MANY_ROWS
     assert result_of(model, [*USUAL, 4]).verdict == Verdict.TOO_MANY_ROWS

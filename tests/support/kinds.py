@@ -6,7 +6,7 @@ from plainsvm.model import Novelty, Probabilities, Projection, Scaling
 from plainsvm.model.steps import Asinh, Clip, Compensation, Log
 from support import random_model
 from support.narrow_models import clipped, narrow_model
-from support.random_models import with_runs
+from support.random_models import with_limits, with_runs
 
 
 def _clipped(model):
@@ -30,6 +30,7 @@ def _kinds():
     sigmoids = Probabilities(slopes=np.full(4, 2.0), offsets=np.full(4, -3.0), method="sigmoids")
     spillover = Compensation(columns=(0, 2), matrix=[[1.02, -0.2], [-0.1, 1.02]])
     aligning = with_runs(votes, 0, align=True)
+    aligning = aligning.replace(alignment=aligning.alignment.replace(min_rows=3))
     return {
         **{kind: random_model(1, kind) for kind in ("rbf", "linear", "poly", "sigmoid")},
         "smallest": random_model(1, n_features=1, n_classes=2, n_centres=1),
@@ -57,7 +58,8 @@ def _kinds():
         "cytometry": _after(highest, spillover, Asinh(columns=(0, 1, 2), centres=[0, 0, 3], cofactors=[150, 5, 150])),
         "log": _after(highest, Log(columns=(0, 2), floors=[0.01, 0], shifts=[0, 1])),
         "alarm": with_runs(highest, 0, align=False),
-        "alignment": aligning.replace(alignment=aligning.alignment.replace(min_rows=3)),
+        "alignment": aligning,
+        "mixture": with_limits(aligning),
     }
 
 

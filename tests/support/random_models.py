@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from plainsvm.model import Alarm, Alignment, AlignmentPass, Expansion, Kernel, Novelty, Probabilities, Projection
+from plainsvm.model import (
+    Alarm,
+    Alignment,
+    AlignmentPass,
+    Expansion,
+    Kernel,
+    Mixture,
+    Novelty,
+    Probabilities,
+    Projection,
+)
 from support import random_model, random_rows
 
 KINDS = ("rbf", "linear", "poly", "sigmoid")
@@ -82,3 +92,26 @@ def with_runs(model, seed, align):
     anchors = rng.normal(size=(3, n_features))
     alignment = Alignment(origins=offsets, scales=scales * 1.5, anchors=anchors, steps=tuple(steps), min_rows=20)
     return model.replace(alarm=alarm, alignment=alignment)
+
+
+def with_limits(model):
+    """A model of `with_runs` as training makes them: with limits on channels and shares, and a mixture if it aligns."""
+    rng, (n_classes, n_features) = np.random.default_rng(4), model.alarm.centres.shape
+    alarm = model.alarm.replace(
+        channel_limits=rng.uniform([1.3, 0.2, 1.5], [1.6, 0.4, 1.9], (n_features, 3)),
+        share_limits=rng.uniform([0.01, 0.7], [0.05, 0.9], (n_classes, 2)),
+    )
+    if not (alignment := model.alignment):
+        return model.replace(alarm=alarm)
+    axes, roots = np.eye(n_features) + rng.normal(size=(2, n_features, n_features)) / 4
+    covariances = [(roots @ roots.T * size).ravel() for size in (0.5, 1, 2)]
+    mixture = Mixture(
+        axes=axes,
+        shares=[0.5, 0.3, 0.2],
+        centres=alignment.anchors @ axes.T,
+        covariances=covariances,
+        rounds=2,
+        pull=0.5,
+    )
+    steps = tuple(step.replace(gain=np.rint(step.gain * 256) / 256, softness=1.5) for step in alignment.steps)
+    return model.replace(alarm=alarm, alignment=alignment.replace(steps=steps, mixture=mixture))

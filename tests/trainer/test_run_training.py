@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import plainsvm
+from plainsvm.codegen.build import build
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Verdict
@@ -113,9 +114,9 @@ def test_compaction_keeps_both_valid(plain, aligning):
 
 def test_a_stricter_accuracy_gives_a_keener_alarm(plain):
     strict = train(bad_below=0.94)
-    drifted = [run.x * [0.92, 0.96] for run in UNSEEN]
-    risks = [[score(model, UNSEEN[0], x)[1].risk for x in drifted] for model in (plain, strict)]
-    assert np.mean(risks[1]) > 1.2 * np.mean(risks[0])
+    drifted = [run.x * [1 - size, 1 - size / 2] for run in UNSEEN for size in (0.06, 0.08, 0.1, 0.12, 0.14)]
+    flagged = [sum(not score(model, UNSEEN[0], x)[1].reliable for x in drifted) for model in (plain, strict)]
+    assert flagged[1] > 1.2 * flagged[0]
 
 
 def test_a_run_labelled_bad_rings_and_is_not_learned():
@@ -135,7 +136,7 @@ def test_too_few_runs_give_no_verdict_but_can_align(caplog):
     run = blobs(1, 1)
     accuracy, result = score(model, run, run.x + np.array([3, -3, 2, 0]))
     assert (accuracy, result.reliable) == (1, None)
-    assert result.correction.apply(run.x + np.array([3, -3, 2, 0])) == pytest.approx(run.x, abs=1)
+    assert result.correction.aligned(run.x + np.array([3, -3, 2, 0])) == pytest.approx(run.x, abs=1)
 
 
 def test_well_separated_classes_and_a_class_of_one_run_still_give_an_alarm():
@@ -146,6 +147,72 @@ def test_well_separated_classes_and_a_class_of_one_run_still_give_an_alarm():
     assert score(model, run)[1].reliable
     accuracy, result = score(model, run, run.x + np.array([5, -4, 0, 0]))
     assert accuracy < 0.85 and not result.reliable
+
+
+def spoil(x, kind):
+    """Faults of the first channel that training does not simulate."""
+    v = x[:, 0]
+    if kind == "swapped":
+        return x[:, ::-1]
+    changed = {"dead": v * 0 + 20000, "saturated": np.minimum(v, 14000), "inverted": v.min() + v.max() - v}[kind]
+    return np.column_stack([changed, x[:, 1]])
+
+
+@pytest.mark.parametrize("kind", ["dead", "saturated", "inverted", "swapped"])
+def test_faults_that_were_never_simulated_ring(kind, plain, aligning):
+    for model in (plain, aligning):
+        outcomes = [score(model, run, spoil(run.x, kind)) for run in UNSEEN]
+        assert any(accuracy < 0.85 for accuracy, _ in outcomes)
+        assert not any(result.reliable for accuracy, result in outcomes if accuracy < 0.85)
+
+
+def test_a_class_that_vanishes_or_multiplies_tenfold_is_named(plain, aligning):
+    for model in (plain, aligning):
+        for label, factor, side in (("A", 0, "below"), ("D", 12, "above")):
+            result = score(model, remixed(TRAINING.take(TRAINING.runs.codes < 3), model.classes.index(label), factor))[
+                1
+            ]
+            assert result.verdict == Verdict.UNUSUAL_SHARE
+            assert f"class '{label}' is" in result.reason and side in result.reason
+
+
+def test_the_mixture_follows_a_class_that_is_wider_in_one_run():
+    def runs(seed, widths):
+        rng, codes = np.random.default_rng(seed), np.resize([0, 0, 0, 1], 800 * len(widths))
+        spread = np.where(codes, 1.0, np.repeat(widths, 800))
+        x = (rng.normal(size=(len(codes), 2)) * spread[:, None] + codes[:, None] * [3, 0]) @ [[1, 0.5], [0, 1]]
+        return Dataset(("a", "b"), x, Categories.of("class", codes), Categories.of("run", np.arange(len(x)) // 800))
+
+    model, test = train(runs(0, [0.3, 0.6, 0.9, 0.5]), align=True, alarm=False), runs(1, [0.3, 1.0])
+    widths = [result.correction.parts.variances[0].prod() for result in predict_runs(model, test.x, test.runs)[1]]
+    assert widths[1] > 3 * widths[0]
+    assert np.mean(plainsvm.predict(model, test).class_index == test.truth.codes) > 0.96
+
+
+def test_classes_that_a_few_gaussians_cannot_describe_get_no_mixture():
+    x = np.random.default_rng(0).uniform(0, 4, (1500, 2))
+    labels, runs = np.floor(x).sum(axis=1).astype(int) % 2, np.arange(1500) % 3
+    data = Dataset(("a", "b"), x, Categories.of("class", labels), Categories.of("run", runs))
+    assert train(data, align=True, alarm=False).alignment.mixture is None
+
+
+def test_the_alignments_tables_grow_by_at_most_500_bytes_a_feature():
+    sizes = []
+    for width in (10, 30):
+        rng, codes = np.random.default_rng(0), np.arange(400) % 20
+        x = 3 * rng.normal(size=(20, width))[codes] + rng.normal(size=(400, width))
+        data = Dataset(tuple(map(str, range(width))), x, Categories.of("class", codes))
+        model = train(data, align=True, alarm=False)
+        with_it, without = (sum(table.values.nbytes for table in build(m).tables) for m in (model, model.classifier))
+        sizes.append(with_it - without)
+    assert 0 < sizes[1] - sizes[0] <= 20 * 500
+
+
+def test_resampling_scatters_the_counts_little_more_than_counting_does(aligning):
+    run, rng = UNSEEN[0], np.random.default_rng(0)
+    given, draws = predict_runs(aligning, run.x)[0].class_index, rng.integers(len(run), size=(60, len(run)))
+    afresh = [predict_runs(aligning, run.x[rows])[1][0].counts for rows in draws]
+    assert (np.std(afresh, axis=0) <= 1.4 * np.std([np.bincount(given[rows]) for rows in draws], axis=0)).all()
 
 
 def test_registration_recovers_known_drift_whatever_the_mix():

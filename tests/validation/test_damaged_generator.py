@@ -65,12 +65,17 @@ DAMAGE = [
     Damage("stages/voting", "require_sure_votes", ">", "never", "rbf", "is_certain"),  # always true
     Damage("stages/head", "require_sure_probabilities", "-", "+", "sigmoids", "is_certain"),  # always true
     Damage("stages/self_test", "write_self_test", "==", "!=", "smallest", "self test"),
-    Damage("stages/runs/accumulator", "_too_many_rejected", ">", "never", "alarm", "runs"),
-    Damage("stages/runs/sums", "add_deviation", "<", ">", "alarm", "runs"),
-    Damage("stages/runs/alarm", "weigh", ">", "never", "alarm", "runs", "fixed"),  # it never rings
-    Damage("stages/runs/alignment", "correct", "+", "-", "alignment", "runs"),
+    Damage("stages/runs/accumulator", "_finish", ">", "never", "rbf", "runs"),
+    Damage("stages/runs/sums", "_integer_quotient", "<", ">", "alignment", "runs", "fixed"),
+    Damage("stages/runs/tally", "write_row", "<", ">", "alarm", "runs"),
+    Damage("stages/runs/alarm", "_weigh_signals", ">", "never", "alarm", "runs", "fixed"),  # it never rings
+    Damage("stages/runs/alarm", "_check_shares", "+", "-", "mixture", "runs"),
+    Damage("stages/runs/alarm", "_correction_too_large", "+", "-", "alignment", "runs", "fixed"),
+    Damage("stages/runs/anchors", "share_row", "-", "+", "mixture", "runs"),
     Damage("stages/runs/alignment", "_take_step", "+", "-", "alignment", "runs"),
-    Damage("stages/runs/alignment", "too_large", ">", "never", "alignment", "runs", "fixed"),
+    Damage("stages/runs/mixture", "_write_elimination", "-", "+", "mixture", "runs", "fixed"),
+    Damage("stages/runs/mixture", "_pull", "-", "+", "mixture", "runs"),
+    Damage("stages/runs/correction", "_write_rows", "+", "-", "alignment", "runs"),
 ]
 WRITE_NO_OPERATOR = {
     "stages/transform",

@@ -31,7 +31,7 @@ def test_predict_is_the_generated_python_exactly(tmp_path, arithmetic):
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
-@pytest.mark.parametrize("kind", ["sparse", "alarm", "alignment"])
+@pytest.mark.parametrize("kind", ["sparse", "alarm", "alignment", "mixture"])
 def test_runs_come_back_as_the_reference_gives_them(kind, arithmetic):
     model, labels = KINDS[kind], Categories.of("run", ["short", *np.resize(["a", "b", "c"], len(ROWS) - 1)])
     (given, results), (exact, expected) = (

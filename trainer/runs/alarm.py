@@ -1,4 +1,4 @@
-"""Calibrating the alarm: a logistic regression, without negative weights, that tells bad trials from good ones."""
+"""Calibrating the alarm: its limits, and then a logistic regression for the bad trials that they let through."""
 
 from dataclasses import dataclass
 
@@ -6,20 +6,21 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from plainsvm.model import Alarm, Floats, Model
-from plainsvm.prediction.alarm import alarm_signals, exceeds_limits
+from plainsvm.model import Alarm, Floats, Model, Verdict
+from plainsvm.prediction.alarm import Tally, judge, tally
 from plainsvm.prediction.alignment import MAX_DEVIATION
 from plainsvm.provenance import AlarmCalibration, SimulatedRuns, TriedRun
 from plainsvm.text import percent
+from plainsvm.trainer.runs.limits import channel_limits, correction_limits, share_limits
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import TrialRun
 
 DEFAULT_LOSS = 0.10
 """Unless the user says otherwise, a run is bad when it is this much less accurate than the median run."""
+BORDER = 0.05
+"""A simulated fault that ends less than this below the accuracy of a bad run teaches nothing."""
 INSIDE_SHARE = 0.1
 REJECTED_ALLOWANCE = 0.05
-LEAST_LIMITS = (0.15, 0.5)
-"""A gain this far from 1, and an offset of so many standard deviations, are always allowed."""
 RIDGE = 5e-3
 MISSED, FALSE_ALARMS = 0.06, 0.05
 """The limit may miss this share of the milder half of the bad trials, but rings for at most that of the good ones."""
@@ -32,11 +33,12 @@ class CannotCalibrate(Exception):
 
 @dataclass(frozen=True, eq=False)
 class _Groups:
-    """A trial whose accuracy lies between bad and usual is in none of them."""
+    """A trial that is neither clearly good nor clearly bad is in none of them."""
 
     good: list[TrialRun]
     """Good runs, also under other mixes, whatever the mix does to the accuracy."""
     harmless: list[TrialRun]
+    """Good runs that are not bad in spite of a simulated laboratory or fault."""
     spoiled: list[TrialRun]
     """Good runs that a simulated fault made bad, the worst first."""
     bad: list[TrialRun]
@@ -56,38 +58,38 @@ def calibrate(
             f"fewer than {MIN_GOOD_RUNS} runs are good: the median held-out accuracy is {percent(usual, 1)}"
         )
 
-    blank = _describe(real, len(model.classes), deviations).replace(
-        min_rows=min_rows,
-        max_rejected=min(max(trial.rejected for trial in groups.good) + REJECTED_ALLOWANCE, 1.0),
-        correction_limits=_correction_limits(model, real, deviations),
-    )
-    good, harmless, spoiled, bad = (
-        _signals(blank, [trial for trial in group if not _breaks_limit(blank, trial)])
-        for group in (groups.good, groups.harmless, groups.spoiled, groups.bad)
-    )
-    if (len(groups.spoiled) < MIN_BAD_TRIALS and not len(bad)) or not len(spoiled) + len(bad):
+    if len(groups.spoiled) < MIN_BAD_TRIALS and not groups.bad:
         raise CannotCalibrate(f"no run, and hardly a simulated fault, has an accuracy below {percent(bad_below, 1)}")
-    weights, border = _regress([(good, -1, 0.25), (harmless, -1, 0.25), (spoiled, 1, 0.5), (bad, 1, 0.1)])
-    milder = spoiled[len(spoiled) // 2 :]
-    must_ring = [np.quantile(milder @ weights, MISSED)] if len(milder) else []
-    must_ring += [0.98 * (bad @ weights).min()] if len(bad) else []
-    limit = max(min([border, *must_ring]), np.quantile(good @ weights, 1 - FALSE_ALARMS))
-    if not limit > 1e-6:
-        raise CannotCalibrate("no signal tells the bad runs from the good ones")
-    weights /= limit
 
-    inside, spread, shift = np.split(weights, [len(model.classes), 2 * len(model.classes)])
-    alarm = blank.replace(
-        inside_weights=inside, spread_weights=spread, shift_weights=shift.reshape(blank.centres.shape)
-    )
+    alarm = _describe(real, len(model.classes), deviations)
+    tallies = {trial: tally(alarm, trial.x, trial.class_index, trial.lead) for trial in trials}
+    runs, accurate = [trial for trial in trials if trial.kind == "real"], groups.good + groups.harmless
+
+    specimens = (run.truth for run in runs if run.run not in settings.bad_runs)
+    labelled = [np.mean(truth[:, None] == np.arange(len(model.classes)), axis=0) for truth in specimens]
+
+    def of(group: list[TrialRun]) -> list[Tally]:
+        return [tallies[trial] for trial in group]
 
     def rings(group: list[TrialRun]) -> list[bool]:
-        risks = _signals(alarm, group) @ weights
-        return [bool(_breaks_limit(alarm, trial) or risk > 1) for trial, risk in zip(group, risks, strict=True)]
+        return [judge(alarm, tallies[trial], trial.correction)[0].verdict != Verdict.RELIABLE for trial in group]
 
-    runs = [trial for trial in trials if trial.kind == "real"]
+    alarm = alarm.replace(
+        max_rejected=min(max(trial.rejected for trial in groups.good) + REJECTED_ALLOWANCE, 1.0),
+        correction_limits=_correction_limits(model, groups.good, accurate, deviations),
+        channel_limits=channel_limits(of(real), of(groups.good), of(accurate)),
+        share_limits=share_limits(of(real), np.array(labelled)),
+    )
+    let_through = (
+        _signals(alarm, [sums for sums, rang in zip(of(group), rings(group), strict=True) if not rang])
+        for group in (groups.good, groups.harmless, groups.spoiled, groups.bad)
+    )
+    inside, spread, shift = np.split(_weights(*let_through), [len(model.classes), 2 * len(model.classes)])
+    alarm = alarm.replace(
+        inside_weights=inside, spread_weights=spread, shift_weights=shift.reshape(alarm.centres.shape)
+    )
     remixed = [trial for trial in groups.good if trial.kind == "remixed"]
-    return alarm, AlarmCalibration(
+    return alarm.replace(min_rows=min_rows), AlarmCalibration(
         bad_below=bad_below,
         runs=[
             TriedRun(run=trial.run, accuracy=trial.accuracy, bad=trial in groups.bad, flagged=flagged)
@@ -107,11 +109,12 @@ def _sort(
     gap = max(usual - bad_below, 0)
     bad = {run for run in accuracy if accuracy[run] < bad_below} - set(settings.good_runs) | set(settings.bad_runs)
     good = {run for run in accuracy if accuracy[run] >= bad_below + gap / 2} - bad | set(settings.good_runs)
+    border = min(BORDER, gap / 2)
     faulty = sorted((t for t in trials if t.kind == "faulty" and t.run in good), key=lambda trial: trial.accuracy)
     return _Groups(
         good=[trial for trial in trials if trial.kind != "faulty" and trial.run in good],
-        harmless=[trial for trial in faulty if trial.accuracy >= bad_below + 0.75 * gap],
-        spoiled=[trial for trial in faulty if trial.accuracy < min(bad_below, accuracy[trial.run] - gap / 2)],
+        harmless=[trial for trial in faulty if trial.accuracy >= bad_below],
+        spoiled=[trial for trial in faulty if trial.accuracy < min(bad_below, accuracy[trial.run]) - border],
         bad=[trial for trial in trials if trial.kind == "real" and trial.run in bad],
     )
 
@@ -149,27 +152,39 @@ def _describe(real: list[TrialRun], n_classes: int, deviations: Floats) -> Alarm
     )
 
 
-def _correction_limits(model: Model, real: list[TrialRun], deviations: Floats) -> Floats | None:
-    """Twice the largest correction of a good run."""
+def _correction_limits(
+    model: Model, good: list[TrialRun], accurate: list[TrialRun], deviations: Floats
+) -> Floats | None:
     if not model.alignment:
         return None
     if model.alarm:
         return model.alarm.correction_limits
-    least = np.column_stack([np.ones(len(deviations)), deviations * model.alignment.scales]) * LEAST_LIMITS
-    return np.asarray(np.max([least, *(2 * trial.correction for trial in real if trial.correction is not None)], 0))
+    none = np.zeros((len(deviations), 2))
+    of_good, of_accurate = (
+        np.array([none if trial.correction is None else trial.correction for trial in group])
+        for group in (good, accurate)
+    )
+    return correction_limits(of_good, of_accurate, deviations * model.alignment.scales)
 
 
-def _breaks_limit(alarm: Alarm, trial: TrialRun) -> bool:
-    too_large = trial.correction is not None and exceeds_limits(alarm, trial.correction)
-    return too_large or trial.rejected > alarm.max_rejected
-
-
-def _signals(alarm: Alarm, trials: list[TrialRun]) -> Floats:
-    signals = np.empty((len(trials), 2 * len(alarm.centres) + alarm.centres.size))
-    for row, trial in zip(signals, trials, strict=True):
-        inside, shift, spread = alarm_signals(alarm, trial.x, trial.class_index, trial.lead)
+def _signals(alarm: Alarm, tallies: list[Tally]) -> Floats:
+    signals = np.empty((len(tallies), 2 * len(alarm.centres) + alarm.centres.size))
+    for row, sums in zip(signals, tallies, strict=True):
+        inside, shift, spread = sums.signals(alarm)
         row[:] = np.concatenate([inside, spread, shift.ravel()])
     return signals
+
+
+def _weights(good: Floats, harmless: Floats, spoiled: Floats, bad: Floats) -> Floats:
+    """Of the signals, none negative, such that the alarm rings above 1. They are 0 where the limits do all."""
+    if not (len(good) and len(spoiled) + len(bad)):
+        return np.zeros(good.shape[1])
+    weights, border = _regress([(good, -1, 0.25), (harmless, -1, 0.25), (spoiled, 1, 0.5), (bad, 1, 0.1)])
+    milder = spoiled[len(spoiled) // 2 :]
+    must_ring = [np.quantile(milder @ weights, MISSED)] if len(milder) else []
+    must_ring += [0.98 * (bad @ weights).min()] if len(bad) else []
+    limit = max(min([border, *must_ring]), np.quantile(good @ weights, 1 - FALSE_ALARMS))
+    return weights / limit if limit > 1e-6 else np.zeros(len(weights))
 
 
 def _regress(groups: list[tuple[Floats, int, float]]) -> tuple[Floats, float]:

@@ -1,14 +1,40 @@
-"""Simulated changes to a run: of the mix of classes, which is the specimen's, and of the instrument."""
+"""Simulated changes to a run: of the specimen's mix of classes, of the laboratory, and of the instrument."""
 
 import numpy as np
 
 from plainsvm.model import Floats, Ints
+
+SITE_SHIFT, SITE_STRETCH = 0.5, 0.15
+"""At most, in a class's standard deviations and in the logarithm of its width."""
 
 
 def remix(codes: Ints, factors: Floats, n_rows: int, rng: np.random.Generator) -> Ints:
     """Draw rows, with each class as many times likelier as its factor says."""
     cumulative = np.cumsum(factors[codes])
     return np.asarray(cumulative.searchsorted(np.sort(rng.random(n_rows)) * cumulative[-1], side="right"))
+
+
+def other_site(x: Floats, codes: Ints, rng: np.random.Generator) -> Floats:
+    """The run as another laboratory might measure it: each class lies a little elsewhere, and has another width.
+
+    Half of the change is common to the classes.
+    """
+    size, common, moved = rng.random(), rng.normal(size=(2, x.shape[1])), x.copy()
+    for code in np.unique(codes):
+        rows = x[codes == code]
+        centre = rows.mean(axis=0)
+        shift, stretch = (rng.normal(size=common.shape) + common) * size * [[SITE_SHIFT], [SITE_STRETCH]]
+        moved[codes == code] = centre + (rows - centre) * np.exp(stretch) + shift * rows.std(axis=0)
+    return moved
+
+
+def lose_channel(x: Floats, rng: np.random.Generator) -> Floats:
+    """One feature says nothing of some or all rows: they get any of its values, or of its low or its high ones."""
+    spoiled, j = x.copy(), rng.integers(x.shape[1])
+    low, high = [(0, 1), (0, rng.uniform(0.1, 0.7)), (rng.uniform(0.3, 0.9), 1)][rng.integers(3)]
+    hit = rng.random(len(x)) < rng.uniform(0.2, 1.8)
+    spoiled[hit, j] = np.sort(x[:, j])[(rng.uniform(low, high, np.count_nonzero(hit)) * len(x)).astype(np.int64)]
+    return spoiled
 
 
 def random_drift(size: float, deviations: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Alignment, Ints, Model
+from plainsvm.model import Alignment, Ints, Model, describe_inputs
 from plainsvm.parallel import serial_blas
 from plainsvm.prediction.alignment import MAX_ROWS, estimate_correction
 from plainsvm.prediction.runs import split_runs
@@ -46,14 +46,14 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
     if len(runs) < MIN_RUNS:
         needed = f"{MIN_RUNS} runs of at least {MIN_RUN_ROWS} rows"
         return _without_alarm(model, f"too few runs: calibration needs {needed}, and the data has {len(runs)} so long")
-    names, trials = list(runs), []
+    names, trials, adapts = list(runs), [], bool(model.alignment and model.alignment.mixture)
     n_folds = min(N_LARGE_FOLDS if len(data) > LARGE_ROWS else N_FOLDS, len(names))
     for fold in range(n_folds):
         held_out = names[fold::n_folds]
         rest = np.ones(len(data), dtype=bool)
         rest[np.concatenate([runs[name] for name in held_out])] = False
         try:
-            fold_model = _fit(_learnable(data.take(rest), settings), fit, settings, seed)
+            fold_model = _fit(_learnable(data.take(rest), settings), fit, settings, seed, adapts)
         except InputError as error:
             return _without_alarm(model, f"without run {', '.join(held_out)}, no model can be trained: {error}")
         trials += _trials(fold_model, model, data, runs, held_out, seed)
@@ -134,7 +134,7 @@ def _min_rows(data: Dataset, settings: RunSettings) -> int:
     return settings.min_rows or int(np.clip(median // 4, 10, 200))
 
 
-def _align(data: Dataset, settings: RunSettings, seed: int) -> tuple[Alignment, Dataset]:
+def _align(data: Dataset, settings: RunSettings, seed: int, adapts: bool | None = None) -> tuple[Alignment, Dataset]:
     """The classifier learns from runs that were aligned without their labels, as those that it will meet are."""
     from plainsvm.trainer.runs.alignment import fit_alignment
 
@@ -145,7 +145,7 @@ def _align(data: Dataset, settings: RunSettings, seed: int) -> tuple[Alignment, 
     data = data.take(np.sort(np.concatenate(usable)))
     x = np.empty(data.x.shape)
     with serial_blas():
-        alignment = fit_alignment(data, min_rows, seed)
+        alignment = fit_alignment(data, min_rows, seed, adapts)
         for rows in _named_runs(data).values():
             correction = estimate_correction(alignment, data.x[rows])
             assert correction
@@ -153,14 +153,16 @@ def _align(data: Dataset, settings: RunSettings, seed: int) -> tuple[Alignment, 
     return alignment, replace(data, x=np.clip(x, data.x.min(axis=0), data.x.max(axis=0)))
 
 
-def _fit(data: Dataset, fit: Fit, settings: RunSettings, seed: int) -> Model:
+def _fit(data: Dataset, fit: Fit, settings: RunSettings, seed: int, adapts: bool | None = None) -> Model:
     if not settings.align:
         return fit(data)
-    alignment, corrected = _align(data, settings, seed)
-    model = fit(corrected)
-    whole = (data.x == np.rint(data.x)).all(axis=0).tolist()  # the inputs are still the raw ones
-    inputs = tuple(given.replace(whole=counts) for given, counts in zip(model.inputs, whole, strict=True))
-    return model.replace(inputs=inputs, alignment=alignment)
+    alignment, corrected = _align(data, settings, seed, adapts)
+    model, inputs = fit(corrected), []
+    # The inputs are still the raw ones, which lie further apart than the corrected.
+    for given, raw, column in zip(model.inputs, describe_inputs(data.feature_names, data.x), data.x.T, strict=True):
+        ranged = raw if given.range_is_guessed else raw.with_range(given.low, given.high)
+        inputs.append(ranged.with_step(given.step, column) if given.step else ranged)
+    return model.replace(inputs=tuple(inputs), alignment=alignment)
 
 
 def _tried_runs(data: Dataset, settings: RunSettings, seed: int) -> dict[str, Ints]:

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from plainsvm.dataset import Categories, Dataset
+from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints, Model
 from plainsvm.model.names import label_indexes
 from plainsvm.prediction.alarm import all_leads
 from plainsvm.prediction.alignment import correction_size
-from plainsvm.prediction.runs import predict_runs
-from plainsvm.trainer.runs.drift import random_drift, remix
+from plainsvm.prediction.runs import classify_runs
+from plainsvm.trainer.runs.drift import lose_channel, other_site, random_drift, remix
 
 MAX_RUN_ROWS = 3000
 FAULTY_ROWS = 400
@@ -20,12 +20,14 @@ MAX_DRIFT, MAX_NOISE = 0.5, 1.0
 """The noise is in standard deviations of a feature."""
 SEVERE = 4
 """Some faults are this much larger, so that even a model of well separated classes fails."""
+SOUND_SHARE, LOST_SHARE = 0.3, 0.25
+"""Of the runs from a simulated laboratory, those without a fault; and of the faults, those that lose a channel."""
 Kind = Literal["real", "remixed", "faulty"]
 
 
 @dataclass(frozen=True, eq=False)
 class TrialRun:
-    """One run as a model saw it, with the corrected rows."""
+    """One run as a model saw it, with the aligned rows."""
 
     run: str
     kind: Kind
@@ -72,7 +74,8 @@ class Bench:
             mixes.append(remix(codes, factors, min(len(run), MAX_RUN_ROWS // 3), rng))
         for _ in range(n_faults):
             rows = rng.permutation(len(run))[:FAULTY_ROWS]
-            cases.append(("faulty", self._spoil(run.x[rows], rng), truth[rows]))
+            x = other_site(run.x[rows], codes[rows], rng)
+            cases.append(("faulty", x if rng.random() < SOUND_SHARE else self._spoil(x, rng), truth[rows]))
 
         if self.model.alignment:
             cases += [("remixed", run.x[rows], truth[rows]) for rows in mixes]
@@ -84,7 +87,9 @@ class Bench:
         return [real, *faulty, *remixed]
 
     def _spoil(self, x: Floats, rng: np.random.Generator) -> Floats:
-        """Drift, noise or both, in some or all features. Most are small, near the border that is to be learned."""
+        """A lost channel; or drift, noise or both in some or all features, mostly near the border to be learned."""
+        if rng.random() < LOST_SHARE:
+            return lose_channel(x, rng)
         drift, noise = rng.random(2) ** 1.5 * [(1, 0), (1, 0), (0, 1), (1, 1)][rng.integers(4)]
         severity = SEVERE if rng.random() < 0.12 else 1
         gain, offset = random_drift(severity * MAX_DRIFT * drift, self.deviations, rng)
@@ -94,13 +99,11 @@ class Bench:
 
     def _observe(self, name: str, cases: list[tuple[Kind, Floats, Ints]]) -> Iterator[TrialRun]:
         """From (kind, rows, true classes). One prediction of them all is far quicker than one of each."""
-        numbers = np.repeat(np.arange(len(cases)), [len(x) for _, x, _ in cases])
-        runs = Categories("trial", tuple(range(len(cases))), numbers)
-        prediction, results = predict_runs(self.model, np.vstack([x for _, x, _ in cases]), runs)
-        final_index = np.append(label_indexes(self.final.classes, self.model.classes), -1)
-        seen = [r.correction.apply(x) if r.correction else x for (_, x, _), r in zip(cases, results, strict=True)]
-        lead = all_leads(self.model, np.vstack(seen), prediction)
-        for (kind, _, truth), x, result in zip(cases, seen, results, strict=True):
-            class_index, alignment = final_index[prediction.class_index[result.rows]], self.final.alignment
-            size = correction_size(alignment, result.correction) if alignment and result.correction else None
-            yield TrialRun(name, kind, size, x, class_index, lead[result.rows], truth)
+        x = np.vstack([x for _, x, _ in cases])
+        runs = np.split(np.arange(len(x)), np.cumsum([len(truth) for _, _, truth in cases])[:-1])
+        done, alignment = classify_runs(self.model, x, runs), self.final.alignment
+        class_index = np.append(label_indexes(self.final.classes, self.model.classes), -1)[done.prediction.class_index]
+        lead = all_leads(self.model, done.corrected, done.prediction)
+        for (kind, _, truth), rows, correction in zip(cases, runs, done.corrections, strict=True):
+            size = correction_size(alignment, correction) if alignment and correction else None
+            yield TrialRun(name, kind, size, done.aligned[rows], class_index[rows], lead[rows], truth)

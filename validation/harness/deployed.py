@@ -14,11 +14,14 @@ from plainsvm.codegen.build import build
 from plainsvm.codegen.counts import BETWEEN_COUNTS
 from plainsvm.codegen.numerics.elementary import UNIT_BITS
 from plainsvm.codegen.program import Program
-from plainsvm.codegen.stages.runs.alignment import GAIN_BITS
+from plainsvm.codegen.stages.runs.anchors import GAIN_BITS
 from plainsvm.dataset import Categories
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
+from plainsvm.prediction.alarm import RISK_PARTS, Finding
 from plainsvm.prediction.alignment import Correction
+from plainsvm.prediction.mixture import Parts
+from plainsvm.prediction.reasons import reason_for
 from plainsvm.prediction.rows import Prediction, as_rows
 from plainsvm.prediction.runs import RunResult, split_runs
 from plainsvm.progress import notice
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
     from plainsvm.validation.harness.footprint import Compiled
     from plainsvm.validation.targets.measuring import Measurement
 
-_WEIGHED = (Verdict.RELIABLE, Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
+_WEIGHED = (Verdict.RELIABLE, *RISK_PARTS, Verdict.SHIFTED_CHANNEL, Verdict.UNUSUAL_SPREAD, Verdict.UNUSUAL_SHARE)
 
 
 def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
@@ -107,11 +110,36 @@ def risk_of(program: Program, ending: np.void) -> float | None:
     return float(_number(program, ending["risk"], UNIT_BITS)) if ending["verdict"] in _WEIGHED else None
 
 
-def correction_of(program: Program, ending: np.void) -> tuple[Floats, Floats] | None:
-    """The gain, and the offset in the alignment's unit. None unless the run was aligned."""
-    if not (program.model.alignment and ending["aligned"]):
+def finding_of(program: Program, ending: np.void) -> Finding:
+    verdict = Verdict(ending["verdict"])
+    if not program.model.alarm:
+        return Finding(verdict)
+    value, limit = (float(_number(program, ending[name], UNIT_BITS)) for name in ("value", "limit"))
+    about_offset = bool(program.model.alignment and ending["about_offset"])
+    return Finding(verdict, int(ending["subject"]), value, limit, about_offset)
+
+
+def correction_of(program: Program, ending: np.void) -> Correction | None:
+    """None unless the run was aligned."""
+    alignment, parts = program.model.alignment, None
+    if not (alignment and ending["aligned"]):
         return None
-    return _number(program, ending["gain"], GAIN_BITS), _number(program, ending["offset"], UNIT_BITS)
+    if alignment.mixture:
+        shifts, slopes, precisions, costs = (
+            _number(program, ending[f"part_{name}"], UNIT_BITS) for name in ("shifts", "slopes", "precisions", "costs")
+        )
+        with np.errstate(divide="ignore"):
+            parts = Parts(shifts, slopes.reshape(*shifts.shape, -1), 1 / precisions, costs)
+    offset = _number(program, ending["offset"], UNIT_BITS)
+    return Correction(alignment, _number(program, ending["gain"], GAIN_BITS), offset / alignment.scales, parts)
+
+
+def kept_rows(program: Program, replies: NDArray[np.void], name: str) -> Floats:
+    """The `aligned_row` or the `corrected_row` that `run_add` left in its record for each row, as measurements."""
+    (function,) = (function for function in program.functions if function.name == "correct_row")
+    bits = function.contract["corrected"].bits
+    assert bits is not None
+    return np.asarray(np.ldexp(replies[name].astype(np.float64), -bits))
 
 
 def _number(program: Program, stored: NDArray[np.generic], bits: int) -> Floats:
@@ -119,10 +147,11 @@ def _number(program: Program, stored: NDArray[np.generic], bits: int) -> Floats:
 
 
 def _run_result(program: Program, label: Label | None, rows: Ints, ending: np.void) -> RunResult:
-    alignment, found = program.model.alignment, correction_of(program, ending)
-    correction = Correction(found[0], alignment.origins, found[1] / alignment.scales) if alignment and found else None
-    counts, verdict = ending["counts"].astype(np.int64), Verdict(ending["verdict"])
-    return RunResult(label, rows, counts, int(ending["rejected"]), verdict, risk_of(program, ending), correction)
+    finding, counts = finding_of(program, ending), ending["counts"].astype(np.int64)
+    reason, risk = reason_for(program.model, finding), risk_of(program, ending)
+    return RunResult(
+        label, rows, counts, int(ending["rejected"]), finding, reason, risk, correction_of(program, ending)
+    )
 
 
 def measure(

@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints, Model, Status, Verdict
 from plainsvm.parallel import Workers
+from plainsvm.prediction.alarm import Finding
+from plainsvm.prediction.reasons import REASONS
 from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult, split_runs
 from plainsvm.templates import render
@@ -175,7 +177,7 @@ class StoredCode:
         status, class_index, results = np.zeros(len(data), np.int64), np.zeros(len(data), np.int64), []
         for (name, rows), run in zip(groups.items(), runs, strict=True):
             status[rows], class_index[rows] = run.status, run.class_index
-            results.append(RunResult(name, rows, run.counts, run.rejected, run.verdict))
+            results.append(RunResult(name, rows, run.counts, run.rejected, Finding(run.verdict), REASONS[run.verdict]))
         return Prediction(self.model.classes, status, class_index, np.zeros((len(data), 0))), results
 
     def run_board_test(self, source: str, most_characters: int) -> str:

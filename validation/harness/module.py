@@ -24,6 +24,7 @@ Encoded = NDArray[Any]
 
 
 _RUN_SUMS = ("rows", "rejected", "counts", "inside", "above", "below")
+_LAST_ROWS = ("aligned_row", "corrected_row")
 
 
 class Request(IntEnum):
@@ -72,8 +73,9 @@ class Module:
 
     @cached_property
     def run_row_reply(self) -> np.dtype[np.void]:
-        """For a row of a run. A model that aligns adds the row as `run_correct` gives it."""
-        corrected = [("corrected", self.input_code, (len(self.program.model.inputs),))]
+        """For a row of a run. A model that aligns adds the row as `run_correct` gives it, and as `run_add` left it."""
+        shape = (len(self.program.model.inputs),)
+        corrected = [(name, self.input_code, shape) for name in ("corrected", *_LAST_ROWS)]
         return np.dtype(self.row_reply.descr + corrected) if self.program.model.alignment else self.row_reply
 
     @property
@@ -114,6 +116,7 @@ class Module:
             fields=wire_fields,
             Request=Request,
             max_rows=MAX_ROWS,
+            last_rows=[field for field in wire_fields(program.records[1]) if field[0] in _LAST_ROWS],
             sums=[field for field in wire_fields(program.records[1]) if field[0] in _RUN_SUMS],
             **values,
         )

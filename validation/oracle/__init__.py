@@ -4,10 +4,11 @@ The C and the Python come from one definition, which could be wrong in both at o
 and shares no code with the generator or with the library's own prediction.
 """
 
-from plainsvm.validation.oracle.alarm import risk_parts, verdict
-from plainsvm.validation.oracle.alignment import MAX_ROWS, Correction, corrected, correction_of
+from plainsvm.validation.oracle.alarm import PARTS, Limit, Signals, limits, signals, verdict
+from plainsvm.validation.oracle.alignment import MAX_ROWS, Correction, aligned, corrected, correction_of, positions
 from plainsvm.validation.oracle.classifier import Answer, answer, scores
 from plainsvm.validation.oracle.head import leads, settled_by_scores
+from plainsvm.validation.oracle.mixture import Part, fitted_parts
 from plainsvm.validation.oracle.novelty import depth
 from plainsvm.validation.oracle.precision import Precision, errors
 from plainsvm.validation.oracle.probabilities import expected_losses
@@ -16,9 +17,14 @@ from plainsvm.validation.oracle.transform import in_range, scaled
 
 __all__ = [
     "MAX_ROWS",
+    "PARTS",
     "Answer",
     "Correction",
+    "Limit",
+    "Part",
     "Precision",
+    "Signals",
+    "aligned",
     "answer",
     "answer_run",
     "corrected",
@@ -26,11 +32,14 @@ __all__ = [
     "depth",
     "errors",
     "expected_losses",
+    "fitted_parts",
     "in_range",
     "leads",
-    "risk_parts",
+    "limits",
+    "positions",
     "scaled",
     "scores",
     "settled_by_scores",
+    "signals",
     "verdict",
 ]

@@ -1,101 +1,105 @@
-"""What the code for whole runs shares: limiting a value, and turning a sum over rows into a mean."""
+"""The arithmetic that the code for whole runs shares. In `fixed`, its numbers have UNIT_BITS and 64 bits."""
 
-from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant
-from plainsvm.codegen.ir.contracts import RESULT
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    Equivalence,
-    Expr,
-    Function,
-    Type,
-    Variable,
-    minimum,
-)
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
+from plainsvm.codegen.ir.contracts import RESULT, Contract
+from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Type, Variable, absolute, minimum, select
 from plainsvm.codegen.numerics.elementary import RECIPROCAL_BITS, UNIT_BITS, reciprocal, wide_reciprocal
+from plainsvm.model import Floats
 from plainsvm.prediction.alignment import MAX_ROWS
 
-FRACTION_BITS = 31
-"""Of a mean, which is scaled to lie between 0 and 1."""
-
 ROW_LIMIT = Const(MAX_ROWS, Type.U32, "MAX_ROWS")
+_LEAST_DIVISOR, _MOST_QUOTIENT = 1 / 256, 512
 
 
-def min_function(builder: ProgramBuilder) -> Function:
-    a, b = Variable("a", builder.arithmetic.wide), Variable("b", builder.arithmetic.wide)
-    return builder.define("min", (a, b), Body(), minimum(a, b), doc="The lesser of two numbers that have one format.")
+@dataclass(frozen=True)
+class Numbers:
+    builder: ProgramBuilder
 
+    @property
+    def wide(self) -> Type:
+        return self.builder.arithmetic.wide
 
-def clamp(builder: ProgramBuilder) -> Function:
-    value, low, high = (Variable(name, builder.arithmetic.wide) for name in ("value", "low", "high"))
-    result = 0 - min_function(builder)(0 - min_function(builder)(value, high), 0 - low)
-    doc = "The nearest number from low to high, all three in one format."
-    return builder.define("clamp", (value, low, high), Body(), result, doc=doc, formula="max(min(value, high), low)")
+    @property
+    def one(self) -> Expr:
+        return self.builder.one(UNIT_BITS, self.wide)
 
+    def constant(self, name: str, doc: str, value: float) -> Const:
+        return self.builder.constant(name, doc, value, UNIT_BITS, self.wide)
 
-def add_deviation(builder: ProgramBuilder, body: Body, gap: Expr, clip_limit: Expr, above: Expr, below: Expr) -> None:
-    """Add the size of a gap, up to `clip_limit`, to the sum for its side."""
-    gap, wide = body.let("gap", gap), builder.arithmetic.wide
-    with body.when((gap < 0).equivalent("at the tie, either side adds 0 to its sum")):
-        body.add(below, min_function(builder)(builder.converted(body, "size", 0 - gap, wide), clip_limit.to(wide)))
-    with body.otherwise():
-        body.add(above, min_function(builder)(gap.to(wide), clip_limit.to(wide)))
+    def table(self, name: str, doc: str, values: Floats, bits: int = UNIT_BITS) -> ConstTable:
+        """`doc` has no full stop, since the format may follow it."""
+        doc += f", times 2^{bits}." if self.builder.arithmetic.fixed else "."
+        return table(name, doc, self.builder.arithmetic.round(values, bits))
 
+    def contract(self, *names: str) -> Contract:
+        return dict.fromkeys(names, self.builder.quantity(UNIT_BITS))
 
-def mean(builder: ProgramBuilder) -> Function:
-    """total / count, where total has FRACTION_BITS and the quotient is at most 1."""
-    arithmetic, body = builder.arithmetic, Body()
-    total, count = Variable("total", arithmetic.wide), Variable("count", Type.U32)
-    doc = f"A mean from 0 to 1, for count >= 1 and 0 <= total <= count{builder.times_power(-FRACTION_BITS)}."
-    contract = dict.fromkeys((total.name, RESULT), builder.quantity(FRACTION_BITS))
-    if not arithmetic.fixed:
-        result = total * wide_reciprocal(builder)(count.to(arithmetic.real))
-        return builder.define("mean", (total, count), body, result, doc=doc, formula="total / count", contract=contract)
+    def of_count(self, rows: Expr) -> Expr:
+        """A number of rows in this format."""
+        return rows.to(self.wide) * self.one if self.builder.arithmetic.fixed else rows.to(self.wide)
 
-    top = constant("MEAN_TOP_BIT", "mean doubles a count until this bit is its highest.", 30, Type.U32)
-    least = constant("MEAN_LIFTED", "2^MEAN_TOP_BIT.", 1 << int(top.value), Type.U32)
-    doc_shift = f"Leaves the doubled count {UNIT_BITS} bits below its highest."
-    shift = constant("MEAN_SHIFT", doc_shift, top.value - UNIT_BITS, Type.U32)
-    doublings = constant("MEAN_DOUBLINGS", "They bring a count of 1 to MEAN_LIFTED.", top.value, Type.INDEX)
-    two = builder.constant(
-        "MEAN_CEILING", "2, which a total does not reach once it is scaled", 2, FRACTION_BITS, Type.I64
-    )
-    enough = Equivalence("those doublings bring any count to the limit, so the added round does nothing")
-    lifted, surplus = body.variable("lifted", Type.U32, count), body.variable("surplus", Type.U32, top)
-    with body.loop("step", doublings, equivalence=enough), body.when(lifted < least):
-        body.set(lifted, lifted * 2)
-        body.set(surplus, surplus - 1)
-    divisor = body.let("divisor", lifted >> shift)
-    inverse = body.let("inverse", reciprocal(builder, 2)[0](divisor.to(Type.I32)))
-    scaled = min_function(builder)(body.let("scaled", total.to(Type.U64) >> surplus).to(Type.I64), two)
-    quotient = builder.product(body, "quotient", scaled, inverse, RECIPROCAL_BITS, Type.I64)
-    result = min_function(builder)(quotient, builder.one(FRACTION_BITS, Type.I64))
-    return builder.define("mean", (total, count), body, result, doc=doc, formula="total / count", contract=contract)
+    def times(self, left: Expr, right: Expr, bits: int = UNIT_BITS) -> Expr:
+        """`right` has so many fraction bits."""
+        return self.builder.rescaled(Body(), "", left.to(self.wide) * right.to(self.wide), bits, self.wide)
 
+    def least(self, a: Expr, b: Expr) -> Expr:
+        first, second = Variable("a", self.wide), Variable("b", self.wide)
+        doc = "The lesser of two numbers that have one format."
+        return self.builder.define("min", (first, second), Body(), minimum(first, second), doc=doc)(a, b)
 
-class GroupMeans:
-    """Means over one group's rows, damped by a share of all rows so that a rare group reads as usual."""
+    def clamp(self, value: Expr, low: Expr, high: Expr) -> Expr:
+        given = tuple(Variable(name, self.wide) for name in ("value", "low", "high"))
+        result = 0 - self.least(0 - self.least(given[0], given[2]), 0 - given[1])
+        doc, formula = "The nearest number from low to high, all three in one format.", "max(min(value, high), low)"
+        return self.builder.define("clamp", given, Body(), result, doc=doc, formula=formula)(value, low, high)
 
-    def __init__(
-        self, builder: ProgramBuilder, body: Body, group: str, count: Expr, n_rows: Expr, damping: float
-    ) -> None:
-        parts, wide = round(1 / damping), builder.arithmetic.wide
-        name, doc = (
-            f"DAMPING_OF_{group}",
-            f"A mean over the rows of one {group} is divided by their count + all rows / this",
+    def within(self, value: Expr, what: str, doc: str, ends: tuple[float, float], bits: int = UNIT_BITS) -> Expr:
+        """The value clamped to MIN_<what> and MAX_<what>. `doc` follows "The least" and "The greatest"."""
+        low, high = (
+            self.builder.constant(f"{side}_{what}", f"The {word} {doc}", end, bits, self.wide)
+            for side, word, end in zip(("MIN", "MAX"), ("least", "greatest"), ends, strict=True)
         )
-        self._mean, self._parts = (
-            mean(builder),
-            builder.constant(f"{name}_WIDE", f"{name.upper()} in the type of the sums", parts, kind=wide),
-        )
-        self._each_row = self._parts
+        return self.clamp(value, low, high)
+
+    def divide(self, total: Expr, whole: Expr) -> Expr:
+        builder, body = self.builder, Body()
+        parameters = Variable("total", self.wide), Variable("whole", self.wide)
+        lift = builder.constant("DIVISOR_LIFT", "Lifts the least divisor to 1", 1 / _LEAST_DIVISOR, kind=self.wide)
         if builder.arithmetic.fixed:
-            self._each_row = builder.constant(f"{name}_Q{FRACTION_BITS}", name.upper(), parts, FRACTION_BITS, wide)
-        self._divisor = body.let("divisor", count * constant(name, f"{doc}.", parts, Type.U32) + n_rows)
-        self.presence = body.let("presence", self.of_count(count))
+            result = self._integer_quotient(body, *parameters, lift)
+        else:
+            result = parameters[0] * (wide_reciprocal(builder)(parameters[1] * lift) * lift)
+        return builder.define(
+            "divide",
+            parameters,
+            body,
+            result,
+            doc=f"For whole >= 1/{1 / _LEAST_DIVISOR:g} and a quotient within {_MOST_QUOTIENT}, by a reciprocal.",
+            formula="total / whole",
+            contract=self.contract("total", "whole", RESULT),
+        )(total, whole)
 
-    def of_sum(self, total: Expr, scale: Expr) -> Expr:
-        """`scale` brings the greatest term of the sum to at most 1."""
-        return self._mean(total * scale * self._parts, self._divisor)
-
-    def of_count(self, count: Expr) -> Expr:
-        return self._mean(count.to(self._each_row.type) * self._each_row, self._divisor)
+    def _integer_quotient(self, body: Body, total: Variable, whole: Variable, lift: Expr) -> Expr:
+        """Both are lifted, and then shifted down together until the divisor lies between 1 and 2."""
+        builder, zero = self.builder, Const(0, self.wide)
+        magnitude = body.let("magnitude", 0 - self.least(0 - absolute(total), zero))
+        positive = body.let("positive", 0 - self.least(0 - whole, zero))
+        size = body.variable("size", Type.U64, body.let("lifted_size", magnitude * lift).to(Type.U64))
+        divisor = body.variable("divisor", Type.U64, body.let("lifted_whole", positive * lift).to(Type.U64))
+        strides = table("strides", "The shifts that bring any divisor below 2.", 2 ** np.arange(4, -1, -1))
+        one = constant("UNSIGNED_ONE", f"1, times 2^{UNIT_BITS}.", 1 << UNIT_BITS, Type.U64)
+        with body.loop("n", count("N_STRIDES", "The entries of strides.", len(strides.values))) as n:
+            stride = body.let("stride", strides[n].to(Type.U32))
+            with body.when((divisor >> stride) >= one):
+                body.set(divisor, divisor >> stride)
+                body.set(size, size >> stride)
+        # Neither limit is reached. They show a range analysis that the product fits.
+        most = self.constant("MAX_DIVIDEND", "No dividend is larger once it is shifted", 2 * _MOST_QUOTIENT)
+        scaled = self.clamp(divisor.to(self.wide), self.one, self.constant("WIDE_TWO", "2 in 64 bits", 2))
+        inverse = body.let("inverse", reciprocal(builder, 2)[0](scaled.to(Type.I32)))
+        quotient = body.let("quotient", self.times(self.least(size.to(self.wide), most), inverse, RECIPROCAL_BITS))
+        return select((total < 0).equivalent("at the tie the quotient is 0"), 0 - quotient, quotient)

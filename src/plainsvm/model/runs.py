@@ -21,6 +21,9 @@ class Verdict(IntEnum):
     INSIDE_MARGIN = 6
     DISPLACED_CENTRES = 7
     WIDE_SPREAD = 8
+    SHIFTED_CHANNEL = 9
+    UNUSUAL_SPREAD = 10
+    UNUSUAL_SHARE = 11
 
 
 class AlignmentPass(Value):
@@ -32,10 +35,36 @@ class AlignmentPass(Value):
 
     gain: Matrix
     offset: Matrix
+    softness: float = Field(default=0.0, ge=0)
+    """A row is shared among the anchors as exp(-distance² / (2 * softness)). At 0 it belongs to the nearest."""
+
+
+class Mixture(Value):
+    """A Gaussian part for each anchor. The parts are fitted to each run, and draw its rows towards their anchors."""
+
+    axes: Matrix
+    """(dimensions, features): the parts lie in v = axes @ u, where u is a row in the alignment's unit."""
+    shares: Vector
+    centres: Matrix
+    """(parts, dimensions)"""
+    covariances: Matrix
+    """(parts, dimensions²), each row after row."""
+    rounds: int = Field(ge=1, le=100)
+    """Of expectation and maximisation, each a pass over the run."""
+    pull: float = Field(gt=0, lt=1)
+    """The share of the way to its anchors that a row is moved."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        n_parts, n_dimensions = len(self.shares), len(self.axes)
+        require(n_dimensions > 0 and self.centres.shape == (n_parts, n_dimensions), "each part needs a centre")
+        require(self.covariances.shape == (n_parts, n_dimensions**2), "each part needs a covariance")
+        require(((self.shares > 0) & (self.shares <= 1)).all(), "a part's share must be above 0 and at most 1")
+        return self
 
 
 class Alignment(Value):
-    """Estimates a run's gain and offset from how its rows lie around fixed anchors. It does not use the classifier."""
+    """Estimates a run's gain, offset and shape from how its rows lie around anchors, without the classifier."""
 
     origins: Vector
     scales: Vector
@@ -44,6 +73,12 @@ class Alignment(Value):
     steps: tuple[AlignmentPass, ...] = Field(min_length=1)
     min_rows: int = Field(ge=1)
     """A run of fewer valid rows cannot be aligned, and its rows get no class."""
+    mixture: Mixture | None = None
+
+    @property
+    def n_passes(self) -> int:
+        """Over a run, before its first row can be classified."""
+        return len(self.steps) + (self.mixture.rounds if self.mixture else 0)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -54,11 +89,16 @@ class Alignment(Value):
         shapes = {(n_features, 1 + kinds * n_anchors) for kinds in (2, 3)}
         for step in self.steps:
             require(step.gain.shape == step.offset.shape in shapes, "a step needs a weight for each signal")
+        softness = [step.softness for step in self.steps]
+        require(max(softness) == 0 or min(softness) >= 1 / 16, "the softness must be 0 in all steps, or 1/16 or more")
+        if self.mixture:
+            shape = (len(self.mixture.shares), self.mixture.axes.shape[1])
+            require(shape == self.anchors.shape, "the mixture needs a part for each anchor, and each feature")
         return self
 
 
 class Alarm(Value):
-    """Weighs how the rows of each predicted class differ from the usual. No weight belongs to a class's share."""
+    """Limits each channel and each class's share, and weighs how the rows of each class differ from the usual."""
 
     min_rows: int = Field(ge=1)
     max_rejected: float = Field(ge=0, le=1)
@@ -77,6 +117,10 @@ class Alarm(Value):
     spread_weights: Vector
     correction_limits: Matrix | None = None
     """(features, 2): the largest |gain - 1| and |offset|, in the alignment's unit."""
+    channel_limits: Matrix | None = None
+    """(features, 3): the largest shift, and the least and the largest spread, as a mean deviation of all classes."""
+    share_limits: Matrix | None = None
+    """(classes, 2): the least and the largest share of the rows that have a class."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -86,4 +130,10 @@ class Alarm(Value):
         require(self.scales.shape == self.shift_weights.shape == self.centres.shape, "the alarm's tables differ")
         limits = self.correction_limits
         require(limits is None or limits.shape == (n_features, 2), "each feature needs two correction limits")
+        require(limits is None or (limits >= 0).all(), "a correction limit cannot be negative")
+        for ends, shape in ((self.channel_limits, (n_features, 3)), (self.share_limits, (n_classes, 2))):
+            if ends is not None:
+                require(ends.shape == shape, "each feature needs three limits, and each class two")
+                require(((ends >= 0) & (ends <= 4)).all(), "a limit of a channel or a share must be from 0 to 4")
+                require((ends[:, -2] <= ends[:, -1]).all(), "a lower limit is above its upper one")
         return self

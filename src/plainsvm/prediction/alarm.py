@@ -1,30 +1,64 @@
 """The verdict on one run, in float64. The generated code follows these functions."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from plainsvm.model import Alarm, Floats, Ints, Model, Verdict
-from plainsvm.prediction.alignment import MAX_DEVIATION, MAX_ROWS, Correction, correction_size, group_sums
+from plainsvm.prediction.alignment import MAX_DEVIATION, MAX_ROWS
 from plainsvm.prediction.heads import lead_of
 from plainsvm.prediction.rows import MOST_SCORES_KEPT, Prediction, predict_rows
 
 CLASS_DAMPING = 1 / 16
 """A class's sums are divided by its rows plus this share of all rows, so a rare or absent class reads as usual."""
-
-REASONS = {
-    Verdict.RELIABLE: "no signal is unusual",
-    Verdict.NO_VERDICT: "the model has no alarm",
-    Verdict.TOO_FEW_ROWS: "too few rows",
-    Verdict.TOO_MANY_ROWS: f"more than {MAX_ROWS:,} rows",
-    Verdict.CORRECTION_TOO_LARGE: "the correction is beyond its limit",
-    Verdict.REJECTED_ROWS: "too many rows have no class",
-    Verdict.INSIDE_MARGIN: "too many rows lie inside the margin",
-    Verdict.DISPLACED_CENTRES: "the class centres are displaced",
-    Verdict.WIDE_SPREAD: "the classes are spread too widely",
-}
+SPARE_ROWS = (1, 3)
+"""A class may have so many rows fewer, and more, than its limits allow, so that chance rings in no short run."""
+RISK_PARTS = (Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
 
 
-def exceeds_limits(alarm: Alarm, size: Floats) -> bool:
-    return alarm.correction_limits is not None and bool((size > alarm.correction_limits).any())
+@dataclass(frozen=True)
+class Finding:
+    """A verdict, and what caused it. The generated code has the same numbers in its record of a run."""
+
+    verdict: Verdict
+    subject: int = -1
+    """The position of the feature or the class, where the verdict is about one."""
+    value: float = 0.0
+    limit: float = 0.0
+    about_offset: bool = False
+    """Whether it is the offset of a correction that is too large, and not the gain."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """What the alarm knows of a run: sums over the rows of each class."""
+
+    n_rows: int
+    counts: Ints
+    inside: Ints
+    """The rows inside the margin."""
+    deviations: Floats
+    sizes: Floats
+    """(classes, features): the sum of the deviations, and that of their absolute values."""
+
+    @property
+    def classified(self) -> int:
+        """At least 1, since it divides."""
+        return max(int(self.counts.sum()), 1)
+
+    @property
+    def channels(self) -> Floats:
+        """(features, 2): each feature's shift and spread."""
+        return np.column_stack([sums.sum(axis=0) / self.classified for sums in (np.abs(self.deviations), self.sizes)])
+
+    def signals(self, alarm: Alarm) -> tuple[Floats, Floats, Floats]:
+        """For each class: the excess share inside the margin, each feature's shift, and the excess spread."""
+        reciprocals = 1 / (self.counts + CLASS_DAMPING * self.n_rows)
+        return (
+            (self.inside - self.counts * alarm.usual_inside) * reciprocals,
+            np.abs(self.deviations) * reciprocals[:, None],
+            (self.sizes.sum(axis=1) - self.counts * alarm.usual_spread) * reciprocals,
+        )
 
 
 def leads(model: Model, prediction: Prediction) -> Floats:
@@ -40,43 +74,70 @@ def all_leads(model: Model, x: Floats, prediction: Prediction) -> Floats:
     return np.concatenate([leads(model, block) for block in blocks])  # all scores at once would not fit in memory
 
 
-def alarm_signals(alarm: Alarm, x: Floats, class_index: Ints, lead: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each class: the excess share inside the margin, the size of each feature's shift, and the excess spread."""
-    n_rows, n_classes = len(x), len(alarm.centres)
-    kept = class_index >= 0
+def tally(alarm: Alarm, x: Floats, class_index: Ints, lead: Floats) -> Tally:
+    """Of one run's aligned rows."""
+    n_rows, n_classes, kept = len(x), len(alarm.centres), class_index >= 0
     x, class_index, lead = x[kept], class_index[kept], lead[kept]
     deviations = np.clip((x - alarm.centres[class_index]) * alarm.scales[class_index], -MAX_DEVIATION, MAX_DEVIATION)
-    counts = np.bincount(class_index, minlength=n_classes)
-    inside = np.bincount(class_index, lead < alarm.margin, n_classes)
-    spread = np.bincount(class_index, np.abs(deviations).sum(axis=1), n_classes)
-    reciprocals = 1 / (counts + CLASS_DAMPING * n_rows)
-    return (
-        (inside - counts * alarm.usual_inside) * reciprocals,
-        np.abs(group_sums(class_index, deviations, n_classes)) * reciprocals[:, None],
-        (spread - counts * alarm.usual_spread) * reciprocals,
+
+    def sums(values: Floats) -> Floats:
+        return np.array([np.bincount(class_index, column, n_classes) for column in values.T], dtype=np.float64).T
+
+    counts, inside = (
+        np.bincount(rows, minlength=n_classes) for rows in (class_index, class_index[lead < alarm.margin])
     )
+    return Tally(n_rows, counts, inside, sums(deviations), sums(np.abs(deviations)))
 
 
-def judge(
-    model: Model, x: Floats, class_index: Ints, lead: Floats, correction: Correction | None
-) -> tuple[Verdict, float | None]:
-    """The verdict on one run's corrected rows and, if it came to weighing the signals, the risk."""
-    alarm, n_rows = model.alarm, len(x)
-    if n_rows > MAX_ROWS:
-        return Verdict.TOO_MANY_ROWS, None
-    if not alarm:
-        return Verdict.NO_VERDICT, None
-    if n_rows < alarm.min_rows:
-        return Verdict.TOO_FEW_ROWS, None
-    if model.alignment and correction and exceeds_limits(alarm, correction_size(model.alignment, correction)):
-        return Verdict.CORRECTION_TOO_LARGE, None
-    if np.count_nonzero(class_index < 0) > alarm.max_rejected * n_rows:
-        return Verdict.REJECTED_ROWS, None
-    inside, shift, spread = alarm_signals(alarm, x, class_index, lead)
-    parts = {
-        Verdict.INSIDE_MARGIN: float(alarm.inside_weights @ inside),
-        Verdict.DISPLACED_CENTRES: float((alarm.shift_weights * shift).sum()),
-        Verdict.WIDE_SPREAD: float(alarm.spread_weights @ spread),
-    }
-    risk = sum(parts.values())
-    return (max(parts, key=parts.__getitem__) if risk > 1 else Verdict.RELIABLE), risk
+def judge(alarm: Alarm, sums: Tally, correction: Floats | None) -> tuple[Finding, float | None]:
+    """The first reason that applies and, if it came to weighing the signals, the risk.
+
+    `correction` is what `correction_size` gives.
+    """
+    if sums.n_rows > MAX_ROWS:
+        return Finding(Verdict.TOO_MANY_ROWS, -1, MAX_ROWS + 1, MAX_ROWS), None  # the counters stop there
+    if sums.n_rows < alarm.min_rows:
+        return Finding(Verdict.TOO_FEW_ROWS, -1, sums.n_rows, alarm.min_rows), None
+    if correction is not None and alarm.correction_limits is not None:
+        neutral, most = np.array([1.0, 0.0]), alarm.correction_limits
+        if worst := _worst(neutral + correction, neutral - most, neutral + most):
+            j, column, value, limit = worst
+            return Finding(Verdict.CORRECTION_TOO_LARGE, j, value, limit, bool(column)), None
+    if (rejected := sums.n_rows - int(sums.counts.sum())) > alarm.max_rejected * sums.n_rows:
+        return Finding(Verdict.REJECTED_ROWS, -1, rejected, alarm.max_rejected * sums.n_rows), None
+
+    inside, shift, spread = sums.signals(alarm)
+    parts = [alarm.inside_weights * inside, (alarm.shift_weights * shift).sum(axis=0), alarm.spread_weights * spread]
+    totals = [float(part.sum()) for part in parts]
+    risk, largest = sum(totals), int(np.argmax(totals))
+    if finding := _channel_finding(alarm, sums) or _share_finding(alarm, sums):
+        return finding, risk
+    if risk > 1:
+        return Finding(RISK_PARTS[largest], int(parts[largest].argmax()), risk, 1.0), risk
+    return Finding(Verdict.RELIABLE), risk
+
+
+def _channel_finding(alarm: Alarm, sums: Tally) -> Finding | None:
+    limits = alarm.channel_limits
+    if limits is None or not (worst := _worst(sums.channels, limits[:, :2] * [0, 1], limits[:, ::2])):
+        return None
+    j, column, value, limit = worst
+    return Finding(Verdict.UNUSUAL_SPREAD if column else Verdict.SHIFTED_CHANNEL, j, value, limit)
+
+
+def _share_finding(alarm: Alarm, sums: Tally) -> Finding | None:
+    if alarm.share_limits is None:
+        return None
+    low, high = np.hsplit(alarm.share_limits + np.multiply(SPARE_ROWS, [-1, 1]) / sums.classified, 2)
+    if not (worst := _worst(sums.counts[:, None] / sums.classified, low, high)):
+        return None
+    k, _, value, limit = worst
+    return Finding(Verdict.UNUSUAL_SHARE, k, value, limit)
+
+
+def _worst(values: Floats, low: Floats, high: Floats) -> tuple[int, int, float, float] | None:
+    """The row, the column, the value and the limit of the entry that is furthest beyond a limit, if any is."""
+    limits = np.clip(values, low, high)
+    row, column = divmod(int(np.abs(values - limits).argmax()), values.shape[1])
+    value, limit = float(values[row, column]), float(limits[row, column])
+    return (row, column, value, limit) if value != limit else None

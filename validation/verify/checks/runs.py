@@ -24,7 +24,8 @@ from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.harness.synthetic_runs import longest_run
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks.rows import compare_with_oracle
-from plainsvm.validation.verify.checks.run_stages import alarm_fault, alignment_fault, classified_rows, count_fault
+from plainsvm.validation.verify.checks.run_stages import alignment_fault, classified_rows, count_fault
+from plainsvm.validation.verify.checks.run_verdict import alarm_fault
 from plainsvm.validation.verify.test_plan import Plan
 
 Answered = tuple[Run, NDArray[np.void], np.void]
@@ -74,7 +75,7 @@ def _row_fault(module: Module, runs: list[Answered]) -> str | None:
     if not runs:
         return None
     replies = np.concatenate([rows for _, rows, _ in runs])
-    x = np.concatenate([classified_rows(module.program, *answered) for answered in runs])
+    x = np.concatenate([classified_rows(module.program, run, rows) for run, rows, _ in runs])
     if aligns := bool(module.program.model.alignment):
         corrected = ~np.isin(replies["status"], (Status.INVALID_INPUT, Status.NOT_ALIGNED))
         replies, x = replies[corrected], x[corrected]
