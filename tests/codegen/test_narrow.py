@@ -40,6 +40,7 @@ def varied(seed):
     if projection and n_features > 2 and rng.random() < 0.5:
         unused = Projection(matrix=projection.matrix * (np.arange(n_features) % 3 != 1), offset=projection.offset)
         model = model.with_transform(projection=unused)
+    model = model.replace(expansions=(model.expansions[0].replace(looped=seed % 5 < 2),))
     rows = narrow_rows(seed, n_features)
     if seed % 3 == 1:
         return clipped(model, seed, from_zero=seed % 2), rows * units_for(seed, n_features)

@@ -1,7 +1,8 @@
 """The best small model within so many bytes of flash and so many instructions, measured on real code."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from plainsvm.trainer.compaction.size_search import ALL_ROWS, Job, SizeSearch, T
 from plainsvm.trainer.compaction.students.learning import guess_for, prune
 from plainsvm.trainer.compaction.students.student import Shape, Student
 
+MOST_CHOICES = 3
+TYPICAL_SPAN = 4.0
+"""Of learned centres, in the distance at which a kernel is 1/e."""
 TYPICAL_CODE = Cost(flash=500, instructions=100)
 """About what a model costs before its tables. It only sets where the search starts."""
 
@@ -52,53 +56,82 @@ def for_chip(job: Job, budget: Cost, cost_of: CostOf, allowed_loss: float) -> bu
 
 def _attempt(job: Job, plan: HoldoutPlan, budget: Cost, cost_of: CostOf) -> _Attempt:
     """Chooses the shape, and tries it with the most centres that fit."""
-    shape, most = plain_shape(job), budgets.most_centres(job)
-    numbers = _numbers_within(budget, shape)
-    search = SizeSearch(job, plan, numbers)
-    n_features, n_classes = search.n_features, search.n_classes
-    shape = replace(with_projection(shape, n_features, numbers), dedicated=n_classes > 5 and shape.kind == "rbf")
-
-    def affordable(shape: Shape) -> int:
-        each = shape.numbers(2, n_features, n_classes) - shape.numbers(1, n_features, n_classes)
-        return min(max(int(0.7 * numbers / (each + 3)), 2), most)
-
-    count = 2 * n_classes
-    while 2 * count <= affordable(shape):  # shapes are compared at a size that is worth having
+    shape = plain_shape(job)
+    search = SizeSearch(job, plan, numbers := _numbers_within(budget, shape))
+    shape = with_projection(shape, search.n_features, numbers)
+    shape = replace(shape, dedicated=search.n_classes > 5 and shape.kind == "rbf")
+    sizer, count = _Sizer(search, cost_of, budget, budgets.most_centres(job)), 2 * search.n_classes
+    while 2 * count <= sizer.guess(shape):  # shapes are compared at a size that is worth having
         if search.examples(shape).regret(enough := search.pilot(shape, count)) < NO_REGRET:
-            budget = Cost(*map(min, budget, cost_of(search.as_model(enough))))
-            numbers = min(numbers, _numbers_within(budget, shape))
+            sizer = replace(sizer, budget=Cost(*map(min, budget, cost_of(search.as_model(enough)))))
         count *= 3
 
-    def rough_capacity(shape: Shape) -> Capacity:
-        def untrained_cost(count: int) -> Cost:
-            return cost_of(search.as_model(_untrained(search, shape, count)))
+    for _ in range(MOST_CHOICES):  # untrained numbers can misjudge a shape, which then competes again
+        best = choose_shape(search, shape, sizer.estimated, by_cost=True)
+        shape, count = best.shape, sizer.measured(best.student).centres
+        if count >= 0.8 * best.capacity.centres:
+            break
+    cost = sizer.cost_at(best.student, count or 1)
+    return _Attempt(search, search.try_size(shape, count) if count else None, cost)
 
-        return capacity(untrained_cost, budget, affordable(shape), most, exact=False)
 
-    best = choose_shape(search, shape, rough_capacity, by_cost=True)
+@dataclass(frozen=True, eq=False)
+class _Sizer:
+    """How many centres of each shape fit."""
 
-    def cost_at(count: int) -> Cost:
-        picked = np.linspace(0, len(best.student), count, endpoint=False).astype(np.int64)
-        return cost_of(search.as_model(best.student.take(picked)))
+    search: SizeSearch
+    cost_of: CostOf
+    budget: Cost
+    most: int
+    known: dict[Shape, Capacity] = field(default_factory=dict)
 
-    if not (count := capacity(cost_at, budget, best.capacity.centres, most, exact=True).centres):
-        return _Attempt(search, None, cost_at(1))
-    return _Attempt(search, search.try_size(best.shape, count), cost_at(count))
+    def _numbers_each(self, shape: Shape) -> int:
+        dimensions = self.search.n_features, self.search.n_classes
+        return shape.numbers(2, *dimensions) - shape.numbers(1, *dimensions)
+
+    def guess(self, shape: Shape) -> int:
+        return min(max(int(0.7 * _numbers_within(self.budget, shape) / (self._numbers_each(shape) + 3)), 2), self.most)
+
+    def cost_at(self, student: Student, count: int) -> Cost:
+        """With some of its centres left out, or repeated."""
+        picked = np.linspace(0, len(student), count, endpoint=False).astype(np.int64)
+        return self.cost_of(self.search.as_model(student.take(picked)))
+
+    def _capacity(self, student: Student, exact: bool) -> Capacity:
+        each = self._numbers_each(student.shape) * _bytes_a_number(student.shape) + 1
+        found = capacity(partial(self.cost_at, student), self.budget, len(student), self.most, each, exact)
+        self.known[student.shape] = found
+        return found
+
+    def estimated(self, shape: Shape) -> Capacity:
+        return self.known.get(shape) or self._capacity(_untrained(self.search, shape, self.guess(shape)), exact=False)
+
+    def measured(self, student: Student) -> Capacity:
+        return self._capacity(student, exact=True)
+
+
+def _bytes_a_number(shape: Shape) -> int:
+    return 1 if shape.narrow else 4
 
 
 def _numbers_within(budget: Cost, shape: Shape) -> float:
     """A number takes a byte or four, and about five instructions."""
-    by_flash = (budget.flash - TYPICAL_CODE.flash) / (1 if shape.narrow else 4)
+    by_flash = (budget.flash - TYPICAL_CODE.flash) / _bytes_a_number(shape)
     return max(min(by_flash, (budget.instructions - TYPICAL_CODE.instructions) / 5), 20)
 
 
 def _untrained(search: SizeSearch, shape: Shape, count: int) -> Student:
-    """With numbers as varied as learned ones, since code for zeros and ones is smaller."""
-    rng = np.random.default_rng(0)
-    guess = guess_for(search.examples(shape), shape, count, rng)
+    """With numbers as varied and as large as learned ones usually are, since the code's size depends on both."""
+    rng, examples = np.random.default_rng(0), search.examples(shape)
+    guess, given = guess_for(examples, shape, count, rng), examples.normalisation
     values = rng.normal(0, 5, guess.coefficients.shape) * (guess.coefficients != 0 if shape.dedicated else 1)
-    rotation = guess.rotation + rng.normal(0, 0.3 / math.sqrt(search.n_features), guess.rotation.shape)
-    return replace(guess, coefficients=values, rotation=rotation, intercepts=rng.normal(size=search.n_classes))
+    rotation = rng.normal(size=guess.rotation.shape)
+    if given.counts is not None and not shape.clipped:  # each feature gets weights of one size for a count
+        per_count = given.scaling.scales * given.counts[given.kept]
+        rotation /= np.where(per_count, per_count, 1.0)
+    student = replace(guess, coefficients=values, rotation=rotation, intercepts=rng.normal(size=search.n_classes))
+    span = np.ptp(student.mapped(student.centres), axis=0).max() or 1.0
+    return replace(student, log_scales=student.log_scales + np.log(TYPICAL_SPAN / span))
 
 
 def _without_waste(search: SizeSearch, largest: Trial, allowed_loss: float) -> Trial:

@@ -29,8 +29,11 @@ class Capacity(NamedTuple):
     """That of the smallest model that was measured."""
 
 
-def capacity(cost_at: Callable[[int], Cost], budget: Cost, guess: int, most: int, exact: bool) -> Capacity:
-    """Measures code of a few sizes. An `exact` count was seen to fit, and is within 1% of the greatest that does."""
+def capacity(cost_at: Callable[[int], Cost], budget: Cost, guess: int, most: int, each: float, exact: bool) -> Capacity:
+    """Measures code of a few sizes. A centre takes about `each` bytes.
+
+    An `exact` count was seen to fit, and is within 1% of the greatest that does.
+    """
     costs: dict[int, Cost] = {}
     fits, too_many, count = 0, most + 1, min(max(guess, 3), most)
     while too_many - fits > max(1, fits // 100):
@@ -42,27 +45,21 @@ def capacity(cost_at: Callable[[int], Cost], budget: Cost, guess: int, most: int
             too_many, count = count, (fits + count) // 2
             continue
         fits, too_many = (count, too_many) if costs[count].load(budget) <= 1 else (fits, count)
-        step = max(1, fits // 100)
-        count = min(max(_estimate(costs, budget), fits + step * exact), too_many - 1)
-        if not exact and len(costs) >= 2 and (count in costs or len(costs) == 3 or _is_near(count, costs)):
-            fits = count
+        estimate = min(max(_estimate(costs, budget, each), fits), too_many - 1)
+        if not exact and (abs(estimate - count) <= count / 6 or len(costs) == 3 or (not estimate and len(costs) == 2)):
+            fits = estimate
             break
-        count = max(count, fits + 1, min(3, too_many - 1))  # compilers treat a loop of one or two rounds differently
+        # Compilers treat a loop of one or two rounds differently, so those come last.
+        count = min(max(estimate, fits + max(1, fits // 100), 3), too_many - 1)
     return Capacity(fits, costs[min(costs)].load(budget))
 
 
-def _is_near(count: int, costs: dict[int, Cost]) -> bool:
-    return min(costs) / 2 <= count <= 2 * max(costs)
-
-
-def _estimate(costs: dict[int, Cost], budget: Cost) -> int:
-    """Along the line from the size that was measured last to the one farthest from it."""
+def _estimate(costs: dict[int, Cost], budget: Cost, each: float) -> int:
+    """From the size that was measured last. The size of the code itself varies too much to take a slope from it."""
     last, cost = list(costs.items())[-1]
-    if len(costs) == 1:
-        return last * 2 if cost.load(budget) <= 1 else min(last // 2, int(last / cost.load(budget)))
     other = max(costs, key=lambda count: abs(count - last))
-    room = (
-        (limit - used) / max((there - used) / (other - last), 1.0)
-        for used, there, limit in zip(cost, costs[other], budget, strict=True)
-    )
-    return last + math.floor(min(room))
+    instructions_each = cost.instructions / last / 1.5
+    if abs(other - last) > last / 5:
+        instructions_each = max((costs[other].instructions - cost.instructions) / (other - last), 10)
+    room = min((budget.flash - cost.flash) / each, (budget.instructions - cost.instructions) / instructions_each)
+    return last + math.floor(room)

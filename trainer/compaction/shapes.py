@@ -108,6 +108,10 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
     def gaussian(best: Pilot) -> Shape | None:
         return replace(best.shape, kind="rbf", degree=1) if best.shape.kind == "poly" else None
 
+    def looped(best: Pilot) -> Shape | None:
+        pays = by_cost and best.shape.narrow and best.shape.narrowed and best.capacity.centres <= 2 * FEW_CENTRES
+        return replace(best.shape, looped=not best.shape.looped) if pays else None
+
     def clipped(best: Pilot) -> Shape | None:
         return replace(best.shape, clipped=True) if best.shape.narrow and not best.shape.clipped else None
 
@@ -134,7 +138,15 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
             return None
         return replace(best.shape, kept=_most_telling(search, best, n_kept))
 
-    yield from (gaussian, clipped, dedicated, partial(width, direction=-1), partial(width, direction=1), fewer_features)
+    yield from (
+        gaussian,
+        looped,
+        clipped,
+        dedicated,
+        partial(width, direction=-1),
+        partial(width, direction=1),
+        fewer_features,
+    )
     if parent.transform.final_warps:
         yield warped
 

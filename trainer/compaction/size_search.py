@@ -63,6 +63,7 @@ class SizeSearch:
         most = min(300_000, 30_000_000 // (self.n_features + self.n_classes), 3_000_000_000 // parent.n_vectors)
         self.points = int(max(min(POINTS_PER_NUMBER * numbers, most), min(60_000, most)))
         self.trials: dict[tuple[Shape, int], Trial] = {}
+        self._pilots: dict[tuple[Shape, int], Student] = {}
         self._taught: dict[int, DistillationSet] = {}
         self._seen: dict[tuple[int, bool, bool], DistillationSet] = {}
 
@@ -108,9 +109,13 @@ class SizeSearch:
         return bool(n_centres <= FEW_CENTRES and shape.kind == "rbf" and same_metric)
 
     def pilot(self, shape: Shape, n_centres: int) -> Student:
-        if self._prunes(shape, n_centres):
-            return learn_by_pruning(self.examples(shape), shape, n_centres, self.rng(1))
-        return learn(self.examples(shape), shape, n_centres, PILOT_EFFORT, self.rng(1))
+        if (shape, n_centres) not in self._pilots:
+            examples, rng = self.examples(shape), self.rng(1)
+            if self._prunes(shape, n_centres):
+                self._pilots[shape, n_centres] = learn_by_pruning(examples, shape, n_centres, rng)
+            else:
+                self._pilots[shape, n_centres] = learn(examples, shape, n_centres, PILOT_EFFORT, rng)
+        return self._pilots[shape, n_centres]
 
     def try_size(
         self, shape: Shape, n_centres: int, max_loss: float | None = None, pruned: Trial | None = None

@@ -41,6 +41,8 @@ class Grid:
     coefficient_bits: int
     kernel_bits: int
     """KERNEL_BITS, or fewer where a score would not fit 30 bits."""
+    looped: bool
+    """No loop is written out, and distances are sums of squared gaps, which need the least code."""
 
     @property
     def width(self) -> int:
@@ -48,7 +50,7 @@ class Grid:
 
     @property
     def uses_dot_product(self) -> bool:
-        return self.width > MAX_GAP_WIDTH
+        return self.width > MAX_GAP_WIDTH and not self.looped
 
     @property
     def reach(self) -> int:
@@ -91,6 +93,6 @@ def grid_of(model: Model) -> Grid | None:
     coefficients, bits = found
     largest = (np.abs(coefficients).sum(axis=0) + np.ldexp(np.abs(model.intercepts), bits)).max()
     kernel_bits = min(KERNEL_BITS, 30 - math.frexp(largest + 1)[1])
-    grid = Grid(centres.astype(np.int64), halving_bits, coefficients, bits, kernel_bits)
+    grid = Grid(centres.astype(np.int64), halving_bits, coefficients, bits, kernel_bits, expansion.looped)
     usable = kernel_bits >= FEWEST_KERNEL_BITS and grid.position_bits >= FEWEST_POSITION_BITS and bits >= 0
     return grid if usable else None

@@ -11,7 +11,7 @@ from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, table
 from plainsvm.codegen.ir.contracts import RESULT, Quantity
 from plainsvm.codegen.ir.nodes import Const, Expr, Function, Square, Type, Variable, select
 from plainsvm.codegen.numerics.elementary import EXPONENTIAL
-from plainsvm.codegen.stages.narrow.grid import KERNEL_BITS, Grid
+from plainsvm.codegen.stages.narrow.grid import KERNEL_BITS, MAX_GAP_WIDTH, Grid
 from plainsvm.codegen.stages.narrow.position import width_of
 from plainsvm.model import Ints
 
@@ -77,13 +77,12 @@ def _step(builder: ProgramBuilder, grid: Grid) -> Const:
 
 def _by_gaps(builder: ProgramBuilder, grid: Grid, outer: Body, body: Body, u: Variable, centres: Expr) -> _Distance:
     square_bits = grid.halving_bits + 2 * grid.position_bits
-    bits = min(FRACTION_BITS, square_bits - 2)  # four squares then fit 32 bits
+    bits = min(FRACTION_BITS, square_bits - max(grid.width - 1, 1).bit_length())  # the sum then fits 32 bits
     doc = f"A shift by this turns the square of a gap into halvings, times 2^{bits}."
     dropped, step = constant("SQUARE_DROPPED_BITS", doc, square_bits - bits, Type.U32), _step(builder, grid)
-    gap = body.variable("gap", Type.I32, u[0] - centres[_CENTRE][0].to(Type.I32) * step)
-    t = body.variable("t", Type.U32, Square.of(gap) >> dropped)
-    for j in range(1, grid.width):
-        body.set(gap, u[j] - centres[_CENTRE][j].to(Type.I32) * step)
+    t = body.variable("t", Type.U32, 0)
+    for j in body.each("j", width_of(grid), unrolled=1 if grid.looped else MAX_GAP_WIDTH):
+        gap = body.let("gap", u[j] - centres[_CENTRE][j].to(Type.I32) * step)
         body.add(t, Square.of(gap) >> dropped)
     formula = f"sum over j of (u[j] - CENTRE_STEP * centres[i][j])^2{builder.times_power(square_bits - bits)}"
     return _Distance(t, _below_cutoff(builder, t, bits), bits, (u,), (u,), formula)

@@ -1,6 +1,6 @@
 """From the features to a position u among the centres: scaling and projection as one table of whole weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,8 @@ from plainsvm.model.steps import Clip
 
 REGISTER_SUMS = 4
 """So many sums stay in the registers of a small chip, and each feature is then read once."""
+LIST_BYTES = 24
+"""About the code that reads features through a list."""
 MOST_PLACE_BITS, FEWEST_PLACE_BITS = 24, 12
 
 
@@ -96,6 +98,9 @@ def write_position(builder: ProgramBuilder, grid: Grid, weights: Weights, featur
     doc = f"Where each sum starts, times 2^{weights.bits}, counted from the edge of the box."
     bias, in_box = table("position_bias", doc, weights.bias), _write_in_box(builder, grid, weights, features)
     used = np.flatnonzero(weights.matrix.any(axis=0) | (not weights.projects))
+    n_dropped = weights.matrix.shape[1] - len(used)
+    if not weights.intervals and n_dropped * grid.width < min(len(used) + LIST_BYTES, weights.matrix.size / 5):
+        used = np.arange(weights.matrix.shape[1])  # multiplying a few features by 0 costs less than listing the others
     matrix, reads_all = weights.matrix[:, used], len(used) == weights.matrix.shape[1]
     n_used = features.length if reads_all else count("N_USED_FEATURES", "The features that have a weight.", len(used))
     columns = table("used_features", "The features that have a weight.", used)
@@ -112,7 +117,7 @@ def write_position(builder: ProgramBuilder, grid: Grid, weights: Weights, featur
         for j in body.each("j", n_used, unrolled=3):
             body.set(u[j], in_box(bias[j].to(Type.I32) + factors[j].to(Type.I32) * value(j)))
         j_name, terms = "k", "position_weights[k] * {}"
-    elif grid.width <= REGISTER_SUMS:
+    elif grid.width <= REGISTER_SUMS and not grid.looped:
         by_feature = table("position_weights", "For each feature, its weight in each coordinate.", matrix.T)
         sums = [body.variable(f"sum_{k}", Type.I32, bias[k].to(Type.I32)) for k in range(grid.width)]
         for j in body.each("j", n_used, unrolled=2):
@@ -124,13 +129,16 @@ def write_position(builder: ProgramBuilder, grid: Grid, weights: Weights, featur
         j_name, terms = "j", "sum over j of position_weights[j][k] * {}"
     else:
         by_row = table("position_weights", "For each coordinate, the weight of each feature.", matrix)
-        values = x if reads_all and not place else body.array("v", Type.I32, n_used)
-        for j in body.each("j", n_used, unrolled=0) if values is not x else ():
-            body.set(values[j], value(j))
+        read_value: Callable[[Expr], Expr] = value
+        if place or not (reads_all or grid.looped):  # each value is then made once, and kept
+            values = body.array("v", Type.I32, n_used)
+            with body.loop("j", n_used) as each:
+                body.set(values[each], value(each))
+            read_value = values.__getitem__
         with body.loop("k", width_of(grid)) as k:
             total = body.variable("sum", Type.I32, bias[k].to(Type.I32))
-            for j in _in_blocks(body, len(used)):
-                body.add(total, by_row[k][j].to(Type.I32) * values[j])
+            for j in body.each("j", n_used, unrolled=0) if grid.looped else _in_blocks(body, len(used)):
+                body.add(total, by_row[k][j].to(Type.I32) * read_value(j))
             body.set(u[k], in_box(total))
         j_name, terms = "j", "sum over j of position_weights[k][j] * {}"
     read = f"{x.name}[{j_name if reads_all else f'used_features[{j_name}]'}]"

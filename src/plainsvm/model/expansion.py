@@ -21,6 +21,8 @@ class Expansion(Value):
 
     ((2,), (0,)) picks two features; ((0,), (0, 0), (0, 1)) is a feature, its square and an interaction.
     """
+    looped: bool = False
+    """Narrow integer code writes out none of its loops, which takes less flash and more instructions."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

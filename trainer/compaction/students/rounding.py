@@ -73,15 +73,25 @@ def geometry_of(normalisation: Normalisation, student: Student) -> Geometry:
     by_place = student.metric.astype(np.float64) * normalisation.scaling.scales * units
     for halving_bits in range(FINEST, COARSEST - 1, -1):
         exact = by_place * math.sqrt(2**halving_bits / math.log(2))
-        bits = min(math.floor(math.log2((SIGNED_BYTE + 0.49) / max(np.abs(exact).max(), 1e-30))), 20)
-        weights, unknown = np.rint(np.ldexp(exact, bits)), np.empty(0)
+        (weights, bits), unknown = _as_bytes(exact, normalisation.scaling.scales * units), np.empty(0)
         found = Geometry(origins, units, weights, bool(student.rotation.size), bits, halving_bits, unknown, unknown)
         centres = np.rint(found.weighted(found.places(normalisation, student.centres)))
         offset = -centres.min(axis=0)
         centres += offset
-        if centres.max() <= BYTE and np.square(centres - (centres.max() + 1) // 2).sum(axis=1).max() < 2**16:
+        norms = np.square(centres - (centres.max() + 1) // 2).sum(axis=1)
+        if centres.max() <= BYTE and (norms.max() < 2**16 or student.shape.looped):
             break
     return replace(found, offset=offset, centres=centres)
+
+
+def _as_bytes(exact: Floats, scales: Floats) -> tuple[Floats, int]:
+    """With their fraction bits. The large weight of a feature that hardly varies may be cut, for the others' sake."""
+    fewest = min(math.floor(math.log2((SIGNED_BYTE + 0.49) / max(np.abs(exact).max(), 1e-30))), 16)
+    options = [
+        (np.rint(np.ldexp(exact, bits)).clip(-SIGNED_BYTE, SIGNED_BYTE), bits) for bits in range(fewest, fewest + 4)
+    ]
+    spreads = 1 / np.where(scales, scales, np.inf)
+    return min(options, key=lambda option: np.square((np.ldexp(option[0], -option[1]) - exact) * spreads).sum())
 
 
 def on_grid(normalisation: Normalisation, student: Student) -> Student:
@@ -123,5 +133,5 @@ def narrow_coefficients(table: Floats) -> tuple[Floats, float]:
     """Intercepts above coefficients, rounded after a factor near 1 has made the largest coefficient fill its byte."""
     per_unit = SIGNED_BYTE / max(np.abs(table[1:]).max(), 2.0**-10)
     bits = max(round(math.log2(per_unit)), 0)
-    whole = np.vstack([np.rint(table[:1] * per_unit * 256) / 256, np.rint(table[1:] * per_unit)])
+    whole = np.vstack([np.rint(table[:1] * per_unit * 16) / 16, np.rint(table[1:] * per_unit)])
     return np.ldexp(whole, -bits), per_unit / 2**bits

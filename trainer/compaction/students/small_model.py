@@ -40,7 +40,7 @@ def as_model(normalisation: Normalisation, student: Student) -> Model:
         classes=parent.classes,
         transform=transform,
         intercepts=table[0],
-        expansions=(Expansion(kernel=kernel, centres=centres, coefficients=table[1:]),),
+        expansions=(Expansion(kernel=kernel, centres=centres, coefficients=table[1:], looped=shape.looped),),
         head=head,
         novelty=parent.novelty and _moved(parent.novelty, parent.transform, transform),
         label_column=parent.label_column,

@@ -23,6 +23,8 @@ class Shape:
     """Each centre serves one class, and so needs one coefficient."""
     narrow: bool = False
     """The weights, centres and coefficients are whole numbers of a byte, which the narrow integer code takes."""
+    looped: bool = False
+    """Its narrow code writes out no loop, which leaves more flash for centres but takes more instructions."""
     clipped: bool = False
     """Each feature is clipped to learned limits, which gives the narrow code small numbers of any feature."""
     unwarped: bool = False
@@ -50,7 +52,7 @@ class Shape:
             *["each centre serving one class"] * self.dedicated,
             *[f"reading {n_read} of the {n_features} features"] * (n_read < n_features),
             *["each feature clipped to learned limits" + " and not warped" * self.unwarped] * self.clipped,
-            *["all rounded for integer code"] * self.narrow,
+            *["all rounded for integer code" + " of plain loops" * self.looped] * self.narrow,
         ]
         return ", ".join(parts) + "."
 
