@@ -1,6 +1,7 @@
 """Steps that training fits: --scale auto, --transform and --compensate."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -88,6 +89,16 @@ def test_the_spillover_of_an_fcs_file_serves_features_under_either_name():
     for names in (spillover.channels, spillover.aliases):
         transform = fit_transform(Settings(compensate=path, scale="none"), names[::-1], true)
         assert transform.features((true @ spillover.matrix)[:, ::-1]) == pytest.approx(true[:, ::-1])
+
+
+def test_a_model_that_aligns_runs_and_warps_gives_the_same_classes_in_its_code():
+    true, kinds = cells(0, 1800)
+    runs = np.arange(1800) // 600
+    data = replace(labelled(true * (1 + runs[:, None] / 10), kinds), runs=Categories.of("run", runs))
+    model = train(data, Settings(runs={"align": True, "alarm": False}))
+    assert model.transform.steps and model.alignment
+    for arithmetic in ("float32", "fixed"):
+        assert (plainsvm.predict(model, data.take(runs == 0), arithmetic).class_index == kinds[:600]).mean() > 0.98
 
 
 def test_compare_names_a_step_that_has_changed():
