@@ -172,6 +172,17 @@ def test_a_bound_above_the_margin_does_not_count_as_passed(whole, tmp_path, monk
     assert not verify_quickly(tmp_path).passed
 
 
+def test_the_run_code_can_be_left_out_unless_the_model_aligns(tmp_path):
+    plainsvm.generate(KINDS["alarm"], tmp_path, "m", "fixed", without=["runs"])
+    assert not any(word in (tmp_path / "m.c").read_text() for word in ("run_add", "class_centres"))
+    assert "--without runs" in (tmp_path / "m.mk").read_text()
+    result = plainsvm.verify(tmp_path, [KINDS["alarm"].middle])
+    assert result.passed
+    assert list(result.builds[1].cost.further_flash) == ["self test"]
+    with pytest.raises(InputError, match="cannot do without"):
+        build(KINDS["alignment"], without=["runs"])
+
+
 def test_the_arithmetic_is_by_default_that_of_the_compaction(whole, tmp_path):
     record = {"parent": "", "parent_vectors": 1, "budget": {"arithmetic": "fixed"}, "change": "", "judged": ""}
     assert plainsvm.generate(whole.replace(provenance={"compaction": record}), tmp_path).arithmetic.fixed

@@ -85,7 +85,11 @@ class Module:
     @cached_property
     def run_reply(self) -> np.dtype[np.void]:
         """It follows a `run_row_reply` for each row of the run."""
-        return np.dtype([("verdict", "<i4"), *wire_fields(self.program.records[1])])
+        return np.dtype([("verdict", "<i4"), *self._run_fields])
+
+    @property
+    def _run_fields(self) -> list[tuple[str, str, tuple[int, ...]]]:
+        return wire_fields(self.program.records[1]) if self.program.has_runs else []
 
     @property
     def classifier(self) -> str:
@@ -116,7 +120,7 @@ class Module:
             fields=wire_fields,
             Request=Request,
             max_rows=MAX_ROWS,
-            last_rows=[field for field in wire_fields(program.records[1]) if field[0] in _LAST_ROWS],
-            sums=[field for field in wire_fields(program.records[1]) if field[0] in _RUN_SUMS],
+            last_rows=[field for field in self._run_fields if field[0] in _LAST_ROWS],
+            sums=[field for field in self._run_fields if field[0] in _RUN_SUMS],
             **values,
         )

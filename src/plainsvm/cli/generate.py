@@ -22,6 +22,9 @@ def command(
             "else float32.",
         ),
     ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="runs", help="Leave out the run functions and their tables.")
+    ] = None,
     new_interface: Annotated[
         bool, typer.Option("--new-interface", help="Replace a module that has other inputs, steps or classes.")
     ] = False,
@@ -39,16 +42,16 @@ def command(
     from plainsvm.codegen.generate import default_arithmetic, generate, stale_files
     from plainsvm.model import load
 
-    loaded = load(model)
+    loaded, without = load(model), without or []
     arithmetic = arithmetic or default_arithmetic(loaded)
     if check:
-        if stale := stale_files(loaded, output, name, arithmetic, firmware):
+        if stale := stale_files(loaded, output, name, arithmetic, firmware, without=without):
             raise CheckFailed(
                 f"stale or missing in {output}, for {arithmetic}: {', '.join(stale)}; generate them again"
             )
         say(f"The files of {name} in {output} are up to date.")
         return
-    program = generate(loaded, output, name, arithmetic, firmware, new_interface=new_interface)
+    program = generate(loaded, output, name, arithmetic, firmware, without=without, new_interface=new_interface)
     for suffix in ("h", "c", "py"):
         print(output / f"{name}.{suffix}")
     if firmware:

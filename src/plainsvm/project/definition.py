@@ -86,6 +86,7 @@ class Code(Value):
     targets: Texts = ("host", "cortex-m4f")
     cc: str | None = None
     """A compiler command. It serves each target that it can, and the bundled compiler serves the others."""
+    without: tuple[Literal["runs"], ...] = ()
     new_interface: bool = False
     """Allows the build to replace a pack whose code has other inputs, steps or classes."""
 

@@ -44,7 +44,7 @@ class CodeUnderAudit:
 
     @cached_property
     def _program(self) -> Program:
-        return build(self.opened.model, self.opened.project.code.arithmetic)
+        return build(self.opened.model, self.opened.project.code.arithmetic, self.opened.project.code.without)
 
     @cached_property
     def _generated(self) -> dict[str, str]:
