@@ -538,8 +538,9 @@ static inline blood_verdict_t blood_check_channels(blood_run_t *run, blood_risks
             const float moved = above - below;
             const float distance = (moved < 0.0f) ? (0.0f - moved) : moved;
             const float size = above + below;
-            risk += blood_divide(distance, (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING)) * blood_shift_weights[k][j];
-            risks->spreads[k] += blood_divide(size, (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING));
+            const float divisor = (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING);
+            risk += blood_divide(distance, divisor) * blood_shift_weights[k][j];
+            risks->spreads[k] += blood_divide(size, divisor);
         }
         blood_add_risk(risks, BLOOD_SHIFT_PART, (int32_t)j, risk);
     }
@@ -550,10 +551,13 @@ static inline blood_verdict_t blood_check_channels(blood_run_t *run, blood_risks
 static inline void blood_weigh_classes(const blood_run_t *run, blood_risks_t *risks)
 {
     for (size_t k = 0U; k < BLOOD_N_CLASSES; k++) {
-        const float presence = blood_divide((float)run->counts[k], (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING));
-        const float inside = blood_divide((float)run->inside[k], (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING));
-        blood_add_risk(risks, BLOOD_MARGIN_PART, (int32_t)k, (inside - (presence * blood_usual_inside[k])) * blood_inside_weights[k]);
-        blood_add_risk(risks, BLOOD_SPREAD_PART, (int32_t)k, (risks->spreads[k] - (presence * blood_usual_spread[k])) * blood_spread_weights[k]);
+        const float divisor = (float)run->counts[k] + ((float)run->rows * BLOOD_CLASS_DAMPING);
+        const float presence = blood_divide((float)run->counts[k], divisor);
+        const float inside = blood_divide((float)run->inside[k], divisor);
+        const float excess_inside = inside - (presence * blood_usual_inside[k]);
+        blood_add_risk(risks, BLOOD_MARGIN_PART, (int32_t)k, excess_inside * blood_inside_weights[k]);
+        const float excess_spread = risks->spreads[k] - (presence * blood_usual_spread[k]);
+        blood_add_risk(risks, BLOOD_SPREAD_PART, (int32_t)k, excess_spread * blood_spread_weights[k]);
     }
 }
 

@@ -86,7 +86,7 @@ def run_add(run, x):
 
 
 def run_finish(run):
-    """The verdict. The counts are in `run.counts` and `run.rejected`; its cause in `run.subject`, `value` and `limit`."""
+    """The verdict. The counts are in `run.counts` and `run.rejected`. `run.subject` names its cause."""
     return _run_finish(run)
 
 
@@ -444,8 +444,9 @@ def _check_channels(run, risks):
             moved = _f32(above - below)
             distance = _f32(0.0 - moved) if moved < 0.0 else moved
             size = _f32(above + below)
-            risk = _f32(risk + _f32(_divide(distance, _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING))) * _SHIFT_WEIGHTS[k][j]))
-            risks.spreads[k] = _f32(risks.spreads[k] + _divide(size, _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING))))
+            divisor = _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING))
+            risk = _f32(risk + _f32(_divide(distance, divisor) * _SHIFT_WEIGHTS[k][j]))
+            risks.spreads[k] = _f32(risks.spreads[k] + _divide(size, divisor))
         _add_risk(risks, SHIFT_PART, j, risk)
     return verdict
 
@@ -453,10 +454,13 @@ def _check_channels(run, risks):
 def _weigh_classes(run, risks):
     """Adds to the risk each class's share inside the margin and its spread, as far as they exceed the usual."""
     for k in range(N_CLASSES):
-        presence = _divide(run.counts[k], _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING)))
-        inside = _divide(run.inside[k], _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING)))
-        _add_risk(risks, MARGIN_PART, k, _f32(_f32(inside - _f32(presence * _USUAL_INSIDE[k])) * _INSIDE_WEIGHTS[k]))
-        _add_risk(risks, SPREAD_PART, k, _f32(_f32(risks.spreads[k] - _f32(presence * _USUAL_SPREAD[k])) * _SPREAD_WEIGHTS[k]))
+        divisor = _f32(run.counts[k] + _f32(run.rows * CLASS_DAMPING))
+        presence = _divide(run.counts[k], divisor)
+        inside = _divide(run.inside[k], divisor)
+        excess_inside = _f32(inside - _f32(presence * _USUAL_INSIDE[k]))
+        _add_risk(risks, MARGIN_PART, k, _f32(excess_inside * _INSIDE_WEIGHTS[k]))
+        excess_spread = _f32(risks.spreads[k] - _f32(presence * _USUAL_SPREAD[k]))
+        _add_risk(risks, SPREAD_PART, k, _f32(excess_spread * _SPREAD_WEIGHTS[k]))
 
 
 def _weigh_signals(run):

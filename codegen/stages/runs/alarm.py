@@ -163,11 +163,11 @@ class AlarmCode:
         bits = min(int(self.tally.builder.arithmetic.bits(np.abs(weights).max(), _WEIGHT_WIDTH)), _MOST_WEIGHT_BITS)
         return self._numbers.table(name, doc, weights, bits), bits
 
-    def _class_mean(self, total: Expr, k: Expr) -> Expr:
+    def _class_divisor(self, body: Body, k: Expr) -> Variable:
         numbers, run = self._numbers, self.run
         doc = "A class's sums are divided by its rows plus this share of all rows"
         damping = run.member("rows").to(numbers.wide) * numbers.constant("CLASS_DAMPING", doc, CLASS_DAMPING)
-        return numbers.divide(total, numbers.of_count(run.member("counts")[k]) + damping)
+        return body.let("divisor", numbers.of_count(run.member("counts")[k]) + damping)
 
     def _classified(self, body: Body) -> Variable:
         """The rows that have a class, and at least 1."""
@@ -192,8 +192,9 @@ class AlarmCode:
                 )
                 moved = body.let("moved", above - below)
                 terms = body.let("distance", absolute(moved)), body.let("size", above + below)
-                body.add(risk, numbers.times(self._class_mean(terms[0], k), weights[k][j], bits))
-                body.add(risks.member("spreads")[k], self._class_mean(terms[1], k))
+                divisor = self._class_divisor(body, k)
+                body.add(risk, numbers.times(numbers.divide(terms[0], divisor), weights[k][j], bits))
+                body.add(risks.member("spreads")[k], numbers.divide(terms[1], divisor))
                 for total, term in zip(totals, terms, strict=False):
                     body.add(total, term)
             self._add_risk(body, risks, "SHIFT", j, risk)
@@ -215,15 +216,16 @@ class AlarmCode:
         numbers, builder, alarm, body = self._numbers, self.tally.builder, self._alarm, Body()
         run, risks = self.run.record.parameter(), self._risks.parameter(writable=True)
         with body.loop("k", builder.n_classes) as k:
-            presence = body.let("presence", self._class_mean(numbers.of_count(run.member("counts")[k]), k))
-            inside = body.let("inside", self._class_mean(numbers.of_count(run.member("inside")[k]), k))
+            divisor = self._class_divisor(body, k)
+            presence = body.let("presence", numbers.divide(numbers.of_count(run.member("counts")[k]), divisor))
+            inside = body.let("inside", numbers.divide(numbers.of_count(run.member("inside")[k]), divisor))
             for part, name, signal, usual, given in (
                 ("MARGIN", "inside", inside, alarm.usual_inside, alarm.inside_weights),
                 ("SPREAD", "spread", risks.member("spreads")[k], alarm.usual_spread, alarm.spread_weights),
             ):
                 expected = numbers.table(f"usual_{name}", f"For each class, the usual `{name}` of one row", usual)
                 weights, bits = self._weighted(f"{name}_weights", f"Of each class's excess `{name}`", given)
-                excess = signal - numbers.times(presence, expected[k])
+                excess = body.let(f"excess_{name}", signal - numbers.times(presence, expected[k]))
                 self._add_risk(body, risks, part, k, numbers.times(excess, weights[k], bits))
         doc = "Adds to the risk each class's share inside the margin and its spread, as far as they exceed the usual."
         return builder.define("weigh_classes", (run, risks), body, doc=doc)
