@@ -85,7 +85,7 @@ def test_an_edited_file_is_not_run_on_this_machine(pristine, tmp_path, file):
     result = plainsvm.verify(folder, board_test=tmp_path / "board")
     assert not result
     assert checks(result, "failed")["files as generated"].startswith(file)
-    assert {"C on host", "C against Python", "direct calls", "address sanitizer"} <= checks(result, "not run").keys()
+    assert {"C on host", "C against Python", "address sanitizer"} <= checks(result, "not run").keys()
     assert not mark.exists()
     assert not (tmp_path / "board").exists()
 

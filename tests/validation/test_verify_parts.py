@@ -14,7 +14,6 @@ from plainsvm.validation.mutation.equivalence import Equivalences
 from plainsvm.validation.mutation.instrumentation import instrument
 from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
 from plainsvm.validation.mutation.mutants import run_mutants
-from plainsvm.validation.mutation.unit_calls import DirectCall, Domain, call_layout
 from plainsvm.validation.targets.processes import workspace
 from plainsvm.validation.verify.checks import source_rules
 from plainsvm.validation.verify.checks.rows import compare_with_oracle
@@ -135,30 +134,17 @@ def explained_changes(module):
     return {(m.function.removeprefix("m_"), m.change) for m in mutants if equivalences.reason(m, tried=1)}
 
 
-@pytest.mark.parametrize(("share", "can_tie"), [(0.05, False), (0.5, True)])
-def test_a_reason_reaches_the_mutant_of_its_own_node_and_no_other(share, can_tie):
-    model = KINDS["alarm"].replace(alarm=KINDS["alarm"].alarm.replace(max_rejected=share))
-    explained = explained_changes(Module.generated(build(model), "m"))
-    by_function = {
-        name: [change for f, change in explained if f == name] for name in ("min", "weigh_signals", "choose")
-    }
-    assert by_function == {"min": ["< made <= in a < b"], "weigh_signals": ["< made <= in moved < 0.0f"], "choose": []}
-    assert ["rejected" in change for f, change in explained if f == "run_finish"] == [True] * (not can_tie)
+def test_a_reason_reaches_the_mutant_of_its_own_node_and_no_other():
+    explained = explained_changes(Module.generated(build(KINDS["alarm"]), "m"))
+    by_function = {name: [change for f, change in explained if f == name] for name in ("min", "count_row", "choose")}
+    assert by_function["min"] == ["< made <= in a < b"] and by_function["choose"] == []
+    assert sorted(by_function["count_row"]) == [f"< made <= in gap_{j} < 0.0f" for j in range(3)]
 
 
 def test_an_edited_function_loses_its_reasons():
     module = Module.generated(build(KINDS["alarm"]), "m")
     module.files["m.c"] = module.files["m.c"].replace(b"(a < b) ? a : b", b"(a < b) ? a : 0.0f")
     assert "min" not in {function for function, _ in explained_changes(module)}
-
-
-@pytest.mark.parametrize(("arithmetic", "inside", "outside"), [("float32", 1.5, -0.5), ("fixed", 1 << 20, 1 << 30)])
-def test_a_call_outside_its_functions_domain_is_not_used(arithmetic, inside, outside):
-    program = build(random_model(1), arithmetic)
-    (exp2_neg,) = (function for function in program.functions if function.name == "exp2_neg")
-    calls = np.zeros(2, call_layout(exp2_neg))
-    calls["t"] = inside, outside
-    assert [Domain(program).holds(DirectCall(exp2_neg, call, call)) for call in calls] == [True, False]
 
 
 def test_exact_ties_go_as_the_oracle_says(tying):

@@ -98,13 +98,6 @@ def declared_name(declaration: Node) -> str:
     return words([declaration, *_declarators(declaration)][-1])
 
 
-def parameter_names(body: Node) -> list[str]:
-    """Of the function that has this body."""
-    assert body.parent
-    declared = (node for node in descendants(part(body.parent, "declarator")) if node.type == "parameter_declaration")
-    return [declared_name(node) for node in declared if "identifier" in declarator_kinds(node)]
-
-
 def qualifiers(declaration: Node) -> dict[str, Node]:
     """Those of the declared thing itself, so that a pointer to constants is not `const`."""
     pointers = [node for node in _declarators(declaration) if node.type == "pointer_declarator"]

@@ -12,7 +12,6 @@ from plainsvm.validation.harness.syntax import (
     declared_name,
     descendants,
     operator,
-    parameter_names,
     part,
     qualifiers,
     words,
@@ -37,6 +36,7 @@ class Condition:
     text: str
     ordering: bool
     """It is one of <, <=, > and >=, so that equal operands are a case of their own."""
+    ends_a_loop: bool
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Instrumented:
 def instrument(syntax: Syntax) -> Instrumented:
     made = Instrumented(functions=list(syntax.functions))
     edits = [
-        (body, f"{{ {_on_entry(number, body)} {_Rewriter(syntax, made, name, _ordinals(body)).rewrite(body)} }}")
+        (body, f"{{ probe_calls[{number}]++; {_Rewriter(syntax, made, name, _ordinals(body)).rewrite(body)} }}")
         for number, (name, body) in enumerate(syntax.functions.items())
     ]
     for declaration in syntax.variables:
@@ -77,14 +77,6 @@ def instrument(syntax: Syntax) -> Instrumented:
             edits.append((qualifiers(declaration)["const"], ""))
     made.text = _spliced(syntax, 0, len(syntax.text), sorted(edits, key=lambda edit: edit[0].start_byte))
     return made
-
-
-def _on_entry(number: int, body: Node) -> str:
-    """Counts the call, and hands copies of the arguments over if they are asked for."""
-    names = parameter_names(body)
-    copies = "".join(f"__auto_type probe_copy_{name} = {name}; " for name in names)
-    capture = f"{copies}probe_capture((const void *[]){{ {''.join(f'&probe_copy_{name}, ' for name in names)}0 }});"
-    return f"probe_calls[{number}]++; if (probe_captured == {number}) {{ {capture} }}"
 
 
 def _ordinals(body: Node) -> dict[int, tuple[str, int]]:
@@ -148,7 +140,8 @@ class _Rewriter:
         if node.type == "parenthesized_expression" or operator(node) == "!":
             inner = node.named_children[0]
             return self.edited(node, [(inner, self.condition(inner))])
-        if operator(node) in ("&&", "||", *NEGATED):
+        cast_comparison = node.type == "cast_expression" and words(part(node, "type")) in ("bool", "_Bool")
+        if operator(node) in ("&&", "||", *NEGATED) or cast_comparison:
             return self.rewrite(node)
         negation = self.register(Mutant("comparison", self.function, self.syntax.place(node), f"{words(node)} negated"))
         return f"probe({self.site(node)}, !!({self.rewrite(node)}), 0, {negation}, -1)"
@@ -168,7 +161,8 @@ class _Rewriter:
 
     def site(self, node: Node) -> int:
         place, ordering = self.syntax.place(node), operator(node) in WRONG_AT_EQUALITY
-        self.made.conditions.append(Condition(self.function, place, words(node), ordering))
+        ends_a_loop = bool(node.parent and node.parent.type == "for_statement")
+        self.made.conditions.append(Condition(self.function, place, words(node), ordering, ends_a_loop))
         return len(self.made.conditions) - 1
 
     def mutant(self, kind: Literal["operator", "comparison"], node: Node, wrong: str, site: int | None = None) -> int:

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -11,26 +10,16 @@ from numpy.typing import NDArray
 
 from plainsvm.model import Ints
 from plainsvm.parallel import Workers
-from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.synthetic_runs import longest_run
 from plainsvm.validation.mutation.equivalence import Equivalences
 from plainsvm.validation.mutation.instrumentation import Mutant
-from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, CallTrace, InstrumentedBuild, Trace
-from plainsvm.validation.mutation.test_generation import CallGenerator
-from plainsvm.validation.mutation.unit_calls import DirectCall, Domain
+from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, InstrumentedBuild, Trace
 from plainsvm.validation.targets.processes import RunFailed
 from plainsvm.validation.verify.result import Coverage, Faults, SilentFault
 
 FIRST_OPERATIONS = 1e5
 SEARCH_OPERATIONS = 2e7
 """Spent on each mutant that the first few inputs do not expose."""
-CAPTURE_OPERATIONS = 5e6
-GENERATIONS = 16
-CANDIDATES = 24
-"""So many generated calls are examined, at most, for one that lies in its function's domain."""
-
-Branch = tuple[int, int]
-"""A condition's number, and FALSE or TRUE."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +27,6 @@ class MutationResult:
     faults: Faults
     coverage: Coverage
     witnesses: Ints
-    calls: list[DirectCall]
     """With those few cases of the pool, they take every covered branch and expose every caught mutant."""
     unnoticed_tables: list[str]
 
@@ -62,35 +50,31 @@ def run_mutants(instrumented: InstrumentedBuild, pool: Trace) -> MutationResult:
         flipped = threads.map(lambda flip: _self_test(instrumented, basics, flip=flip), flips)
         attempts = threads.map(killer.attempt, range(len(code.mutants)))
         witnesses = np.unique(np.concatenate([first, *(attempt.witnesses for attempt in attempts)]))
-        left = [index for index, attempt in enumerate(attempts) if not len(attempt.witnesses)]
-        left = [index for index in left if not _fails_the_longest_run(instrumented, index)]
-        caller = _Caller(instrumented, pool, witnesses, left)
-        direct = threads.map(caller.examine, list(instrumented.functions))
-    exposing = {index: call for found in direct for index, call in found.exposing.items()}
-    taking = {branch: call for found in direct for branch, call in found.taking.items()}
+    left = [index for index, attempt in enumerate(attempts) if not len(attempt.witnesses)]
+    survivors = {index: code.mutants[index] for index in left if not _fails_the_longest_run(instrumented, index)}
+    equivalences = Equivalences(instrumented.module)
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
-    survivors = {index: code.mutants[index] for index in left if index not in exposing}
-    tried = {index: attempts[index].tried + sum(found.tried[index] for found in direct) for index in survivors}
-    survived = [
-        SilentFault(
-            place=mutant.place,
-            change=mutant.change,
-            tried=tried[index],
-            equivalent=caller.equivalences.reason(mutant, tried[index]),
-        )
-        for index, mutant in survivors.items()
-    ]
+    survived = [_silent(instrumented, equivalences, mutant, attempts[n].tried) for n, mutant in survivors.items()]
     seeded: Counter[str] = Counter(mutant.kind for mutant in code.mutants)
     faults = Faults(
         seeded={"table": len(flips), **seeded},
         caught={"table": sum(noticed), **(seeded - Counter(mutant.kind for mutant in survivors.values()))},
-        caught_directly=len(exposing),
         searched_inputs=len(pool.cases),
-        silent=tuple(sorted(survived, key=lambda mutant: mutant.equivalent is not None)),
+        silent=tuple(sorted(survived, key=lambda fault: (not fault.is_open, not fault.at_a_tie))),
     )
     unnoticed = [code.tables[table] for (table, _), seen in zip(flips, noticed, strict=True) if not seen]
-    coverage = _coverage(instrumented, pool, flipped, list(taking))
-    return MutationResult(faults, coverage, witnesses, [*exposing.values(), *taking.values()], unnoticed)
+    return MutationResult(faults, _coverage(instrumented, pool, flipped), witnesses, unnoticed)
+
+
+def _silent(instrumented: InstrumentedBuild, equivalences: Equivalences, mutant: Mutant, tried: int) -> SilentFault:
+    module, reason = instrumented.module, equivalences.reason(mutant, tried)
+    in_both_languages = (
+        mutant.equality_at is not None
+        and not instrumented.code.conditions[mutant.equality_at].ends_a_loop
+        and any(mutant.function == f"{module.name}_{function.name}" for function in module.program.functions)
+    )
+    at_a_tie = in_both_languages and not reason
+    return SilentFault(place=mutant.place, change=mutant.change, tried=tried, equivalent=reason, at_a_tie=at_a_tie)
 
 
 def _fails_the_longest_run(instrumented: InstrumentedBuild, index: int) -> bool:
@@ -153,77 +137,7 @@ class _Killer:
         return np.asarray(chosen[mutated.replies.differences(sound.replies)[:1]])
 
 
-@dataclass(frozen=True, eq=False)
-class _Direct:
-    """What calling one function directly has added: by mutant, and by branch."""
-
-    exposing: dict[int, DirectCall] = field(default_factory=dict)
-    tried: Counter[int] = field(default_factory=Counter)
-    taking: dict[Branch, DirectCall] = field(default_factory=dict)
-
-
-class _Caller:
-    """Goes after the mutants and the branches that no case of the pool has reached."""
-
-    def __init__(self, instrumented: InstrumentedBuild, pool: Trace, witnesses: Ints, left: list[int]) -> None:
-        self.instrumented, self.left, self.domain = instrumented, left, Domain(instrumented.module.program)
-        self.pool, self.witnesses, self.equivalences = pool, witnesses, Equivalences(instrumented.module)
-        self.missed = [(site, side) for site, side in np.argwhere(pool.counts[:, :, :EQUAL].max(axis=0) == 0).tolist()]
-
-    def examine(self, number: int) -> _Direct:
-        """Generation after generation, until each branch is taken and each mutant is exposed or explained."""
-        code, name, found = self.instrumented.code, self.instrumented.code.functions[number], _Direct()
-        mutants = {index: code.mutants[index] for index in self.left if code.mutants[index].function == name}
-        branches = [branch for branch in self.missed if code.conditions[branch[0]].function == name]
-        if not mutants and not branches:
-            return found
-        generator = CallGenerator(self.instrumented, self.instrumented.functions[number], self.cases_calling(number))
-        self.look(generator.calls, mutants, branches, found)
-        for generation in range(GENERATIONS if generator.fields and len(generator.calls) else 0):
-            branches = [branch for branch in branches if branch not in found.taking]
-            mutants = {
-                index: mutant
-                for index, mutant in mutants.items()
-                if index not in found.exposing
-                and not (generation and self.equivalences.reason(mutant, found.tried[index]))
-            }
-            ties = {mutant.equality_at for mutant in mutants.values() if mutant.equality_at is not None}
-            if not (sites := sorted(ties | {site for site, _ in branches})):
-                break
-            self.look(generator.next_generation(sites), mutants, branches, found)
-        return found
-
-    def look(self, calls: CallTrace, mutants: dict[int, Mutant], branches: list[Branch], found: _Direct) -> None:
-        calls = calls.take(np.flatnonzero(calls.ended))
-        for site, side in branches:
-            if call := self.first_in_domain(calls, np.flatnonzero(calls.counts[:, site, side])):
-                found.taking[site, side] = call
-        for index, mutant in mutants.items():
-            tie = mutant.equality_at
-            sound = calls if tie is None else calls.take(np.flatnonzero(calls.counts[:, tie, EQUAL]))
-            if not len(sound):
-                continue
-            with suppress(RunFailed):  # which call it was is then unknown, so it counts for nothing
-                mutated = self.instrumented.call(sound.function, sound.before, sound.fuel, index + 1)
-                found.tried[index] += len(sound)
-                if call := self.first_in_domain(sound, mutated.differences(sound)):
-                    found.exposing[index] = call
-
-    def cases_calling(self, number: int) -> Cases:
-        """The witnesses, and then others, as far as the budget goes."""
-        cases, others = self.pool.cases, np.random.default_rng(8).permutation(len(self.pool.cases))
-        order = np.concatenate([self.witnesses[self.witnesses > 0], others[others > 0]])
-        order = order[self.pool.calls[order, number]][:400]
-        work = np.cumsum(cases.predictions[order]) * cases.module.operations
-        return cases.take(np.unique(order[: max(64, int(np.searchsorted(work, CAPTURE_OPERATIONS)))]))
-
-    def first_in_domain(self, calls: CallTrace, candidates: Ints) -> DirectCall | None:
-        return next(filter(self.domain.holds, (calls[index] for index in candidates[:CANDIDATES])), None)
-
-
-def _coverage(
-    instrumented: InstrumentedBuild, pool: Trace, flipped: list[Trace | None], direct: list[Branch]
-) -> Coverage:
+def _coverage(instrumented: InstrumentedBuild, pool: Trace, flipped: list[Trace | None]) -> Coverage:
     conditions, module = instrumented.code.conditions, instrumented.module
     taken = pool.counts[:, :, :EQUAL].max(axis=0) > 0
     # Only a mutant elsewhere can make the self test fail, so there, and only there, mutated runs count too.
@@ -236,9 +150,6 @@ def _coverage(
         covered[own] |= trace.counts[0, own, :EQUAL] > 0
         if covered[own].all():
             break
-    under_faults = int(covered.sum() - taken.sum())
-    for branch in direct:
-        covered[branch] = True
     missed = [
         f"{condition.place}: {condition.text} was never {word}"
         for condition, sides in zip(conditions, covered, strict=True)
@@ -248,7 +159,6 @@ def _coverage(
     return Coverage(
         branches=covered.size,
         covered=int(covered.sum()),
-        only_under_faults=under_faults,
-        only_by_direct_calls=len(direct),
+        only_under_faults=int(covered.sum() - taken.sum()),
         missed=tuple(missed),
     )

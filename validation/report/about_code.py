@@ -7,7 +7,7 @@ from plainsvm.text import counted, percent, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note, Strong, Text, table
-from plainsvm.validation.verify.result import Cost
+from plainsvm.validation.verify.result import Cost, SilentFault
 
 MOST_SILENT_FAULTS = 25
 MOST_LINES_NAMED = 120
@@ -72,8 +72,7 @@ def verification(evidence: Evidence) -> Blocks:
     if coverage := result.coverage:
         yield Text(
             f"On the host, the tests took {coverage.covered:,} of the {coverage.branches:,} branches of the C; "
-            f"{coverage.only_under_faults:,} of those are taken only when a fault is seeded, and "
-            f"{coverage.only_by_direct_calls:,} only when their function is called directly."
+            f"{coverage.only_under_faults:,} of those are taken only when a fault is seeded."
         )
         yield from table(("not taken",), ((Mono(branch),) for branch in coverage.missed))
     else:
@@ -103,6 +102,11 @@ def _fault(change: str) -> str:
     return Mono(re.sub(r"^(\S+) made (\S+) in (.*)", r"\3\nwith \2 in place of \1", change, flags=re.DOTALL))
 
 
+def _why_silent(fault: SilentFault) -> str:
+    unmet = "it acts only at an exact tie; the check of comparisons finds it"
+    return Strong("open") if fault.is_open else fault.equivalent or unmet
+
+
 def _mismatches(count: int | None) -> str:
     return Strong("not run") if count is None else Alert(f"{count:,}") if count else "0"
 
@@ -115,18 +119,16 @@ def _faults(evidence: Evidence) -> Blocks:
     yield Text("To show that the verification can fail, faults were put into the C one at a time.")
     rows = ((kind, count, faults.caught.get(kind, 0)) for kind, count in faults.seeded.items())
     yield from table(("kind of fault", "seeded", "caught"), rows, "lr")
-    if faults.caught_directly:
-        yield Text(f"Of those caught, {faults.caught_directly:,} showed only when their function was called directly.")
     if faults.silent:
         open_ones = (
             f"For {len(faults.open):,}, marked open, no reason is known why they cannot change a result: they changed "
             "none on any input that was tried, which does not prove that they never could."
         )
-        reasoned = "For each there is a reason why it cannot change a result."
+        reasoned = "Each cannot change a result, or acts only at an exact tie."
         yield Text(f"Not caught: {len(faults.silent):,}. {open_ones if faults.open else reasoned}")
         shown = faults.silent[:MOST_SILENT_FAULTS]
-        silent = ((Mono(f.place), _fault(f.change), f.equivalent or Strong("open"), f.tried) for f in shown)
-        yield from table(("place", "change", "why it changes nothing", "inputs"), silent, "lllr")
+        silent = ((Mono(f.place), _fault(f.change), _why_silent(f), f.tried) for f in shown)
+        yield from table(("place", "change", "why it changed nothing", "inputs"), silent, "lllr")
         yield Note("The last column counts the inputs on which the fault could act.")
         if len(shown) < len(faults.silent):
             yield Note(f"The first {len(shown)}. evidence.json has them all.")

@@ -19,6 +19,7 @@ from plainsvm.validation.verify.checks import (
     basics,
     certainty,
     chips,
+    comparisons,
     header,
     mutation,
     rows,
@@ -50,6 +51,8 @@ def run_checks(
         reading_header = start(read_header, module, host, checklist.folder())
         syntax = source_rules.check_source(checklist)
         instrumented = start(InstrumentedBuild.build, module, syntax, checklist.folder()) if syntax else None
+        if syntax:
+            comparisons.check_comparisons(checklist, syntax)
         # Before any long work, so that a target that is too small is refused at once.
         built_chips = [chip for future in building_chips if (chip := future.result())]
         for chip in built_chips:

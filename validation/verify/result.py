@@ -89,7 +89,13 @@ class SilentFault(Value):
     tried: int
     """On so many cases the fault could act, and changed no result. 0: the search found no such case."""
     equivalent: str | None = None
-    """Why it cannot change a result. Without a reason the fault is open: some input may yet expose it."""
+    """Why it cannot change a result. Without a reason, some input may yet expose it."""
+    at_a_tie: bool = False
+    """It acts only at an exact tie, and no input made that show. The check `comparisons` finds it all the same."""
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.equivalent or self.at_a_tie)
 
 
 class Faults(Value):
@@ -97,14 +103,14 @@ class Faults(Value):
     """By kind: table, operator, comparison."""
     caught: dict[str, int]
     caught_directly: int = 0
-    """Of those caught, the ones that only a direct call of their function exposed."""
+    """Only in the evidence of 0.1.0, which also called single functions: those caught by that alone."""
     searched_inputs: int
     silent: tuple[SilentFault, ...]
     """The open ones first."""
 
     @property
     def open(self) -> list[SilentFault]:
-        return [fault for fault in self.silent if not fault.equivalent]
+        return [fault for fault in self.silent if fault.is_open]
 
 
 class Coverage(Value):
@@ -113,7 +119,7 @@ class Coverage(Value):
     only_under_faults: int
     """Of those covered, the branches by which the self test fails."""
     only_by_direct_calls: int = 0
-    """Of those covered, the branches that no input took, but a call of their function with crafted arguments."""
+    """Only in the evidence of 0.1.0: of those covered, the branches that no input took."""
     missed: tuple[str, ...]
 
 

@@ -40,7 +40,7 @@ ESSENTIAL = (
 FURTHER = (
     "seeded faults",
     "branch coverage",
-    "direct calls",
+    "comparisons",
     "undefined behaviour",
     "address sanitizer",
     "operations",
