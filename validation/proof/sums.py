@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from plainsvm.codegen.ir.nodes import Assign, Call, Element, Expr, For, Function, Member, Type, Variable, walk
 from plainsvm.codegen.program import Program
+from plainsvm.prediction.alignment import MAX_ROWS
 
 Place = tuple[str, str]
 """A variable's name and its member's, or "" for an array."""
@@ -17,14 +18,16 @@ class RowFunction:
     function: Function
     sums: tuple[tuple[str, Variable], ...]
     """The arrays and members to which it only adds, and which it never reads: as C, and as declared."""
+    most_rows: int
+    """A buffer with more is refused, and a run counts one more than it may have."""
 
 
 def row_functions(program: Program) -> list[RowFunction]:
     """Those that `run_add` calls, and those that a loop over the caller's buffer calls."""
-    scopes = [function.body for function in program.entry_points if function.name == "run_add"]
-    scopes += [node.body for node in program.nodes if isinstance(node, For) and counts_rows(node)]
-    called = dict.fromkeys(call.function for scope in scopes for call in _calls_for_each_row(scope))
-    return [RowFunction(function, sums) for function in called if (sums := _sums(function))]
+    scopes = [(function.body, MAX_ROWS + 1) for function in program.entry_points if function.name == "run_add"]
+    scopes += [(node.body, MAX_ROWS) for node in program.nodes if isinstance(node, For) and counts_rows(node)]
+    called = {call.function: most for scope, most in scopes for call in _calls_for_each_row(scope)}
+    return [RowFunction(function, sums, most) for function, most in called.items() if (sums := _sums(function))]
 
 
 def counts_rows(loop: For) -> bool:
