@@ -17,6 +17,7 @@ from plainsvm.codegen.stages.inputs import describe_inputs
 from plainsvm.codegen.stages.predict import write_classifier
 from plainsvm.codegen.stages.runs.accumulator import write_runs
 from plainsvm.codegen.stages.self_test import write_self_test
+from plainsvm.codegen.stages.windows.stream import write_stream
 from plainsvm.errors import InputError
 from plainsvm.model import Model, check_model
 
@@ -34,11 +35,13 @@ def build(model: Model, arithmetic: str = "float32", without: Sequence[str] = ()
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused by its size
         inputs = describe_inputs(builder)
         classifier = write_classifier(builder, inputs)
-        is_certain, runs = write_certainty(builder, classifier), write_runs(builder, classifier)
+        certainty, runs = write_certainty(builder, classifier), write_runs(builder, classifier)
+        stream = write_stream(classifier.window, classifier, certainty) if classifier.window else None
     with_runs = "runs" not in without
     entry_points = (
         classifier.predict,
-        is_certain,
+        certainty.is_certain,
+        *((stream.begin, stream.add, stream.is_certain) if stream else ()),
         *((runs.begin, runs.add, runs.finish, runs.correct) if with_runs else ()),
     )
     scores, probabilities = classifier.scores, classifier.probabilities
@@ -47,7 +50,7 @@ def build(model: Model, arithmetic: str = "float32", without: Sequence[str] = ()
         model=model,
         arithmetic=builder.arithmetic,
         entry_points=tuple(filter(None, entry_points)),
-        records=(classifier.result, runs.record) if with_runs else (classifier.result,),
+        records=(classifier.result, *[runs.record] * with_runs, *([stream.record] if stream else [])),
         without=without,
         input_bits=inputs.bits,
         input_limits=inputs.limits.raw[WHOLE],
@@ -58,10 +61,12 @@ def build(model: Model, arithmetic: str = "float32", without: Sequence[str] = ()
         usual_bound=scores.error.upper[USUAL],
         probability_bound=float(probability_error.upper[WHOLE]) if probability_error else None,
         usual_probability_bound=float(probability_error.upper[USUAL]) if probability_error else 0.0,
+        window_errors=classifier.values.quantity.error if model.window else None,
         probability_needs_signs=bool(probabilities and probabilities.needs_signs),
     )
     if builder.arithmetic.fixed:
-        program = replace(program, proven_ranges=prove_no_overflow(program, classifier, is_certain, runs))
+        proven = prove_no_overflow(program, classifier, certainty.is_certain, runs, stream)
+        program = replace(program, proven_ranges=proven)
     return replace(program, self_test=write_self_test(builder, program, run_probes(program)))
 
 

@@ -29,8 +29,8 @@ class Counts:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        steps = [given.count_value for given in model.inputs]
-        is_count = np.array([given.is_count for given in model.inputs])
+        steps = [given.count_value for given in model.row_inputs]
+        is_count = np.array([given.is_count for given in model.row_inputs])
         return cls(np.array(steps), is_count, np.array([grid_tolerance(step) for step in steps]), model.ranges)
 
     @property

@@ -17,6 +17,8 @@ from plainsvm.model.interface import Interface
 
 SELF_TEST_FAILED = Const(len(Status), Type.STATUS, "SELF_TEST_FAILED")
 """The status that follows those of `model.Status`."""
+PENDING = Const(len(Status) + 1, Type.STATUS, "PENDING")
+"""Only a model with a window has this status, for a sample that completes none."""
 
 ProvenRanges = Mapping[str, Mapping[str, tuple[NDArray[Any], NDArray[Any]]]]
 """By the name of a function, and then as in its Contract."""
@@ -77,6 +79,8 @@ class Program:
     """The same over the range of the training data, or 0."""
     probability_needs_signs: bool = False
     """Those bounds then hold only for rows whose every score is further from 0 than its own bound."""
+    window_errors: Floats | None = None
+    """A limit on the error of each feature of a window."""
     proven_ranges: ProvenRanges = field(default_factory=dict)
     """What the range analysis has found, in `fixed`."""
     without: tuple[str, ...] = ()
@@ -144,7 +148,7 @@ class Program:
     @property
     def input_steps(self) -> Floats:
         """What an encoded 1 stands for."""
-        return self.counts.steps if self.counts else np.ones(len(self.model.inputs))
+        return self.counts.steps if self.counts else np.ones(self.model.row_length)
 
     def encode(self, x: ArrayLike) -> NDArray[Any]:
         """Measurements as the code takes them. What the input type cannot hold becomes a value that is refused."""

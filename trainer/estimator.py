@@ -16,7 +16,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Status
 from plainsvm.model.names import by_feature
 from plainsvm.prediction.probabilities import against_rest
-from plainsvm.prediction.rows import Prediction, column_names, columns_by_name, predict_rows
+from plainsvm.prediction.rows import Prediction, column_names, columns_by_name, in_model_order, predict_rows
 from plainsvm.prediction.runs import predict_runs
 from plainsvm.trainer.fit.transform import transform_of
 from plainsvm.trainer.settings import Settings, declared_settings, settings_from
@@ -102,7 +102,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         given["scale"] = self.scale  # None would read as "do not scale", so it is refused and not defaulted
         named_gamma = given.pop("gamma") if given.get("gamma") in ("auto", "scale") else None
         settings = settings_from(given)
-        if named_gamma == "scale":
+        if named_gamma == "scale" and not settings.window:  # its features have a variance of 1, as for "auto"
             z = transform_of(data, settings).apply(data.x)
             return settings.replace(gamma=1 / (z.shape[1] * (z.var() or 1)))
         return settings
@@ -112,6 +112,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._fitted_on_frame:
             X = _uniformly_named(columns_by_name(X, self.model_.feature_names))
         x = _dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
+        if self.model_.window:  # one result for each window
+            x = in_model_order(self.model_, Dataset(self.model_.feature_names, x, runs=_runs(runs, len(x)))).x
         if self.model_.alignment:
             return predict_runs(self._lenient, x, _runs(runs, len(x)))[0]
         return predict_rows(self._lenient, x)

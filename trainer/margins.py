@@ -29,6 +29,8 @@ class PairMargins:
 def require_margins(settings: Settings) -> None:
     if settings.objective != "hinge":
         raise InputError("only the hinge loss has margins and dual values; logistic regression has none")
+    if settings.window:
+        raise InputError("margins are of the rows as given, so they cannot be had with windows")
     if settings.runs.align or settings.runs.bad_runs:
         raise InputError("margins are of the rows as given, so they cannot be had with alignment or with bad runs")
 

@@ -31,6 +31,7 @@ from plainsvm.model import (
     Value,
     require,
 )
+from plainsvm.model.steps.window import GROUP, MAX_HOP, MAX_LENGTH
 from plainsvm.provenance import Split
 from plainsvm.trainer import options
 from plainsvm.trainer.options import Group, Option
@@ -92,6 +93,10 @@ class Settings(Value):
     steps: Annotated[dict[str, float], Option(
         Group.FEATURES, "What one count of a fixed input is worth. Default: 1 for whole numbers, else a power of two.",
         "NAME=VALUE", flag="--step", read_all=options.named_values)] = Field(default_factory=dict)
+    window: Annotated[Annotated[int, Field(ge=GROUP, le=MAX_LENGTH)] | None, Option(
+        Group.FEATURES, "Each row is a sample, and each N of them give features and one class.", "N")] = None
+    hop: Annotated[Annotated[int, Field(ge=1, le=MAX_HOP)] | None, Option(
+        Group.FEATURES, "A window begins every N samples. Default: half a window.", "N")] = None
     feature_map: Annotated[FeatureMap | None, Option(
         Group.FEATURES, "Add products of the features, under --kernel linear. quadratic adds both kinds.")] = None
 
@@ -200,6 +205,20 @@ class Settings(Value):
             "coef0 cannot be negative: the polynomial kernel would not be positive semidefinite",
         )
         return self
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        require(self.window or not self.hop, "a hop needs a window")
+        require(
+            not (self.window and self.runs.align),
+            "a model with a window cannot align: alignment matches each run's clusters of rows, and samples form none",
+        )
+        require(not (self.window and self.compensate), "the channels of a window cannot be compensated")
+        return self
+
+    @property
+    def window_hop(self) -> int:
+        return self.hop or (self.window or 2) // 2
 
     @property
     def uses_cvxpy(self) -> bool:

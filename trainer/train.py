@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
-from plainsvm.model.names import by_feature, label_indexes
+from plainsvm.model.names import label_indexes
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.runs import aligned
 from plainsvm.prediction.scores import scores_of
@@ -16,10 +16,11 @@ from plainsvm.progress import notice
 from plainsvm.provenance import Provenance, read_provenance
 from plainsvm.trainer.fit.advice import advice_for
 from plainsvm.trainer.fit.classifier import fit_refined
-from plainsvm.trainer.fit.rows import check_rows, fingerprint
+from plainsvm.trainer.fit.rows import check_rows, fingerprint, warn_of_ranges
 from plainsvm.trainer.runs.train import aligned_for_training, train_with_runs
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import default_split
+from plainsvm.trainer.windows import train_on_windows
 
 
 def train(data: Dataset, settings: Settings | None = None, *, advise: bool = True) -> Model:
@@ -33,6 +34,8 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
             "for arrays X and y, use plainsvm.SVC"
         )
     settings = settings or Settings()
+    if settings.window:
+        return train_on_windows(data, settings, partial(train, advise=advise))
     settings = settings.replace(compensate=settings.spillover)
     check_rows(data)
     _warn_of_doubtful_input(data, settings)
@@ -59,10 +62,7 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
 def _warn_of_doubtful_input(data: Dataset, settings: Settings) -> None:
     if 20 < len(data) < 2 * (n_classes := np.count_nonzero(np.bincount(data.truth.codes))):
         notice(f"{len(data)} rows have {n_classes} different labels; is {data.truth.column!r} a measurement?")
-    for j, (low, high) in by_feature(data.feature_names, settings.ranges, "a range").items():
-        if outside := np.count_nonzero((data.x[:, j] < low) | (data.x[:, j] > high)):
-            name = data.feature_names[j]
-            notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
+    warn_of_ranges(data, settings)
     chooses_folds = (settings.wants_tuning or settings.wants_probabilities) and not settings.split
     if chooses_folds and data.runs and np.ptp(data.runs.codes) > 0 and default_split(data) == "rows":
         notice(

@@ -31,8 +31,8 @@ def probe_rows(model: Model, count: int) -> Floats:
         rows = _coarse(model.transform.inputs_of(rows))
     else:
         varies &= model.transform.scaled(high) != model.transform.scaled(low)
-    steps = np.array([given.count_value for given in model.inputs])
-    whole = np.array([given.is_count for given in model.inputs])
+    steps = np.array([given.count_value for given in model.row_inputs])
+    whole = np.array([given.is_count for given in model.row_inputs])
     rows = np.where(whole, np.rint(rows / steps) * steps, rows)
     # Rounded to coarse counts, a row could be its centre again, and so a training row. One count is moved inward.
     for row in rows if (counts := np.flatnonzero(whole & varies)).size else ():
@@ -99,7 +99,7 @@ def run_probes(program: Program) -> NDArray[Any]:
         names = load(program)
         scores = [classify(program, names, row).scores for row in encoded.tolist()]
         _check_conditioning(program, rows, np.ldexp(scores, -program.score_bits))
-    return encoded[:n_known]
+    return encoded[: 2 if program.model.window else n_known]
 
 
 def _check_conditioning(program: Program, rows: Floats, scores: Floats) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.backends.c_printer import literal
 from plainsvm.codegen.backends.printer import INDENT, filled
@@ -30,6 +32,9 @@ _LAYOUT = {
     "zephyr/sample/src/main.c": "main.c",
 }
 """Each file of NAME_firmware, and its template."""
+_STREAMING = {"main.c": "stream.c", "arduino/Classify.ino": "arduino/Stream.ino"}
+"""The examples of a model with a window."""
+_EXAMPLE_SAMPLES = 4
 _COPIES = ("arduino/{name}/src", "zephyr/src")
 """These libraries are installed by copying their folder, so each holds NAME.h and NAME.c."""
 
@@ -61,13 +66,17 @@ def render_firmware(program: Program, name: str, sources: Mapping[str, str]) -> 
     """The Arduino library, the Zephyr module, and an example for each build system."""
     model = program.model
     rows = program.encode(probe_rows(model, 4 if model.alignment else 1)).tolist()
+    layout = _LAYOUT
+    if model.window:
+        rows = np.reshape(rows, (model.window.length, -1))[:_EXAMPLE_SAMPLES].tolist()
+        layout = {path.replace("Classify", "Stream"): _STREAMING.get(file, file) for path, file in _LAYOUT.items()}
     values = _values(program, name) | {
         "identifier": model.identifier,
         "alignment": model.alignment,
         "rows": ["\n".join(filled([literal(value, program.arithmetic.real) for value in row], INDENT)) for row in rows],
         # Room for printf, and for four arrays of 8-byte numbers for each of the inputs, scores and pairs of classes.
-        "stack": 2048 + 32 * (len(model.inputs) + model.n_scores + len(model.classes) ** 2),
+        "stack": 2048 + 32 * (model.row_length + model.n_scores + len(model.classes) ** 2),
     }
-    files = {path: render(f"firmware/{template}.j2", **values) for path, template in _LAYOUT.items()}
+    files = {path: render(f"firmware/{template}.j2", **values) for path, template in layout.items()}
     files |= {f"{folder}/{file}": sources[file] for folder in _COPIES for file in (f"{name}.h", f"{name}.c")}
     return {f"{firmware_folder(name)}/{path.format(name=name)}": text for path, text in files.items()}

@@ -9,6 +9,8 @@ from plainsvm.errors import InputError
 
 MAX_NAME = 24
 """C99 promises to tell external names apart by their first 31 characters only."""
+MAX_STREAM_NAME = 22
+"""NAME_stream_add and NAME_stream_begin differ later than the other functions."""
 _MAX_MACRO = 63
 """C99 promises to tell macros apart by so many characters."""
 
@@ -21,7 +23,7 @@ stdint stdio stdlib string time wchar zlib plainsvm"""
 """NAME.h would hide a standard header, or NAME.py a module that it needs."""
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, longest: int = MAX_NAME) -> None:
     problem = None
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         problem = "is no C identifier that a program may use: start with a letter, and use only letters, digits and _"
@@ -31,8 +33,8 @@ def check_name(name: str) -> None:
         problem = "would hide a standard header or module; choose another"
     elif "__" in name + "_":
         problem = "would give identifiers with two underscores in a row, which C++ reserves"
-    elif len(name) > MAX_NAME:
-        problem = f"is longer than {MAX_NAME} characters"
+    elif len(name) > longest:
+        problem = f"is longer than {longest} characters"
     if problem:
         raise InputError(f"the name {name!r} {problem}")
 

@@ -9,7 +9,7 @@ from plainsvm.codegen.backends.comments import describe, rounded_up
 from plainsvm.codegen.backends.deviations import deviation
 from plainsvm.codegen.backends.python_printer import PythonPrinter
 from plainsvm.codegen.ir.nodes import Convert
-from plainsvm.codegen.program import SELF_TEST_FAILED, Program
+from plainsvm.codegen.program import PENDING, SELF_TEST_FAILED, Program
 from plainsvm.codegen.stages.head import describe_head
 from plainsvm.model import Status, Verdict
 from plainsvm.model.inputs import grid_tolerance
@@ -38,6 +38,7 @@ def _outcomes(program: Program, meanings: list[tuple[str, int, str]]) -> list[tu
 def _inputs(program: Program, name: str) -> list[dict[str, Any]]:
     """What the header and the predictor say of each input. `stem` ends the names of its macros."""
     prefix, inputs = f"{name.upper()}_FEATURE_", program.model.inputs
+    limits = program.input_limits[:, : len(inputs)].tolist()
     return [
         {
             "name": given.name,
@@ -52,7 +53,7 @@ def _inputs(program: Program, name: str) -> list[dict[str, Any]]:
             "tolerance": grid_tolerance(given.count_value),
         }
         for given, macro, least, most in zip(
-            inputs, names.macros(prefix, program.model.feature_names), *program.input_limits.tolist(), strict=True
+            inputs, names.macros(prefix, program.model.feature_names), *limits, strict=True
         )
     ]
 
@@ -61,6 +62,7 @@ def _values(program: Program, name: str) -> dict[str, Any]:
     model = program.model
     statuses = [(status.name, int(status), meaning) for status, meaning in _STATUS_MEANINGS.items()]
     statuses.append((SELF_TEST_FAILED.name, int(SELF_TEST_FAILED.value), "This build must not be used."))
+    statuses += [(PENDING.name, int(PENDING.value), "The sample completes no window.")] * bool(model.window)
     details = {verdict: f": {text}" for verdict, text in FINDINGS.items() if model.alarm}
     verdicts = [(v.name, int(v), f"{REASONS[v].capitalize()}{details.get(v, '')}.") for v in Verdict]
     return {
@@ -87,7 +89,7 @@ def _values(program: Program, name: str) -> dict[str, Any]:
 
 
 def render_sources(program: Program, name: str) -> dict[str, str]:
-    names.check_name(name)
+    names.check_name(name, names.MAX_STREAM_NAME if program.model.window else names.MAX_NAME)
     assert program.self_test
     model, values = program.model, _values(program, name)
     in_c = values | {
@@ -100,6 +102,7 @@ def render_sources(program: Program, name: str) -> dict[str, str]:
         "table_bytes": [table.values.nbytes for table in (*program.tables, program.self_test.inputs)],
         "c_number": lambda value: literal(value, program.arithmetic.real),
         "c_string": names.c_string,
+        "window_features": list(map(names.comment_text, model.after_window.feature_names)),
         "class_macros": names.macros(f"{name.upper()}_CLASS_", model.classes),
     }
     in_python = values | {"py": PythonPrinter(), "literal": ascii}

@@ -183,9 +183,13 @@ class ProgramBuilder:
     """One Program in the making."""
 
     def __init__(self, model: Model, arithmetic: Arithmetic) -> None:
-        self.model = model
+        self.whole_model = model
+        self.model = model.after_window
+        """Only the first stages know of a window. To all others, its features are the inputs."""
         self.arithmetic = arithmetic
-        self.n_features = Const(len(model.inputs), Type.INDEX, "N_FEATURES")
+        self.row_length = Const(model.row_length, Type.INDEX, "N_FEATURES")
+        of_window = Const(len(self.model.inputs), Type.INDEX, "N_WINDOW_FEATURES")
+        self.n_features = of_window if model.window else self.row_length
         self.n_classes = Const(len(model.classes), Type.INDEX, "N_CLASSES")
         self.n_scores = Const(model.n_scores, Type.INDEX, "N_SCORES")
         self._functions: dict[str, Function] = {}

@@ -1,5 +1,7 @@
 """The entry point `is_certain`, which applies the proven bounds to one result."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, index, table
@@ -7,6 +9,7 @@ from plainsvm.codegen.ir.nodes import (
     Expr,
     Function,
     Type,
+    Variable,
     absolute,
     select,
 )
@@ -17,9 +20,23 @@ from plainsvm.codegen.stages.head import doubt_limit, require_sure_probabilities
 from plainsvm.codegen.stages.inputs import unchecked
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.range_test import write_range_test
+from plainsvm.codegen.stages.windows.samples import write_window_test
 
 
-def write_certainty(builder: ProgramBuilder, classifier: Classifier) -> Function:
+@dataclass(frozen=True)
+class Certainty:
+    is_certain: Function
+    has_two_ranges: bool
+    of_result: Function
+    """For a model with a window: `(result)`, or `(span, result)` if the usual range has bounds of its own."""
+
+
+def span_of(is_usual: Expr) -> Expr:
+    """The row of a table of bounds."""
+    return select(is_usual, index(USUAL), index(WHOLE))
+
+
+def write_certainty(builder: ProgramBuilder, classifier: Classifier) -> Certainty:
     arithmetic, given, scores = builder.arithmetic, builder.model.head.probabilities, classifier.scores
     body, result, x = Body(), classifier.result.parameter(), classifier.inputs.variable
     probabilities, novelty = classifier.probabilities, classifier.novelty
@@ -37,7 +54,7 @@ def write_certainty(builder: ProgramBuilder, classifier: Classifier) -> Function
         return whole if stored.ndim > 1 else whole[0]
 
     class_index = body.let("class_index", result.member("class_index"))
-    certain = body.variable("certain", Type.BOOL, False)
+    certain, span = body.variable("certain", Type.BOOL, False), Variable("span", Type.INDEX)
 
     def require(condition: Expr) -> None:
         body.set(certain, select(condition, certain, False))
@@ -45,9 +62,8 @@ def write_certainty(builder: ProgramBuilder, classifier: Classifier) -> Function
     with body.when(class_index >= 0):
         body.set(certain, True)
         chosen, s = body.let("chosen", class_index.to(Type.INDEX)), result.member("scores")
-        span: Expr = index(WHOLE)
-        if two_ranges:
-            span = body.let("span", select(write_range_test(builder, classifier.inputs, USUAL)(x), index(USUAL), span))
+        if two_ranges and not classifier.window:
+            span = body.let("span", span_of(write_range_test(builder, classifier.inputs, USUAL)(x)))
         score_bounds = bounds("score_bounds", "No score errs by more.", scores.error, scores.bits)
         if given and probabilities and (given.decides or given.doubt_below):
             p = result.member("probabilities")
@@ -70,10 +86,18 @@ def write_certainty(builder: ProgramBuilder, classifier: Classifier) -> Function
                 "novelty_bound", "So deep inside a ball, a row is surely inside.", novelty.error, ARGUMENT_BITS
             )
             require(0 - result.member("novelty") > depth.to(arithmetic.real))
+    answer: Expr = certain
+    of_result = None
+    if classifier.window:  # a stream has no x, and keeps its own note of unusual samples
+        doc = "Whether the margins of a result exceed the proven bounds."
+        of_result = builder.define("is_settled", (*[span] * two_ranges, result), body, certain, doc=doc)
+        spans = [span_of(write_window_test(classifier.window.layout, USUAL)(x))] if two_ranges else []
+        body, answer = Body(), of_result(*spans, result)
     doc = (
         "Whether the exact model must give the same class as `result`, the prediction for x, in view of the proven "
         "bounds. False without a class. Callers who do not ask pay nothing for it."
     )
-    return builder.define(
-        "is_certain", (x, result), body, certain, doc=doc, public=True, contract=unchecked(classifier.inputs)
+    is_certain = builder.define(
+        "is_certain", (x, result), body, answer, doc=doc, public=True, contract=unchecked(classifier.inputs)
     )
+    return Certainty(is_certain, two_ranges, of_result or is_certain)

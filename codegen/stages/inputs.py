@@ -16,9 +16,9 @@ def describe_inputs(builder: ProgramBuilder) -> Vector:
 
     Where a step is no power of two, this describes bare counts, and only `write_conversion` says what they are worth.
     """
-    model, arithmetic = builder.model, builder.arithmetic
-    ranges, none = np.array([model.ranges, model.usual_ranges]), np.zeros(len(model.inputs), dtype=np.int64)
-    x = Variable("x", arithmetic.real, (builder.n_features,), alias="input_t")
+    model, arithmetic = builder.whole_model, builder.arithmetic
+    ranges, none = np.array([model.ranges, model.usual_ranges]), np.zeros(model.row_length, dtype=np.int64)
+    x = Variable("x", arithmetic.real, (builder.row_length,), alias="input_t")
     relative = arithmetic.growth(int(arithmetic.real is Type.F32))  # a float64 is the measurement itself
     if not arithmetic.fixed:
         return Vector(x, none, ranges, arithmetic.store(ranges), arithmetic.quantum(0) * np.ones(len(none)), relative)

@@ -21,6 +21,8 @@ from plainsvm.codegen.stages.probabilities import ProbabilityCode, probabilities
 from plainsvm.codegen.stages.range_test import write_range_test
 from plainsvm.codegen.stages.scores import Scores, write_scores
 from plainsvm.codegen.stages.transform import write_transform
+from plainsvm.codegen.stages.windows.features import WindowCode, write_window
+from plainsvm.codegen.stages.windows.samples import write_window_test
 from plainsvm.model import Status
 
 
@@ -33,11 +35,13 @@ class Classifier:
     result: Record
     predict: Function
     classify: Function
-    """For a model that aligns: as `predict`, for a row of `values` within their limits."""
+    """For a model that aligns or has a window: as `predict`, for a row of `values` within their limits."""
     in_range: Function
     scores: Scores
     probabilities: ProbabilityCode | None
     novelty: NoveltyCode | None
+    window: WindowCode | None
+    """Its features are the `values`."""
 
     @property
     def values(self) -> Vector:
@@ -50,9 +54,12 @@ class Classifier:
 
 def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
     model, given, x = builder.model, builder.model.head.probabilities, inputs.variable
-    in_range, conversion = write_range_test(builder, inputs, WHOLE), write_conversion(builder, inputs)
+    window = write_window(builder, builder.whole_model.window, inputs) if builder.whole_model.window else None
+    in_range = write_window_test(window.layout, WHOLE) if window else write_range_test(builder, inputs, WHOLE)
+    conversion = window.conversion if window else write_conversion(builder, inputs)
     transform = write_transform(builder, conversion.values if conversion else inputs)
-    if narrow := write_narrow(builder, inputs, conversion.values if conversion else inputs, transform.steps):
+    counts = window.conversion.values if window else inputs
+    if narrow := write_narrow(builder, counts, conversion.values if conversion else inputs, transform.steps):
         transform = replace(transform, steps=narrow.steps)
     scores = narrow.scores if narrow else write_scores(builder, transform.features)
     probabilities = write_probabilities(builder, scores) if given else None
@@ -83,7 +90,8 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
     body, of_values = Body(), None
     outcome = body.variable("status", Type.STATUS, status(Status.INVALID_INPUT))
     chosen = body.variable("class_index", Type.I32, -1)
-    if conversion and model.alignment:  # a corrected row is no number of counts, so it enters behind the conversion
+    # A corrected row is no number of counts, and a stream has no whole window, so they enter behind the conversion.
+    if conversion and (model.alignment or window):
         values = conversion.values.variable
         classify(body, values, outcome, chosen)
         body.set(result.member("class_index"), chosen)
@@ -101,6 +109,8 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
         body.set(result.member("class_index"), chosen)
 
     name, doc = "predict", "Classifies one row. It fails only by its status, and no loop's length depends on the input."
+    if window:
+        doc = doc.replace("one row", "one window, given sample after sample")
     if model.alignment:
         name = "predict_corrected"
         doc = "Classifies one row that run_correct has given. Raw rows would get wrong classes: give them to run_add."
@@ -120,6 +130,7 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
         scores,
         probabilities,
         novelty,
+        window,
     )
 
 

@@ -1,13 +1,16 @@
 """The self test. What it expects is found by running its own functions on the Program that it tests."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, status
 from plainsvm.codegen.ir.execution import load
 from plainsvm.codegen.ir.nodes import (
+    Const,
     ConstTable,
     Expr,
     Function,
@@ -19,6 +22,7 @@ from plainsvm.codegen.program import SELF_TEST_FAILED, Program, SelfTest
 from plainsvm.model import Status
 
 _CRC_START = constant("CRC_START", "The state of a CRC-32 before its first byte.", 0xFFFFFFFF, Type.U32)
+_KNOWN_SAMPLES = 8
 _C_HELPERS = {
     "byte_at": "it acts only on a big-endian machine, and no target is one",
     "check_fp_mode": "the test for fused or reordered arithmetic finds nothing either way, unless IEEE 754 is broken",
@@ -27,7 +31,12 @@ _C_HELPERS = {
 
 def write_self_test(builder: ProgramBuilder, program: Program, rows: NDArray[Any]) -> SelfTest:
     """`rows` are encoded inputs within the range."""
-    inputs = ConstTable("known_inputs", "Made-up rows for the self test.", rows, program.arithmetic.real)
+    doc = "Made-up rows for the self test."
+    if window := program.model.window:
+        times = np.arange(_KNOWN_SAMPLES) * window.length // _KNOWN_SAMPLES
+        rows = rows.reshape(len(rows), window.length, -1)[:, times].reshape(len(rows), -1)
+        doc = "Made-up samples, from each row of which the self test makes a window."
+    inputs = ConstTable("known_inputs", doc, rows, program.arithmetic.real)
     of_tables, of_answers = (
         _checksum_tables(builder, (*program.tables, inputs)),
         _checksum_answers(builder, program, inputs),
@@ -65,13 +74,27 @@ def _checksum_tables(builder: ProgramBuilder, tables: tuple[ConstTable, ...]) ->
     return builder.define("checksum_tables", (), body, crc, doc="The CRC-32 of every table.")
 
 
+def _known_places(builder: ProgramBuilder, body: Body) -> Iterator[tuple[Expr, Expr]]:
+    """Each place in a row, and the entry of known_inputs for it. A window takes them in an order without a period."""
+    if not (window := builder.whole_model.window):
+        with body.loop("j", builder.row_length) as j:
+            yield j, j
+        return
+    channels = Const(window.n_channels, Type.INDEX, "N_CHANNELS")
+    with body.loop("t", Const(window.length, Type.U32, "WINDOW_LENGTH")) as t:
+        last = constant("LAST_KNOWN_SAMPLE", "Of a row of known_inputs.", _KNOWN_SAMPLES - 1, Type.U32)
+        known = body.let("known", (t + ((t * t) >> last)) & last)
+        with body.loop("c", channels) as c:
+            yield t.to(Type.INDEX) * channels + c, known.to(Type.INDEX) * channels + c
+
+
 def _checksum_answers(builder: ProgramBuilder, program: Program, inputs: ConstTable) -> Function:
     body, predict, record = Body(), program.entry_points[0], program.records[0]
     crc = body.variable("crc", Type.U32, _CRC_START)
     with body.loop("row", count("N_KNOWN_INPUTS", "The rows of known_inputs.", len(inputs.values))) as row:
-        x, result = body.array("x", inputs.type, builder.n_features), body.record("result", record)
-        with body.loop("j", builder.n_features) as j:
-            body.set(x[j], Primitive("opaque", (inputs[row][j],), inputs.type))
+        x, result = body.array("x", inputs.type, builder.row_length), body.record("result", record)
+        for place, known in _known_places(builder, body):
+            body.set(x[place], Primitive("opaque", (inputs[row][known],), inputs.type))
         with body.when(predict(x, result).differs(status(Status.INVALID_INPUT))):
             for member in record.members:
                 _crc32(body, crc, result.member(member.name))

@@ -21,7 +21,7 @@ from plainsvm.codegen.stages.steps.columns import StepCode
 from plainsvm.codegen.stages.steps.compensation import write_compensation
 from plainsvm.codegen.stages.steps.logarithms import write_asinh, write_log
 from plainsvm.model import Transform
-from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step
+from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step, Window
 
 Emitter = Callable[[ProgramBuilder, Vector], StepCode]
 
@@ -49,6 +49,8 @@ def _emitter(step: Step, name: str) -> Emitter:
             return partial(write_log, step, name)
         case Compensation():
             return partial(write_compensation, step, name)
+        case Window():
+            raise AssertionError("the code of a window comes before the transform's")
         case _:
             assert_never(step)
 

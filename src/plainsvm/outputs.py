@@ -22,7 +22,7 @@ PLOT_MARK = "drawn by plainsvm"
 _SIGNS: dict[Kind, bytes] = {
     "model": rb'\A\s*\{.*"format":\s*"plainsvm-model"',
     # A table to which the user has added a column is no longer just an output.
-    "table of predictions": _header("prediction,status(,run)?(,verdict)?", "probability|score"),
+    "table of predictions": _header("prediction,status(,first row,last row)?(,run)?(,verdict)?", "probability|score"),
     "table of counts": _header("run,verdict,reason,rows,no class", "count|percent|error"),
     "table of margins": rb"\Apair,row,dual,slack,place\r?\n",
     "plot": rb"\A(\x89PNG|<\?xml|%PDF).*" + PLOT_MARK.encode(),

@@ -45,8 +45,8 @@ def test_steps_are_stored_and_change_the_identifier(kind, tmp_path):
 def test_the_code_keeps_its_bound_against_the_oracle(kind, arithmetic):
     model, rng = KINDS[kind], np.random.default_rng(0)
     program = build(model, arithmetic)
-    x = np.vstack([probe_rows(model, 30), rng.uniform(*model.usual_ranges, (30, len(model.inputs))), model.ranges])
-    x = np.where([given.whole for given in model.inputs], np.rint(x), x)
+    x = np.vstack([probe_rows(model, 30), rng.uniform(*model.usual_ranges, (30, model.row_length)), model.ranges])
+    x = np.where([given.whole for given in model.row_inputs], np.rint(x), x)
     exact, names = oracle.scores(model, x, "decimal").astype(float), load(program)
     assert scores_of(model, x) == pytest.approx(exact, abs=1e-9)
     scores = np.ldexp([classify(program, names, row).scores for row in program.encode(x).tolist()], -program.score_bits)

@@ -7,6 +7,7 @@ from plainsvm.model.steps import Asinh, Clip, Compensation, Log
 from support import random_model
 from support.narrow_models import clipped, narrow_model
 from support.random_models import with_limits, with_runs
+from support.window_models import window_model
 
 
 def _clipped(model):
@@ -57,6 +58,8 @@ def _kinds():
         "clip": _clipped(highest),
         "cytometry": _after(highest, spillover, Asinh(columns=(0, 1, 2), centres=[0, 0, 3], cofactors=[150, 5, 150])),
         "log": _after(highest, Log(columns=(0, 2), floors=[0.01, 0], shifts=[0, 1])),
+        "window": window_model(16, 8, 2),
+        "window and alarm": window_model(22, 11, 2, rest=lambda rest: with_runs(rest, 0, align=False)),
         "alarm": with_runs(highest, 0, align=False),
         "alignment": aligning,
         "mixture": with_limits(aligning),

@@ -54,6 +54,11 @@ DAMAGE = [
     Damage("stages/narrow/features", "write_place", "-", "+", "narrow clipped", SCORES, "fixed"),
     Damage("stages/narrow/kernel", "write_kernel", "-", "+", "narrow", SCORES, "fixed"),
     Damage("stages/narrow/scores", "write_narrow_scores", "*", "+", "narrow", SCORES, "fixed"),
+    Damage("stages/windows/samples", "write_window_test", "<=", "<", "window", CLASSES, "fixed"),
+    Damage("stages/windows/samples", "summarise_block", "-", "+", "window", SCORES),
+    Damage("stages/windows/totals", "_write_halve", "+", "-", "window", SCORES),
+    Damage("stages/windows/features", "_write_pair_features", "-", "+", "window", SCORES, "fixed"),
+    Damage("stages/windows/stream", "_write_add", "<", "never", "window", "stream"),
     Damage("stages/scores", "write_scores", "+", "-", "two kernels", SCORES),
     Damage("stages/voting", "write_votes", ">", "<", "rbf", CLASSES, "fixed"),
     Damage("stages/head", "_expected_loss", "*", "-", "loss and novelty", CLASSES),
@@ -80,6 +85,8 @@ DAMAGE = [
 WRITE_NO_OPERATOR = {
     "stages/transform",
     "stages/steps/columns",
+    "stages/windows/bound",
+    "stages/windows/layout",
     "stages/narrow/bound",
     "stages/narrow/grid",
     "stages/narrow/choice",
@@ -141,7 +148,8 @@ def test_the_files_that_are_let_off_write_no_operator(monkeypatch):
 
     def write(*arguments, **named):
         stages = (stage_of(code.co_filename) for code in callers())
-        writers.add(next((stage for stage in stages if stage.startswith(("stages/", "numerics/"))), None))
+        if arguments[2].type is not Type.INDEX:  # as in `plant`
+            writers.add(next((stage for stage in stages if stage.startswith(("stages/", "numerics/"))), None))
         sound(*arguments, **named)
 
     monkeypatch.setattr(Binary, "__init__", write)

@@ -9,7 +9,8 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, Ints, Label, Transform, describe_inputs, sorted_labels
-from plainsvm.model.names import by_class
+from plainsvm.model.names import by_class, by_feature
+from plainsvm.progress import notice
 from plainsvm.provenance import Fingerprint
 from plainsvm.trainer.fit.transform import fit_transform, within_domain
 from plainsvm.trainer.settings import FeatureMap, Settings
@@ -36,13 +37,17 @@ class TrainingRows:
     """For each row of the data, its place among the points, or −1 if it has no weight."""
 
 
-def check_rows(data: Dataset) -> None:
-    labels = data.truth
+def check_finite(data: Dataset) -> None:
     if data.x.size == 0:
         raise InputError("the training data has no rows, or no features")
     if not np.isfinite(data.x).all():
         row, column = np.argwhere(~np.isfinite(data.x))[0]
         raise InputError(f"row {row + 1} has no finite number for {data.feature_names[column]!r}")
+
+
+def check_rows(data: Dataset) -> None:
+    labels = data.truth
+    check_finite(data)
     if data.weights is not None:
         for row in np.flatnonzero(~(np.isfinite(data.weights) & (data.weights >= 0)))[:1]:
             raise InputError(f"the weight of row {row + 1} is {data.weights[row]}, and must be finite and not negative")
@@ -60,6 +65,13 @@ def check_rows(data: Dataset) -> None:
             f"the column {labels.column!r} has {len(present):,} different values, and a model takes at most "
             f"{MAX_CLASSES} classes; is it really the label?"
         )
+
+
+def warn_of_ranges(data: Dataset, settings: Settings) -> None:
+    for j, (low, high) in by_feature(data.feature_names, settings.ranges, "a range").items():
+        if outside := np.count_nonzero((data.x[:, j] < low) | (data.x[:, j] > high)):
+            name = data.feature_names[j]
+            notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
 
 
 def fingerprint(data: Dataset) -> Fingerprint:

@@ -16,6 +16,7 @@ from plainsvm.provenance import AlarmCalibration, NoAlarm, Provenance, read_prov
 from plainsvm.text import counted, percent, some_of
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Bench, TrialRun
+from plainsvm.windows import described
 
 MIN_RUNS, MIN_RUN_ROWS = 5, 20
 """An alarm needs so many runs of so many rows."""
@@ -86,7 +87,15 @@ def carry_over(parent: Model, small: Model, data: Dataset, seed: int = 0) -> Mod
     """Give a compacted classifier its parent's alignment, and an alarm that is calibrated for its own scores."""
     if not (parent.alarm or parent.alignment):
         return small
-    model = small.replace(alignment=parent.alignment, alarm=parent.alarm, run_column=parent.run_column)
+    if parent.window and small.window:
+        rest, features = small.after_window, described(data, small.window, small.ranges)
+        rest = _with_runs_of(parent, rest, features, seed)
+        return rest.behind(small.window, small.inputs, small.recording_column)
+    return _with_runs_of(parent, small, data, seed)
+
+
+def _with_runs_of(parent: Model, small: Model, data: Dataset, seed: int) -> Model:
+    model = small.replace(alignment=parent.alignment, alarm=None, run_column=parent.run_column)
     if not parent.alarm:
         return model
     record, settings = read_provenance(parent.provenance).alarm, RunSettings()

@@ -9,6 +9,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints
 from plainsvm.provenance import Split
+from plainsvm.windows import pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +35,14 @@ def make_folds(data: Dataset, n_folds: int = 5, seed: int = 0, split: Split | No
     A class that lies wholly in one fold, such as a class of one row or of one run, is never held out.
     No fold trains on a copy of a row that it holds out: identical rows are dealt together or, where runs hold copies
     of each other's rows, are left out of the training.
+    Windows are dealt in whole recordings, or long stretches of them, and none that is trained on overlaps one that is
+    held out.
     """
     codes, n_classes = data.truth.codes, len(data.truth.values)
     rng = np.random.default_rng(seed)
     by_run = (split or default_split(data)) == "runs"
     counted = np.ones(len(data), dtype=bool) if data.weights is None else data.weights > 0
-    identities = row_identities(data.x)
+    identities = pieces(data, n_folds, n_folds) if data.spans and not by_run else row_identities(data.x)
     fold_of = _deal_runs(data, n_folds, rng) if by_run else _deal_rows(2 * codes + counted, identities, n_folds, rng)
     present = np.zeros((n_classes, n_folds), dtype=bool)
     present[codes[counted], fold_of[counted]] = True
@@ -48,9 +51,15 @@ def make_folds(data: Dataset, n_folds: int = 5, seed: int = 0, split: Split | No
     folds = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in np.unique(fold_of) if k >= 0]
     if by_run and identities.max() + 1 < len(data):
         folds = [_without_copies(fold, data, identities) for fold in folds]
+    if spans := data.spans:
+        folds = [Fold(fold.training[~spans.overlapping(fold.training, fold.held_out)], fold.held_out) for fold in folds]
+    if spans or (by_run and identities.max() + 1 < len(data)):
         folds = [fold for fold in folds if np.isin(codes[counted], codes[fold.training[counted[fold.training]]]).all()]
     if not folds:
         remedy = "in two runs; split by rows instead (--split rows)" if by_run else "in two rows that differ"
+        remedy = (
+            "in windows that do not overlap; record more, or shorten the window" if spans and not by_run else remedy
+        )
         raise InputError(f"cross-validation needs a class that occurs {remedy}")
     return folds
 

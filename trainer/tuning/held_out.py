@@ -17,6 +17,7 @@ from plainsvm.trainer.fit.rows import row_hashes
 from plainsvm.trainer.runs.train import aligned_for_training
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import Fold, default_split, make_folds
+from plainsvm.trainer.windows import on_features
 
 TRAINING_ROWS, CVXPY_TRAINING_ROWS = 6000, 600
 """No extra fit sees more rows. One fit is all, unless further ones are cheap."""
@@ -69,6 +70,7 @@ def held_out_accuracy(model: Model, data: Dataset) -> HeldOutAccuracy:
     """
     if "settings" not in model.provenance or read_provenance(model.provenance).compaction:
         raise InputError("a held-out accuracy is estimated only for a model as `train` gives it")
+    model, data = on_features(model, data) if model.window else (model, data)
     settings, record = Settings.model_validate(model.provenance["settings"]), read_provenance(model.provenance)
     if isinstance(alarm := record.alarm, AlarmCalibration) and np.sum(alarm.confusion) and settings.split != "rows":
         confusion, method = np.array(alarm.confusion), f"{counted(alarm.folds, 'fold')} of runs, from the alarm"
@@ -80,15 +82,19 @@ def held_out_accuracy(model: Model, data: Dataset) -> HeldOutAccuracy:
             truth = label_indexes(model.classes, data.truth.values)[data.truth.codes]
             distinct = _count_distinct(hashes[truth >= 0], truth[truth >= 0], len(model.classes))
             if done.split == "runs" or distinct.sum() >= 0.99 * len(data):  # else its folds may share rows
-                method = f"{counted(done.folds, 'fold')} of {done.split}, from {purpose}"
+                method = f"{counted(done.folds, 'fold')} of {_held_out(data, done.split)}, from {purpose}"
                 return HeldOutAccuracy(model.classes, np.array(done.confusion), distinct, method)
     return _cross_validate(model.classes, aligned_for_training(data, settings.runs, settings.seed), settings)
+
+
+def _held_out(data: Dataset, split: str) -> str:
+    return "recordings, or stretches of them" if data.spans and split == "rows" else split
 
 
 def _cross_validate(classes: tuple[Label, ...], data: Dataset, settings: Settings) -> HeldOutAccuracy:
     data = data if data.weights is None else data.take(data.weights > 0)
     split, hashes = settings.split or default_split(data), row_hashes(data.x)
-    if split == "runs":
+    if split == "runs" or data.spans:
         folds = make_folds(data, N_FOLDS, settings.seed, split)
     else:
         folds = _folds_of_distinct_rows(data, hashes, settings.seed)
@@ -106,7 +112,7 @@ def _cross_validate(classes: tuple[Label, ...], data: Dataset, settings: Setting
         np.add.at(confusion, (truth[rows], given), weights[rows] * stands_for)
         judged.append(rows)
     rows = np.concatenate(judged)
-    method = f"{len(used)} of {counted(len(folds), 'fold')} of {split}"
+    method = f"{len(used)} of {counted(len(folds), 'fold')} of {_held_out(data, split)}"
     if len(training) < len(used[-1].training):
         method += f", by a model of only {len(training):,} rows; the whole model may do better"
     return HeldOutAccuracy(classes, confusion, _count_distinct(hashes[rows], truth[rows], len(classes)), method)

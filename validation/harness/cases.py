@@ -72,7 +72,7 @@ class Cases:
     @classmethod
     def without_rows(cls, module: Module, runs: Iterable[Run] = (), basics: bool = False) -> Self:
         program = module.program
-        return cls(module, program.encode(np.zeros((0, len(program.model.inputs)))), tuple(runs), basics)
+        return cls(module, program.encode(np.zeros((0, program.model.row_length))), tuple(runs), basics)
 
     def __len__(self) -> int:
         return self.first_run + len(self.runs)
@@ -99,7 +99,7 @@ class Cases:
         self_test = len(program.self_test.inputs.values) + 1 + 4 * table_bits // operations
         alignment = program.model.alignment
         survey = len(alignment.steps) * (4 * alignment.anchors.size + 20 * len(alignment.scales)) if alignment else 0
-        finish = 200 * len(program.model.classes) * len(program.model.inputs) * bool(program.model.alarm)
+        finish = 200 * len(program.model.classes) * program.model.transform.n_features * bool(program.model.alarm)
         runs = [len(run.rows) + 1 + (finish + survey * (run.buffer_rows + 20)) // operations for run in self.runs]
         return self._each(self_test, 1, runs)
 

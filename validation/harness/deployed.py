@@ -100,8 +100,9 @@ def predict_runs(
 
 
 def _tell_of_fractions(program: Program, rows: Floats) -> None:
-    if program.counts and (between := program.counts.between(rows)).any():
-        names = some_of(repr(program.model.inputs[j].name) for j in np.flatnonzero(between.any(axis=0)))
+    if program.counts and (between := program.counts.between(np.asarray(rows))).any():
+        inputs = program.model.row_inputs
+        names = some_of(dict.fromkeys(repr(inputs[j].name) for j in np.flatnonzero(between.any(axis=0))))
         notice(f"no class for {counted(int(between.any(axis=1).sum()), 'row')}, because of {names}: {BETWEEN_COUNTS}")
 
 

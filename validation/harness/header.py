@@ -19,8 +19,8 @@ ENCODED = "encode"
 def trial_measurements(model: Model) -> Floats:
     """(trials, inputs): on a count and to either side of one, at the ends of the range and beyond them, and NaN."""
     steps = np.array([given.count_value for given in model.inputs])
-    low, high = model.ranges
-    on_counts = [np.rint(x / steps) + fraction for x in (low, model.middle, high) for fraction in (0, 0.25, -0.25)]
+    (low, high), middle = model.ranges[:, : len(steps)], model.middle[: len(steps)]
+    on_counts = [np.rint(x / steps) + fraction for x in (low, middle, high) for fraction in (0, 0.25, -0.25)]
     return np.vstack([np.array(on_counts) * steps, low - steps, high + steps, high + steps * 2**32, low * np.nan])
 
 

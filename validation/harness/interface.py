@@ -99,7 +99,7 @@ class StoredCode:
             name=name,
             NAME=name.upper(),
             model=model,
-            width=len(model.inputs),
+            width=model.row_length,
             n_classes=len(model.classes),
             classifier=self.classifier.removeprefix(f"{name}_"),
             macros=macros,

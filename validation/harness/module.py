@@ -65,11 +65,15 @@ class Module:
     @cached_property
     def operations(self) -> int:
         """Of one prediction. Budgets are stated in these and not in seconds, so that a verification is repeatable."""
-        return 50 + sum(count_operations(self.program.entry_points[0]).values())
+        once, window = sum(count_operations(self.program.entry_points[0]).values()), self.program.model.window
+        if window:  # the harness also streams each window, after up to two others
+            return 50 + 4 * once + 20 * window.n_channels * (window.length + 2 * window.hop)
+        return 50 + once
 
     @cached_property
     def row_reply(self) -> np.dtype[np.void]:
-        return np.dtype([("status", "<i4"), ("certain", "<i4"), *wire_fields(self.program.records[0])])
+        stream = [("stream", "<i4")] * bool(self.program.model.window)
+        return np.dtype([("status", "<i4"), ("certain", "<i4"), *stream, *wire_fields(self.program.records[0])])
 
     @cached_property
     def run_row_reply(self) -> np.dtype[np.void]:
@@ -117,6 +121,7 @@ class Module:
             model=program.model,
             classify=program.entry_points[0].name,
             input_code=self.input_code,
+            invalid_input="(-2147483647L - 1)" if program.arithmetic.fixed else "3e38f",
             fields=wire_fields,
             Request=Request,
             max_rows=MAX_ROWS,

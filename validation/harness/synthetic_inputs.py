@@ -213,7 +213,7 @@ class _Search:
         model, generations = self.program.model, 10
         if not model.head.pairwise or len(model.classes) < 3 or not len(self.valid()):
             return
-        spans = np.ptp([feature.usual for feature in model.inputs], axis=1)
+        spans = np.ptp(model.usual_ranges, axis=0)
         rows, nearness = (
             self.trace.cases.rows[self.valid()],
             _third_class_gap(model, self.trace.replies.rows[self.valid()]),

@@ -96,7 +96,8 @@ class _Maker:
         moved, away = self.rng.uniform(-1, 1, (2, len(classes), alarm.centres.shape[1]))
         units = np.divide(1, alarm.scales, out=np.zeros_like(alarm.scales), where=alarm.scales != 0)[classes]
         sides = [alarm.centres[classes] + (shift * moved + side * spread * away) * units for side in (-1, 1)]
-        return self.encoded(np.concatenate(sides))
+        window, rows = self.model.window, np.concatenate(sides)
+        return self.encoded(window.invert(rows) if window else rows)
 
     def unusual(self, number: int) -> Encoded:
         match number % 4:

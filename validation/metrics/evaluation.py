@@ -13,6 +13,7 @@ from plainsvm.model.names import label_indexes
 from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult
 from plainsvm.validation.metrics.statistics import Proportion, proportion
+from plainsvm.windows import by_recordings
 
 MOST_NAMED = 10
 
@@ -98,6 +99,12 @@ def true_classes(model: Model, labels: Categories) -> tuple[list[str], Ints]:
     return known + others, indexes[labels.codes]
 
 
+def in_clusters(model: Model, data: Dataset) -> Dataset:
+    """Windows of one recording are alike, so without several runs the recordings take the place of the runs."""
+    has_runs = data.runs and (model.alarm or np.ptp(data.runs.codes) > 0)
+    return by_recordings(data) if data.spans and not has_runs else data
+
+
 def assess(
     model: Model,
     data: Dataset,
@@ -107,6 +114,7 @@ def assess(
 ) -> Evaluation:
     if not len(data):
         raise InputError("the data has no rows")
+    data = in_clusters(model, data)
     names, truth = true_classes(model, data.truth)
     n_classes = len(model.classes)
     given = np.where(prediction.class_index < 0, n_classes, prediction.class_index)

@@ -34,7 +34,7 @@ def run_names(data: Dataset) -> list[str]:
 
 
 def find_leakage(training: Dataset, test: Dataset) -> Leakage:
-    shared, trained_on = find_coincidences(training.x, test.x), set(run_names(training))
+    shared, trained_on = find_coincidences(np.asarray(training.x), test.x), set(run_names(training))
     return Leakage(
         shared_runs=[name for name in run_names(test) if name in trained_on] if training.runs and test.runs else None,
         shared_rows=shared.rows,

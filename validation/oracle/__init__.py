@@ -13,7 +13,7 @@ from plainsvm.validation.oracle.novelty import depth
 from plainsvm.validation.oracle.precision import Precision, errors
 from plainsvm.validation.oracle.probabilities import expected_losses
 from plainsvm.validation.oracle.runs import answer_run
-from plainsvm.validation.oracle.transform import in_range, scaled
+from plainsvm.validation.oracle.transform import in_range, scaled, watched
 
 __all__ = [
     "MAX_ROWS",
@@ -42,4 +42,5 @@ __all__ = [
     "settled_by_scores",
     "signals",
     "verdict",
+    "watched",
 ]

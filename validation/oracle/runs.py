@@ -7,13 +7,13 @@ from plainsvm.validation.oracle.alarm import signals, verdict
 from plainsvm.validation.oracle.alignment import aligned, corrected, correction_of
 from plainsvm.validation.oracle.classifier import answer, scores
 from plainsvm.validation.oracle.head import leads
-from plainsvm.validation.oracle.transform import in_range
+from plainsvm.validation.oracle.transform import in_range, watched
 
 
 def answer_run(model: Model, x: Floats) -> tuple[Ints, Verdict]:
     """A row without a class gets -1."""
     once, valid, x = np.ones(len(x), dtype=np.int64), in_range(model, x), x.copy()
-    seen = x.copy()
+    seen = watched(model, x).copy()
     if correction := correction_of(model, x, once):
         seen[valid], x[valid] = aligned(model, correction, x[valid]), corrected(model, correction, x[valid])
     elif model.alignment:

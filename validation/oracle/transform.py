@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.model import Floats, Model
-from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step
+from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step, Window
 from plainsvm.validation.oracle.precision import Numbers, Precision, exactly
+from plainsvm.validation.oracle.window import window_features
 
 
 def in_range(model: Model, x: Floats) -> NDArray[np.bool_]:
-    inside = [(f.low <= column) & (column <= f.high) for f, column in zip(model.inputs, x.T, strict=True)]
+    inside = [(f.low <= column) & (column <= f.high) for f, column in zip(model.row_inputs, x.T, strict=True)]
     return np.asarray(np.all(inside, axis=0))
 
 
@@ -32,6 +33,8 @@ def stepped(step: Step, x: Numbers, precision: Precision) -> Numbers:
         case Compensation():
             for j, weights in zip(step.columns, exactly(step.matrix, precision), strict=True):
                 y[:, j] = (x[:, step.columns] * weights).sum(axis=1)
+        case Window():
+            return window_features(step, x, precision)
         case _:
             assert_never(step)
     return y
@@ -39,6 +42,14 @@ def stepped(step: Step, x: Numbers, precision: Precision) -> Numbers:
 
 def _decimal_asinh(v: Decimal) -> Decimal:
     return (abs(v) + (v * v + 1).sqrt()).ln().copy_sign(v)
+
+
+def watched(model: Model, x: Floats) -> Floats:
+    """What an alarm sees of the rows: the features of a window, or else the rows themselves."""
+    if not model.window:
+        return x
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(window_features(model.window, x, "double"))
 
 
 def scaled(model: Model, x: Floats, precision: Precision) -> Numbers:

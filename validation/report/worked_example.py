@@ -131,11 +131,11 @@ def input_names(model: Model, expansion: Expansion) -> list[str]:
 def _made_up_row(model: Model, known_rows: Floats) -> Floats:
     """Between two places where the model is active, in round numbers."""
     probes = probe_rows(model, CANDIDATES)
-    low, high, least, most = np.array([(f.low, f.high, *f.usual) for f in model.inputs]).T
+    low, high, least, most = np.array([(f.low, f.high, *f.usual) for f in model.row_inputs]).T
     if model.transform.steps:  # the span of a long tail would round the whole bulk to one number
         least, most = np.quantile(probes, [0.25, 0.75], axis=0)
     step = 10 ** np.floor(np.log10(np.where(most > least, most - least, 1) / 50))
-    step = np.where([feature.whole for feature in model.inputs], np.maximum(step, 1), step)
+    step = np.where([feature.whole for feature in model.row_inputs], np.maximum(step, 1), step)
     rounded = np.rint((0.85 * probes + 0.15 * np.roll(probes, 1, axis=0)) / step) * step
     rows = np.clip([[float(f"{value:.15g}") for value in row] for row in rounded], low, high)
     identities = row_identities(np.concatenate([rows, known_rows]))

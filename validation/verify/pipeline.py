@@ -26,6 +26,7 @@ from plainsvm.validation.verify.checks import (
     runs,
     sanitizer,
     source_rules,
+    stream,
 )
 from plainsvm.validation.verify.result import Inputs
 from plainsvm.validation.verify.test_plan import Plan, make_plan
@@ -76,6 +77,7 @@ def run_checks(
         rows.check_rows(checklist, plan, replies, as_stated)
         basics.check_other_ranges(checklist, program)
         certainty.check_certainty(checklist, replies)
+        stream.check_stream(checklist, replies)
         if module.program.has_runs:
             runs.check_runs(checklist, plan, replies, program)
         sanitizer.check_sanitized(checklist, sanitized.result(), plan)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from plainsvm.validation.verify.pipeline import run_checks
 from plainsvm.validation.verify.result import Check, Verification
 from plainsvm.version import __version__
 
+MOST_WINDOW_VALUES = 1 << 24
 ESSENTIAL = (
     "files as generated",
     "self test",
@@ -73,7 +75,7 @@ def verify(
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
     outputs = [] if board_test is None else board_paths(board_test, manifest.name)
     model = manifest.model(directory)
-    rows = in_model_order(model, np.zeros((0, len(model.inputs))) if data is None else data)
+    rows = _affordable(in_model_order(model, np.zeros((0, model.row_length)) if data is None else data))
     paths = [manifest.name + suffix for suffix in (".h", ".c", ".py", ".model.json")]
     files = {path: read_file(Path(directory, path)) for path in paths}
     if manifest.generator != __version__:
@@ -94,9 +96,22 @@ def verify(
     return result
 
 
+def _affordable(rows: Dataset) -> Dataset:
+    """Every build gets a copy of each window, which for a short hop is far more than the samples."""
+    if not rows.spans:
+        return rows
+    step = 1 + len(rows) * rows.x.shape[1] // MOST_WINDOW_VALUES
+    if step > 1:
+        notice(f"the data has {len(rows):,} windows, of which one in {step:,} is run")
+    rows = rows.take(np.arange(0, len(rows), step))
+    return replace(rows, x=np.asarray(rows.x))
+
+
 def _summary(checklist: Checklist, with_board: bool) -> Verification:
     module, on_targets = checklist.module, [f"C on {target}" for target in checklist.builds]
     essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
+    if module.program.model.window:
+        essential.insert(essential.index("is_certain") + 1, "stream")
     if not module.program.has_runs:
         essential.remove("runs")
     failed = any(check.outcome == "failed" for check in checklist.recorded.values())

@@ -16,6 +16,7 @@ from plainsvm.codegen.stages.narrow.scores import write_narrow_scores
 from plainsvm.codegen.stages.scores import Scores
 from plainsvm.codegen.stages.steps.columns import StepCode
 from plainsvm.codegen.stages.transform import write_transform
+from plainsvm.codegen.stages.windows.features import write_window
 from plainsvm.model import Floats, Model
 from plainsvm.model.steps import Clip
 
@@ -41,7 +42,8 @@ def write_narrow(
         before = steps[:-1] if clip else steps
         takes_counts = not (before or model.alignment or model.novelty)
         features = inputs if takes_counts else before[-1].output if before else values
-        count_values = Counts.of(model).steps if takes_counts else np.ldexp(1.0, -features.bits)
+        of_counts = takes_counts and not builder.whole_model.window
+        count_values = Counts.of(model).steps if of_counts else np.ldexp(1.0, -features.bits)
         if weights := weights_for(model.transform, grid, features, count_values, clip):
             return NarrowCode(write_narrow_scores(builder, grid, weights, features), before, takes_counts)
     return None
@@ -52,5 +54,8 @@ def feature_count_values(model: Model) -> Floats:
     if not (model.transform.steps or model.alignment):
         return Counts.of(model).steps
     builder = ProgramBuilder(model, ARITHMETICS["fixed"])
-    conversion = write_conversion(builder, inputs := describe_inputs(builder))
+    inputs = describe_inputs(builder)
+    conversion = (
+        write_window(builder, model.window, inputs).conversion if model.window else write_conversion(builder, inputs)
+    )
     return np.ldexp(1.0, -write_transform(builder, conversion.values if conversion else inputs).features.vector.bits)

@@ -14,7 +14,7 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError, PlainsvmError
 from plainsvm.model import Floats, Model
 from plainsvm.parallel import serial_blas
-from plainsvm.prediction.rows import in_model_order, in_range
+from plainsvm.prediction.rows import after_window, in_model_order, in_range
 from plainsvm.prediction.runs import aligned
 from plainsvm.progress import notice, say
 from plainsvm.provenance import Compaction
@@ -28,9 +28,10 @@ from plainsvm.trainer.compaction.rival import best_small_tree
 from plainsvm.trainer.compaction.shared_ranges import with_shared_ranges
 from plainsvm.trainer.compaction.size_search import Job, stored_numbers
 from plainsvm.trainer.runs.train import carry_over
+from plainsvm.trainer.windows import behind_window_of, on_features
 
 MIN_ROWS = 10
-MEASURED_ROWS = 200
+MEASURED_ROWS, MEASURED_VALUES = 200, 12_000
 
 
 def compact(
@@ -81,13 +82,14 @@ def compact(
         change = "The support vectors of the linear kernel were summed into weights."
         return _with_record(exact, model, Compaction(**origin, change=change, judged="The scores are the same."))
 
+    teacher, rows = on_features(model, rows) if model.window else (model, rows)
     if not (data.runs and data.labels):
         carry_over(model, model, data)  # an alarm needs both, and its refusal should not wait for the learning
-    job = Job(model.classifier, rows, labelled, seed, chip.count_values if integers else None)
+    job = Job(teacher.classifier, rows, labelled, seed, chip.count_values if integers else None)
     allowed_loss = budgets.USELESS_LOSS if max_loss is None else max_loss
     with serial_blas():
         if on_chip:
-            inputs = with_shared_ranges(model.inputs) if integers and not model.alignment else model.inputs
+            inputs = with_shared_ranges(model.inputs) if integers and not (model.alignment or model.window) else None
             outcome: budgets.Outcome | None = for_chip(replace(job, inputs=inputs), limits, chip.cost_of, allowed_loss)
         elif vectors:
             outcome = budgets.for_vectors(job, int(vectors), allowed_loss)
@@ -96,7 +98,7 @@ def compact(
     if outcome is None:
         notice(f"no smaller model loses at most {max_loss:g} points and keeps every recall, so the model is unchanged")
         return model
-    shared = outcome.model.inputs != model.inputs
+    shared = outcome.model.inputs != teacher.inputs
     record = Compaction(
         **origin,
         change=outcome.change + " Guessed input ranges were narrowed, so that inputs share their limits." * shared,
@@ -109,7 +111,12 @@ def compact(
     )
     if on_chip or vectors:
         _tell_of_lost_recall(outcome)
-    return carry_over(model, _with_record(outcome.model, model, record), data, seed)
+    if not model.window:
+        return carry_over(model, _with_record(outcome.model, model, record), data, seed)
+    small = behind_window_of(model, outcome.model)
+    kept = f" The window gives {len(small.after_window.inputs)} of its {len(teacher.inputs)} features."
+    small = _with_record(small, model, record.replace(change=record.change + kept))
+    return carry_over(model, small, data, seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +130,13 @@ class _Chip:
     rows: Floats
 
     def _whole(self, candidate: Model) -> Model:
+        if self.parent.window:  # a class needs no alarm, and the parent's is for other features
+            return candidate if candidate.window else behind_window_of(self.parent, candidate)
         return candidate.replace(alarm=self.parent.alarm, alignment=self.parent.alignment)
 
     def count_values(self, candidate: Model) -> Floats:
+        if window := self.parent.window:
+            return feature_count_values(candidate.behind(window, self.parent.inputs))
         return feature_count_values(self._whole(candidate))
 
     def cost_of(self, candidate: Model) -> Cost:
@@ -133,8 +144,9 @@ class _Chip:
 
         # Large models get fewer rows. The synthetic ones lie among the centres, where the fewest kernels are skipped.
         rows = self.rows[:: 1 + len(self.rows) * stored_numbers(candidate) // 2_000_000]
-        x = np.vstack([rows, probe_rows(candidate, 8), candidate.usual_ranges])
-        measured = measure(self._whole(candidate), self.arithmetic, self.target, self.cc, x)
+        rows, whole = rows[:: 1 + rows.size // MEASURED_VALUES * bool(self.parent.window)], self._whole(candidate)
+        x = np.vstack([rows, probe_rows(whole, 8), whole.usual_ranges])
+        measured = measure(whole, self.arithmetic, self.target, self.cc, x)
         return Cost(measured.flash, measured.worst)
 
     def holds(self, candidate: Model, limits: Cost) -> bool:
@@ -169,7 +181,7 @@ def _checked_budget(**limits: float | None) -> dict[str, JsonValue]:
 def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, bool]:
     """Aligned, valid and coded as the model's classes. Without labels, the model's own answers stand in for them."""
     rows = aligned(model, data)
-    usable, codes = in_range(model, rows.x), np.zeros(len(rows), dtype=np.int64)
+    usable, codes = in_range(*after_window(model, rows.x)), np.zeros(len(rows), dtype=np.int64)
     if data.labels:
         places = {str(label): k for k, label in enumerate(model.classes)} | {c: k for k, c in enumerate(model.classes)}
         codes = np.array([places.get(v, places.get(str(v), -1)) for v in data.labels.values])[data.labels.codes]

@@ -29,6 +29,10 @@ def plot(
 ) -> Figure:
     """A matplotlib figure. `features` names the two axes of regions, losses and runs."""
     data = None if data is None else in_model_order(model, data)
+    if model.window:  # the axes are its features
+        from plainsvm.trainer.windows import on_features
+
+        model, data = on_features(model, data, model.ranges) if data else (model.after_window, None)
     if isinstance(features, str):
         raise InputError(f"features must be a list of two names, and not the text {features!r}")
     if kind == "regions":

@@ -1,15 +1,17 @@
 """Predicting, evaluating and comparing, through the Model itself or through the code that is generated from it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Model
+from plainsvm.model.interface import Interface
 from plainsvm.prediction import runs
-from plainsvm.prediction.rows import Prediction, in_model_order
+from plainsvm.prediction.rows import Prediction, after_window, in_model_order
 from plainsvm.progress import notice
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ def predict(model: Model, data: Dataset | ArrayLike, arithmetic: str | None = No
     """Classify each row. With an arithmetic, the result is exactly that of the generated code.
 
     An array has a column for each of the model's features. Data without runs is one run.
+    A model with a window classifies each window of the rows; an array may also hold whole windows.
     """
     return predict_runs(model, data, arithmetic)[0]
 
@@ -33,10 +36,12 @@ def predict_runs(
     if model.alignment and rows.runs is None:
         notice("the data names no runs, so all of its rows are aligned as one run")
     if arithmetic is None:
-        return runs.predict_runs(model, rows.x, rows.runs)
-    from plainsvm.validation.harness import deployed
+        prediction, results = runs.predict_runs(model, rows.x, rows.runs)
+    else:
+        from plainsvm.validation.harness import deployed
 
-    return deployed.predict_runs(model, rows.x, rows.runs, arithmetic)
+        prediction, results = deployed.predict_runs(model, rows.x, rows.runs, arithmetic)
+    return replace(prediction, first_rows=rows.spans.firsts) if rows.spans else prediction, results
 
 
 def evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> "Evaluation":
@@ -50,8 +55,10 @@ def predict_and_evaluate(model: Model, data: Dataset, arithmetic: str | None = N
 
     if not isinstance(data, Dataset) or data.labels is None:
         raise InputError("an evaluation needs a Dataset with labels, as `plainsvm.read_data` gives it")
+    data = in_model_order(model, data)
     prediction, results = predict_runs(model, data, arithmetic)
-    if memorised := rows_in_model(model, in_model_order(model, data)):
+    rest, x = after_window(model, data.x)
+    if memorised := rows_in_model(rest, replace(data, x=x)):
         notice(
             f"{memorised:,} of these {len(data):,} rows are support vectors of the model {model.identifier}: it was "
             "trained on them, so its figures here are too good; test on rows that it has not seen"
@@ -71,6 +78,13 @@ def compare(
     data_before = data if data_before is None else data_before
     if len(data_before) != len(data):
         raise InputError(f"the two models are left with different rows ({len(data_before):,} and {len(data):,})")
-    old = predict_and_evaluate(before, replace(data_before, runs=data.runs or data_before.runs), arithmetic)
-    new = predict_and_evaluate(after, replace(data, runs=data.runs or data_before.runs), arithmetic)
+    if Interface.of(before, "float64").window != Interface.of(after, "float64").window:
+        raise InputError("the two models do not take the same windows, so evaluate each by itself")
+    shared: dict[str, Any] = {"runs": data.runs or data_before.runs}
+    if before.window:  # only one of the models may know the column of recordings
+        known = [each.recordings for each in (data, data_before) if each.recordings is not None]
+        shared["recordings"] = np.sum(known, axis=0) if known else None
+    data = in_model_order(after, replace(data, **shared)) if after.window else replace(data, **shared)
+    old = predict_and_evaluate(before, replace(data_before, **shared), arithmetic)
+    new = predict_and_evaluate(after, data, arithmetic)
     return compare_outcomes((before, after), data, (old[0], new[0]), (old[1], new[1]))

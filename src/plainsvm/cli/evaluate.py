@@ -10,6 +10,7 @@ from plainsvm.cli.options import DataFiles, reads_data
 from plainsvm.text import counted, percent
 
 if TYPE_CHECKING:
+    from plainsvm.model.steps import Window
     from plainsvm.validation.metrics.evaluation import Evaluation
 
 MOST_PAIRS_SHOWN = 10
@@ -37,15 +38,17 @@ def command(
     if as_json:
         print(evaluation.model_dump_json(indent=1))
     else:
-        _print_evaluation(evaluation)
+        _print_evaluation(evaluation, loaded.window)
 
 
-def _print_evaluation(evaluation: "Evaluation") -> None:
+def _print_evaluation(evaluation: "Evaluation", window: "Window | None") -> None:
     from plainsvm.validation import formatting
     from plainsvm.validation.formatting import PROPORTION_COLUMNS, proportion_cells, proportion_phrase
 
     print(f"accuracy {proportion_phrase(evaluation.correct)}")
     print(f"{counted(evaluation.n_vectors, 'vector')}. {formatting.interval_basis(evaluation.correct)}")
+    if window:
+        print(f"Each row counted here is a window of {window.length:,} samples. Without runs, each recording is one.")
     for status, count in evaluation.unclassified.items():
         print(f"no class ({status.replace('_', ' ')}), counted as wrong: {counted(count, 'row')}")
     print()

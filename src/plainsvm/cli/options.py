@@ -32,6 +32,7 @@ _OPTIONS = {
     "features": _text("--features", "A,B,...", "The columns of measurements. Default: the model's, or all others."),
     "ignore": _text("--ignore", "A,B,...", "Columns that are no features."),
     "run": _text("--run", "COLUMN", "The column that names each row's run or specimen."),
+    "recording": _text("--recording", "COLUMN", "For windows: the column that names each unbroken stretch of samples."),
     "weights": _text("--weights", "COLUMN", "The column of row weights."),
     "table": _text("--table", "NAME", "The sheet or data frame, where a file holds several."),
     "delimiter": _text("--delimiter", "C", "The character between cells, or tab or space."),

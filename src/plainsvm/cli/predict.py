@@ -27,14 +27,16 @@ def command(
     """Classify rows and print CSV, with a row for each row of the data.
 
     The columns are prediction and status; then run and verdict where there are runs, and any probabilities.
+    A model with a window gives a row for each window, with the first and the last row of the data that it covers.
     """
     from plainsvm.api.predict import predict_runs
     from plainsvm.model import load
+    from plainsvm.prediction.rows import in_model_order
     from plainsvm.tables.results import prediction_csv, unclassified
 
     check_csv_output("table of predictions", output, model, *data.paths)
     loaded = load(model)
-    dataset = data.read(loaded, labelled=False)
+    dataset = in_model_order(loaded, data.read(loaded, labelled=False))
     prediction, runs = predict_runs(loaded, dataset, arithmetic)
     write_csv(prediction_csv(loaded, prediction, runs, scores), output)
     for message in unclassified(loaded, dataset.x, prediction):

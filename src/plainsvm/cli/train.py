@@ -66,6 +66,8 @@ def command(
     _warn_of_idle_options(settings)
     with _cross_validation_on(dask, jobs):
         dataset = data.read()
+        if dataset.recording_column and not settings.window:
+            notice("--recording has no effect without --window")
         say(f"Training on {len(dataset):,} rows")
         model = train(dataset, settings)
     used = Settings.model_validate(model.provenance["settings"])

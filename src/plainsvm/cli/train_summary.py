@@ -6,6 +6,7 @@ from plainsvm.cli.console import print_table
 from plainsvm.dataset import Dataset
 from plainsvm.errors import CheckFailed, InputError
 from plainsvm.model import Model
+from plainsvm.model.steps import Window
 from plainsvm.progress import notice
 from plainsvm.provenance import Calibration, Tuning, TuningLimit, read_provenance
 from plainsvm.text import counted, listing, percent, some_of
@@ -51,7 +52,9 @@ def _steps(model: Model) -> list[tuple[str, str]]:
     """What is done before the scaling: each formula where they are few and short, and otherwise to which features."""
     rows = []
     for step, formulas in model.transform.step_formulas(model.feature_names):
-        if len(formulas) <= MOST_FORMULAS_SHOWN and max(map(len, formulas.values())) < LINE_WIDTH:
+        if isinstance(step, Window):
+            rows.append(("window", f"{step.length:,} samples, every {step.hop:,}; {counted(len(formulas), 'feature')}"))
+        elif len(formulas) <= MOST_FORMULAS_SHOWN and max(map(len, formulas.values())) < LINE_WIDTH:
             rows += [("" if index else step.title, formula) for index, formula in enumerate(formulas.values())]
         else:
             rows += _wrapped(step.title, formulas)

@@ -16,6 +16,7 @@ from plainsvm.model.identifier import identifier_of
 from plainsvm.model.inputs import Input
 from plainsvm.model.labels import Label, sorted_labels
 from plainsvm.model.runs import Alarm, Alignment
+from plainsvm.model.steps import Window
 from plainsvm.model.transform import Transform
 from plainsvm.outputs import check_output
 
@@ -27,6 +28,7 @@ class Model(Value):
     """
 
     inputs: tuple[Input, ...] = Field(min_length=1)
+    """With a window, these are its channels."""
     classes: tuple[Label, ...] = Field(min_length=2)
     """In the order of `sorted_labels`."""
     transform: Transform
@@ -39,6 +41,7 @@ class Model(Value):
     """With an alignment, the rest of the model describes corrected rows, and must not be given any others."""
     label_column: str = "class"
     run_column: str | None = None
+    recording_column: str | None = None
     fcs_values: Literal["stored", "scale"] = "stored"
     """What the model takes from an FCS file: the stored numbers, or scale values by $PnE and $PnG."""
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
@@ -50,14 +53,31 @@ class Model(Value):
         return tuple(given.name for given in self.inputs)
 
     @property
+    def window(self) -> Window | None:
+        """If the model has one, each of its rows is a window of samples."""
+        return next((step for step in self.transform.steps[:1] if isinstance(step, Window)), None)
+
+    @property
+    def row_inputs(self) -> tuple[Input, ...]:
+        """For each value of a row. A window has them sample after sample."""
+        return self.inputs * (self.window.length if self.window else 1)
+
+    @property
+    def row_length(self) -> int:
+        return len(self.row_inputs)
+
+    def _for_each_value(self, ends: list[tuple[float, float]]) -> Floats:
+        return np.tile(np.array(ends).T, self.window.length if self.window else 1)
+
+    @property
     def ranges(self) -> Floats:
-        """The least and the greatest value of each input: (2, inputs)."""
-        return np.array([(given.low, given.high) for given in self.inputs]).T
+        """The least and the greatest of each value of a row: (2, values)."""
+        return self._for_each_value([(given.low, given.high) for given in self.inputs])
 
     @property
     def usual_ranges(self) -> Floats:
-        """Where the training data lay: (2, inputs)."""
-        return np.array([given.usual for given in self.inputs]).T
+        """Where the training data lay: (2, values)."""
+        return self._for_each_value([given.usual for given in self.inputs])
 
     @property
     def middle(self) -> Floats:
@@ -99,6 +119,24 @@ class Model(Value):
         """The part that classifies one row, which must be corrected already if the model aligns."""
         return self.model_copy(update={"alarm": None, "alignment": None})
 
+    @property
+    def after_window(self) -> Self:
+        """The rest of the model, whose inputs are the features of the window. Its alarm watches those."""
+        if not (window := self.window):
+            return self
+        ends = zip(window.image(self.ranges).T.tolist(), window.image(self.usual_ranges).T.tolist(), strict=True)
+        inputs = tuple(
+            Input(name=name, low=low, high=high, usual=usual)
+            for name, ((low, high), usual) in zip(window.names(self.feature_names), ends, strict=True)
+        )
+        transform = self.transform.model_copy(update={"steps": self.transform.steps[1:]})
+        return self.model_copy(update={"inputs": inputs, "transform": transform, "recording_column": None})
+
+    def behind(self, window: Window, channels: tuple[Input, ...], recording_column: str | None = None) -> Self:
+        """The model whose `after_window` this is."""
+        transform = self.transform.replace(steps=(window, *self.transform.steps))
+        return self.replace(inputs=channels, transform=transform, recording_column=recording_column)
+
     def with_head(self, **changes: Any) -> Self:
         return self.replace(head=self.head.replace(**changes))
 
@@ -122,7 +160,9 @@ class Model(Value):
         if self.novelty:
             n_values = self.novelty.centres.shape[1]
             require(n_values == self.transform.n_features, "a novelty centre needs a value for each feature")
-        self._check_runs()
+        require(not any(isinstance(s, Window) for s in self.transform.steps[1:]), "a window must be the first step")
+        require(not (self.window and self.alignment), "a model with a window cannot align")
+        self.after_window._check_runs()
         return self
 
     def _check_runs(self) -> None:

@@ -19,16 +19,20 @@ class Interface:
     steps: tuple[float, ...] | None
     """What one count of each input is worth. None where the inputs are floating-point numbers."""
     classes: tuple[str, ...]
+    window: tuple[int, ...] = ()
+    """Its length and its hop, if the inputs are the channels of one."""
 
     @classmethod
     def of(cls, model: Model, arithmetic: str) -> Self:
         steps = tuple(given.count_value for given in model.inputs) if arithmetic == "fixed" else None
-        return cls(model.feature_names, steps, tuple(map(str, model.classes)))
+        window = (model.window.length, model.window.hop) if model.window else ()
+        return cls(model.feature_names, steps, tuple(map(str, model.classes)), window)
 
     @property
     def identifier(self) -> str:
         """Sixteen hexadecimal digits. Firmware may have stored them, so no release changes what is hashed."""
-        return hashlib.sha256(json.dumps([self.inputs, self.steps, self.classes]).encode()).hexdigest()[:16]
+        parts = [self.inputs, self.steps, self.classes, *self.window]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
     def changes_to(self, later: "Interface") -> list[str]:
         changes = _changes("input", self.inputs, later.inputs)
@@ -42,7 +46,13 @@ class Interface:
         elif self.steps or later.steps:
             kinds = ["floating-point numbers", "integers"]
             changes.append(f"the inputs are {kinds[bool(later.steps)]} and were {kinds[bool(self.steps)]}")
+        if self.window != later.window:
+            changes.append(f"a row is {_row(later.window)} and was {_row(self.window)}")
         return changes + _changes("class", self.classes, later.classes)
+
+
+def _row(window: tuple[int, ...]) -> str:
+    return "a window of {} samples with a hop of {}".format(*window) if window else "a single one"
 
 
 def _changes(noun: str, earlier: tuple[str, ...], later: tuple[str, ...]) -> list[str]:

@@ -43,7 +43,8 @@ ABOUT_A_FEATURE = (
 
 def reason_for(model: Model, finding: Finding) -> str:
     """What is wrong, and with which channel or class, its value and its limit."""
-    verdict, names = finding.verdict, model.feature_names if finding.verdict in ABOUT_A_FEATURE else model.classes
+    verdict = finding.verdict
+    names = model.after_window.feature_names if verdict in ABOUT_A_FEATURE else model.classes
     name, deviations = repr(names[finding.subject]), " standard deviations"
     match verdict:
         case Verdict.RELIABLE | Verdict.NO_VERDICT | Verdict.TOO_MANY_ROWS:

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plainsvm.dataset import Dataset
+from plainsvm.dataset import Dataset, WindowRows
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model, Status, check_model
 from plainsvm.prediction.heads import choose
 from plainsvm.prediction.probabilities import class_probabilities
 from plainsvm.prediction.scores import Scorer, squared_distances
+from plainsvm.windows import cut, features_of
 
 MOST_SCORES_KEPT = 1 << 25
 
@@ -45,6 +46,8 @@ class Prediction:
     scores: _Deferred = _Deferred()
     """(rows, scores). A million rows of 26 classes have gigabytes of them, which are made only if they are read."""
     probabilities: Floats | None = None
+    first_rows: Ints | None = None
+    """Where each entry is a window that was cut from samples: the index of its first sample."""
 
     @property
     def labels(self) -> list[Label | None]:
@@ -52,26 +55,43 @@ class Prediction:
         return [choices[index] for index in self.class_index.tolist()]
 
 
-def as_rows(model: Model, x: ArrayLike) -> Floats:
+def as_rows(model: Model, x: ArrayLike, or_samples: bool = False) -> Floats:
+    """Windows may also be (windows, samples, channels). Those that are a view of their samples stay one."""
+    if isinstance(x, WindowRows):
+        return cast(Floats, x)
+    lengths = list(dict.fromkeys([*[len(model.inputs)] * or_samples, model.row_length]))
+    expected = f"expected rows of {' or '.join(map(str, lengths))}"
     try:
         rows = np.asarray(x, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"expected rows of {len(model.inputs)} numbers: {error}") from None
-    if rows.ndim != 2 or rows.shape[1] != len(model.inputs):
-        raise InputError(f"expected rows of {len(model.inputs)} values, but the array has the shape {rows.shape}")
+        raise InputError(f"{expected} numbers: {error}") from None
+    if model.window and rows.shape[1:] == (model.window.length, len(model.inputs)):
+        rows = rows.reshape(len(rows), model.row_length)
+    if rows.ndim != 2 or rows.shape[1] not in lengths:
+        raise InputError(f"{expected} values, but the array has the shape {rows.shape}")
     return rows
 
 
 def in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
-    """Columns that have names, as in a Dataset or a data frame, are matched by them."""
+    """Columns that have names, as in a Dataset or a data frame, are matched by them.
+
+    For a model with a window, rows that are samples are cut into windows.
+    """
     check_model(model)
-    wanted = model.feature_names
+    wanted, window = model.feature_names, model.window
     if not isinstance(data, Dataset):
-        return Dataset(wanted, as_rows(model, columns_by_name(data, wanted)))
-    if data.feature_names == wanted:
-        return data
-    _require_features(wanted, list(data.feature_names))
-    return replace(data, feature_names=wanted, x=data.x[:, [data.feature_names.index(name) for name in wanted]])
+        data = Dataset(wanted, as_rows(model, columns_by_name(data, wanted), or_samples=True))
+    if data.feature_names != wanted:
+        _require_features(wanted, list(data.feature_names))
+        columns = [data.feature_names.index(name) for name in wanted]
+        firsts = np.arange(0, data.x.shape[1], len(data.feature_names))  # of each sample, if the rows are windows
+        data = replace(data, feature_names=wanted, x=np.asarray(data.x)[:, np.add.outer(firsts, columns).ravel()])
+    return cut(data, window.length, window.hop) if window and data.x.shape[1] == len(wanted) else data
+
+
+def after_window(model: Model, x: Floats) -> tuple[Model, Floats]:
+    """The rest of the model, and the rows as it takes them. Those of an invalid window are NaN."""
+    return (model.after_window, features_of(model.window, x, model.ranges)) if model.window else (model, x)
 
 
 def column_names(frame: Any) -> list[str] | None:
@@ -121,7 +141,7 @@ def predict_rows(model: Model, x: ArrayLike) -> Prediction:
     """Classify rows of raw measurements, each by itself."""
     if model.alignment:
         raise InputError("this model aligns each run before it classifies; give whole runs to plainsvm.predict")
-    rows = as_rows(model, x)
+    model, rows = after_window(model, as_rows(model, x))
     return _predict(model, rows, keep_scores=len(rows) * model.n_scores <= MOST_SCORES_KEPT)
 
 

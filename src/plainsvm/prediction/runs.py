@@ -11,7 +11,7 @@ from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction.alarm import Finding, all_leads, judge, tally
 from plainsvm.prediction.alignment import MAX_ROWS, Correction, align_run, correction_size
 from plainsvm.prediction.reasons import reason_for
-from plainsvm.prediction.rows import Prediction, as_rows, in_range, predict_rows
+from plainsvm.prediction.rows import Prediction, after_window, as_rows, in_range, predict_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +88,8 @@ def classify_runs(model: Model, x: Floats, runs: Collection[Ints]) -> Classified
 
 def predict_runs(model: Model, x: ArrayLike, runs: Categories | None = None) -> tuple[Prediction, list[RunResult]]:
     """Align, classify, count and judge each run by itself. The prediction keeps the order of the rows."""
-    x, alarm = as_rows(model, x), model.alarm
-    groups = split_runs(runs, len(x))
+    model, x = after_window(model, as_rows(model, x))
+    groups, alarm = split_runs(runs, len(x)), model.alarm
     done = classify_runs(model, x, groups.values())
     lead = all_leads(model, done.corrected, done.prediction) if alarm else np.empty(0)
     results = []

@@ -203,7 +203,7 @@ class Scorer:
         """Calls `work` with each batch's place in x and a copy of its values, (features, rows)."""
         model = self.model
         balls = len(model.novelty.radii) if model.novelty else 0
-        width = max(model.n_scores, len(model.inputs), balls, *(e.centres.shape[1] for e in model.expansions))
+        width = max(model.n_scores, model.row_length, balls, *(e.centres.shape[1] for e in model.expansions))
         kernels = sum(len(e.centres) for e in model.expansions if not e.kernel.is_linear)
         most = min(max(BATCH_ENTRIES // width, 32), max(BATCH_KERNELS // (kernels + 64), 256))
         n_batches = -(-len(x) // most)

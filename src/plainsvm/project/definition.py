@@ -27,6 +27,7 @@ class Data(Value):
     features: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
     run: str | None = None
+    recording: str | None = None
     weights: str | None = None
     table: str | None = None
     test_table: str | None = None

@@ -126,7 +126,7 @@ def describe_code(program: Program, name: str, known_rows: Floats) -> CodeEviden
         operations=count_operations(program.entry_points[0]),
         bound=rounded_up(program.bound.max()),
         usual_bound=rounded_up(program.usual_bound.max()),
-        input_bits=program.input_bits.tolist(),
+        input_bits=program.input_bits[: len(program.model.inputs)].tolist(),
         example=work_example(program, known_rows),
     )
 

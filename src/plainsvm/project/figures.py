@@ -12,7 +12,7 @@ from plainsvm.project.definition import Project
 from plainsvm.text import counted, percent, some_of
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, PackCheck, Performance, Split, Subgroup
 from plainsvm.validation.metrics.agreement import class_agreement, reported_agreement
-from plainsvm.validation.metrics.evaluation import Evaluation, assess, true_classes
+from plainsvm.validation.metrics.evaluation import Evaluation, assess, in_clusters, true_classes
 from plainsvm.validation.metrics.leakage import Leakage, rows_in_model, run_names
 from plainsvm.validation.metrics.repeatability import resample
 from plainsvm.validation.metrics.robustness import Predict, sweep, sweep_channels
@@ -20,6 +20,7 @@ from plainsvm.validation.metrics.statistics import proportion
 from plainsvm.validation.plots.binning import Binned, bin_regions, bin_runs
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Verification
+from plainsvm.windows import described
 
 
 def measure_performance(
@@ -35,7 +36,8 @@ def measure_performance(
     evaluation = assess(model, test, prediction, results, project.code.arithmetic)
     evaluation = evaluation.replace(rows_in_model=rows_in_model(model, test))
     right = prediction.class_index == true_classes(model, test.truth)[1]
-    run = test.runs.codes if test.runs else np.zeros(len(test), dtype=np.int64)
+    clusters = in_clusters(model, test).runs
+    run = clusters.codes if clusters else np.zeros(len(test), dtype=np.int64)
     groups = []
     for column in subgroups:
         order = np.argsort(column.codes, kind="stable")
@@ -61,8 +63,10 @@ def bin_pictures(
     """The decision regions, and the runs side by side."""
     if not in_range(model, test.x).any():
         return None, None
+    if window := model.window:
+        model, test = model.after_window, described(test, window, model.ranges)
     regions = bin_regions(model, aligned(model, test), prediction.class_index)
-    if not evaluation.runs or len(evaluation.runs) < 2:
+    if not (evaluation.runs and test.runs) or len(evaluation.runs) < 2:
         return regions, None
     notes: dict[Label | None, str] = {
         run.run: percent(run.accuracy, 1) + ", flagged" * (run.reliable is False) for run in evaluation.runs

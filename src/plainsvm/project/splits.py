@@ -10,15 +10,17 @@ import numpy as np
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
+from plainsvm.prediction.rows import in_model_order
 from plainsvm.project.definition import Project
 from plainsvm.tables import read_data
 from plainsvm.tables.sources import class_of, find_files
 from plainsvm.trainer.tuning.folds import make_folds
+from plainsvm.windows import cut
 
 Paths = Mapping[str, Path]
 """Where each file that the project names lies."""
 _READING = {
-    *("label", "label_from_file", "run", "table", "delimiter", "decimal", "skip_rows", "skip_bad_lines"),
+    *("label", "label_from_file", "run", "recording", "table", "delimiter", "decimal", "skip_rows", "skip_bad_lines"),
     *("fcs_values", "pool", "drop_incomplete"),
 }
 
@@ -27,7 +29,7 @@ _READING = {
 class Training:
     data: Dataset
     held_out: Ints | None
-    """The rows of the training files that are kept for the test, if it has no files of its own."""
+    """The rows of the training files, or their windows, that are kept for the test, if it has no files of its own."""
 
 
 def files_in_folders(project: Project, root: Path) -> list[str]:
@@ -90,9 +92,13 @@ def read_training(
         weights=data.weights,
         **options,
     )
+    if trained and trained.window:
+        whole = cut(whole, trained.window.length, trained.window.hop)
+    elif project.train and project.train.window:
+        whole = cut(whole, project.train.window, project.train.window_hop)
     if not data.test_share:
         return Training(whole, None)
-    dealt = replace(whole, x=np.arange(float(len(whole)))[:, None]) if copies_apart else whole
+    dealt = replace(whole, x=np.arange(float(len(whole)))[:, None]) if copies_apart or whole.spans else whole
     fold = make_folds(dealt, round(1 / data.test_share), project.seed)[0]
     return Training(whole.take(fold.training), fold.held_out)
 
@@ -103,6 +109,11 @@ def read_test(project: Project, paths: Paths, model: Model, held_out: Ints | Non
     options = _options(project, for_test_files=held_out is None)
     data = read_data(files, model, **options)
     subgroups = [_read_column(files, model, options | {"run": column}, len(data)) for column in project.data.subgroups]
+    if model.window:
+        data = in_model_order(model, data)
+        assert data.spans
+        subgroups = [column.take(data.spans.firsts) for column in subgroups]
+        data = replace(data, x=np.asarray(data.x))
     if held_out is None:
         return data, subgroups
     return data.take(held_out), [column.take(held_out) for column in subgroups]

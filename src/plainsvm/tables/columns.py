@@ -36,10 +36,12 @@ class Request:
     drop_incomplete: bool
     pool: bool
     screened: bool
+    recording: str | None = None
 
     def expected_names(self, model: Model | None) -> list[str]:
         label = self.label or (model.label_column if model else "class")
-        said = [label, self.run, self.weights, *split_names(() if self.features is None else self.features)]
+        said = [label, self.run, self.weights, self.recording]
+        said += split_names(() if self.features is None else self.features)
         said += split_names(() if self.ignore is None else self.ignore)
         names = [name for name in said if name and not name.isdecimal()]
         return [*names, *model.feature_names] if model else names
@@ -51,6 +53,8 @@ class Roles:
     label: int | None
     run: int | None
     weights: int | None
+    partings: tuple[int, ...] = ()
+    """A change in one of these columns ends a recording."""
 
 
 def split_names(names: Names) -> list[str]:
@@ -75,7 +79,11 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
     if run is None and model and model.run_column:
         run = table.find(model.run_column)
     weights = table.column(request.weights, "--weights") if request.weights else None
-    taken = {label, run, weights, *_several(table, () if request.ignore is None else request.ignore, "--ignore")}
+    recording = table.column(request.recording, "--recording") if request.recording else None
+    if recording is None and model and model.recording_column:
+        recording = table.find(model.recording_column)
+    taken = {label, run, weights, recording}
+    taken |= set(_several(table, () if request.ignore is None else request.ignore, "--ignore"))
     others = [
         index for index in range(len(table.names)) if index not in taken and table.names[index] not in table.aside
     ]
@@ -104,7 +112,13 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
         )
     if model and request.features is not None and set(names or ()) == {table.names[index] for index in features}:
         features = [_feature(table, name) for name in model.feature_names]
-    roles = Roles(features, None if request.labelled is False or request.label_from_file else label, run, weights)
+    if recording in features:
+        raise InputError(f"{table.source}: the column {table.names[recording or 0]!r} is used twice")
+    # Labels that are not read still part the windows, so that predicting gives those that evaluating judges.
+    is_unread = request.labelled is False or request.label_from_file
+    parts_windows = model and model.window and request.labelled is False and label not in features
+    partings = tuple(index for index in (recording, label if parts_windows else None) if index is not None)
+    roles = Roles(features, None if is_unread else label, run, weights, partings)
     _check_distinct(table, roles, named=names is None)
     return roles
 

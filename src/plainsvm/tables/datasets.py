@@ -11,7 +11,7 @@ import polars as pl
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Model
+from plainsvm.model import Ints, Model
 from plainsvm.progress import advance, notice
 from plainsvm.tables import forking, labels, suspects
 from plainsvm.tables.columns import Names, Request, assign_roles, sparse_names, widened
@@ -43,6 +43,7 @@ def read_data(
     features: Names | None = None,
     ignore: Names | None = None,
     run: str | int | None = None,
+    recording: str | int | None = None,
     weights: str | int | None = None,
     table: str | None = None,
     delimiter: str | None = None,
@@ -77,6 +78,7 @@ def read_data(
         drop_incomplete,
         pool,
         screened,
+        None if recording is None else str(recording),
     )
     fcs_values = fcs_values or (model.fcs_values if model else "scale")
     reading = Reading(request.expected_names(model), table, delimiter, decimal, skip_rows, fcs_values)
@@ -109,7 +111,9 @@ def _read(source: dict[Path, str] | DataFrame, model: Model | None, request: Req
     pool = request.pool or (request.label_from_file and min(map(names.count, set(names))) < 2)
     title = ", ".join(map(str, files)) if len(files) < 4 else f"{next(iter(files))} and the other files"
     data = _join(title, parts, model, _runs(_run_titles(files, request.label_from_file), parts, pool))
-    data = replace(data, fcs_values=reading.fcs_values)
+    data = replace(data, fcs_values=reading.fcs_values, recordings=_recordings(parts))
+    if request.recording:
+        data = replace(data, recording_column=tables[0].names[tables[0].column(request.recording, "--recording")])
     if model is None and request.screened:
         _check_for_training(title, data, parts, request)
     return data
@@ -175,6 +179,17 @@ def _join(title: str, parts: list[Rows], model: Model | None, runs: Categories |
         runs=runs,
         weights=np.concatenate(weights) if weights else None,
     )
+
+
+def _recordings(parts: list[Rows]) -> Ints | None:
+    """None where all rows follow each other."""
+    if len(parts) == 1 and not len(parts[0].breaks):
+        return None
+    starts = np.cumsum([0, *(len(part.x) for part in parts)])
+    begins = np.zeros(starts[-1], dtype=bool)
+    for start, part in zip(starts, parts, strict=False):
+        begins[start + np.append(part.breaks, 0)] = True
+    return np.cumsum(begins)
 
 
 def _run_titles(files: dict[Path, str], by_class: bool) -> list[str]:

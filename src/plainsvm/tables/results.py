@@ -23,6 +23,8 @@ def prediction_csv(model: Model, prediction: Prediction, runs: Sequence[RunResul
         "prediction": _cells([*model.classes, None], prediction.class_index),
         "status": _cells([status.name.lower() for status in Status], prediction.status),
     }
+    if model.window and (firsts := prediction.first_rows) is not None:
+        columns |= {"first row": pl.Series(firsts + 1), "last row": pl.Series(firsts + model.window.length)}
     run_index = np.zeros(len(prediction.status), dtype=np.int64)
     for index, run in enumerate(runs):
         run_index[run.rows] = index
@@ -79,10 +81,13 @@ def unclassified(model: Model, x: Floats, prediction: Prediction) -> Iterator[st
     for status in list(Status)[1:]:
         if not len(rows := np.flatnonzero(prediction.status == status)):
             continue
-        first = f"the first is data row {rows[0] + 1}"
-        for feature, value in zip(model.inputs, x[rows[0]], strict=True):
+        start = rows[0] if prediction.first_rows is None else prediction.first_rows[rows[0]]
+        first = f"the first {'begins at' if model.window else 'is'} data row {start + 1}"
+        for j, (feature, value) in enumerate(zip(model.row_inputs, x[rows[0]], strict=True)):
             if not feature.low <= value <= feature.high:
                 outside = f"is {value:g}, outside [{feature.low:g}, {feature.high:g}]"
                 first += f", where {feature.name!r} {'has no number' if np.isnan(value) else outside}"
+                first += f" in row {start + j // len(model.inputs) + 1}" * bool(model.window)
                 break
-        yield f"no class for {len(rows):,} of {len(x):,} rows ({status.name.lower()}); {first}"
+        noun = "windows" if model.window else "rows"
+        yield f"no class for {len(rows):,} of {len(x):,} {noun} ({status.name.lower()}); {first}"

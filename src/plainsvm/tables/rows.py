@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
-from plainsvm.model import Floats
+from plainsvm.model import Floats, Ints
 from plainsvm.progress import notice
 from plainsvm.tables import labels, suspects
 from plainsvm.tables.columns import Request, Roles
@@ -29,12 +29,15 @@ class Rows:
     runs: pl.Series | None
     ends: tuple[str, str]
     """Where the first and the last row stand in the file."""
+    breaks: Ints
+    """The rows that follow one that was left out, or that begin a recording."""
 
 
 def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None, training: bool) -> Rows:
     # Where a table holds nothing but features, a row of empty cells may be a failed measurement that awaits its status.
     table = _without_blank_rows(table, keep_inner=not training and len(table.names) == len(roles.features))
     numeric = roles.features if roles.weights is None else [*roles.features, roles.weights]
+    every_place = table.places
     table, x = _numbers(table, numeric, request, decimal, training)
 
     named = {index: labels.as_text(table, index) for index in (roles.label, roles.run) if index is not None}
@@ -48,7 +51,13 @@ def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None,
         )
     x, places = (x[complete], table.places[complete]) if empty else (x, table.places)
     kept = {index: cells.filter(pl.Series(complete)).alias(table.names[index]) for index, cells in named.items()}
+    gaps = np.diff(np.searchsorted(every_place, places)) > 1 if len(places) < len(every_place) else np.zeros(0, bool)
+    breaks = [np.flatnonzero(gaps) + 1]
+    for index in roles.partings:
+        cells = labels.as_text(table, index).filter(pl.Series(complete))
+        breaks.append(np.flatnonzero(cells.ne_missing(cells.shift(1)).to_numpy()))
     return Rows(
+        breaks=np.concatenate(breaks),
         names=[table.names[index] for index in roles.features],
         x=x[:, : len(roles.features)],
         weights=None if roles.weights is None else x[:, -1],

@@ -36,6 +36,8 @@ def looks_like_run(name: str) -> bool:
 
 def remedy(name: str) -> str:
     leave_out = f"leave it out with --ignore {name!r}, or list the features with --features"
+    if _words(name).startswith("recording"):
+        return f"if it names the recordings of a sensor, say so with --recording {name!r}; or {leave_out}"
     return f"if it names runs, say so with --run {name!r}; or {leave_out}" if looks_like_run(name) else leave_out
 
 
@@ -43,8 +45,9 @@ def check_features(source: str, data: Dataset, lengths: Sequence[int]) -> None:
     """Columns that became features by default must behave like measurements. `lengths` are those of the files."""
     restarts = np.zeros(len(data) - 1, dtype=bool)
     restarts[np.cumsum(lengths[:-1], dtype=np.int64) - 1] = True
-    for column in filter(None, (data.labels, data.runs)):
-        if 5 * np.count_nonzero(changes := np.diff(column.codes) != 0) <= len(changes):
+    columns = [column.codes for column in (data.labels, data.runs) if column]
+    for codes in columns if data.recordings is None else [*columns, data.recordings]:
+        if 5 * np.count_nonzero(changes := np.diff(codes) != 0) <= len(changes):
             restarts |= changes
     order_matters = len(data) >= SHORT_ROWS or bool(restarts.any())
     for name, values, sample in zip(data.feature_names, data.x.T, data.x[:SAMPLE_ROWS].T.copy(), strict=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plainsvm.codegen.backends.names import macro_stem
-from plainsvm.codegen.program import SELF_TEST_FAILED
+from plainsvm.codegen.program import PENDING, SELF_TEST_FAILED
 from plainsvm.model import Model, Status, Verdict
 from plainsvm.model.inputs import grid_tolerance, is_between_counts, is_power_of_two
 from plainsvm.text import some_of
@@ -40,7 +40,7 @@ def expected_macros(module: Module) -> dict[str, Expected]:
     expected = {
         "MODEL_ID": Expected(model.identifier),
         "INTERFACE_ID": Expected(program.interface.identifier),
-        "N_FEATURES": Expected(len(model.inputs)),
+        "N_FEATURES": Expected(model.row_length),
         "N_CLASSES": Expected(len(model.classes)),
         "N_SCORES": Expected(model.n_scores),
         "MAX_ROWS": Expected(oracle.MAX_ROWS),
@@ -51,9 +51,13 @@ def expected_macros(module: Module) -> dict[str, Expected]:
         **_positions(module, "FEATURE_", model.feature_names),
         **_positions(module, "CLASS_", model.classes),
     }
+    if window := model.window:
+        sizes = {"WINDOW_LENGTH": window.length, "N_CHANNELS": len(model.inputs), "HOP": window.hop}
+        sizes["N_WINDOW_FEATURES"] = len(window.features)
+        expected |= {name: Expected(size) for name, size in sizes.items()} | {"PENDING": Expected(PENDING.value)}
     stems = [name.removeprefix("FEATURE_") for name in _positions(module, "FEATURE_", model.feature_names)]
     steps = [given.count_value for given in model.inputs]
-    for stem, step, least, most in zip(stems, steps, *program.input_limits.tolist(), strict=True):
+    for stem, step, least, most in zip(stems, steps, *program.input_limits[:, : len(steps)].tolist(), strict=True):
         expected |= {f"INPUT_MIN_{stem}": Expected(least), f"INPUT_MAX_{stem}": Expected(most)}
         expected |= {f"INPUT_STEP_{stem}": Expected(step)} if program.arithmetic.fixed else {}
     if program.arithmetic.fixed:
@@ -99,7 +103,7 @@ def check_header(checklist: Checklist, stated: Stated) -> Module:
 
 def _trial_counts(model: Model) -> list[float]:
     """The nearest count, unless the measurement is out of range, or between two counts where it must be on one."""
-    x, (low, high) = trial_measurements(model), model.ranges
+    x, (low, high) = trial_measurements(model), model.ranges[:, : len(model.inputs)]
     exact = x / [given.count_value for given in model.inputs]
     tolerances = np.array([grid_tolerance(given.count_value) for given in model.inputs])
     between = is_between_counts(exact, tolerances) & [given.is_count for given in model.inputs]

@@ -136,7 +136,7 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
 
 def block_rows(model: Model) -> int:
     """So many are judged at once, which keeps the memory small however many scores or features there are."""
-    return min(BLOCK_ROWS, 1 + BLOCK_VALUES // max(model.n_scores, len(model.inputs)))
+    return min(BLOCK_ROWS, 1 + BLOCK_VALUES // max(model.n_scores, model.row_length))
 
 
 def score_bounds(program: Program, x: Floats) -> Floats:

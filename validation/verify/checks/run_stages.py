@@ -23,7 +23,8 @@ TIE_FACTOR = 4
 def tolerance_of(program: Program, n_terms: int, centres: Floats, scales: Floats) -> float:
     """In floating point, each term of a sum adds a rounding, and a centre far from 0 is stored less exactly."""
     roundings = n_terms + 4 * np.abs(centres * scales).max()
-    return float(TOLERANCES[program.arithmetic.name] + roundings * program.arithmetic.roundoff)
+    of_window = 0 if program.window_errors is None else (program.window_errors * np.abs(scales)).max()
+    return float(TOLERANCES[program.arithmetic.name] + roundings * program.arithmetic.roundoff + of_window)
 
 
 def correction_found(program: Program, ending: np.void) -> oracle.Correction | None:

@@ -67,7 +67,7 @@ def _states(finding: Finding, limit: oracle.Limit, slack: float) -> bool:
 def _signals(program: Program, alarm: Alarm, run: Run, rows: NDArray[np.void]) -> tuple[oracle.Signals, float]:
     """The oracle's, from the code's classes and scores, and the tolerance of the risk."""
     model, code = program.model, deployed.as_prediction(program, rows)
-    x = classified_rows(program, run, rows, "aligned_row")
+    x = oracle.watched(model, classified_rows(program, run, rows, "aligned_row"))
     leads = oracle.leads(model, code.scores, np.maximum(code.class_index, 0))
     sizes = np.abs(code.scores).max(axis=1) + abs(alarm.margin)
     step = 2.0**-program.score_bits if program.arithmetic.fixed else 2 * sizes * program.arithmetic.roundoff

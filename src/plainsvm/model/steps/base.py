@@ -103,3 +103,11 @@ class Warp(ColumnStep):
     @abstractmethod
     def formula(self, name: str, k: int) -> str:
         """For its k-th column."""
+
+    def take(self, columns: Sequence[int]) -> Self | None:
+        """The same step for a vector of only these rising columns, or None if it changes none of them."""
+        kept = [k for k, column in enumerate(self.columns) if column in columns]
+        if not kept:
+            return None
+        numbers = {name: values[kept] for name, values in self if isinstance(values, np.ndarray)}
+        return self.replace(columns=tuple(columns.index(self.columns[k]) for k in kept), **numbers)

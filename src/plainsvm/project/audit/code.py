@@ -100,7 +100,7 @@ class CodeUnderAudit:
 
     def _listing_faults(self) -> list[str]:
         """The build passes over an example that is a row of the data, and takes its next candidate."""
-        passed_over, recorded = np.empty((0, len(self.opened.model.inputs))), self.opened.evidence.code.example.x
+        passed_over, recorded = np.empty((0, self.opened.model.row_length)), self.opened.evidence.code.example.x
         while len(passed_over) < CANDIDATES and (x := work_example(self._program, passed_over).x) != recorded:
             passed_over = np.concatenate([passed_over, [x]])
         return self.opened.differences({"code": describe_code(self._program, self.opened.project.name, passed_over)})

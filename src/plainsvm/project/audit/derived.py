@@ -107,7 +107,8 @@ def _total_faults(opened: OpenedPack) -> Iterator[str]:
     by_label = {result.label: sum(row) for result, row in zip(evaluation.classes, evaluation.confusion, strict=True)}
     if sorted(filter(None, by_label.values())) != sorted(count.rows for count in test.classes if count.rows):
         yield "data.test.classes has other counts than the confusion table"
-    if (test.rows, test.runs) != (evaluation.n_rows, len(evaluation.runs or []) or None):
+    by_recordings = opened.model.window and test.runs in (None, 1)
+    if test.rows != evaluation.n_rows or not (by_recordings or test.runs == (len(evaluation.runs or []) or None)):
         yield "data.test has other rows or runs than were evaluated"
     if evidence.version > 1 and any(run.mistakes is None for run in evaluation.runs or []):
         yield "performance.evaluation.runs lack their mistakes"

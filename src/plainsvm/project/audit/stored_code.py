@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from plainsvm.codegen.generate import MANIFEST_SUFFIX
 from plainsvm.dataset import Dataset
 from plainsvm.files import write_files
-from plainsvm.model import Floats, Status
+from plainsvm.model import Floats, Model, Status
 from plainsvm.prediction.runs import split_runs
 from plainsvm.project import pack
 from plainsvm.project.audit.differences import judged
@@ -55,7 +55,7 @@ def file_faults(opened: OpenedPack, code: StoredCode) -> Iterator[str]:
 
 def _header_faults(opened: OpenedPack, code: StoredCode) -> Iterator[str]:
     model, evidence = opened.model, opened.evidence
-    sizes = {"N_FEATURES": len(model.inputs), "N_CLASSES": len(model.classes), "N_SCORES": model.n_scores}
+    sizes = {"N_FEATURES": model.row_length, "N_CLASSES": len(model.classes), "N_SCORES": model.n_scores}
     arithmetic = "fixed" if code.fixed else f"float{8 * code.input_type.itemsize}"
     right = {
         "the model's identifier": code.identifier == model.identifier,
@@ -95,12 +95,18 @@ def _value(literal: str) -> float:
     return float(literal.rstrip("uUlLfF"))
 
 
+def _single_places(model: Model) -> NDArray[np.bool_]:
+    """A row for each value that is tried by itself. Of a window, those of its first and its last sample."""
+    places, n_inputs = np.arange(model.row_length), len(model.inputs)
+    return np.asarray(places == np.union1d(places[:n_inputs], places[-n_inputs:])[:, None])
+
+
 def check_against_oracle(opened: OpenedPack, code: StoredCode, test: Dataset | None) -> Check:
     opened.left_out += ["the proof of the bound", "the seeded faults, the branch coverage and the sanitizers"]
     model, rng = opened.model, np.random.default_rng(0)
     count = int(np.clip(SYNTHETIC_WORK / code.operations, *SYNTHETIC_ROWS))
     low, high = model.ranges
-    inside, each = ordinary_rows(model, 1, rng), np.eye(len(low), dtype=bool)
+    inside, each = ordinary_rows(model, 1, rng), _single_places(model)
     ends = (low, high, low - (high - low) / 100 - 1, high + (high - low) / 100 + 1, np.nan)
     made = [
         ordinary_rows(model, count, rng),
@@ -186,7 +192,7 @@ def vector_rows(opened: OpenedPack, code: StoredCode) -> NDArray[Any]:
 
     They follow one word of another request, and each begins with the word 2.
     """
-    width = len(code.model.inputs)
+    width = code.model.row_length
     words = _vector_words(opened, code.name)[1:] if opened.evidence.verification.passed else np.zeros(0, "<u4")
     length = 1 + width * code.input_type.itemsize // 4
     requests = words[: len(words) // length * length].reshape(-1, length)

@@ -1,0 +1,124 @@
+"""Training on windows. The trainer learns from their features as from any rows, and the window is then put in front."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plainsvm.dataset import Dataset
+from plainsvm.errors import InputError
+from plainsvm.model import Floats, Input, Ints, Model, Transform, describe_inputs
+from plainsvm.model.steps import Window, WindowFeature
+from plainsvm.model.steps.window import MAX_WINDOW_VALUES, all_features
+from plainsvm.prediction.rows import in_model_order
+from plainsvm.progress import say
+from plainsvm.text import counted
+from plainsvm.trainer.fit.rows import check_finite, warn_of_ranges
+from plainsvm.trainer.settings import Settings
+from plainsvm.windows import cut, described, samples_in
+
+MEASURED_VALUES = 1 << 22
+"""The floors are found from evenly spaced windows, of about so many values in all."""
+_PER_FEATURE, _PER_LOGARITHM = 60, 75
+_PER_VALUE = {"extremes": 6.0, "band1": 2.5, "band2": 1.2, "band3": 1.0, "difference": 1.0}
+"""Instructions of a Cortex-M0+. They only rank the features; each choice is then measured on real code."""
+_BY_CHANNEL: dict[str, Any] = {"window": None, "hop": None, "ranges": {}, "steps": {}}
+"""The settings that are about the samples, as they are for the features."""
+
+
+def train_on_windows(data: Dataset, settings: Settings, train: Callable[[Dataset, Settings], Model]) -> Model:
+    """`train` takes rows of features."""
+    assert settings.window
+    length, hop = settings.window, settings.window_hop
+    if length * len(data.feature_names) > MAX_WINDOW_VALUES:
+        raise InputError(
+            f"a window of {length:,} samples of {counted(len(data.feature_names), 'channel')} has more than "
+            f"{MAX_WINDOW_VALUES:,} values; shorten it, or choose the channels with --features"
+        )
+    windows = cut(data, length, hop)
+    samples = Dataset(data.feature_names, samples_in(windows))
+    check_finite(samples if data.spans else data)
+    warn_of_ranges(samples, settings)
+    channels = describe_inputs(data.feature_names, samples.x, settings.ranges, settings.steps)
+    window = _fit_window(windows, channels, length, hop)
+    say(f"{counted(len(windows), 'window')} of {length:,} samples, with a hop of {hop:,}")
+    # The features have no long tails, and drawing in the several peaks of a mean does harm.
+    scale = "standard" if settings.scale == "auto" else settings.scale
+    model = train(described(windows, window), settings.replace(**_BY_CHANNEL, scale=scale))
+    used = Settings.model_validate(model.provenance["settings"])
+    used = used.replace(**{name: getattr(settings, name) for name in _BY_CHANNEL})
+    model = model.replace(provenance=model.provenance | {"settings": used.model_dump(mode="json")})
+    return model.behind(window, channels, data.recording_column)
+
+
+def _fit_window(windows: Dataset, channels: tuple[Input, ...], length: int, hop: int) -> Window:
+    """A floor is the channel's typical deviation within a window, times the length, as a power of two of its counts."""
+    varying = [c for c, channel in enumerate(channels) if channel.usual[0] < channel.usual[1]]
+    if not varying:
+        raise InputError("every channel is constant, so its windows have nothing to learn from")
+    x = windows.x[:: 1 + len(windows) * windows.x.shape[1] // MEASURED_VALUES].reshape(-1, length, len(channels))
+    deviations = np.abs(x - x.mean(axis=1, keepdims=True)).mean(axis=1)
+    floors = [_floor(deviations[:, c], channel, length) for c, channel in enumerate(channels)]
+    return Window(length=length, hop=hop, floors=np.array(floors), features=all_features(length, hop, varying))
+
+
+def _floor(deviations: Floats, channel: Input, length: int) -> float:
+    """The geometric mean lies between still and lively windows, where the arithmetic one would drown the still."""
+    least = (channel.usual[1] - channel.usual[0]) / 4096 or channel.count_value
+    typical = np.log2(np.maximum(deviations, least)).mean() + np.log2(length / channel.count_value)
+    return float(np.ldexp(channel.count_value, max(round(typical), 0)))
+
+
+def on_features(model: Model, data: Dataset, ranges: Floats | None = None) -> tuple[Model, Dataset]:
+    """The model after its window, as if it had been trained by itself, and the features of the data's windows.
+
+    A window with a value outside the `ranges` gets NaN.
+    """
+    assert model.window
+    data, rest = in_model_order(model, data), model.after_window
+    if isinstance(settings := model.provenance.get("settings"), dict):
+        rest = rest.replace(provenance={**model.provenance, "settings": {**settings, **_BY_CHANNEL}})
+    return rest, described(data, model.window, ranges)
+
+
+def behind_window_of(parent: Model, small: Model) -> Model:
+    """Puts the parent's window in front of a model of its features, which must have no alarm yet.
+
+    The window then computes only the features that have a say.
+    """
+    assert parent.window and not small.alarm
+    transform, window = small.transform, parent.window
+    if transform.projection and not small.novelty and transform.final_warps == transform.steps:
+        matrix = transform.projection.matrix
+        kept = np.flatnonzero((matrix * transform.scaling.scales).any(axis=0)).tolist() or [0]
+        steps = (step.take(kept) for step in transform.final_warps)
+        projection = transform.projection.replace(matrix=matrix[:, kept])
+        transform = Transform.model_validate(
+            {"steps": tuple(filter(None, steps)), "scaling": transform.scaling.take(kept), "projection": projection}
+        )
+        small, window = (
+            small.replace(inputs=tuple(small.inputs[j] for j in kept), transform=transform),
+            window.take(kept),
+        )
+    return small.behind(window, parent.inputs, parent.recording_column)
+
+
+def feature_costs(window: Window, kept: Ints) -> Floats:
+    """About how many instructions each of the kept features takes, with its share of the work that several need."""
+    features, costs = [window.features[j] for j in kept], []
+    sharing = Counter(_shared_work(feature) for feature in features)
+    for feature in features:
+        shared = _shared_work(feature)
+        passes = {"correlation": 1, "lead": 2}.get(feature.measure, 0)
+        own = _PER_FEATURE + _PER_LOGARITHM * (2 * passes or feature.measure != "mean") + 3.5 * window.length * passes
+        costs.append(own + _PER_VALUE.get(shared, 0) * window.length * window.n_channels / sharing[shared])
+    return np.array(costs)
+
+
+def _shared_work(feature: WindowFeature) -> str:
+    return (
+        "extremes"
+        if feature.measure in ("spread", "rise", "fall")
+        else f"{feature.measure}{min(feature.band, 3) or ''}"
+    )
