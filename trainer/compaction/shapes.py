@@ -115,6 +115,9 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
     def clipped(best: Pilot) -> Shape | None:
         return replace(best.shape, clipped=True) if best.shape.narrow and not best.shape.clipped else None
 
+    def tight(best: Pilot) -> Shape | None:
+        return replace(best.shape, tight=not best.shape.tight) if best.shape.clipped and best.shape.unwarped else None
+
     def warped(best: Pilot) -> Shape | None:
         return replace(best.shape, clipped=True, unwarped=False) if best.shape.unwarped else None
 
@@ -142,6 +145,7 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
         gaussian,
         looped,
         clipped,
+        tight,
         dedicated,
         partial(width, direction=-1),
         partial(width, direction=1),

@@ -65,7 +65,7 @@ class SizeSearch:
         self.trials: dict[tuple[Shape, int], Trial] = {}
         self._pilots: dict[tuple[Shape, int], Student] = {}
         self._taught: dict[int, DistillationSet] = {}
-        self._seen: dict[tuple[int, bool, bool], DistillationSet] = {}
+        self._seen: dict[tuple[int, bool, bool, bool], DistillationSet] = {}
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """What is learned for one size does not depend on the sizes tried before it."""
@@ -85,7 +85,7 @@ class SizeSearch:
             self._taught[fold] = self._teach(fold)
         if not shape.narrow:
             return self._taught[fold].of_features(shape.kept)
-        if (key := (fold, shape.clipped, shape.unwarped)) not in self._seen:
+        if (key := (fold, shape.clipped, shape.unwarped, shape.tight)) not in self._seen:
             units = self._seen[0, *key[1:]].normalisation if (0, *key[1:]) in self._seen else self._narrow_units(shape)
             self._seen[key] = self._taught[fold].seen_as(units)
         return self._seen[key].of_features(shape.kept)
@@ -93,7 +93,7 @@ class SizeSearch:
     def _narrow_units(self, shape: Shape) -> Normalisation:
         units, taught = self.normalisation, self.examples(Shape())
         if shape.clipped or shape.unwarped:
-            units = for_clipping(units, taught.z[taught.draw(self.rng(5), 4000)], shape.unwarped)
+            units = for_clipping(units, taught.z[taught.draw(self.rng(5), 4000)], shape.unwarped, shape.tight)
         assert self.job.counts_of
         counts = self.job.counts_of(self.job.model.with_transform(steps=units.transform.steps))
         return replace(units, counts=counts, limits=units.limits if shape.clipped else None)

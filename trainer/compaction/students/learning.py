@@ -15,6 +15,7 @@ from plainsvm.trainer.fit.logistic import Reals, cross_entropy
 BATCH = 256
 RIDGE = 1e-7
 """Keeps coefficients from growing and cancelling, which 16 bits could not bear."""
+KEPT_SHARE = 0.97
 MAX_WORK = 1.1e9
 """Steps times the numbers in a student, at full effort: about half a minute."""
 
@@ -137,7 +138,7 @@ def _descend(examples: DistillationSet, start: Student, steps: int, rng: np.rand
 
 
 def _match_shares(examples: DistillationSet, student: Student) -> Student:
-    """Moves the intercepts until each class gets as many points as the teacher gives it.
+    """Raises the intercept of a class until it gets nearly as many points as the teacher gives it.
 
     A smoother boundary cuts into the smaller class, so without this the rare classes would pay for the compaction.
     """
@@ -148,5 +149,5 @@ def _match_shares(examples: DistillationSet, student: Student) -> Student:
     for k in np.tile(np.argsort(-wanted)[: np.count_nonzero(wanted)], 3):
         merits = examples.normalisation.merits(logits + shifts[:, None])
         behind = np.delete(merits, k, axis=0).max(axis=0) - merits[k]
-        shifts[k] = np.clip(shifts[k] + np.quantile(behind, wanted[k] / len(behind)), -limit, limit)
+        shifts[k] = np.clip(shifts[k] + np.quantile(behind, KEPT_SHARE * wanted[k] / len(behind)), 0, limit)
     return replace(student, intercepts=student.intercepts + shifts)

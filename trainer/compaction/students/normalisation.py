@@ -99,11 +99,15 @@ def without_warps(transform: Transform) -> Transform:
     return transform.replace(steps=transform.steps[: len(transform.steps) - len(transform.final_warps)])
 
 
-def for_clipping(given: Normalisation, points: Reals, unwarped: bool) -> Normalisation:
+def for_clipping(given: Normalisation, points: Reals, unwarped: bool, tight: bool) -> Normalisation:
     """With first limits for a student that clips, and a scaling that suits the clipped features at these points."""
     transform = without_warps(given.transform) if unwarped else given.transform
     features, z = given.features(points, transform), points.astype(np.float64)
     limits = np.array([_likest_clip(*pair) for pair in zip(features.T, z.T, strict=True)]).T
+    if not tight:
+        limits = np.clip(
+            limits + np.outer([-1.5, 1.5], limits[1] - limits[0]), features.min(axis=0), features.max(axis=0)
+        )
     off_zero, lengths = np.abs(limits[0]), limits[1] - limits[0]
     if np.mean(off_zero <= lengths / 64) > 0.75 and (off_zero <= np.minimum(lengths, limits[1]))[lengths > 0].all():
         limits[0] = 0

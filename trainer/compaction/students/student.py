@@ -27,6 +27,8 @@ class Shape:
     """Its narrow code writes out no loop, which leaves more flash for centres but takes more instructions."""
     clipped: bool = False
     """Each feature is clipped to learned limits, which gives the narrow code small numbers of any feature."""
+    tight: bool = False
+    """Its limits start around the bulk of each feature, and not well beyond it. They seldom move far."""
     unwarped: bool = False
     """The clipping takes the place of the full model's warps, such as asinh, which cost far more."""
     kept: tuple[int, ...] | None = None
