@@ -206,6 +206,13 @@ static const BLOOD_ROM float blood_spread_weights[5] = {
 
 /* ---- Logic ---- */
 
+/* Marks a function of which a copy at each call would only cost flash. */
+#if defined(__GNUC__)
+#define BLOOD_NO_INLINE __attribute__((noinline))
+#else
+#define BLOOD_NO_INLINE
+#endif
+
 /* Deviation from MISRA C:2012 rule 8.7 (advisory): The header declares each public function, and the application
  * calls it. The module is checked alone, so the analyser sees no caller in another file.
  * Deviation from MISRA C:2012 rule 12.1 (advisory): Every operand that has a binary or conditional operator is in
@@ -460,14 +467,15 @@ blood_status_t blood_run_add(blood_run_t *run, const blood_input_t x[BLOOD_N_FEA
 
 /* The nearest number from low to high, all three in one format.
  * Formula: max(min(value, high), low) */
-static inline float blood_clamp(float value, float low, float high)
+BLOOD_NO_INLINE static float blood_clamp(float value, float low, float high)
 {
-    return 0.0f - blood_min(0.0f - blood_min(value, high), 0.0f - low);
+    const float capped = blood_min(value, high);
+    return (bool)(capped > low) ? capped : low;
 }
 
 /* Whether a value is further outside its limits than any before it. The record then holds it.
  * subject: 0 fraction bits. */
-static inline bool blood_is_beyond(blood_run_t *run, int32_t subject, float value, float low, float high)
+BLOOD_NO_INLINE static bool blood_is_beyond(blood_run_t *run, int32_t subject, float value, float low, float high)
 {
     const float limit = blood_clamp(value, low, high);
     const float excess = value - limit;
@@ -510,7 +518,7 @@ static inline float blood_reciprocal(float v)
 
 /* For whole >= 1/256 and a quotient within 512, by a reciprocal.
  * Formula: total / whole */
-static inline float blood_divide(float total, float whole)
+BLOOD_NO_INLINE static float blood_divide(float total, float whole)
 {
     return total * (blood_reciprocal(whole * BLOOD_DIVISOR_LIFT) * BLOOD_DIVISOR_LIFT);
 }
@@ -652,13 +660,6 @@ static size_t blood_byte_at(size_t i, size_t width)
     const uint8_t big_endian = *(const uint8_t *)&high_byte_is_1;
     return i ^ ((width - 1U) * (size_t)big_endian);
 }
-
-/* A copy of the loops below for each table would only cost flash. */
-#if defined(__GNUC__)
-#define BLOOD_NO_INLINE __attribute__((noinline))
-#else
-#define BLOOD_NO_INLINE
-#endif
 
 /* The state of a CRC-32 after `size` bytes of a table. Volatile, so that no compiler works it out beforehand. */
 BLOOD_NO_INLINE static uint32_t blood_crc32_table(

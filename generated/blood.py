@@ -379,7 +379,8 @@ def _run_add(run, x, result):
 def _clamp(value, low, high):
     """The nearest number from low to high, all three in one format.
     Formula: max(min(value, high), low)"""
-    return _f32(0.0 - _min(_f32(0.0 - _min(value, high)), _f32(0.0 - low)))
+    capped = _min(value, high)
+    return capped if capped > low else low
 
 
 def _is_beyond(run, subject, value, low, high):

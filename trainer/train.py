@@ -17,6 +17,7 @@ from plainsvm.provenance import Provenance, read_provenance
 from plainsvm.trainer.fit.advice import advice_for
 from plainsvm.trainer.fit.classifier import fit_refined
 from plainsvm.trainer.fit.rows import check_rows, fingerprint, warn_of_ranges
+from plainsvm.trainer.fit.transform import transform_of
 from plainsvm.trainer.runs.train import aligned_for_training, train_with_runs
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import default_split
@@ -39,6 +40,8 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
     settings = settings.replace(compensate=settings.spillover)
     check_rows(data)
     _warn_of_doubtful_input(data, settings)
+    if settings.runs.align and settings.scale == "auto" and not _has_long_tails(data, settings):
+        settings = settings.replace(scale="standard")  # rows that are drawn to their anchors would seem to have them
     tuning = None
     if settings.wants_tuning or settings.specialists:
         from plainsvm.trainer.tuning.search import tune
@@ -57,6 +60,10 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
             notice(advice)
     _warn_of_lost_classes(model, data)
     return model
+
+
+def _has_long_tails(data: Dataset, settings: Settings) -> bool:
+    return transform_of(data, settings) != transform_of(data, settings.replace(scale="standard"))
 
 
 def _warn_of_doubtful_input(data: Dataset, settings: Settings) -> None:

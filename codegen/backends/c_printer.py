@@ -180,7 +180,8 @@ class CPrinter(Printer):
 
     def signature(self, function: Function) -> str:
         returns = self.type_name(function.result.type if function.result else Type.VOID)
-        head = f"{'' if function.public else 'static inline '}{returns} {self.name}_{function.name}("
+        private = f"{self.macro('NO_INLINE')} static " if function.outlined else "static inline "
+        head = f"{'' if function.public else private}{returns} {self.name}_{function.name}("
         parameters = [self.declarator(p, bool(p.shape or p.record) and not p.writable) for p in function.parameters]
         fits = len(head + ", ".join(parameters)) < WIDTH - 1
         return head + (", " if fits else ",\n" + " " * len(head)).join(parameters or ["void"]) + ")"

@@ -207,10 +207,21 @@ class ProgramBuilder:
         contract: Contract | None = None,
         outcomes: tuple[Const, ...] = (),
         deviations: tuple[str, ...] = (),
+        outlined: bool = False,
     ) -> Function:
         """A name is defined once: the parts that need the same helper share its first definition."""
         function = Function(
-            name, doc, formula, parameters, body.statements, result, public, contract or {}, outcomes, deviations
+            name,
+            doc,
+            formula,
+            parameters,
+            body.statements,
+            result,
+            public,
+            contract or {},
+            outcomes,
+            deviations,
+            outlined,
         )
         return self._functions.setdefault(name, function)
 

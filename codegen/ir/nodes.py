@@ -328,6 +328,8 @@ class Function:
     """Of a public function: each status or verdict that it can return."""
     deviations: tuple[str, ...] = ()
     """The MISRA rules from which this function alone deviates."""
+    outlined: bool = False
+    """Compilers are asked to keep one copy, since one at each call would cost flash and gain little."""
 
     def __call__(self, *arguments: Operand) -> Call:
         given = zip(arguments, self.parameters, strict=True)

@@ -14,6 +14,7 @@ from plainsvm.prediction.runs import split_runs
 from plainsvm.progress import advance, notice, say
 from plainsvm.provenance import AlarmCalibration, NoAlarm, Provenance, read_provenance
 from plainsvm.text import counted, percent, some_of
+from plainsvm.trainer.fit.transform import within_domain
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Bench, TrialRun
 from plainsvm.windows import described
@@ -171,7 +172,7 @@ def _fit(data: Dataset, fit: Fit, settings: RunSettings, seed: int, adapts: bool
     for given, raw, column in zip(model.inputs, describe_inputs(data.feature_names, data.x), data.x.T, strict=True):
         ranged = raw if given.range_is_guessed else raw.with_range(given.low, given.high)
         inputs.append(ranged.with_step(given.step, column) if given.step else ranged)
-    return model.replace(inputs=tuple(inputs), alignment=alignment)
+    return model.replace(inputs=within_domain(inputs, model.transform), alignment=alignment)
 
 
 def _tried_runs(data: Dataset, settings: RunSettings, seed: int) -> dict[str, Ints]:

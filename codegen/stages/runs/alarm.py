@@ -111,6 +111,7 @@ class AlarmCode:
             worse,
             doc="Whether a value is further outside its limits than any before it. The record then holds it.",
             contract={about.name: numbers.builder.quantity(0), **numbers.contract("value", "low", "high")},
+            outlined=True,
         )(run, subject.to(Type.I32), value, low, high)
 
     def _correction_too_large(self, limits: Floats) -> Function:

@@ -87,6 +87,7 @@ class Anchors:
             formula=f"seen = {scaled}; u[j] = seen * run->gain[j]{builder.times_power(GAIN_BITS)} + run->offset[j]; "
             "each is clamped",
             contract={x.name: self.values.quantity, **numbers.contract(u.name)},
+            outlined=True,
         )
 
     def rate(self, softness: Floats | float) -> Floats:
@@ -128,6 +129,7 @@ class Anchors:
             doc="Shares a row among the anchors, most to that of least cost. The shares add up to 1.",
             formula=f"shares[a] = {decay.name}(rate * (costs[a] - least)) / total",
             contract={rate.name: builder.quantity(ARGUMENT_BITS), **numbers.contract(costs.name, shares.name)},
+            outlined=True,
         )
 
 

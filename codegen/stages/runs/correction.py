@@ -88,6 +88,9 @@ class CorrectionCode:
         corrected = replace(x, name="corrected", writable=True)
         aligned = body.array("aligned", x.type, builder.n_features)
         values = body.array("values", x.type, builder.n_features) if conversion else corrected
+        if conversion:  # an analyser cannot tell that they are read only after they were written
+            with body.loop("j", builder.n_features) as j:
+                body.set(values[j], 0)
         outcome = body.let("status", self.function(record)(run, x, aligned, values))
         with body.loop("j", builder.n_features) as j:
             with body.when(outcome.differs(status(Status.OK))):

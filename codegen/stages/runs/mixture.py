@@ -103,6 +103,7 @@ class MixtureCode:
             doc="The posterior probability of each part. The residuals are the row's gaps, less what L explains.",
             formula="costs[a] = run->part_costs[a] + sum over i of residuals[i]^2 * run->part_precisions[a][i]",
             contract=numbers.contract(u.name, gaps.name, shares.name),
+            outlined=True,
         )
 
     def add_row(self, run: Variable, survey: Variable) -> Function:
@@ -185,7 +186,7 @@ class MixtureCode:
         exponent = constant("VARIANCE_EXPONENT", "Undoes the factor in the logarithm's argument.", -octaves, Type.I32)
         result = builder.rescaled(body, "ln", curve.function(argument, exponent), curve.bits - UNIT_BITS, numbers.wide)
         doc, contract = "The logarithm, from MIN_VARIANCE to MAX_VARIANCE.", numbers.contract(value.name, RESULT)
-        return builder.define("ln_of_variance", (value,), body, result, doc=doc, contract=contract)
+        return builder.define("ln_of_variance", (value,), body, result, doc=doc, contract=contract, outlined=True)
 
     def write_pull(self, body: Body, run: Variable, row: Variable) -> Variable:
         """How far the row is drawn in each feature, in the alignment's unit."""

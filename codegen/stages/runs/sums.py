@@ -6,7 +6,7 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
 from plainsvm.codegen.ir.contracts import RESULT, Contract
-from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Type, Variable, absolute, minimum, select
+from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Type, Variable, absolute, maximum, minimum, select
 from plainsvm.codegen.numerics.elementary import RECIPROCAL_BITS, UNIT_BITS, reciprocal, wide_reciprocal
 from plainsvm.model import Floats
 from plainsvm.prediction.alignment import MAX_ROWS
@@ -53,9 +53,11 @@ class Numbers:
 
     def clamp(self, value: Expr, low: Expr, high: Expr) -> Expr:
         given = tuple(Variable(name, self.wide) for name in ("value", "low", "high"))
-        result = 0 - self.least(0 - self.least(given[0], given[2]), 0 - given[1])
+        body = Body()
+        result = maximum(body.let("capped", self.least(given[0], given[2])), given[1])
         doc, formula = "The nearest number from low to high, all three in one format.", "max(min(value, high), low)"
-        return self.builder.define("clamp", given, Body(), result, doc=doc, formula=formula)(value, low, high)
+        function = self.builder.define("clamp", given, body, result, doc=doc, formula=formula, outlined=True)
+        return function(value, low, high)
 
     def within(self, value: Expr, what: str, doc: str, ends: tuple[float, float], bits: int = UNIT_BITS) -> Expr:
         """The value clamped to MIN_<what> and MAX_<what>. `doc` follows "The least" and "The greatest"."""
@@ -81,6 +83,7 @@ class Numbers:
             doc=f"For whole >= 1/{1 / _LEAST_DIVISOR:g} and a quotient within {_MOST_QUOTIENT}, by a reciprocal.",
             formula="total / whole",
             contract=self.contract("total", "whole", RESULT),
+            outlined=True,
         )(total, whole)
 
     def _integer_quotient(self, body: Body, total: Variable, whole: Variable, lift: Expr) -> Expr:
