@@ -22,6 +22,8 @@ PILOT_EFFORT = 0.12
 FOLD_EFFORT = 0.25
 POINTS_PER_NUMBER = 30
 FEW_CENTRES = 40
+FURTHER_STARTS = 3
+"""Where a few centres end up is partly luck, so the final student is the best of several."""
 ALL_ROWS = -1
 """In the place of a fold's number."""
 
@@ -142,7 +144,7 @@ class SizeSearch:
         """The best student of a size that was tried goes on to learn from the full model itself, around all rows."""
         first, rng = trial.students[0], self.rng(3)
         examples = self.examples(first.shape, ALL_ROWS)
-        starts = [min(trial.students, key=examples.regret)]
-        if self._prunes(first.shape, len(first)):
-            starts.append(learn_by_pruning(examples, first.shape, len(first), rng))
-        return min((improve(examples, start, 1.0, rng) for start in starts), key=examples.regret)
+        if not self._prunes(first.shape, len(first)):
+            return improve(examples, min(trial.students, key=examples.regret), 1.0, rng)
+        others = [learn_by_pruning(examples, first.shape, len(first), rng) for _ in range(FURTHER_STARTS)]
+        return improve(examples, min([*trial.students, *others], key=examples.regret), 2.0, rng)

@@ -99,7 +99,7 @@ def write_position(builder: ProgramBuilder, grid: Grid, weights: Weights, featur
     bias, in_box = table("position_bias", doc, weights.bias), _write_in_box(builder, grid, weights, features)
     used = np.flatnonzero(weights.matrix.any(axis=0) | (not weights.projects))
     n_dropped = weights.matrix.shape[1] - len(used)
-    if not weights.intervals and n_dropped * grid.width < min(len(used) + LIST_BYTES, weights.matrix.size / 5):
+    if n_dropped < len(used) / 8 and n_dropped * grid.width < len(used) + LIST_BYTES:
         used = np.arange(weights.matrix.shape[1])  # multiplying a few features by 0 costs less than listing the others
     matrix, reads_all = weights.matrix[:, used], len(used) == weights.matrix.shape[1]
     n_used = features.length if reads_all else count("N_USED_FEATURES", "The features that have a weight.", len(used))
