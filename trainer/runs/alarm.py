@@ -47,7 +47,7 @@ class _Groups:
 def calibrate(
     model: Model, trials: list[TrialRun], settings: RunSettings, min_rows: int, deviations: Floats, held_out: bool
 ) -> tuple[Alarm, AlarmCalibration]:
-    """The alarm, and its record. A model that has an alarm keeps that one's correction limits."""
+    """The alarm, and its record."""
     accuracy = {trial.run: trial.accuracy for trial in trials if trial.kind == "real"}
     usual = float(np.median([value for run, value in accuracy.items() if run not in settings.bad_runs]))
     bad_below = settings.bad_below or usual - DEFAULT_LOSS
@@ -157,8 +157,6 @@ def _correction_limits(
 ) -> Floats | None:
     if not model.alignment:
         return None
-    if model.alarm:
-        return model.alarm.correction_limits
     none = np.zeros((len(deviations), 2))
     of_good, of_accurate = (
         np.array([none if trial.correction is None else trial.correction for trial in group])

@@ -1,12 +1,13 @@
 """Synthetic runs: usual ones, and those that are too short, too long, displaced, spread, doubtful or misaligned."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.program import Program
-from plainsvm.model import Floats, Status, Verdict
+from plainsvm.model import Alarm, Floats, Ints, Status, Verdict
 from plainsvm.prediction.alignment import MAX_ROWS, USUAL_DEVIATION
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Encoded, Module
@@ -14,6 +15,7 @@ from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild, T
 
 LENGTH = 8
 RANDOM_RUNS = (16, 300)
+MIXED_PAIRS, MIXED_RUNS = 16, 4
 LONGEST_RUN_BYTES = 1 << 27
 
 
@@ -35,6 +37,7 @@ def try_runs(instrumented: InstrumentedBuild, rows: Trace, on_boundaries: Encode
     of_each_class = rows.cases.rows[np.unique(rows.replies.rows["class_index"], return_index=True)[1]]
     runs = [replace(usual, rows=np.concatenate([of_each_class, usual.rows])), *maker.at_the_limits(usual)]
     runs += [replace(usual, rows=maker.unusual(number)) for number in range(count if model.alarm else 0)]
+    runs += [replace(usual, rows=mixed, n_weighted=len(mixed)) for mixed in maker.of_the_usual_mix()]
     return joined([first, instrumented.trace(Cases.without_rows(module, runs))])
 
 
@@ -94,10 +97,32 @@ class _Maker:
             return self.some(self.valid, LENGTH)
         classes = self.rng.integers(len(alarm.centres), size=LENGTH // 2)
         moved, away = self.rng.uniform(-1, 1, (2, len(classes), alarm.centres.shape[1]))
+        return self._pairs(alarm, classes, shift * moved, spread * away)
+
+    def _pairs(self, alarm: Alarm, classes: Ints, moved: Floats, away: Floats) -> Encoded:
         units = np.divide(1, alarm.scales, out=np.zeros_like(alarm.scales), where=alarm.scales != 0)[classes]
-        sides = [alarm.centres[classes] + (shift * moved + side * spread * away) * units for side in (-1, 1)]
+        sides = [alarm.centres[classes] + (moved + side * away) * units for side in (-1, 1)]
         window, rows = self.model.window, np.concatenate(sides)
         return self.encoded(window.invert(rows) if window else rows)
+
+    def of_the_usual_mix(self) -> Iterator[Encoded]:
+        """Runs that pass the limits on shares and, more or less, on channels, without which the risk decides none."""
+        alarm = self.model.alarm
+        if not alarm or alarm.share_limits is None or alarm.channel_limits is None:
+            return
+        (least, most), (shift, narrowest, widest) = alarm.share_limits.T, alarm.channel_limits.T
+        shares = least + (most - least) * np.clip((1 - least.sum()) / max((most - least).sum(), 1e-9), 0, 1)
+        classes = np.repeat(np.arange(len(shares)), np.maximum(np.rint(shares * MIXED_PAIRS), least > 0).astype(int))
+        if not len(classes):
+            return
+        signs, usual = self.rng.choice([-1, 1], (len(classes), len(shift))), np.clip(USUAL_DEVIATION, narrowest, widest)
+        plain = self._pairs(alarm, classes, 0 * signs, usual * signs)
+        yield from (plain, self._pairs(alarm, classes[:1].repeat(LENGTH), 0 * signs[:1], usual * signs[:1]))
+        yield np.concatenate([plain, self.some(self.on_boundaries, len(classes))])
+        for size in np.linspace(0.5, 1, MIXED_RUNS):
+            moved = self.rng.choice([-1, 1], alarm.centres.shape)[classes] * np.minimum(shift, widest) * size
+            yield self._pairs(alarm, classes, 0.8 * moved, usual * signs)
+            yield self._pairs(alarm, classes, 0 * moved, (usual + (widest - usual) * size * 0.95) * signs)
 
     def unusual(self, number: int) -> Encoded:
         match number % 4:

@@ -133,10 +133,10 @@ class Anchors:
         )
 
 
-def entry(row: Expr, width: Const, column: Expr) -> Expr:
+def entry(row: Expr, width: Const, column: Expr, below_diagonal: bool = False) -> Expr:
     """The place of an entry, where rows follow each other."""
     place = row * width + column
-    return place.equivalent("with one column, that column is 0") if width.value == 1 else place
+    return place.equivalent("the only such column is 0") if width.value <= 1 + below_diagonal else place
 
 
 def has_share(share: Expr) -> Expr:

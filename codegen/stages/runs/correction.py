@@ -24,7 +24,7 @@ class CorrectionCode:
         builder = self.estimate.builder
         unit = ", in the classifier's own format" * bool(self.estimate.classifier.conversion)
         docs = {
-            "aligned_row": f"The last row that run_add corrected, without the run's gain and offset{unit}.",
+            "aligned_row": f"The last row that run_add took, without the run's gain and offset{unit}.",
             "corrected_row": "That row as it was classified.",
         }
         return [Variable(name, builder.arithmetic.real, (builder.n_features,), doc=doc) for name, doc in docs.items()]
@@ -42,6 +42,9 @@ class CorrectionCode:
             given = classifier.to_values(body, x)
             pulls = mixture.write_pull(body, run, given) if mixture else None
             self._write_rows(body, run, given, pulls, rows)
+        with body.otherwise(), body.loop("j", builder.n_features) as j:
+            for row in rows:
+                body.set(row[j], 0)
         change = f"(({given.name}[j] - pivots[j]) * run->gain[j] + run->offset[j] * offset_units[j])"
         formula = f"aligned[j] = {change}{builder.times_power(GAIN_BITS)} + pivots[j]; corrected[j] likewise"
         return builder.define(
@@ -87,17 +90,13 @@ class CorrectionCode:
         run, x, conversion = record.parameter(), classifier.inputs.variable, classifier.conversion
         corrected = replace(x, name="corrected", writable=True)
         aligned = body.array("aligned", x.type, builder.n_features)
-        values = body.array("values", x.type, builder.n_features) if conversion else corrected
-        if conversion:  # an analyser cannot tell that they are read only after they were written
-            with body.loop("j", builder.n_features) as j:
-                body.set(values[j], 0)
+        values = body.array("values", x.type, builder.n_features)
         outcome = body.let("status", self.function(record)(run, x, aligned, values))
         with body.loop("j", builder.n_features) as j:
-            with body.when(outcome.differs(status(Status.OK))):
+            with body.when(outcome.equals(status(Status.OK))):
+                body.set(corrected[j], conversion.nearest_count(body, values, j) if conversion else values[j])
+            with body.otherwise():
                 body.set(corrected[j], x[j])
-            if conversion:
-                with body.otherwise():
-                    body.set(corrected[j], conversion.nearest_count(body, values, j))
         doc = "Corrects one row" + ", and rounds it to counts" * bool(conversion)
         return builder.define(
             "run_correct",

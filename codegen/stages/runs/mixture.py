@@ -88,7 +88,7 @@ class MixtureCode:
                 gap, shift = gaps[entry(a, n_axes, i)], run.member("part_shifts")[a][i]
                 left = body.variable("left", wide, gap.to(wide) - shift.to(wide))
                 with body.loop("m", i, trips=(n_axes.value - 1) / 2) as m:
-                    slope = run.member("part_slopes")[a][entry(i, n_axes, m)]
+                    slope = run.member("part_slopes")[a][entry(i, n_axes, m, below_diagonal=True)]
                     body.set(left, left - numbers.times(residuals[m], slope))
                 body.set(residuals[i], anchors.limited(left))
                 squared = numbers.times(residuals[i], residuals[i])
@@ -162,9 +162,10 @@ class MixtureCode:
         numbers, n_axes, (a, i, m) = self._numbers, self._n_axes, at
         slopes, precisions = run.member("part_slopes")[a], run.member("part_precisions")[a]
         with body.loop("n", m, trips=n_axes.value / 3) as n:
-            body.set(left, left - numbers.times(slopes[entry(i, n_axes, n)], columns[entry(m, n_axes, n)]))
+            of_slope, of_column = (entry(row, n_axes, n, below_diagonal=True) for row in (i, m))
+            body.set(left, left - numbers.times(slopes[of_slope], columns[of_column]))
         with body.when(m < i):
-            place, ends = entry(i, n_axes, m), (-VARIANCES[1], VARIANCES[1])
+            place, ends = entry(i, n_axes, m, below_diagonal=True), (-VARIANCES[1], VARIANCES[1])
             body.set(columns[place], numbers.within(left, "COVARIANCE", "covariance of a part", ends))
             body.set(slopes[place], self._gap(numbers.times(columns[place], precisions[m])).to(slopes.type))
         with body.otherwise():
