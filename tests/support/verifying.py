@@ -12,11 +12,11 @@ def checks(result, outcome):
     return {check.name: check.detail for check in result.checks if check.outcome == outcome}
 
 
-def verify_quickly(folder, *rows):
+def verify_quickly(folder, *rows, **options):
     """On the host, with a short search, no mutants, no address sanitizer, and only the self test in the Python."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mutation, "check_mutants", lambda _, __, trace: mutation.branch_witnesses(trace))
         patch.setattr(sanitizer, "build_sanitized", lambda *_: None)
         patch.setattr(Plan, "for_python", lambda plan: plan.synthetic[:1])
         patch.setattr(synthetic_inputs, "SEARCH_OPERATIONS", 0)
-        return plainsvm.verify(folder, *rows, targets=["host"])
+        return plainsvm.verify(folder, *rows, targets=["host"], **options)

@@ -22,16 +22,15 @@ class Calls:
         """The public functions of each state. The first of them sets it up."""
         found: dict[Record, list[Function]] = {}
         for function in self.program.entry_points:
-            if state := self.state(function):
+            if (state := self.state(function)) and not self._reads_a_result(function):
                 found.setdefault(state, []).append(function)
         return found
 
     def with_any_arguments(self, function: Function) -> list[str]:
         """Statements that call it. Its state, if it has one, is in scope as a pointer."""
-        lines, arguments = [], []
+        lines = []
         for parameter in function.parameters:
             is_state = parameter.record and parameter.record is self.state(function)
-            arguments.append("&" * bool(parameter.record and not is_state) + parameter.name)
             if parameter.lengths == (0,):
                 size = f"{self.printer.macro('MAX_ROWS')} * {self.printer.macro('N_FEATURES')}"
                 lines.append(f"static {self.printer.declarator(parameter).replace('[]', f'[{size}]')};")
@@ -39,7 +38,25 @@ class Calls:
                 lines.append(f"{self.printer.declarator(parameter).replace('*', '')};")
             if not (parameter.record or (parameter.shape and parameter.writable)):
                 lines.append(f"ANY({parameter.name});")
-        return [*lines, f"{self.printer.name}_{function.name}({', '.join(arguments)});"]
+        return [*lines, *map(self._call, (function, *self.asking_after(function)))]
+
+    def asking_after(self, function: Function) -> list[Function]:
+        """Those that take the result which it has written, such as `is_certain` after `predict`."""
+        readers = [other for other in self.program.entry_points if self._reads_a_result(other)]
+        writes = any(p.record is self.program.records[0] and p.writable for p in function.parameters)
+        return [other for other in readers if writes and self.state(other) is self.state(function)]
+
+    def _reads_a_result(self, function: Function) -> bool:
+        return any(p.record is self.program.records[0] and not p.writable for p in function.parameters)
+
+    def _call(self, function: Function) -> str:
+        arguments = ("&" * (p.record is self.program.records[0]) + p.name for p in function.parameters)
+        return f"{self.printer.name}_{function.name}({', '.join(arguments)});"
+
+    @property
+    def settling_calls(self) -> int:
+        """After so many, Eva has seen all that a stream can hold. Generalising any earlier, it would lose that."""
+        return 2 + sum(int(constant.value) for constant in self.program.constants if constant.name == "WINDOW_BLOCKS")
 
     def stand_in(self, function: Function) -> str:
         """Its signature, which must come before the module's private types are known."""

@@ -11,6 +11,7 @@ from plainsvm.model import Value
 from plainsvm.text import counted
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.proof.harness import COMMENT_OR_STRING, FRAMA_C, PROPERTIES, write_harness
+from plainsvm.validation.proof.sums import row_functions
 from plainsvm.validation.targets.processes import RunFailed, execute, workspace
 
 SECONDS = 900.0
@@ -28,7 +29,7 @@ _HARMLESS = "partitioning parameter cannot be evaluated"
 class Proof(Value):
     tool: str
     command: str
-    """To be run in a folder that holds the harness and the module's C."""
+    """To be run in the pack, which holds the harness."""
     functions: int = 0
     """Those of the module that the analysis reached."""
     assertions: int = 0
@@ -54,7 +55,7 @@ def prove(module: Module, seconds: float = SECONDS) -> Proof:
     """Analyses the module's C as it is given, which is never run. Frama-C must be installed."""
     harness = write_harness(module)
     version = execute([FRAMA_C, "-version"], seconds=60).stdout.decode(errors="replace").split(" ")[0].strip()
-    proof = Proof(tool=f"Frama-C {version} (Eva)", command=shlex.join(harness.command()), open=())
+    proof = Proof(tool=f"Frama-C {version}", command=shlex.join(harness.command()), open=())
     sources = {path: content.decode(errors="replace") for path, content in module.c_files.items()}
     if annotated := [path for path, text in sources.items() if _has_own_annotations(text)]:
         return proof.replace(open=(f"{annotated[0]} has a comment that starts with @, which Eva would believe",))
@@ -74,6 +75,9 @@ def prove(module: Module, seconds: float = SECONDS) -> Proof:
     reached = set(re.findall(r"^  (\w+): \d+ stmts out of", log, re.MULTILINE))
     unsettled = [*_unproven(properties), *messages]
     unsettled += [f"the analysis did not reach {name}" for name in defined if name not in reached]
+    source = f"{module.name}.c"
+    if _uses_of_sums(module, sources[source]) != _uses_of_sums(module, module.generated_files[source].decode()):
+        unsettled.append("the sums over a run are not used as in generated code, for which the harness bounds them")
     if not any(row["function"] == "main" and row["status"] != "Dead" for row in properties):
         unsettled.append("the analysis did not reach the end of the harness")
     if not unsettled and not re.search(r"^ +0 alarms generated", log, re.MULTILINE):
@@ -85,11 +89,15 @@ def prove(module: Module, seconds: float = SECONDS) -> Proof:
 
 
 def _has_own_annotations(text: str) -> bool:
-    return any(found[2:3] == "@" and found[0] == "/" and not _SPLIT.fullmatch(found) for found in _remarks(text))
+    found = COMMENT_OR_STRING.findall(text)
+    return any(remark.startswith(("/*@", "//@")) and not _SPLIT.fullmatch(remark) for remark in found)
 
 
-def _remarks(text: str) -> list[str]:
-    return COMMENT_OR_STRING.findall(text)
+def _uses_of_sums(module: Module, text: str) -> list[str]:
+    """The statements that name one, whatever their layout."""
+    names = [declared.name for row in row_functions(module.program) for _, declared in row.sums]
+    statements = re.split(r"[;{}]", "".join(COMMENT_OR_STRING.sub("", text).split()))
+    return [statement for statement in statements if any(name in statement for name in names)]
 
 
 def _functions(prefix: str, text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The C file that calls a module in every way that its header allows, and the command that analyses it."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +10,18 @@ import numpy as np
 
 from plainsvm.codegen.backends.c_printer import CPrinter
 from plainsvm.codegen.ir.contracts import RESULT
-from plainsvm.codegen.ir.nodes import Function, Variable
+from plainsvm.codegen.ir.nodes import Function, Type, Variable
 from plainsvm.codegen.numerics.elementary import EXPONENTIAL
 from plainsvm.codegen.program import Program
+from plainsvm.model import Status
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.proof.calls import Calls
 from plainsvm.validation.proof.options import eva_options
 from plainsvm.validation.proof.sums import row_functions
 
 FRAMA_C = "frama-c"
-PROPERTIES = "properties.csv"
+FOLDER = "proof"
+PROPERTIES = f"{FOLDER}/properties.csv"
 """Frama-C lists every alarm and assertion there, with its status."""
 COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 
@@ -30,12 +33,13 @@ class Harness:
     options: tuple[str, ...]
 
     def command(self, folder: Path = Path()) -> list[str]:
-        """For a folder that holds the harness and the module's C."""
-        return [FRAMA_C, str(folder / self.path), *self.options, f"-report-csv={folder / PROPERTIES}"]
+        """For a folder that holds the module's C, and the harness at its path."""
+        harness, properties = ((folder / path).as_posix() for path in (self.path, PROPERTIES))
+        return [FRAMA_C, harness, *self.options, f"-report-csv={properties}"]
 
 
 def write_harness(module: Module) -> Harness:
-    program, printer, path = module.program, CPrinter(module.name), f"{module.name}_proof.c"
+    program, printer, path = module.program, CPrinter(module.name), f"{FOLDER}/{module.name}_proof.c"
     per_row = row_functions(program)
     redirected = [row.function.name for row in per_row] + ["square"] * printer.needs_square(program.nodes)
     redirected += [EXPONENTIAL] * any(_is_float_exponential(function) for function in program.functions)
@@ -51,6 +55,14 @@ def write_harness(module: Module) -> Harness:
         contracts={function: list(_clauses(program, function)) for function in program.functions},
     )
     return Harness(path, text, tuple(eva_options(program, module.name)))
+
+
+def proof_files(module: Module) -> dict[str, str]:
+    """What a reviewer needs beside the C, to repeat the proof without plainsvm."""
+    harness = write_harness(module)
+    command = list(map(shlex.quote, harness.command()))
+    script = module.render("prove.sh", harness=harness, command=command, properties=PROPERTIES)
+    return {harness.path: harness.text, f"{FOLDER}/prove.sh": script}
 
 
 def _is_float_exponential(function: Function) -> bool:
@@ -76,6 +88,8 @@ def _clauses(program: Program, function: Function) -> Iterator[str]:
                 length = len(low) if np.ndim(low) else variable.lengths[0]
                 term, scope = f"{term}[k]", f"\\forall integer k; 0 <= k < {length} ==> "
             keyword = "ensures" if _holds_on_return(variable) else "requires"
+            if keyword == "ensures" and function.result and function.result.type is Type.STATUS:
+                scope = f"\\result == {int(Status.OK)} ==> {scope}"  # otherwise it leaves its outputs unset
             yield f"{keyword} {scope}{int(np.floor(np.min(low)))} <= {term} <= {int(np.ceil(np.max(high)))};"
 
 

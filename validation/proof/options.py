@@ -1,6 +1,6 @@
 """Frama-C's options for a Program. All but the machine and the checks only set how precise and how quick it is."""
 
-from plainsvm.codegen.ir.nodes import Call, Const, Declare, For, Function, Select, Type, walk
+from plainsvm.codegen.ir.nodes import Assign, Call, Const, Declare, Element, For, Function, Select, Type, walk
 from plainsvm.codegen.program import Program
 from plainsvm.validation.proof.sums import counts_rows
 
@@ -23,7 +23,8 @@ def eva_options(program: Program, name: str) -> list[str]:
     assert program.self_test
     functions = (*program.functions, *program.self_test.functions)
     deciding = [function for function in functions if _decides(function)]
-    by_path = [function.name for function in functions if _needs_paths(function, deciding)] + ["any_prediction"]
+    by_path = [function.name for function in functions if _needs_paths(function, deciding)]
+    by_path += [f"any_{function.name}" for function in program.entry_points if function in deciding]
     stops = (loop.stop for function in functions for loop in _loops(function))
     rounds = max([_SHORTEST_UNROLLING, *(int(stop.value) for stop in stops if isinstance(stop, Const))])
     return [
@@ -50,7 +51,7 @@ def _loops(function: Function) -> list[For]:
 
 def _decides(function: Function) -> bool:
     """Its result tells the caller whether a row is in range, or whether the outputs are set."""
-    return function.name == "in_range" or (function.result is not None and function.result.type is Type.STATUS)
+    return function.name.endswith("in_range") or (function.result is not None and function.result.type is Type.STATUS)
 
 
 def _cases(function: Function) -> str:
@@ -60,9 +61,13 @@ def _cases(function: Function) -> str:
 
 def _needs_paths(function: Function, deciding: list[Function]) -> bool:
     """Not in a loop over rows, which Eva would then follow row by row."""
-    loops = _loops(function)
     asks = any(isinstance(node, Call) and node.function in deciding for node in walk(function.body))
-    chosen = (node.value for node in walk(loops) if isinstance(node, Declare))
-    picks_an_index = any(isinstance(value, Select) and value.type is Type.INDEX for value in chosen)
-    needed = function in deciding or asks or picks_an_index
-    return needed and not any(map(counts_rows, loops))
+    return (function in deciding or asks or _counts_votes(function)) and not any(map(counts_rows, _loops(function)))
+
+
+def _counts_votes(function: Function) -> bool:
+    """It adds to one of two entries. Taken together, each would seem to gain the other's points as well."""
+    nodes = list(walk(_loops(function)))
+    either = {node.variable for node in nodes if isinstance(node, Declare) and isinstance(node.value, Select)}
+    targets = (node.target for node in nodes if isinstance(node, Assign) and node.adds)
+    return any(isinstance(target, Element) and target.index in either for target in targets)

@@ -143,6 +143,7 @@ def static_analysis(evidence: Evidence) -> Blocks:
     yield Text(listed(written) if written else "not run.", "Written in the C, as found by parsing it:")
     yield Text(listed(evidence.code.operations), "Made by one prediction, at most:")
     yield Note("An exponential is itself made of additions, multiplications and a table, and these are counted too.")
+    yield from _proof(evidence)
     misra = evidence.misra
     yield Heading("MISRA C:2012")
     yield Text(sentence(misra.detail), sentence(formatting.outcome(misra.outcome)))
@@ -159,6 +160,19 @@ def static_analysis(evidence: Evidence) -> Blocks:
         yield Text(f"{reason} {where}", f"Deviation from rule {rule} ({category}):")
     if misra.outcome != "not run":
         yield Note("A tool checks only some of the guidelines. Each deviation needs the manufacturer's approval.")
+
+
+def _proof(evidence: Evidence) -> Blocks:
+    yield Heading("Proof against undefined behaviour")
+    check = next((check for check in evidence.verification.checks if check.name == "proof"), None)
+    yield Text(sentence(check.detail), sentence(formatting.outcome(check.outcome))) if check else Text("Not run.")
+    if proof := evidence.verification.proof:
+        yield from table(("open",), ((Mono(alarm),) for alarm in proof.open))
+    yield Note(
+        "'sh proof/prove.sh' repeats the analysis without plainsvm. It is for a little-endian machine with a 32-bit "
+        "int. Two arguments are made by hand in its harness: that a sum over a run has at most one term for each row, "
+        "and that a number and its negative have the same square modulo 2^32, which is the one wrap that the C intends."
+    )
 
 
 def third_parties(evidence: Evidence) -> Blocks:

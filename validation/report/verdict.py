@@ -6,6 +6,7 @@ from plainsvm.text import counted, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, Evidence
 from plainsvm.validation.metrics.criteria import Criterion
+from plainsvm.validation.proof import claims
 from plainsvm.validation.report.blocks import (
     NOT_PROVIDED,
     Alert,
@@ -35,6 +36,7 @@ ATTESTED = {
 def first_page(evidence: Evidence) -> Blocks:
     yield Banner(evidence.verdict, " ".join(reasons(evidence)))
     yield from table((), _summary(evidence))
+    yield from table(claims.COLUMNS, map(_claim, claims.claims_of(evidence.verification)))
     yield Heading("Acceptance criteria")
     if not evidence.criteria:
         yield Text(sentence(NOT_PROVIDED))
@@ -45,6 +47,11 @@ def first_page(evidence: Evidence) -> Blocks:
         f"{explained('run', 'recall', 'slope', 'bias')} Section 16 explains the other terms. This report is no "
         "approval, and no claim of compliance with a standard or of clinical validity. Section 14 lists what remains."
     )
+
+
+def _claim(cells: tuple[str, str, str]) -> tuple[str, str, str]:
+    text, standing, by = cells
+    return text, Alert(standing) if standing == claims.NOT_SHOWN else standing, by
 
 
 def _criteria(criteria: list[Criterion], every: list[Criterion], note: str = "") -> Blocks:

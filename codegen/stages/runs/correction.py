@@ -92,11 +92,10 @@ class CorrectionCode:
         aligned = body.array("aligned", x.type, builder.n_features)
         values = body.array("values", x.type, builder.n_features)
         outcome = body.let("status", self.function(record)(run, x, aligned, values))
-        with body.loop("j", builder.n_features) as j:
-            with body.when(outcome.equals(status(Status.OK))):
-                body.set(corrected[j], conversion.nearest_count(body, values, j) if conversion else values[j])
-            with body.otherwise():
-                body.set(corrected[j], x[j])
+        with body.when(outcome.equals(status(Status.OK))), body.loop("j", builder.n_features) as j:
+            body.set(corrected[j], conversion.nearest_count(body, values, j) if conversion else values[j])
+        with body.otherwise(), body.loop("j", builder.n_features) as j:
+            body.set(corrected[j], x[j])
         doc = "Corrects one row" + ", and rounds it to counts" * bool(conversion)
         return builder.define(
             "run_correct",

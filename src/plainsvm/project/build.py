@@ -34,7 +34,9 @@ from plainsvm.project.previous import describe_changes, identifying_file, read_p
 from plainsvm.project.splits import Paths, files_in_folders, read_test, with_folders_opened
 from plainsvm.text import counted
 from plainsvm.validation.evidence import DataEvidence, Evidence, File, overall_verdict
+from plainsvm.validation.harness.module import Module
 from plainsvm.validation.metrics.leakage import find_leakage
+from plainsvm.validation.proof.harness import proof_files
 from plainsvm.validation.verify.misra import check_misra
 from plainsvm.validation.verify.result import Verification
 from plainsvm.validation.verify.verify import choose_compilers, verify
@@ -126,9 +128,12 @@ def _verified_code(project: Project, model: Model, test: Dataset, replaced: Path
         program = generate(model, folder, project.name, code.arithmetic, firmware=True, without=code.without)
         if not code.new_interface:
             refuse_other_interface(program, replaced, project.name, "new_interface = true under [code]")
-        verification = verify(folder, test, targets=targets, cc=code.cc, board_test=folder / pack.VECTORS)
+        verification = verify(
+            folder, test, targets=targets, cc=code.cc, prove=code.prove, board_test=folder / pack.VECTORS
+        )
         written = sorted(path for path in folder.rglob("*") if path.is_file())
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in written}
+    files |= {name: text.encode() for name, text in proof_files(Module(program, project.name, files)).items()}
     return _Code(program, files, _without_rows(verification))
 
 

@@ -88,6 +88,8 @@ class Code(Value):
     cc: str | None = None
     """A compiler command. It serves each target that it can, and the bundled compiler serves the others."""
     without: tuple[Literal["runs"], ...] = ()
+    prove: bool | None = None
+    """Whether Frama-C must prove the C. Unless it is said, that is tried where it is installed."""
     new_interface: bool = False
     """Allows the build to replace a pack whose code has other inputs, steps or classes."""
 

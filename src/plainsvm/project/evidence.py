@@ -143,6 +143,7 @@ def describe_tools(verification: Verification, misra: Misra) -> list[Tool]:
     ]
     others = {build.compiler: "a C compiler that the project names" for build in verification.builds}
     others |= {misra.tool: "MISRA C:2012 analysis"} if misra.tool else {}
+    others |= {verification.proof.tool: "the proof against undefined behaviour"} if verification.proof else {}
     for title, use in others.items():
         name, _, number = title.partition(" ")
         tools += [] if name == "zig" else [Tool(name=name, version=number, use=use)]

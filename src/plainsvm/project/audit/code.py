@@ -26,7 +26,11 @@ from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.evidence import describe_code
 from plainsvm.text import counted, some_of
 from plainsvm.validation.harness.interface import StoredCode
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.proof import eva
+from plainsvm.validation.proof.harness import proof_files
 from plainsvm.validation.report.worked_example import CANDIDATES, work_example
+from plainsvm.validation.verify.checks.proof import NAME as PROOF
 from plainsvm.validation.verify.misra import check_misra
 from plainsvm.validation.verify.result import Check, Verification
 from plainsvm.validation.verify.verify import verify
@@ -48,7 +52,11 @@ class CodeUnderAudit:
 
     @cached_property
     def _generated(self) -> dict[str, str]:
-        return render_files(self._program, self.opened.project.name, firmware=True)
+        return render_files(self._program, self.opened.project.name, firmware=True) | proof_files(self._module)
+
+    @cached_property
+    def _module(self) -> Module:
+        return Module.generated(self._program, self.opened.project.name)
 
     @cached_property
     def _regenerates(self) -> bool:
@@ -121,9 +129,11 @@ class CodeUnderAudit:
         opened, test = self.opened, self.data.test_rows
         if not self._regenerates:
             say("Running the pack's C in the emulator")
+            opened.left_out += ["the proof by Frama-C"] * bool(opened.evidence.verification.proof)
             return stored_code.check_against_oracle(opened, self._stored, test)
         found, recorded = self._verification, opened.evidence.verification
         faults = [f"{check.name}: {check.detail}" for check in found.checks if check.outcome == "failed"]
+        faults += self._proof_faults()
         if recorded.passed and found.passed:
             keys = ["operations", "fidelity.bound"] if recorded.fidelity else ["fidelity"]
             if opened.built_alike("numpy", "ziglang") and not opened.project.code.cc:
@@ -135,6 +145,20 @@ class CodeUnderAudit:
         opened.left_out += [f"the code on {t}" for t in opened.project.code.microcontrollers if t not in targets]
         inputs, places = counted(found.inputs.made, "synthetic input"), ", ".join(targets)
         return judged("verification", faults, f"verified again on {inputs}, with the default compilers, on {places}")
+
+    def _proof_faults(self) -> list[str]:
+        """From the harness and the command that this release writes. The pack's own are compared, and never run."""
+        recorded = self.opened.evidence.verification
+        if not any(check.name == PROOF and check.outcome == "passed" for check in recorded.checks):
+            return []
+        if not eva.is_installed():
+            self.opened.left_out.append("the proof, which needs Frama-C")
+            return []
+        found = eva.prove(self._module)
+        if recorded.proof and found.tool != recorded.proof.tool:
+            self.opened.left_out += [f"the proof, which needs {recorded.proof.tool}"] * bool(found.open)
+            return []
+        return [f"{PROOF}: {found}"] if found.open else self.opened.differences({"verification.proof": found})
 
     def check_costs(self) -> Check:
         test = self.data.test_rows
