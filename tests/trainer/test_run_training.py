@@ -196,6 +196,18 @@ def test_classes_that_a_few_gaussians_cannot_describe_get_no_mixture():
     assert train(data, align=True, alarm=False).alignment.mixture is None
 
 
+def test_a_long_tail_is_left_unaligned_and_the_pull_makes_none(aligning, caplog):
+    assert not aligning.transform.steps
+    rng, codes = np.random.default_rng(0), np.arange(900) % 3
+    x = np.column_stack([np.exp(5 * codes + rng.normal(size=900)), np.exp(rng.normal(codes, 0.3))])
+    data = Dataset(("tail", "mild"), x, Categories.of("class", codes), Categories.of("run", np.arange(900) // 300))
+    settings = plainsvm.Settings(transforms={"*": "log"}, runs=RunSettings(align=True, alarm=False))
+    prediction, runs = plainsvm.predict_runs(plainsvm.train(data, settings, advise=False), data)
+    assert "leaves 'tail' as measured" in caplog.text
+    assert runs[0].correction.gain[0] == 1 != runs[0].correction.gain[1]
+    assert np.mean(prediction.class_index == codes) > 0.98
+
+
 def test_the_alignments_tables_grow_by_at_most_500_bytes_a_feature():
     sizes = []
     for width in (10, 30):

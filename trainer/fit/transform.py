@@ -70,7 +70,8 @@ def within_domain(inputs: Sequence[Input], transform: Transform) -> tuple[Input,
             break
         for j, floor in zip(step.columns, step.floors, strict=True) if isinstance(step, Log) else ():
             if kept[j].range_is_guessed and j not in changed:
-                kept[j] = above(kept[j], float(floor))
+                least = kept[j].usual[0]  # below the floor only where the logarithm is of corrected rows
+                kept[j] = above(kept[j], float(floor) if floor <= least else min(least, least / LOG_MARGIN))
         changed.update(step.columns)
     return tuple(kept)
 

@@ -5,15 +5,17 @@ what the steps before it left, so the first steps capture a large drift, the las
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.cluster.vq import vq
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Alignment, AlignmentPass, Floats, Ints
+from plainsvm.model import Alignment, AlignmentPass, Floats, Ints, Scaling
 from plainsvm.prediction.alignment import survey, take_step
 from plainsvm.prediction.mixture import MAX_POSITION
 from plainsvm.prediction.runs import split_runs
+from plainsvm.trainer.fit.tails import Bulk, has_long_tail
 from plainsvm.trainer.runs.drift import random_drift, remix
-from plainsvm.trainer.runs.mixture import FoundParts, describes_classes, find_parts
+from plainsvm.trainer.runs.mixture import LEAST_UNIT, FoundParts, describes_classes, find_parts
 from plainsvm.trainer.runs.registration import register
 
 SOFTNESS = (3.0, 1.0, 0.4)
@@ -43,9 +45,10 @@ def fit_alignment(data: Dataset, min_rows: int, seed: int, adapts: bool | None =
     rng = np.random.default_rng(seed)
     codes = np.unique(data.truth.codes, return_inverse=True)[1]
     runs = list(split_runs(data.runs, len(data)).values())
-    varies = np.ptp(data.x, axis=0) > 0
-    origins, deviations = data.x.mean(axis=0), np.where(varies, data.x.std(axis=0), 1.0)
-    z = (data.x - origins) / deviations
+    left_alone = crowded_features(data)
+    varies = (np.ptp(data.x, axis=0) > 0) & ~left_alone
+    origins, deviations = data.x.mean(axis=0), np.where(np.ptp(data.x, axis=0) > 0, data.x.std(axis=0), 1.0)
+    z = (data.x - origins) / deviations * varies
     registration = register(z, codes, runs)
     for rows, gain, offset in zip(runs, registration.gains, registration.offsets, strict=True):
         z[rows] = (gain * z[rows] + offset) * varies
@@ -86,8 +89,16 @@ def fit_alignment(data: Dataset, min_rows: int, seed: int, adapts: bool | None =
         anchors=anchors,
         steps=steps,
         min_rows=min_rows,
-        mixture=parts.mixture if adapts else None,
+        mixture=parts.mixture if adapts and not left_alone.any() else None,
     )
+
+
+def crowded_features(data: Dataset) -> NDArray[np.bool_]:
+    """Those with so long a tail that most classes are narrower than the error of an offset would be."""
+    x, codes = data.x, data.truth.codes
+    widths = [np.ptp(np.quantile(x[codes == code], [0.25, 0.75], axis=0), axis=0) for code in np.unique(codes)]
+    narrow = np.median(widths, axis=0) < LEAST_UNIT * x.std(axis=0)
+    return np.asarray(narrow & has_long_tail(x, None, Scaling.fit(x), Bulk.of(x, None)) if narrow.any() else narrow)
 
 
 def _kinds(u: Floats, codes: Ints, parts: FoundParts) -> Ints:

@@ -13,7 +13,7 @@ from plainsvm.prediction.alignment import MAX_ROWS, estimate_correction
 from plainsvm.prediction.runs import split_runs
 from plainsvm.progress import advance, notice, say
 from plainsvm.provenance import AlarmCalibration, NoAlarm, Provenance, read_provenance
-from plainsvm.text import counted, percent, some_of
+from plainsvm.text import counted, listing, percent, some_of
 from plainsvm.trainer.fit.transform import within_domain
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import Bench, TrialRun
@@ -34,6 +34,11 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
     """`fit` trains a classifier of single rows. Without runs and alignment, its model is the result."""
     _check(data, settings)
     model = _fit(_learnable(data, settings), fit, settings, seed)
+    if model.alignment and (unmoved := _unmoved(data, model.alignment)):
+        notice(
+            f"--align leaves {listing(unmoved)} as measured: with so long a tail, an error in the offset would "
+            "outweigh the classes. To align such a feature, give its logarithm or asinh as the input"
+        )
     if settings.align and not data.runs:
         notice("without a run column, the data is aligned as one run, and so is each input to the model")
     if model.alignment and (short := [n for n, r in _named_runs(data).items() if len(r) < model.alignment.min_rows]):
@@ -112,6 +117,12 @@ def _with_runs_of(parent: Model, small: Model, data: Dataset, seed: int) -> Mode
     trials = _trials(model.replace(alarm=None), model, data, runs, runs, seed)
     settings = replace(settings, good_runs=tuple(name for name in settings.good_runs if name in runs))
     return _with_alarm(model, trials, data, settings, parent.alarm.min_rows, held_out=False)
+
+
+def _unmoved(data: Dataset, alignment: Alignment) -> list[str]:
+    """The features that vary, and yet are never corrected."""
+    moved = np.any([np.c_[step.gain, step.offset].any(axis=1) for step in alignment.steps], axis=0)
+    return [data.feature_names[j] for j in np.flatnonzero(~moved & (np.ptp(data.x, axis=0) > 0))]
 
 
 def _named_runs(data: Dataset) -> dict[str, Ints]:
