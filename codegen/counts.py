@@ -14,6 +14,8 @@ from plainsvm.model.inputs import grid_tolerance, is_between_counts
 
 NO_INPUT = -(2**31)
 """Stands for a measurement that no count may stand for. It is outside every range."""
+LOUD_INPUT = 2**31 - 1
+"""Stands for any finite measurement beyond the range, if the model calls that an anomaly."""
 BETWEEN_COUNTS = (
     "a value lies between two counts of an input whose training values were all whole counts; to take such values, "
     "train or import with a finer --step, as in --step 'NAME=0.01'"
@@ -26,12 +28,14 @@ class Counts:
     is_count: NDArray[np.bool_]
     tolerances: Floats
     ranges: Floats
+    takes_loud: bool
 
     @classmethod
     def of(cls, model: Model) -> Self:
         steps = [given.count_value for given in model.row_inputs]
         is_count = np.array([given.is_count for given in model.row_inputs])
-        return cls(np.array(steps), is_count, np.array([grid_tolerance(step) for step in steps]), model.ranges)
+        tolerances = np.array([grid_tolerance(step) for step in steps])
+        return cls(np.array(steps), is_count, tolerances, model.ranges, model.is_one_class)
 
     @property
     def per_unit(self) -> Floats:
@@ -58,7 +62,10 @@ class Counts:
             counts, nearest = np.rint(x * self.per_unit), np.clip(x, *self.ranges)
             rounds_into_range = (nearest != x) & (np.rint(nearest * self.per_unit) == counts)
             held = (np.abs(counts) < -NO_INPUT) & ~rounds_into_range & ~self.between(x)
-            return np.where(held, counts, NO_INPUT).astype(np.int32)
+            encoded = np.where(held, counts, NO_INPUT).astype(np.int32)
+        if self.takes_loud:
+            encoded[(nearest != x) & np.isfinite(x)] = LOUD_INPUT
+        return encoded
 
     def error(self, limits: Ints) -> Floats:
         """How far a value that is accepted can lie from its count, for counts within the limits.

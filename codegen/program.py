@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plainsvm.codegen.counts import Counts
+from plainsvm.codegen.counts import NO_INPUT, Counts
 from plainsvm.codegen.ir.contracts import Contract, Quantity
 from plainsvm.codegen.ir.nodes import Call, Const, ConstTable, Function, Record, Type, Variable, walk
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
@@ -151,10 +151,25 @@ class Program:
         return self.counts.steps if self.counts else np.ones(self.model.row_length)
 
     def encode(self, x: ArrayLike) -> NDArray[Any]:
-        """Measurements as the code takes them. What the input type cannot hold becomes a value that is refused."""
+        """Measurements as the code takes them. What the input type cannot hold becomes a value that is refused.
+
+        For a one-class model, a finite measurement beyond the range stays finite, and beyond it.
+        """
         measured = np.asarray(x, dtype=np.float64)
+        if self.counts:
+            return self.counts.encode(measured)
         with np.errstate(over="ignore", invalid="ignore"):
-            return self.counts.encode(measured) if self.counts else measured.astype(self.arithmetic.real.dtype)
+            encoded = measured.astype(self.arithmetic.real.dtype)
+        if self.model.is_one_class and self.arithmetic.real is Type.F32:
+            low, high = self.quiet_ranges
+            encoded[np.isfinite(measured) & ((measured < low) | (measured > high))] = np.finfo(np.float32).max
+        return encoded
+
+    @property
+    def quiet_ranges(self) -> Floats:
+        """In floating point: the ranges, with their ends as the code holds them."""
+        ends = np.array([self.model.ranges, self.input_limits])
+        return np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
 
     def nearest_input(self, x: ArrayLike) -> NDArray[Any]:
         """As `encode`, for synthetic rows: a value between two counts, or just beyond the range, is rounded."""
@@ -168,6 +183,8 @@ class Program:
         """The measurements that encoded inputs stand for. The ends of the range stand for the declared ends."""
         with np.errstate(invalid="ignore"):
             x = encoded.astype(np.float64) * self.input_steps
+        if self.counts and self.counts.takes_loud:
+            x[encoded == NO_INPUT] = np.nan
         low, high = self.model.ranges
         accepted = (encoded >= self.input_limits[0]) & (encoded <= self.input_limits[1])
         return np.where(accepted, np.clip(x, low, high), x)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model, Status
+from plainsvm.model.head import NORMAL
 from plainsvm.model.names import by_feature
 from plainsvm.prediction.probabilities import against_rest
 from plainsvm.prediction.rows import Prediction, column_names, columns_by_name, in_model_order, predict_rows
@@ -60,9 +61,18 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     __init__.__signature__ = _signature()  # type: ignore[attr-defined]
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, runs: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        runs: ArrayLike | None = None,
     ) -> Self:
-        """`runs` names each row's run: tuning then holds out whole runs, and the model gets the run alarm."""
+        """`runs` names each row's run: tuning then holds out whole runs, and the model gets the run alarm.
+
+        With `one_class`, `y` may be left out, and the classes are "anomaly" and "normal".
+        """
+        if self.one_class and y is None:
+            y = np.full(check_array(X, accept_sparse="csr").shape[0], NORMAL)
         label_column = _name_of(y, "class")
         x, labels = validate_data(self, _uniformly_named(X), y, accept_sparse="csr", dtype=np.float64, order="C")
         x = _dense(x)
@@ -79,11 +89,12 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._fitted_on_frame = hasattr(X, "columns")
         self.model_: Model = train(data, self._settings(data), advise=False)
         index = {label: k for k, label in enumerate(self.model_.classes)}
+        classes = np.array(self.model_.classes) if self.one_class else classes
         self.classes_ = classes[[label in index for label in classes.tolist()]]
         self._model_index = np.array([index[label] for label in self.classes_.tolist()])
         declared = by_feature(names, self.ranges or {}, "a range")
         inputs = (
-            given if j in declared else given.with_range(-_LARGEST_INPUT, _LARGEST_INPUT)
+            given if j in declared or self.one_class else given.with_range(-_LARGEST_INPUT, _LARGEST_INPUT)
             for j, given in enumerate(self.model_.inputs)
         )
         self._lenient = self.model_.replace(inputs=tuple(inputs))

@@ -42,6 +42,24 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
 KernelFunction = Callable[[Floats, Floats], Floats]
 """Gives the Gram matrix of two arrays of scaled rows. It is for study, and is solved in cvxpy."""
+FALSE_ALARMS = 0.01
+_NOT_FOR_ONE_CLASS = {
+    "it has the rbf kernel and the solver smo, under which all that is far from the normal rows is an anomaly": (
+        *("kernel", "degree", "coef0", "feature_map", "objective", "solver"),
+    ),
+    "--false-alarms sets its boundary": (
+        *("cost", "hard_margin", "budget", "class_weights", "class_bias", "priors", "loss_matrix"),
+    ),
+    "it sees no anomalies to tune on, and chooses its own gamma unless --gamma is given": (
+        *("tune", "costs", "gammas", "degrees", "min_accuracy", "min_recall", "min_pair_accuracy", "specialists"),
+    ),
+    "probabilities need examples of both classes": ("probabilities", "doubt_below"),
+    "it calls a novel row an anomaly already": ("reject_novel", "novelty_balls"),
+    "alignment would remove the very shifts that it is to find": ("align",),
+    "it has no alarm for runs; `plainsvm count` gives each run's share of anomalies": (
+        *("bad_below", "bad_runs", "good_runs", "min_rows"),
+    ),
+}
 FeatureMap = Literal["squares", "interactions", "quadratic"]
 
 
@@ -78,6 +96,11 @@ class Settings(Value):
         flag="--class-weight", read_all=options.weights_or_balanced, sklearn="class_weight")] = None
     probabilities: Annotated[bool, Option(
         Group.MAIN, "Add calibrated probabilities, which then decide.", sklearn="probability")] = False
+    one_class: Annotated[bool, Option(
+        Group.MAIN, "Learn from normal rows alone, and call all else an anomaly.")] = False
+    false_alarms: Annotated[float, Field(ge=1e-5, le=0.5), Option(
+        Group.MAIN, "With --one-class: the share of new normal rows that may be called anomalies, such as 0.1%.",
+        "SHARE", read=options.share)] = FALSE_ALARMS
 
     scale: Annotated[Literal["auto", ScalingMethod], Option(
         Group.FEATURES, "standard gives mean 0 and deviation 1, and minmax [-1, 1]. auto is standard, after asinh of "
@@ -214,6 +237,16 @@ class Settings(Value):
             "a model with a window cannot align: alignment matches each run's clusters of rows, and samples form none",
         )
         require(not (self.window and self.compensate), "the channels of a window cannot be compensated")
+        return self
+
+    @model_validator(mode="after")
+    def _check_one_class(self) -> Self:
+        require(self.one_class or self.false_alarms == FALSE_ALARMS, "--false-alarms needs --one-class")
+        for setting in declared_settings() if self.one_class else ():
+            if getattr(self.runs if setting.table else self, setting.name) != setting.default:
+                flag = setting.option.flag or f"--{setting.name.replace('_', '-')}"
+                for reason, names in _NOT_FOR_ONE_CLASS.items():
+                    require(setting.name not in names, f"a one-class model takes no {flag}: {reason}")
         return self
 
     @property

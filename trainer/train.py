@@ -18,6 +18,7 @@ from plainsvm.trainer.fit.advice import advice_for
 from plainsvm.trainer.fit.classifier import fit_refined
 from plainsvm.trainer.fit.rows import check_rows, fingerprint, warn_of_ranges
 from plainsvm.trainer.fit.transform import transform_of
+from plainsvm.trainer.one_class.train import train_one_class
 from plainsvm.trainer.runs.train import aligned_for_training, train_with_runs
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import default_split
@@ -35,6 +36,8 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
             "for arrays X and y, use plainsvm.SVC"
         )
     settings = settings or Settings()
+    if settings.one_class:
+        return train_one_class(data, settings)
     if settings.window:
         return train_on_windows(data, settings, partial(train, advise=advise))
     settings = settings.replace(compensate=settings.spillover)

@@ -9,6 +9,7 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, Ints, Model, Transform, describe_inputs
+from plainsvm.model.inputs import drawn_in
 from plainsvm.model.steps import Window, WindowFeature
 from plainsvm.model.steps.window import MAX_WINDOW_VALUES, all_features
 from plainsvm.prediction.rows import in_model_order
@@ -41,10 +42,12 @@ def train_on_windows(data: Dataset, settings: Settings, train: Callable[[Dataset
     check_finite(samples if data.spans else data)
     warn_of_ranges(samples, settings)
     channels = describe_inputs(data.feature_names, samples.x, settings.ranges, settings.steps)
+    channels = tuple(map(drawn_in, channels)) if settings.one_class else channels
     window = _fit_window(windows, channels, length, hop)
     say(f"{counted(len(windows), 'window')} of {length:,} samples, with a hop of {hop:,}")
-    # The features have no long tails, and drawing in the several peaks of a mean does harm.
-    scale = "standard" if settings.scale == "auto" else settings.scale
+    # The features have no long tails, and drawing in the several peaks of a mean does harm. But to a one-class
+    # model, one glitch in the training data must not hide all smaller changes of a mean.
+    scale = "standard" if settings.scale == "auto" and not settings.one_class else settings.scale
     model = train(described(windows, window), settings.replace(**_BY_CHANNEL, scale=scale))
     used = Settings.model_validate(model.provenance["settings"])
     used = used.replace(**{name: getattr(settings, name) for name in _BY_CHANNEL})

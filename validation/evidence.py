@@ -116,7 +116,7 @@ class ModelEvidence(Value):
     scaled_features: tuple[ScaledFeature, ...] = ()
     """What the steps give, if there are any."""
     classes: list[str]
-    rule: Literal["votes", "highest"]
+    rule: Literal["votes", "highest", "one_class"]
     precedence: list[str]
     kernels: list[dict[str, JsonValue]]
     kernel_inputs: list[list[str] | None]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from plainsvm.text import NOTHING, counted, percent, points
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion, Unit
+from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.paired import PairedFigure
 from plainsvm.validation.metrics.statistics import Bounds, Proportion
 
@@ -26,6 +27,20 @@ def proportion_cells(proportion: Proportion | None) -> tuple[str, str, str]:
 
 def proportion_phrase(proportion: Proportion) -> str:
     return "{} ({} rows; 95% interval {})".format(*proportion_cells(proportion))
+
+
+def detection_figures(evaluation: Evaluation) -> list[tuple[str, str]]:
+    """Of a one-class model, each with its title. A row without a class is a false alarm, or else a fault missed."""
+    found, passed = (result.recall for result in evaluation.classes[:2])
+    alarms = passed and passed.replace(
+        count=passed.total - passed.count,
+        value=1 - passed.value,
+        interval=(1 - passed.interval[1], 1 - passed.interval[0]),
+    )
+    return [
+        ("Anomalies detected", proportion_phrase(found) if found else "not measured: no row is an anomaly"),
+        ("False alarms", proportion_phrase(alarms) if alarms else "not measured: no row is normal"),
+    ]
 
 
 def interval_basis(proportion: Proportion) -> str:

@@ -60,7 +60,9 @@ def _inputs(program: Program, name: str) -> list[dict[str, Any]]:
 
 def _values(program: Program, name: str) -> dict[str, Any]:
     model = program.model
-    statuses = [(status.name, int(status), meaning) for status, meaning in _STATUS_MEANINGS.items()]
+    unmeasured = f"An input is {'NO_INPUT' if program.arithmetic.fixed else 'NaN or infinite'}."
+    meanings = _STATUS_MEANINGS | ({Status.INVALID_INPUT: unmeasured} if model.is_one_class else {})
+    statuses = [(status.name, int(status), meaning) for status, meaning in meanings.items()]
     statuses.append((SELF_TEST_FAILED.name, int(SELF_TEST_FAILED.value), "This build must not be used."))
     statuses += [(PENDING.name, int(PENDING.value), "The sample completes no window.")] * bool(model.window)
     details = {verdict: f": {text}" for verdict, text in FINDINGS.items() if model.alarm}

@@ -23,7 +23,7 @@ from plainsvm.codegen.stages.probabilities import probabilities_parameter, proba
 from plainsvm.codegen.stages.scores import Scores
 from plainsvm.codegen.stages.voting import count_close_pairs, require_sure_votes, write_highest, write_votes
 from plainsvm.model import Floats, Model, Probabilities
-from plainsvm.model.head import HighestScore, Votes
+from plainsvm.model.head import HighestScore, OneClass, Votes
 
 _LOSS_BITS = 30
 
@@ -32,6 +32,9 @@ def describe_head(model: Model) -> str:
     """What the scores mean, for the header."""
     head, given = model.head, model.head.probabilities
     match head:
+        case OneClass():
+            scores = "There is one score. Above 0 the row is an anomaly, and otherwise normal."
+            rule = f"A row with a measurement beyond its range is an anomaly with the score {model.loud_score:.9g}."
         case Votes():
             scores = (
                 "There is a score for each pair of classes, in the order (0,1), (0,2), ..., (1,2), ...; it is positive "
@@ -58,7 +61,7 @@ def write_choice(builder: ProgramBuilder, scores: Scores, result: Variable) -> E
     if head.probabilities and head.probabilities.decides:
         return _by_probabilities(builder, head.probabilities)(result.member("probabilities"))
     match head:
-        case Votes():
+        case Votes() | OneClass():
             choose = write_votes(builder, s, scores.quantity)
         case HighestScore():
             choose = write_highest(builder, "choose", s, scores.quantity, "The class with the highest score.")
@@ -72,7 +75,7 @@ def require_sure_scores(
 ) -> None:
     """Clears `certain` unless the head's rule gives the chosen class wherever each score moves within its bound."""
     match head := builder.model.head:
-        case Votes():
+        case Votes() | OneClass():
             require_sure_votes(builder, body, s, bounds, chosen, certain)
         case HighestScore():
             with body.loop("k", builder.n_classes) as k, body.when(k.differs(chosen)):
@@ -89,7 +92,7 @@ def write_inside_margin(builder: ProgramBuilder, scores: Scores, width: float) -
     margin = builder.constant("MARGIN", doc, float(np.clip(width, -largest, largest)), scores.bits, scores.type)
     n_close = body.variable("n_close", Type.U32, 0)
     match head := builder.model.head:
-        case Votes():
+        case Votes() | OneClass():
             count_close_pairs(builder, body, s, chosen, margin, n_close)
             inside = n_close > 0
         case HighestScore():

@@ -15,6 +15,7 @@ from plainsvm.codegen.numerics.vectors import WHOLE, Features, Vector
 from plainsvm.codegen.stages.conversion import Conversion, write_conversion
 from plainsvm.codegen.stages.head import doubt_limit, write_choice
 from plainsvm.codegen.stages.inputs import unchecked
+from plainsvm.codegen.stages.loud import write_loud_result, write_measured_test
 from plainsvm.codegen.stages.narrow.choice import write_narrow
 from plainsvm.codegen.stages.novelty import NoveltyCode, write_novelty
 from plainsvm.codegen.stages.probabilities import ProbabilityCode, probabilities_parameter, write_probabilities
@@ -42,6 +43,8 @@ class Classifier:
     novelty: NoveltyCode | None
     window: WindowCode | None
     """Its features are the `values`."""
+    report_loud: Function | None
+    """For a one-class model: it fills the result of a row beyond the ranges."""
 
     @property
     def values(self) -> Vector:
@@ -66,6 +69,7 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
     novelty = write_novelty(builder, transform.features) if model.novelty else None
     record = _result_record(builder, scores)
     result = record.parameter(writable=True)
+    report_loud = write_loud_result(builder, scores, record) if model.is_one_class else None
     rejections: dict[Status, Expr] = {}
 
     def classify(body: Body, values: Variable, outcome: Variable, chosen: Variable) -> None:
@@ -107,6 +111,10 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
             as_given = narrow and narrow.takes_counts
             classify(body, conversion.write(body, x) if conversion and not as_given else x, outcome, chosen)
         body.set(result.member("class_index"), chosen)
+    if report_loud:
+        is_measured = write_measured_test(builder, "is_measured", x, unchecked(inputs))
+        with body.when(outcome.equals(status(Status.INVALID_INPUT))), body.when(is_measured(x)):
+            body.set(outcome, report_loud(result))
 
     name, doc = "predict", "Classifies one row. It fails only by its status, and no loop's length depends on the input."
     if window:
@@ -131,6 +139,7 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
         probabilities,
         novelty,
         window,
+        report_loud,
     )
 
 

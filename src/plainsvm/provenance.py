@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from plainsvm.model import Model, Value, require
+from plainsvm.text import counted, percent
 
 Share = Annotated[float, Field(ge=0, le=1 + 1e-9)]
 Split = Literal["runs", "rows"]
@@ -128,6 +129,24 @@ class Calibration(_Record):
     confusion: list[list[float]] = Field(default_factory=list)
 
 
+class Threshold(_Record):
+    """Of a one-class model. Each fold is judged by the threshold that the other folds give."""
+
+    wanted: Share
+    """The share of false alarms for which it was set."""
+    rows: int
+    method: str
+    false_alarms: Share
+    worst_fold: Share
+
+    def summary(self, noun: str) -> str:
+        return (
+            f"Held-out false alarms {percent(self.false_alarms, 1)} of {counted(self.rows, 'normal ' + noun)}, with "
+            f"the threshold set for {100 * self.wanted:.3g}%; the worst fold has {percent(self.worst_fold, 1)}. "
+            f"Measured on {self.method}."
+        )
+
+
 class Size(_Record):
     """How the models of one size did on the held-out rows. Shares run from 0 to 1, and losses are in points."""
 
@@ -231,6 +250,7 @@ class Provenance(Value):
     advice: str | None = None
     tuning: Tuning | None = None
     calibration: Calibration | None = None
+    threshold: Threshold | None = None
     compaction: Compaction | None = None
     alarm: AlarmCalibration | NoAlarm | None = None
     unreadable: list[str] = Field(default_factory=list)

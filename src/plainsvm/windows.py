@@ -72,14 +72,18 @@ def samples_in(windows: Dataset) -> Floats:
     return samples[np.cumsum(edges[:-1]) > 0]
 
 
-def features_of(window: Window, x: Floats, ranges: Floats | None = None) -> Floats:
-    """(windows, features), a few windows at a time. One with a value outside the `ranges` gets NaN."""
+def features_of(window: Window, x: Floats, ranges: Floats | None = None, beyond: float = np.nan) -> Floats:
+    """(windows, features), a few windows at a time.
+
+    One with a value outside the `ranges` gets `beyond` if all of its values are finite, and otherwise NaN.
+    """
     features, step = np.empty((len(x), len(window.features))), 1 + BATCH_VALUES // x.shape[1]
     for start in range(0, len(x), step):
         rows = x[start : start + step]
         valid = np.ones(len(rows), bool) if ranges is None else ((ranges[0] <= rows) & (rows <= ranges[1])).all(axis=1)
         with np.errstate(over="ignore", invalid="ignore"):
             features[start : start + step] = np.where(valid[:, None], window.apply(rows), np.nan)
+        features[start + np.flatnonzero(~valid)[np.isfinite(rows[~valid]).all(axis=1)]] = beyond
     return features
 
 

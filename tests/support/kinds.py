@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from plainsvm.model import Novelty, Probabilities, Projection, Scaling
+from plainsvm.model import Novelty, OneClass, Probabilities, Projection, Scaling
 from plainsvm.model.steps import Asinh, Clip, Compensation, Log
+from plainsvm.prediction.scores import gram
 from support import random_model
 from support.narrow_models import clipped, narrow_model
 from support.random_models import with_limits, with_runs
@@ -20,6 +21,15 @@ def _after(model, *steps):
     x = np.random.default_rng(0).uniform(*model.usual_ranges, (50, len(model.inputs)))
     features = model.with_transform(steps=steps).transform.features(x)
     return model.with_transform(steps=steps, scaling=Scaling.fit(features))
+
+
+def _one_class(model):
+    """The boundary runs through the middle of the centres' own densities."""
+    (expansion,) = model.expansions
+    weights = 0.2 + np.abs(expansion.coefficients.toarray()[:, :1])
+    weights /= np.median(gram(expansion.kernel, expansion.centres, expansion.centres) @ weights)
+    parts = {"intercepts": [1.0], "expansions": (expansion.replace(coefficients=-weights),)}
+    return model.replace(classes=OneClass.classes, head=OneClass(), **parts)
 
 
 def _kinds():
@@ -60,6 +70,8 @@ def _kinds():
         "log": _after(highest, Log(columns=(0, 2), floors=[0.01, 0], shifts=[0, 1])),
         "window": window_model(16, 8, 2),
         "window and alarm": window_model(22, 11, 2, rest=lambda rest: with_runs(rest, 0, align=False)),
+        "one class": _one_class(votes),
+        "one class window": window_model(16, 8, 2, rest=_one_class),
         "alarm": with_runs(highest, 0, align=False),
         "alignment": aligning,
         "mixture": with_limits(aligning),

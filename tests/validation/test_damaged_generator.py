@@ -38,6 +38,7 @@ class Damage(NamedTuple):
 
 DAMAGE = [
     Damage("stages/range_test", "write_range_test", "<=", "<", "rbf", CLASSES),
+    Damage("stages/loud", "_is_measured", "<=", "<", "one class", CLASSES),
     Damage("stages/conversion", "write_conversion", "*", "+", "alignment", SCORES, "fixed"),
     Damage("numerics/affine", "write_map", "-", "+", "projection", SCORES),
     Damage("numerics/elementary", "_float_exponential", "+", "-", "rbf", SCORES),

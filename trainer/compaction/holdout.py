@@ -90,6 +90,11 @@ def _places(vectors: Floats, z: Floats) -> Ints:
     return places
 
 
+def was_fitted_to(model: Model, data: Dataset) -> bool:
+    vectors = model.transform.scaled(_support_vectors(model))
+    return _was_fitted_to(model, data, _places(vectors, model.transform.scaled(data.x)))
+
+
 def _was_fitted_to(model: Model, data: Dataset, places: Ints) -> bool:
     """Whether a good part of the rows trained the model. Where that cannot be told, it is safer to say yes."""
     known, settings = read_provenance(model.provenance).data, _stored_settings(model)

@@ -5,7 +5,7 @@ from typing import assert_never
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from plainsvm.model import Floats, HighestScore, Ints, Model, Probabilities, Votes
+from plainsvm.model import Floats, HighestScore, Ints, Model, OneClass, Probabilities, Votes
 from plainsvm.prediction.heads import logits, score_shifts
 from plainsvm.trainer.fit.logistic import cross_entropy
 
@@ -17,7 +17,7 @@ def calibrate(model: Model, scores: Floats, codes: Ints, weights: Floats, priors
     """The probabilities of least log loss, for classes that are as common as `priors`. `weights` have a mean of 1."""
     n_classes = len(model.classes)
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             slopes, offsets = _fit_pairs(model, scores, codes, weights)
         case HighestScore():
             slope, offsets = _fit_softmax(scores.T, _targets(codes, n_classes, weights), weights)

@@ -45,15 +45,19 @@ def check_finite(data: Dataset) -> None:
         raise InputError(f"row {row + 1} has no finite number for {data.feature_names[column]!r}")
 
 
-def check_rows(data: Dataset) -> None:
-    labels = data.truth
-    check_finite(data)
+def check_weights(data: Dataset) -> None:
     if data.weights is not None:
         for row in np.flatnonzero(~(np.isfinite(data.weights) & (data.weights >= 0)))[:1]:
             raise InputError(f"the weight of row {row + 1} is {data.weights[row]}, and must be finite and not negative")
+        if not data.weights.any():
+            raise InputError("every row's weight is zero")
+
+
+def check_rows(data: Dataset) -> None:
+    labels = data.truth
+    check_finite(data)
+    check_weights(data)
     present = np.flatnonzero(np.bincount(labels.codes, data.weights))
-    if len(present) == 0:
-        raise InputError("every row's weight is zero")
     if len(present) == 1:
         weighted = "" if data.weights is None else " with a weight above zero"
         raise InputError(
@@ -70,8 +74,8 @@ def check_rows(data: Dataset) -> None:
 def warn_of_ranges(data: Dataset, settings: Settings) -> None:
     for j, (low, high) in by_feature(data.feature_names, settings.ranges, "a range").items():
         if outside := np.count_nonzero((data.x[:, j] < low) | (data.x[:, j] > high)):
-            name = data.feature_names[j]
-            notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will get no class")
+            name, fate = data.feature_names[j], "be anomalies" if settings.one_class else "get no class"
+            notice(f"{outside:,} training rows lie outside the range of {name!r}; such rows will {fate}")
 
 
 def fingerprint(data: Dataset) -> Fingerprint:

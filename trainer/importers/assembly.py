@@ -6,9 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from plainsvm.model import Expansion, HighestScore, Input, Model, Projection, Votes, require
+from plainsvm.model import Expansion, Head, HighestScore, Input, Model, OneClass, Projection, Votes, require
 from plainsvm.trainer.fit.merging import merge_expansions
 from plainsvm.trainer.importers.machines import Machine, Unsupported, in_sorted_order
+
+IMPORTED_ONE_CLASS = OneClass(normal_label="1")
+"""scikit-learn and LIBSVM label normal rows 1, and anomalies -1."""
+_HEADS: dict[str, Head] = {"votes": Votes(), "highest": HighestScore(), "one_class": IMPORTED_ONE_CLASS}
 
 
 def assemble(machines: Sequence[Machine], inputs: Sequence[Input]) -> Model:
@@ -28,14 +32,14 @@ def assemble(machines: Sequence[Machine], inputs: Sequence[Input]) -> Model:
         probabilities = probabilities.replace(slopes=slopes, offsets=offsets)
     reordered = first.rule == "votes" and machines[0].classes != first.classes
     precedence = tuple(first.classes.index(label) for label in machines[0].classes) if reordered else None
-    head = Votes if first.rule == "votes" else HighestScore
+    head = _HEADS[first.rule].replace(precedence=precedence, members=len(members), probabilities=probabilities)
     return Model(
         inputs=tuple(inputs),
         classes=first.classes,
         transform=first.affine.transform.replace(projection=projection),
         intercepts=np.hstack([member.intercepts for member in members]),
         expansions=expansions,
-        head=head(precedence=precedence, members=len(members), probabilities=probabilities),
+        head=head,
     )
 
 

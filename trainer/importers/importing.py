@@ -15,7 +15,7 @@ from plainsvm.prediction.rows import column_names
 from plainsvm.provenance import Imported, Provenance
 from plainsvm.text import listing
 from plainsvm.trainer.importers import plausibility
-from plainsvm.trainer.importers.assembly import assemble, without_reordering
+from plainsvm.trainer.importers.assembly import IMPORTED_ONE_CLASS, assemble, without_reordering
 from plainsvm.trainer.importers.classes import Classes, with_class_names
 from plainsvm.trainer.importers.formats import libsvm
 from plainsvm.trainer.importers.machines import Source, importing
@@ -90,7 +90,8 @@ def finish(
     """Names the features, settles their ranges and checks the result."""
     if names and set(names) == set(source.feature_names or ()):
         names = source.feature_names  # the source's own names keep their places
-    x, columns = _rows(data, source.feature_names or names)
+    is_one_class = source.members[0].rule == "one_class"
+    x, columns = _rows(_normal_rows(data) if is_one_class else data, source.feature_names or names)
     by_name = source.feature_names is not None and columns == list(source.feature_names)
     names = names or source.feature_names or columns
     if source.first_index is not None and not source.scaler:
@@ -125,13 +126,23 @@ def finish(
             # What the source knows of its training data is of the values after the warps.
             unwarped = replace(source, members=[replace(m, affine=replace(m.affine, warps={})) for m in members])
             tested, rows = model.with_transform(steps=()), model.transform.features(x)
-            plausibility.check_rows(tested, unwarped, rows, labels, None if by_name else columns or names)
+            plausibility.check_rows(
+                tested, unwarped, rows, None if is_one_class else labels, None if by_name else columns or names
+            )
         return model.replace(
             label_column=labels.column if labels else source.label_column or model.label_column,
             run_column=runs.column if runs else None,
             fcs_values=data.fcs_values if isinstance(data, Dataset) else "scale",
             provenance=Provenance(imported=Imported(**source.provenance)).stored(),
         )
+
+
+def _normal_rows(data: Any) -> Any:
+    """Anomalies are unlike the training data, so they can neither settle the ranges nor test the import."""
+    if not (isinstance(data, Dataset) and data.labels):
+        return data
+    normal = np.array(list(map(IMPORTED_ONE_CLASS.is_normal, data.labels.values)))[data.labels.codes]
+    return data.take(normal) if normal.any() else data
 
 
 def _rows(data: Any, wanted: Sequence[str] | None) -> tuple[Floats | None, list[str] | None]:

@@ -21,6 +21,7 @@ from plainsvm.model import (
     KernelKind,
     Label,
     Model,
+    OneClass,
     Probabilities,
     require,
     sorted_labels,
@@ -57,7 +58,7 @@ class Machine:
 
     affine: Affine
     classes: tuple[Label, ...]
-    rule: Literal["votes", "highest"]
+    rule: Literal["votes", "highest", "one_class"]
     expansions: tuple[Expansion, ...]
     intercepts: Floats
     probabilities: Probabilities | None = None
@@ -181,6 +182,16 @@ def pairwise_machine(
     offsets = np.asarray(intercepts, np.float64).ravel()
     require(len(offsets) == k * (k - 1) // 2, "there must be an intercept for each pair of classes")
     return Machine(affine, classes, "votes", (expansion,), offsets, support_vectors=centres)
+
+
+def one_class_machine(affine: Affine, kernel: Kernel, vectors: ArrayLike, duals: ArrayLike, rho: float) -> Machine:
+    """The source's decision value, Σ duals · kernel − rho, is positive for a normal row. The score is minus that."""
+    centres, weights = np.asarray(vectors, np.float64), np.asarray(duals, np.float64).reshape(-1, 1)
+    if not (len(centres) and np.isfinite(rho) and rho):
+        raise Unsupported("its training failed: it lacks support vectors, or a finite offset other than 0")
+    require(len(weights) == len(centres), "the coefficients do not match the support vectors")
+    expansion = Expansion(kernel=kernel, centres=centres, coefficients=-weights)
+    return Machine(affine, OneClass.classes, "one_class", (expansion,), np.array([rho]), support_vectors=centres)
 
 
 def with_platt_scaling(machine: Machine, a: ArrayLike, b: ArrayLike, couples_two: bool) -> Machine:

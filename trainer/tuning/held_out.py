@@ -68,6 +68,8 @@ def held_out_accuracy(model: Model, data: Dataset) -> HeldOutAccuracy:
 
     It takes the cross-validation of tuning, calibration or the alarm, if any, and otherwise fits a few small models.
     """
+    if model.is_one_class:
+        raise InputError('a one-class model has no accuracy; provenance["threshold"] has its held-out false alarms')
     if "settings" not in model.provenance or read_provenance(model.provenance).compaction:
         raise InputError("a held-out accuracy is estimated only for a model as `train` gives it")
     model, data = on_features(model, data) if model.window else (model, data)

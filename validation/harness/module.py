@@ -121,7 +121,7 @@ class Module:
             model=program.model,
             classify=program.entry_points[0].name,
             input_code=self.input_code,
-            invalid_input="(-2147483647L - 1)" if program.arithmetic.fixed else "3e38f",
+            invalid_input="(-2147483647L - 1)" if program.arithmetic.fixed else '__builtin_nanf("")',
             fields=wire_fields,
             Request=Request,
             max_rows=MAX_ROWS,

@@ -153,7 +153,10 @@ class _Search:
         return np.arange(start, start + len(rows)), self.traces[-1]
 
     def valid(self) -> Ints:
-        return np.flatnonzero(self.trace.replies.rows["status"] != Status.INVALID_INPUT)
+        """The rows within the ranges. A one-class model gives a class beyond them too."""
+        rows, (least, most) = self.trace.cases.rows, self.program.input_limits
+        inside = ((least <= rows) & (rows <= most)).all(axis=1)
+        return np.flatnonzero(inside & (self.trace.replies.rows["status"] != Status.INVALID_INPUT))
 
     @staticmethod
     def observed(trace: Trace, rows: Ints, conditions: Ints | int) -> Ints:

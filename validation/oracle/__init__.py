@@ -7,7 +7,7 @@ and shares no code with the generator or with the library's own prediction.
 from plainsvm.validation.oracle.alarm import PARTS, Limit, Signals, limits, signals, verdict
 from plainsvm.validation.oracle.alignment import MAX_ROWS, Correction, aligned, corrected, correction_of, positions
 from plainsvm.validation.oracle.classifier import Answer, answer, scores
-from plainsvm.validation.oracle.head import leads, settled_by_scores
+from plainsvm.validation.oracle.head import leads, loud_rows, loud_score, settled_by_scores
 from plainsvm.validation.oracle.mixture import Part, fitted_parts
 from plainsvm.validation.oracle.novelty import depth
 from plainsvm.validation.oracle.precision import Precision, errors
@@ -36,6 +36,8 @@ __all__ = [
     "in_range",
     "leads",
     "limits",
+    "loud_rows",
+    "loud_score",
     "positions",
     "scaled",
     "scores",

@@ -6,13 +6,13 @@ from typing import assert_never
 import numpy as np
 from numpy.typing import NDArray
 
-from plainsvm.model import Floats, HighestScore, Ints, Model, Votes
+from plainsvm.model import Floats, HighestScore, Ints, Model, OneClass, Votes
 from plainsvm.validation.oracle.precision import Numbers
 
 
 def class_by_scores(model: Model, s: Numbers) -> Ints:
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             return np.asarray(_ranked(model, count_votes(model, s > 0, s <= 0)).argmax(axis=1))
         case HighestScore():
             return np.asarray(s.argmax(axis=1))
@@ -23,7 +23,7 @@ def class_by_scores(model: Model, s: Numbers) -> Ints:
 def settled_by_scores(model: Model, s: Floats, tolerance: Floats | float) -> NDArray[np.bool_]:
     """Whether the rule gives one class however each score moves by up to the tolerance."""
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             least = _ranked(model, count_votes(model, s > tolerance, s < -tolerance))
             most = _ranked(model, count_votes(model, s >= -tolerance, s <= tolerance))
         case HighestScore():
@@ -37,7 +37,7 @@ def leads(model: Model, s: Floats, class_index: Ints) -> Floats:
     """How far each row's class leads its nearest rival. Of an ensemble, the first member's scores count."""
     chosen = class_index[:, None]
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             first, second = np.array(pairs(model)).T
             s = s[:, : len(first)]
             contests = np.where(chosen == first, s, np.where(chosen == second, -s, np.inf))
@@ -47,6 +47,15 @@ def leads(model: Model, s: Floats, class_index: Ints) -> Floats:
         case _:
             assert_never(model.head)
     return np.asarray(contests.min(axis=1))
+
+
+def loud_rows(model: Model, x: Floats, in_range: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Those that a one-class model calls anomalies because they are finite, and outside its ranges."""
+    return np.asarray(isinstance(model.head, OneClass) & ~in_range & (np.abs(x) < np.inf).all(axis=1))
+
+
+def loud_score(model: Model) -> float:
+    return float(max(model.intercepts[0], -model.intercepts[0]))
 
 
 def pairs(model: Model) -> list[tuple[int, int]]:

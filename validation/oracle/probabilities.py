@@ -4,7 +4,7 @@ from typing import assert_never
 
 import numpy as np
 
-from plainsvm.model import Floats, HighestScore, Model, Votes
+from plainsvm.model import Floats, HighestScore, Model, OneClass, Votes
 from plainsvm.validation.oracle.head import count_votes, pairs
 
 
@@ -46,7 +46,7 @@ def _logistic(t: Floats) -> Floats:
 def _softmax(model: Model, s: Floats, slopes: Floats, offsets: Floats) -> Floats:
     t = slopes * s + offsets
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             logits = _against(model, t, -t, 0.0).min(axis=2)
         case HighestScore():
             logits = t
@@ -60,7 +60,7 @@ def _sigmoids(model: Model, s: Floats, slopes: Floats, offsets: Floats) -> Float
         case Votes() if len(model.classes) == 2:
             t = slopes * s + offsets
             return _logistic(np.hstack([t, -t]))
-        case Votes():
+        case Votes() | OneClass():
             confidence = _against(model, s, -s, 0.0).sum(axis=2)
             of_class = count_votes(model, s > 0, s <= 0) + confidence / (3 * (np.abs(confidence) + 1))
         case HighestScore():

@@ -6,7 +6,7 @@ from plainsvm.model import Floats, Ints, Model, Status, Verdict
 from plainsvm.validation.oracle.alarm import signals, verdict
 from plainsvm.validation.oracle.alignment import aligned, corrected, correction_of
 from plainsvm.validation.oracle.classifier import answer, scores
-from plainsvm.validation.oracle.head import leads
+from plainsvm.validation.oracle.head import leads, loud_rows
 from plainsvm.validation.oracle.transform import in_range, watched
 
 
@@ -21,6 +21,7 @@ def answer_run(model: Model, x: Floats) -> tuple[Ints, Verdict]:
     s = scores(model, x[valid], "double")
     answered, class_index = answer(model, x[valid], s), np.full(len(x), -1)
     class_index[valid] = np.where(answered.status == Status.OK, answered.class_index, -1)
+    class_index[loud_rows(model, x, valid)] = 0
     found = None
     if model.alarm:
         inside = np.zeros(len(x), dtype=bool)

@@ -32,7 +32,8 @@ def card(evidence: Evidence) -> Blocks:
     yield Heading("Inputs")
     fixed = evidence.arithmetic == "fixed"
     form = ", each as the nearest whole number of the counts that the last column shows" * fixed
-    yield Text(f"The code takes raw measurements in this order{form}. One outside its accepted range gives no class.")
+    beyond = "the class anomaly" if model.rule == "one_class" else "no class"
+    yield Text(f"The code takes raw measurements in this order{form}. One outside its accepted range gives {beyond}.")
     yield from table(
         ("feature", "unit", "accepted range", "usual range", *["one count is worth"] * fixed),
         (
@@ -116,7 +117,7 @@ def model(evidence: Evidence) -> Blocks:
         yield Text(f"{', '.join(provenance.unreadable)}.", "Records in the model that plainsvm cannot read:")
     yield from table(("setting", "value"), evidence.model.settings.items())
     yield from _optimality(provenance)
-    yield from _tuning(evidence)
+    yield from _threshold(provenance) if provenance.threshold else _tuning(evidence)
     if provenance.calibration:
         yield Heading("Calibration of the probabilities, on held-out training data")
         scalars = {key: value for key, value in provenance.calibration if not isinstance(value, list | dict)}
@@ -135,6 +136,16 @@ def _optimality(provenance: Provenance) -> Blocks:
         f"bounds how far the trained model is from the optimum of its objective, is {solver.duality_gap:.3g} in all; "
         f"relative to the objective it is at most {solver.relative_gap:.2g}."
     )
+
+
+def _threshold(provenance: Provenance) -> Blocks:
+    assert provenance.threshold
+    yield Heading("Threshold")
+    yield Text(
+        "The model learned from normal rows alone. Its threshold was set on normal rows that were held out of the "
+        f"training data, and each fold was judged by the threshold of the others. {provenance.threshold.summary('row')}"
+    )
+    yield Note("Only the test data shows how many real anomalies are detected, and only for the kinds that it holds.")
 
 
 def _tuning(evidence: Evidence) -> Blocks:
@@ -175,13 +186,14 @@ def _compaction(evidence: Evidence) -> Blocks:
         f"{evidence.model.n_vectors:,}. The budget was: {budget}. {record.change} The settings, the gap and the "
         "tuning above are the full model's. How the two differ is measured, not proven."
     )
+    one_class = evidence.model.rule == "one_class"
     yield from table(
-        ("model", "vectors", "accuracy", "points lost", "same class as the full model"),
+        ("model", "vectors", *["accuracy"] * (not one_class), "points lost", "same class as the full model"),
         (
             (
                 "full" if size is record.full else Strong("chosen") if size == record.chosen else "tried",
                 size.vectors,
-                percent(size.accuracy),
+                *[percent(size.accuracy)] * (not one_class),
                 f"{size.loss:.2f} ± {size.standard_error:.2f}",
                 percent(size.agreement),
             )

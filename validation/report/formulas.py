@@ -58,7 +58,8 @@ def model_formulas(evidence: Evidence) -> Blocks:
         rows = ((name, *row) for name, row in zip(model.classes, given["loss"], strict=True))
         if len(model.classes) <= 10:
             yield from table(("loss: true \\ given", *model.classes), rows, "lr")
-    refusals = ["a measurement is missing, infinite or outside its accepted range"]
+    invalid = "missing or infinite" if model.rule == "one_class" else "missing, infinite or outside its accepted range"
+    refusals = [f"a measurement is {invalid}"]
     refusals += [f"it lies outside all {model.novelty_balls} balls that cover the training data"] * bool(
         model.novelty_balls
     )
@@ -89,6 +90,11 @@ def _rule(model: ModelEvidence) -> str:
         case "highest":
             return (
                 "There is a score for each class. The highest wins; of equals, the first in the order of the classes."
+            )
+        case "one_class":
+            return (
+                "There is one score. Above 0 the row is an anomaly, and otherwise normal. A row with a finite "
+                "measurement outside its accepted range is an anomaly too, and its score is the size of the intercept."
             )
         case _:
             assert_never(model.rule)

@@ -1,5 +1,6 @@
 """Windows from samples that come one at a time. A block is summarised once, for all the windows that hold it."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from plainsvm.codegen.numerics.vectors import USUAL, WHOLE
 from plainsvm.codegen.program import PENDING
 from plainsvm.codegen.stages.certainty import Certainty, span_of
 from plainsvm.codegen.stages.inputs import HIGH, LOW
+from plainsvm.codegen.stages.loud import write_measured_test
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.windows.features import WindowCode
 from plainsvm.codegen.stages.windows.layout import Layout
@@ -39,7 +41,8 @@ def write_stream(code: WindowCode, classifier: Classifier, certainty: Certainty)
         Variable("summary", layout.kind, shape_of(*layout.summary.lengths), doc="Of the latest whole blocks."),
         Variable("filled", Type.U32, doc="The samples that the block has so far."),
         Variable("due", Type.U32, doc="The samples that the next window still lacks."),
-        Variable("spoilt", Type.U32, doc=since + "that was out of range."),
+        Variable("spoilt", Type.U32, doc=since + "that was invalid."),
+        *[Variable("loud", Type.U32, doc=since + "that was out of range.")] * bool(classifier.report_loud),
         *[Variable("unusual", Type.U32, doc=since + "beyond the training data.")] * certainty.has_two_ranges,
     ]
     record = Record("stream", "One stream of samples. The caller owns it, and leaves it to stream_add.", tuple(members))
@@ -128,6 +131,8 @@ def _write_add(code: WindowCode, classifier: Classifier, stream: Variable, take_
     samples, length = stream.member("samples"), _samples(layout.length)
     due = _count_down(body, stream, "due")
     _count_down(body, stream, "spoilt")
+    if classifier.report_loud:
+        _count_down(body, stream, "loud")
     if any(member.name == "unusual" for member in stream.record.members):
         _count_down(body, stream, "unusual")
         with body.when(_write_sample_test(layout, USUAL)(sample).equals(False)):
@@ -138,7 +143,11 @@ def _write_add(code: WindowCode, classifier: Classifier, stream: Variable, take_
     with body.when(_write_sample_test(layout, WHOLE)(sample)):
         for c in body.each("c", layout.n_channels, unrolled=3):
             body.set(samples[place][c], sample[c])
-    with body.otherwise():
+    with body.otherwise(), ExitStack() as invalid:
+        if classifier.report_loud:
+            with body.when(write_measured_test(builder, "sample_is_measured", sample, contract)(sample)):
+                body.set(stream.member("loud"), length)
+            invalid.enter_context(body.otherwise())
         body.set(stream.member("spoilt"), length)
     with body.when(place < last):
         if window.hop > window.length:  # a sample between two windows is overwritten by the next
@@ -155,7 +164,11 @@ def _write_add(code: WindowCode, classifier: Classifier, stream: Variable, take_
     with body.when(due.equals(0)):
         body.set(stream.member("due"), Const(window.hop, Type.U32, "HOP"))
         body.set(outcome, status(Status.INVALID_INPUT))
-        with body.when(stream.member("spoilt").equals(0)):
+        with body.when(stream.member("spoilt").equals(0)), ExitStack() as quiet:
+            if classifier.report_loud:
+                with body.when(stream.member("loud") > 0):
+                    body.set(outcome, classifier.report_loud(result))
+                quiet.enter_context(body.otherwise())
             values = body.array("values", builder.arithmetic.real, builder.n_features)
             body.do(code.of_summary(stream.member("summary"), values))
             body.set(outcome, classifier.classify(values, result))

@@ -12,12 +12,12 @@ from plainsvm.codegen.numerics.arithmetic import arithmetic_named
 from plainsvm.codegen.stages.narrow.choice import feature_count_values
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError, PlainsvmError
-from plainsvm.model import Floats, Model
+from plainsvm.model import Floats, Model, OneClass
 from plainsvm.parallel import serial_blas
 from plainsvm.prediction.rows import after_window, in_model_order, in_range
 from plainsvm.prediction.runs import aligned
 from plainsvm.progress import notice, say
-from plainsvm.provenance import Compaction
+from plainsvm.provenance import Compaction, Provenance
 from plainsvm.text import percent
 from plainsvm.trainer.compaction import budgets
 from plainsvm.trainer.compaction.chip_budget import for_chip
@@ -27,6 +27,8 @@ from plainsvm.trainer.compaction.paired_test import RECALL_POINTS, classify
 from plainsvm.trainer.compaction.rival import best_small_tree
 from plainsvm.trainer.compaction.shared_ranges import with_shared_ranges
 from plainsvm.trainer.compaction.size_search import Job, stored_numbers
+from plainsvm.trainer.one_class import compaction as one_class
+from plainsvm.trainer.one_class.train import labelled_normal
 from plainsvm.trainer.runs.train import carry_over
 from plainsvm.trainer.windows import behind_window_of, on_features
 
@@ -54,6 +56,8 @@ def compact(
     instructions  the most instructions for one row, measured on a sample of `data`; alone or with `flash`
     max_loss      alone: the most points of accuracy to lose on held-out rows, and no class loses over 3 of recall.
                   With another budget: the loss beyond which that budget is refused, which is otherwise 5 points
+
+    A one-class model gets its threshold anew, from the normal rows, and its points are of synthetic anomalies found.
 
     In the arithmetic "fixed", the model is learned for the narrow integer code. `provenance["compaction"]` tells how
     each size did. Where nothing smaller is needed or good enough, the result is `model` itself.
@@ -85,8 +89,18 @@ def compact(
     teacher, rows = on_features(model, rows) if model.window else (model, rows)
     if not (data.runs and data.labels):
         carry_over(model, model, data)  # an alarm needs both, and its refusal should not wait for the learning
-    job = Job(teacher.classifier, rows, labelled, seed, chip.count_values if integers else None)
     allowed_loss = budgets.USELESS_LOSS if max_loss is None else max_loss
+    if model.is_one_class:
+        search = one_class.Search(teacher, labelled_normal(rows, OneClass()) if labelled else rows, seed)
+        with serial_blas():
+            trial = search.within(vectors, limits if on_chip else None, chip.cost_of, allowed_loss)
+        if trial is None:
+            notice(f"no smaller model loses at most {max_loss:g} points of detection, so the model is unchanged")
+            return model
+        small = trial.model.behind(model.window, model.inputs, model.recording_column) if model.window else trial.model
+        small = _with_record(small, model, Compaction.model_validate(origin | search.record(trial)))
+        return Provenance(threshold=trial.threshold).added_to(small)
+    job = Job(teacher.classifier, rows, labelled, seed, chip.count_values if integers else None)
     with serial_blas():
         if on_chip:
             inputs = with_shared_ranges(model.inputs) if integers and not (model.alignment or model.window) else None

@@ -63,9 +63,34 @@ def command(
         seed=seed,
     )
     small.save(output)
-    if small is not full:
+    if small is not full and small.is_one_class:
+        _print_one_class(Compaction.model_validate(small.provenance["compaction"]))
+    elif small is not full:
         _print_record(Compaction.model_validate(small.provenance["compaction"]))
     print(f"{output}: {small.n_vectors:,} of {full.n_vectors:,} vectors")
+
+
+def _print_one_class(record: "Compaction") -> None:
+    from plainsvm.text import percent
+
+    costs = ("flash", "instructions") if record.chosen and record.chosen.flash else ("numbers",)
+    if record.full:
+        print_table(
+            ("", "vectors", *costs, "false alarms", "synthetic anomalies found", "points lost"),
+            (
+                (
+                    "full" if size is record.full else "chosen" * (size == record.chosen),
+                    f"{size.vectors:,}",
+                    *("" if (value := getattr(size, name)) is None else f"{value:,}" for name in costs),
+                    percent(1 - size.recall["normal"]),
+                    percent(size.recall["anomaly"], 1),
+                    "" if size is record.full else f"{size.loss:.2f} ± {size.standard_error:.2f}",
+                )
+                for size in (*record.sizes, record.full)
+            ),
+        )
+        print()
+    print(record.change, record.judged, sep="\n")
 
 
 def _print_record(record: "Compaction") -> None:

@@ -32,12 +32,15 @@ def command(
     """
     from plainsvm.api.predict import evaluate
     from plainsvm.model import load
+    from plainsvm.validation.formatting import detection_figures
 
     loaded = load(model)
     evaluation = evaluate(loaded, data.read(loaded), arithmetic)
     if as_json:
         print(evaluation.model_dump_json(indent=1))
     else:
+        for title, text in detection_figures(evaluation) if loaded.is_one_class else ():
+            print(title.lower(), text)
         _print_evaluation(evaluation, loaded.window)
 
 

@@ -44,7 +44,7 @@ def command(
         str | None, _option(Group.TUNING, "Cross-validate on this Dask scheduler, which is sent the rows.", "ADDRESS")
     ] = None,
 ) -> None:
-    """Train a model on labelled rows.
+    """Train a model on labelled rows or, with --one-class, on normal rows alone.
 
     Each pair of classes gets a boundary, and they vote. The scaling is part of the model.
     """
@@ -61,11 +61,13 @@ def command(
     read = [*data.paths, *([Path(settings.compensate)] if isinstance(settings.compensate, str) else [])]
     check_output(output, "model", read)
     check_output(margins, "table of margins", read)
+    if margins and settings.one_class:
+        raise InputError("--margins is for pairs of classes, and a one-class model has none")
     if margins:
         require_margins(settings)
     _warn_of_idle_options(settings)
     with _cross_validation_on(dask, jobs):
-        dataset = data.read()
+        dataset = data.read(labelled=None if settings.one_class else True)
         if dataset.recording_column and not settings.window:
             notice("--recording has no effect without --window")
         say(f"Training on {len(dataset):,} rows")
@@ -107,7 +109,7 @@ def _warn_of_idle_options(settings: "Settings") -> None:
         (["degree"], settings.kernel_takes("degree"), "--kernel poly"),
         (["coef0"], settings.kernel_takes("coef0"), "--kernel poly"),
         (["gamma"], settings.kernel_takes("gamma"), "--kernel rbf or poly"),
-        (["folds", "split"], folded or settings.specialists, "--tune or --probabilities"),
+        (["folds", "split"], folded or settings.specialists or settings.one_class, "--tune or --probabilities"),
         (["novelty_balls"], settings.reject_novel, "--reject-novel"),
     ):
         for name in names:

@@ -29,8 +29,9 @@ def print_model(model: Model) -> None:
         ("kernel", str(kernel)),
         ("vectors", f"{model.n_vectors:,}"),
     ]
-    if solver and solver.pairs:
-        summary.append(("duality gap", f"at most {solver.relative_gap:.1e} of each pair's objective"))
+    if solver and (solver.pairs or model.is_one_class):
+        whose = "each pair's" if solver.pairs else "the"
+        summary.append(("duality gap", f"at most {solver.relative_gap:.1e} of {whose} objective"))
     print_table(("model", ""), [*_wrapped("features", model.feature_names), *summary], text_columns=2)
     if solver and solver.pairs and len(model.pairs) <= MOST_PAIRS_SHOWN:
         pairs = solver.pairs
@@ -106,6 +107,10 @@ def print_search(model: Model, settings: Settings) -> None:
 
 
 def print_held_out(model: Model, data: Dataset) -> None:
+    if threshold := read_provenance(model.provenance).threshold:
+        print(f"\n{threshold.summary('window' if model.window else 'row')}")
+        print("Only `plainsvm evaluate` on labelled faults can show how many of them are found.")
+        return
     try:
         found = held_out_accuracy(model, data)
     except InputError as reason:

@@ -3,7 +3,7 @@
 from plainsvm.model.arrays import Floats, Ints, Matrix, Sparse, Value, Vector, require
 from plainsvm.model.core import Model, check_model, load
 from plainsvm.model.expansion import Expansion
-from plainsvm.model.head import Head, HighestScore, Novelty, Probabilities, Status, Votes
+from plainsvm.model.head import Head, HighestScore, Novelty, OneClass, Probabilities, Status, Votes
 from plainsvm.model.inputs import Input, describe_inputs
 from plainsvm.model.kernels import KERNELS, MAX_DEGREE, Kernel, KernelFacts, KernelKind, TrainedKernel
 from plainsvm.model.labels import Label, sorted_labels
@@ -30,6 +30,7 @@ __all__ = [
     "Mixture",
     "Model",
     "Novelty",
+    "OneClass",
     "Probabilities",
     "Projection",
     "Scaling",

@@ -11,7 +11,7 @@ from plainsvm.files import PathLike, write_file
 from plainsvm.model import storage
 from plainsvm.model.arrays import Floats, Value, Vector, require
 from plainsvm.model.expansion import Expansion
-from plainsvm.model.head import Head, Novelty, Votes
+from plainsvm.model.head import Head, Novelty, OneClass, Votes
 from plainsvm.model.identifier import identifier_of
 from plainsvm.model.inputs import Input
 from plainsvm.model.labels import Label, sorted_labels
@@ -95,6 +95,15 @@ class Model(Value):
         return self.head.precedence or tuple(range(len(self.classes)))
 
     @property
+    def is_one_class(self) -> bool:
+        return isinstance(self.head, OneClass)
+
+    @property
+    def loud_score(self) -> float:
+        """A one-class model's score beyond its ranges. Under the Gaussian kernel, all scores tend to it far away."""
+        return abs(float(self.intercepts[0]))
+
+    @property
     def n_scores(self) -> int:
         return len(self.intercepts)
 
@@ -152,6 +161,10 @@ class Model(Value):
         n_features = len(self.transform.names(self.feature_names))
         require(self.transform.n_features == n_features, "the scaling needs an entry for each feature")
         self.head.check(n_classes, self.n_scores)
+        if self.is_one_class:
+            require(self.classes == OneClass.classes, "the classes of a one-class model are anomaly and normal")
+            require(self.loud_score > 0, "the intercept of a one-class model cannot be 0")
+            require(not (self.novelty or self.alarm or self.alignment), "a one-class model has no further checks")
         for expansion in self.expansions:
             n_columns = expansion.coefficients.shape[1]
             require(n_columns == self.n_scores, "there must be a column of coefficients for each score")

@@ -111,7 +111,35 @@ class HighestScore(_Head):
         return [(k,) for k in range(n_classes)]
 
 
-Head = Annotated[Votes | HighestScore, Field(discriminator="rule")]
+ANOMALY, NORMAL = "anomaly", "normal"
+
+
+class OneClass(_Head):
+    """One score, as for the pair (anomaly, normal): above 0 the row is an anomaly.
+
+    A row of finite values, of which one lies beyond its input's range, is called loud. It is an anomaly too, with
+    `Model.loud_score`.
+    """
+
+    classes: ClassVar[tuple[str, str]] = (ANOMALY, NORMAL)
+
+    rule: Literal["one_class"] = "one_class"
+    pairwise = True
+    normal_label: str = NORMAL
+    """What the training data called its rows. In test data, this and "normal" are normal, and all else an anomaly."""
+
+    def sides(self, n_classes: int) -> list[tuple[int, ...]]:
+        return [(0, 1)]
+
+    def is_normal(self, label: object) -> bool:
+        return str(label).strip().casefold() in (NORMAL, self.normal_label.casefold())
+
+    def check(self, n_classes: int, n_scores: int) -> None:
+        require(n_scores == self.members == 1, "a one-class model has one score")
+        require(not (self.precedence or self.probabilities), "a one-class model has no precedence or probabilities")
+
+
+Head = Annotated[Votes | HighestScore | OneClass, Field(discriminator="rule")]
 """Code that treats each head in its own way matches on its type and ends in `assert_never`."""
 
 

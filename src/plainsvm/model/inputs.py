@@ -133,6 +133,20 @@ def declare(
     return tuple(declared)
 
 
+def drawn_in(given: Input) -> Input:
+    """For a one-class model, to which all beyond a range is an anomaly: a guessed one ends a span beyond the data.
+
+    So an input that was constant may differ by no more than a rounding. The ends are numbers of float32, too.
+    """
+    if not given.range_is_guessed:
+        return given
+    least, most = given.usual
+    margin = most - least or abs(most) * GRID_TOLERANCE * (not given.whole)
+    (low, low_exponent), (high, high_exponent) = math.frexp(least - margin), math.frexp(most + margin)
+    low = math.ldexp(math.floor(low * 2**24), low_exponent - 24)
+    return given.replace(low=low, high=math.ldexp(math.ceil(high * 2**24), high_exponent - 24))
+
+
 def _describe(name: str, column: Floats) -> Input:
     least, most = float(column.min()), float(column.max())
     span = most - least

@@ -4,13 +4,13 @@ from typing import assert_never
 
 import numpy as np
 
-from plainsvm.model import Floats, HighestScore, Ints, Model, Votes
+from plainsvm.model import Floats, HighestScore, Ints, Model, OneClass, Votes
 
 
 def choose(model: Model, scores: Floats) -> Ints:
     """The class by the head's own rule, without probabilities."""
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             order = np.array(model.precedence)
             return np.asarray(order[count_votes(model, scores)[:, order].argmax(axis=1)])
         case HighestScore():
@@ -33,7 +33,7 @@ def lead_of(model: Model, scores: Floats, chosen: Ints) -> Floats:
     """How far each row's class leads its nearest rival. Of an ensemble, the first member's scores count."""
     lead = np.full(len(scores), np.inf)
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             for score, (first, second) in zip(scores.T, model.pairs, strict=False):
                 np.minimum(lead, score, out=lead, where=chosen == first)
                 np.minimum(lead, -score, out=lead, where=chosen == second)
@@ -49,7 +49,7 @@ def lead_of(model: Model, scores: Floats, chosen: Ints) -> Floats:
 def logits(model: Model, t: Floats) -> Floats:
     """(rows, classes) from calibrated scores, as `Probabilities` defines them."""
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             least = np.zeros((len(model.classes), len(t)))
             for odds, (first, second) in zip(t.T, model.pairs, strict=True):
                 np.minimum(least[first], odds, out=least[first])
@@ -64,7 +64,7 @@ def logits(model: Model, t: Floats) -> Floats:
 def score_shifts(model: Model, by_class: Floats) -> Floats:
     """What each score gains when each class's side gains its entry of `by_class`."""
     match model.head:
-        case Votes():
+        case Votes() | OneClass():
             first, second = np.array(model.pairs).T
             return np.asarray(by_class[first] - by_class[second])
         case HighestScore():

@@ -8,9 +8,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plainsvm.dataset import Dataset, WindowRows
+from plainsvm.dataset import Categories, Dataset, WindowRows
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Label, Model, Status, check_model
+from plainsvm.model import Floats, Ints, Label, Model, OneClass, Status, check_model
 from plainsvm.prediction.heads import choose
 from plainsvm.prediction.probabilities import class_probabilities
 from plainsvm.prediction.scores import Scorer, squared_distances
@@ -75,7 +75,8 @@ def as_rows(model: Model, x: ArrayLike, or_samples: bool = False) -> Floats:
 def in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
     """Columns that have names, as in a Dataset or a data frame, are matched by them.
 
-    For a model with a window, rows that are samples are cut into windows.
+    For a model with a window, rows that are samples are cut into windows. For a one-class model, each label becomes
+    anomaly or normal.
     """
     check_model(model)
     wanted, window = model.feature_names, model.window
@@ -86,12 +87,19 @@ def in_model_order(model: Model, data: Dataset | ArrayLike) -> Dataset:
         columns = [data.feature_names.index(name) for name in wanted]
         firsts = np.arange(0, data.x.shape[1], len(data.feature_names))  # of each sample, if the rows are windows
         data = replace(data, feature_names=wanted, x=np.asarray(data.x)[:, np.add.outer(firsts, columns).ravel()])
-    return cut(data, window.length, window.hop) if window and data.x.shape[1] == len(wanted) else data
+    data = cut(data, window.length, window.hop) if window and data.x.shape[1] == len(wanted) else data
+    if isinstance(model.head, OneClass) and data.labels and data.labels.values != OneClass.classes:
+        codes = np.array(list(map(model.head.is_normal, data.labels.values)), dtype=np.int64)[data.labels.codes]
+        data = replace(data, labels=Categories(data.labels.column, OneClass.classes, codes))
+    return data
 
 
 def after_window(model: Model, x: Floats) -> tuple[Model, Floats]:
-    """The rest of the model, and the rows as it takes them. Those of an invalid window are NaN."""
-    return (model.after_window, features_of(model.window, x, model.ranges)) if model.window else (model, x)
+    """The rest of the model, and the rows as it takes them. An invalid window gives NaN; a loud one stays loud."""
+    if not model.window:
+        return model, x
+    beyond = float(np.finfo(np.float64).max) if model.is_one_class else np.nan
+    return model.after_window, features_of(model.window, x, model.ranges, beyond)
 
 
 def column_names(frame: Any) -> list[str] | None:
@@ -157,10 +165,13 @@ def _predict(model: Model, x: Floats, keep_scores: bool) -> Prediction:
     stand_in = np.array([[feature.usual[0]] for feature in model.inputs])
 
     def classify(rows: slice, columns: Floats) -> None:
-        invalid = np.flatnonzero(~in_range(model, columns.T))
-        columns[:, invalid] = stand_in
+        outside = np.flatnonzero(~in_range(model, columns.T))
+        is_loud = np.isfinite(columns[:, outside]).all(axis=0) & model.is_one_class
+        invalid = outside[~is_loud]
+        columns[:, outside] = stand_in
         scaled = scorer.scaled(columns)
         scores = scorer.scores(scaled).T
+        scores[outside[is_loud]] = model.loud_score
         index, probabilities = decide(model, scores)
         if model.head.probabilities and probabilities is not None and all_probabilities is not None:
             confidence = probabilities[np.arange(len(index)), index]

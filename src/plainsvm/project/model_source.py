@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Label, Model, load
+from plainsvm.model import Label, Model, OneClass, load
 from plainsvm.progress import notice, say
 from plainsvm.project.acceptance import check_names
 from plainsvm.project.definition import Import, Project
@@ -18,7 +18,8 @@ def full_model(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Mode
         from plainsvm.trainer.train import train
 
         given = read_training(project, paths, project.data.features)
-        _check_names(project, given.data.feature_names, given.data.truth.values)
+        classes = OneClass.classes if project.train and project.train.one_class else given.data.truth.values
+        _check_names(project, given.data.feature_names, classes)
         say(f"Training on {counted(len(given.data), 'row')}, with the features {some_of(given.data.feature_names, 12)}")
         settings = project.train
         if settings and isinstance(settings.compensate, str):
@@ -45,7 +46,8 @@ def _imported(project: Project, wanted: Import, paths: Paths, allow_pickle: bool
     classes = paths[wanted.classes] if isinstance(wanted.classes, str) else wanted.classes
     source = read_source(paths[wanted.file], scale_file, wanted.object, allow_pickle, classes)
     names = project.data.features
-    training = read_training(project, paths, names or source.feature_names) if project.data.train else None
+    features, one_class = names or source.feature_names, source.members[0].rule == "one_class"
+    training = read_training(project, paths, features, one_class=one_class) if project.data.train else None
     if training:
         names = names and training.data.feature_names
         return finish(wanted.file, source, training.data, wanted.ranges, names, wanted.steps), training

@@ -10,10 +10,12 @@ import numpy as np
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
+from plainsvm.model.head import NORMAL
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.project.definition import Project
 from plainsvm.tables import read_data
 from plainsvm.tables.sources import class_of, find_files
+from plainsvm.trainer.one_class.train import normal_part
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.windows import cut
 
@@ -77,12 +79,15 @@ def read_training(
     features: Sequence[str] | None,
     trained: Model | None = None,
     copies_apart: bool = False,
+    one_class: bool = False,
 ) -> Training:
     """`trained` is a model that has been made from these rows already, which are then read as they were for it.
 
-    With `copies_apart`, identical rows are split as if they differed, as in a pack of 0.1.0.
+    With `copies_apart`, identical rows are split as if they differed, as in a pack of 0.1.0. `one_class` tells of a
+    model that is yet to be imported.
     """
     data, options = project.data, _options(project, for_test_files=False)
+    one_class |= bool((trained and trained.is_one_class) or (project.train and project.train.one_class))
     if trained:
         options |= {"screened": False, "fcs_values": data.fcs_values or trained.fcs_values}
     whole = read_data(
@@ -90,28 +95,38 @@ def read_training(
         features=features,
         ignore=None if features else [*data.ignore, *(c for c in data.subgroups if c != data.run)] or None,
         weights=data.weights,
+        labelled=None if one_class else True,
         **options,
     )
+    whole = _normal_unless_labelled(whole)
     if trained and trained.window:
         whole = cut(whole, trained.window.length, trained.window.hop)
     elif project.train and project.train.window:
         whole = cut(whole, project.train.window, project.train.window_hop)
+
+    def learned(rows: Dataset) -> Dataset:
+        return normal_part(rows)[0] if one_class else rows
+
     if not data.test_share:
-        return Training(whole, None)
+        return Training(learned(whole), None)
     dealt = replace(whole, x=np.arange(float(len(whole)))[:, None]) if copies_apart or whole.spans else whole
     fold = make_folds(dealt, round(1 / data.test_share), project.seed)[0]
-    return Training(whole.take(fold.training), fold.held_out)
+    return Training(learned(whole.take(fold.training)), fold.held_out)
+
+
+def _normal_unless_labelled(data: Dataset) -> Dataset:
+    return replace(data, labels=data.labels or Categories("class", (NORMAL,), np.zeros(len(data), dtype=np.int64)))
 
 
 def read_test(project: Project, paths: Paths, model: Model, held_out: Ints | None) -> tuple[Dataset, list[Categories]]:
     """The test rows, and their subgroup columns."""
     files = _files(project, paths, project.data.test or project.data.train)
     options = _options(project, for_test_files=held_out is None)
-    data = read_data(files, model, **options)
+    options["labelled"] = None if model.is_one_class and held_out is not None else True
+    data = _normal_unless_labelled(read_data(files, model, **options))
     subgroups = [_read_column(files, model, options | {"run": column}, len(data)) for column in project.data.subgroups]
-    if model.window:
-        data = in_model_order(model, data)
-        assert data.spans
+    data = in_model_order(model, data)
+    if data.spans:
         subgroups = [column.take(data.spans.firsts) for column in subgroups]
         data = replace(data, x=np.asarray(data.x))
     if held_out is None:

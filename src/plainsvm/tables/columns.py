@@ -82,8 +82,10 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
     recording = table.column(request.recording, "--recording") if request.recording else None
     if recording is None and model and model.recording_column:
         recording = table.find(model.recording_column)
-    taken = {label, run, weights, recording}
-    taken |= set(_several(table, () if request.ignore is None else request.ignore, "--ignore"))
+    ignored = _several(table, () if request.ignore is None else request.ignore, "--ignore")
+    taken = {label, run, weights, recording, *ignored}
+    if label in ignored and request.labelled is None:
+        label = None
     others = [
         index for index in range(len(table.names)) if index not in taken and table.names[index] not in table.aside
     ]

@@ -11,7 +11,7 @@ import polars as pl
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Ints, Model
+from plainsvm.model import Ints, Model, OneClass
 from plainsvm.progress import advance, notice
 from plainsvm.tables import forking, labels, suspects
 from plainsvm.tables.columns import Names, Request, assign_roles, sparse_names, widened
@@ -110,7 +110,7 @@ def _read(source: dict[Path, str] | DataFrame, model: Model | None, request: Req
     names = list(files.values())
     pool = request.pool or (request.label_from_file and min(map(names.count, set(names))) < 2)
     title = ", ".join(map(str, files)) if len(files) < 4 else f"{next(iter(files))} and the other files"
-    data = _join(title, parts, model, _runs(_run_titles(files, request.label_from_file), parts, pool))
+    data = _join(title, parts, model, _runs(_run_titles(files, request.label_from_file), parts, pool), request.labelled)
     data = replace(data, fcs_values=reading.fcs_values, recordings=_recordings(parts))
     if request.recording:
         data = replace(data, recording_column=tables[0].names[tables[0].column(request.recording, "--recording")])
@@ -161,16 +161,20 @@ def _check_for_training(title: str, data: Dataset, parts: list[Rows], request: R
         suspects.check_features(title, data, lengths)
 
 
-def _join(title: str, parts: list[Rows], model: Model | None, runs: Categories | None) -> Dataset:
+def _join(
+    title: str, parts: list[Rows], model: Model | None, runs: Categories | None, labelled: bool | None
+) -> Dataset:
     columns = [part.labels for part in parts if part.labels is not None]
     truth = None
     if len(columns) == len(parts):
         column, cells = columns[0].name, pl.concat(columns)
         labels.check_class_count(title, column, cells)
-        if model:
+        if model and isinstance(model.head, OneClass):
+            truth = labels.one_class_labels(title, column, cells, model.head)
+        elif model:
             truth = labels.model_labels(title, column, cells, model.classes)
         else:
-            truth = labels.training_labels(title, column, cells)
+            truth = labels.training_labels(title, column, cells, needs_two=bool(labelled))
     weights = [part.weights for part in parts if part.weights is not None]
     return Dataset(
         feature_names=model.feature_names if model else tuple(parts[0].names),

@@ -9,11 +9,11 @@ import polars as pl
 
 from plainsvm.dataset import Categories
 from plainsvm.errors import InputError
-from plainsvm.model import Label, sorted_labels
+from plainsvm.model import Label, OneClass, sorted_labels
 from plainsvm.model.names import class_index, number_in
 from plainsvm.progress import notice
 from plainsvm.tables.limits import MAX_CLASSES
-from plainsvm.tables.table import Table, folded
+from plainsvm.tables.table import FOR_ONE_CLASS, Table, folded
 from plainsvm.text import listing
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
@@ -51,11 +51,12 @@ def check_class_count(source: str, column: str, cells: pl.Series) -> None:
         )
 
 
-def training_labels(source: str, column: str, cells: pl.Series) -> Categories:
+def training_labels(source: str, column: str, cells: pl.Series, needs_two: bool) -> Categories:
     labels = categories(column, cells, as_typed(cells))
-    if len(labels.values) < 2:
+    if len(labels.values) < 2 and needs_two:
         raise InputError(
-            f"{source}: the column {column!r} has only one class, {labels.values[0]!r}; training needs two or more"
+            f"{source}: the column {column!r} has only one class, {labels.values[0]!r}; training needs two or more, "
+            f"or {FOR_ONE_CLASS}"
         )
     alike = defaultdict(list)
     for label in labels.values:
@@ -64,6 +65,14 @@ def training_labels(source: str, column: str, cells: pl.Series) -> Categories:
     for group in alike.values():
         if len(group) > 1:
             notice(f"the labels {listing(group)} differ only in letter case or spelling, and are distinct classes")
+    return labels
+
+
+def one_class_labels(source: str, column: str, cells: pl.Series, head: OneClass) -> Categories:
+    """They stay apart here, since no window may cross a change of label."""
+    labels = categories(column, cells, as_typed(cells))
+    if not any(map(head.is_normal, labels.values)) and labels.values != OneClass.classes[:1]:
+        notice(f"{source} has no row labelled {head.normal_label!r}; {listing(labels.values)} count as anomalies")
     return labels
 
 

@@ -17,6 +17,8 @@ from plainsvm.text import listing
 
 SHORT = "has fewer cells"
 
+FOR_ONE_CLASS = "--one-class (in Python, also read_data(..., labelled=None))"
+
 
 def folded(name: str) -> str:
     """What the spellings of one column name have in common."""
@@ -135,6 +137,7 @@ class Table:
         if option == "--label":
             hint = "if each file holds one class, add --label-from-file"
             remedy = f"{hint}; otherwise {remedy}" if self.layout == "unnamed" else f"{remedy} or, {hint}"
+            remedy += f"; to learn from unlabelled normal rows, use {FOR_ONE_CLASS}"
         return InputError(f"{self.source} has no column {name!r}: {remedy}")
 
 

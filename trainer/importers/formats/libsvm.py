@@ -13,6 +13,7 @@ from plainsvm.trainer.importers.machines import (
     Unsupported,
     kernel_of,
     kernel_parameters,
+    one_class_machine,
     pairwise_machine,
     with_platt_scaling,
 )
@@ -22,12 +23,12 @@ def read_libsvm(title: str, text: str) -> Source:
     head, found, body = text.partition("\nSV\n")
     require(found, "the line SV is missing")
     fields = {words[0]: words[1:] for line in head.split("\n") if (words := line.split())}
-    if (kind := " ".join(fields["svm_type"])) not in ("c_svc", "nu_svc"):
-        raise Unsupported(f"its svm_type is {kind}, and only c_svc and nu_svc are classifiers")
+    if (kind := " ".join(fields["svm_type"])) not in ("c_svc", "nu_svc", "one_class"):
+        raise Unsupported(f"its svm_type is {kind}, and only c_svc, nu_svc and one_class are classifiers")
     name = " ".join(fields["kernel_type"]).replace("polynomial", "poly")
     needed = kernel_parameters(name)
     kernel = kernel_of(name, *(float(fields[key][0]) if key in needed else 0 for key in ("gamma", "degree", "coef0")))
-    classes, counts = [int(word) for word in fields["label"]], [int(word) for word in fields["nr_sv"]]
+    classes = [1, -1] if kind == "one_class" else [int(word) for word in fields["label"]]
     require(len(classes) == int(fields["nr_class"][0]), "nr_class is not the number of labels")
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise Unsupported(f"it must have from 2 to {MAX_CLASSES} classes, and has {len(classes)}")
@@ -39,7 +40,11 @@ def read_libsvm(title: str, text: str) -> Source:
     require(body.endswith("\n"), "its last line is cut short")
     duals, vectors, first_index = _support_vectors(title, lines, len(classes) - 1, first_line=head.count("\n") + 3)
     rho = np.array(fields["rho"], dtype=np.float64)
-    machine = pairwise_machine(Affine.identity(vectors.shape[1]), classes, kernel, vectors, counts, duals, -rho)
+    affine = Affine.identity(vectors.shape[1])
+    if kind == "one_class":
+        machine = one_class_machine(affine, kernel, vectors, duals, float(rho[0]))
+    else:
+        machine = pairwise_machine(affine, classes, kernel, vectors, list(map(int, fields["nr_sv"])), duals, -rho)
     if "probA" in fields:
         machine = with_platt_scaling(machine, fields["probA"], fields["probB"], couples_two=False)
     return Source([machine], {"source": "LIBSVM", "estimator": kind}, first_index=first_index)

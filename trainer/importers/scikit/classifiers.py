@@ -10,7 +10,7 @@ from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 
-from plainsvm.model import Model, Probabilities
+from plainsvm.model import Kernel, Model, Probabilities
 from plainsvm.progress import notice
 from plainsvm.trainer.estimator import SVC
 from plainsvm.trainer.importers.affine import Affine, between
@@ -22,6 +22,7 @@ from plainsvm.trainer.importers.machines import (
     checked_classes,
     kernel_of,
     linear_machine,
+    one_class_machine,
     pairwise_machine,
     with_link,
     with_platt_scaling,
@@ -78,8 +79,14 @@ def _machines(estimator: Any, affine: Affine, provenance: dict[str, Any]) -> lis
     if kind is OneVsRestClassifier:
         provenance["scheme"] = "one against the rest"
         return _against_the_rest(last, affine, provenance)
+    if kind is svm.OneClassSVM:
+        provenance.update(estimator="OneClassSVM", nu=float(last.nu))
+        vectors, duals = dense(last.support_vectors_), dense(last.dual_coef_)
+        return [one_class_machine(affine, _kernel(last), vectors, duals, -float(last.intercept_[0]))]
     if kind not in (svm.SVC, svm.NuSVC) and kind.__name__ not in _LINEAR:
-        raise Unsupported(f"{kind.__name__} is none of SVC, NuSVC, OneVsRestClassifier and the linear classifiers")
+        raise Unsupported(
+            f"{kind.__name__} is none of SVC, NuSVC, OneClassSVM, OneVsRestClassifier and the linear classifiers"
+        )
     provenance["estimator"] = kind.__name__
     if kind is svm.NuSVC:
         provenance["nu"] = float(last.nu)
@@ -128,6 +135,10 @@ def _check_single_label(binarizer: Any) -> None:
         raise Unsupported("it gives a row several labels at once, and a model gives one class")
 
 
+def _kernel(svc: Any) -> Kernel:
+    return kernel_of("a Python function" if callable(svc.kernel) else svc.kernel, svc._gamma, svc.degree, svc.coef0)
+
+
 def _support_vector_machine(svc: Any, affine: Affine) -> Machine:
     classes = svc.classes_.tolist()
     if len(svc._n_support) < len(classes):
@@ -135,7 +146,7 @@ def _support_vector_machine(svc: Any, affine: Affine) -> Machine:
             "all rows of one of its classes had zero weight, and scikit-learn then gives the later classes wrong "
             "names; fit it without those rows"
         )
-    kernel = kernel_of("a Python function" if callable(svc.kernel) else svc.kernel, svc._gamma, svc.degree, svc.coef0)
+    kernel = _kernel(svc)
     sign = -1 if len(classes) == 2 else 1  # for two classes the public attributes have the opposite of LIBSVM's sign
     duals, intercepts = sign * dense(svc.dual_coef_), sign * svc.intercept_
     counts = svc.n_support_.tolist()
@@ -147,9 +158,9 @@ def _support_vector_machine(svc: Any, affine: Affine) -> Machine:
 
 def _own_machine(model: Model, affine: Affine) -> Machine:
     doubts = model.head.probabilities and model.head.probabilities.doubt_below
-    if doubts or model.novelty or model.alarm or model.alignment or len(model.expansions) > 1:
+    if doubts or model.novelty or model.alarm or model.alignment or model.is_one_class or len(model.expansions) > 1:
         raise Unsupported(
-            "rejection, run checks and specialists cannot follow other steps; "
+            "rejection, run checks, one class and specialists cannot follow other steps; "
             "fit plainsvm.SVC on the raw features, which it scales itself, and take its model_"
         )
     transform = model.transform

@@ -24,6 +24,8 @@ def compare(estimator: Any, tolerance: float, model: Model, scaler: Scaler | Non
     rows = as_given(estimator, scaler.affine.apply(x) if scaler else x)
     with warnings.catch_warnings(action="ignore"):  # of an array without feature names
         labels = estimator.predict(rows).tolist()
+        if model.is_one_class:
+            labels = [model.classes[label == 1] for label in labels]
         same = np.array([str(a) == str(b) for a, b in zip(labels, ours.labels, strict=True)])
         if ours.probabilities is not None:
             theirs = estimator.predict_proba(rows)[:, [estimator.classes_.tolist().index(c) for c in model.classes]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainsvm.text import counted, percent, points, some_of
+from plainsvm.text import counted, percent, points, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Changes, Evidence
 from plainsvm.validation.formatting import signed_interval
@@ -15,13 +15,17 @@ from plainsvm.validation.report.performance.runs import too_few_runs
 
 def figures(evidence: Evidence) -> list[tuple[str, str]]:
     has_runs = bool(evidence.performance.evaluation.runs)
+    previous = ("Previous model", _change(evidence, evidence.changes) if evidence.changes else NOT_PROVIDED)
+    if evidence.model.rule == "one_class":
+        detection = formatting.detection_figures(evidence.performance.evaluation)
+        return [*((title, sentence(text)) for title, text in detection), ("Accuracy", _accuracy(evidence)), previous]
     return [
         ("Accuracy", _accuracy(evidence)),
         ("Worst recall", _worst_recall(evidence)),
         ("Worst percentages", _worst_percentages(evidence)),
         ("Alarm", _alarm(evidence)),
         *([("Bad runs not flagged", missed_runs(evidence))] if has_runs else []),
-        ("Previous model", _change(evidence, evidence.changes) if evidence.changes else NOT_PROVIDED),
+        previous,
     ]
 
 

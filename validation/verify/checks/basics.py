@@ -6,6 +6,7 @@ from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.harness.synthetic_inputs import other_rows_out_of_range
 from plainsvm.validation.verify.checklist import Checklist
+from plainsvm.validation.verify.checks.rows import judge_loud
 
 
 def check_self_test(checklist: Checklist, replies: Replies) -> None:
@@ -18,6 +19,10 @@ def check_self_test(checklist: Checklist, replies: Replies) -> None:
 def check_other_ranges(checklist: Checklist, program: HostProgram) -> None:
     """For the features whose ends are not among the synthetic inputs."""
     for rows in other_rows_out_of_range(checklist.module.program):
-        accepted = program.answer(Cases(checklist.module, rows)).rows["status"] != Status.INVALID_INPUT
+        replies = program.answer(Cases(checklist.module, rows)).rows
+        accepted = replies["status"] != Status.INVALID_INPUT
+        if checklist.module.program.model.is_one_class:
+            judged = judge_loud(checklist.module.program, replies)
+            accepted = judged["bad_label"] | (judged["share"] > 1)
         if accepted.any():
             checklist.record("classes against the oracle", "failed", "a value just beyond its range is accepted")

@@ -107,7 +107,8 @@ def _trial_counts(model: Model) -> list[float]:
     exact = x / [given.count_value for given in model.inputs]
     tolerances = np.array([grid_tolerance(given.count_value) for given in model.inputs])
     between = is_between_counts(exact, tolerances) & [given.is_count for given in model.inputs]
-    return list(np.where((low <= x) & (x <= high) & ~between, np.rint(exact), NO_INPUT).ravel())
+    counts = np.where((low <= x) & (x <= high) & ~between, np.rint(exact), NO_INPUT)
+    return list(np.where(((x < low) | (x > high)) & model.is_one_class, 2**31 - 1, counts).ravel())
 
 
 def _shown(value: str | float | Sequence[float]) -> str:

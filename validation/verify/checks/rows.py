@@ -56,9 +56,11 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
     least, most = program.counts.limits(limits) if program.counts else program.encode(limits)
     encoded = program.encode(x)
     in_range = ((least <= encoded) & (encoded <= most)).all(axis=1)
-    misjudged = in_range == (replies["status"] == Status.INVALID_INPUT)
+    loud = oracle.loud_rows(program.model, program.decode(encoded), in_range)
+    misjudged = (in_range | loud) == (replies["status"] == Status.INVALID_INPUT)
     misjudged |= (replies["status"] != Status.OK) & ((replies["class_index"] != -1) | (replies["certain"] != 0))
     used, judged = np.flatnonzero(in_range & ~misjudged), np.zeros(len(x), dtype=_JUDGED)
+    judged[loud & ~misjudged] = judge_loud(program, replies[loud & ~misjudged])
 
     def judge(rows: NDArray[np.int64], precision: oracle.Precision) -> None:
         judged[rows] = _judge(program, np.clip(x[rows], *limits), replies[rows], precision)
@@ -84,7 +86,7 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
 
     refused = (~in_range & oracle.in_range(program.model, x))[n_synthetic:]
     fidelity = Fidelity(
-        inputs=len(used),
+        inputs=len(used) + int(loud.sum()),
         bound=float(program.bound.max()),
         largest_error=float(judged["error"].max()),
         largest_share_of_bound=float(judged["share"].max()),
@@ -131,6 +133,14 @@ def _judge(program: Program, x: Floats, replies: NDArray[np.void], precision: or
     judged["bad_label"] = judged["relabelled"] & (
         (replies["certain"] != 0) | is_settled(model, exact, scores, bounds, tolerance)
     )
+    return judged
+
+
+def judge_loud(program: Program, replies: NDArray[np.void]) -> NDArray[np.void]:
+    code, judged = as_prediction(program, replies), np.zeros(len(replies), dtype=_JUDGED)
+    judged["error"] = np.abs(_finite(code.scores[:, 0]) - oracle.loud_score(program.model))
+    judged["share"] = judged["error"] / max(program.bound[0], np.finfo(np.float64).tiny)
+    judged["relabelled"] = judged["bad_label"] = code.class_index != 0
     return judged
 
 

@@ -1,0 +1,1 @@
+"""Models that learn from normal rows alone, and call all else an anomaly."""
