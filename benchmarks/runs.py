@@ -24,7 +24,12 @@ from plainsvm.model import Floats, Model
 from plainsvm.prediction.runs import split_runs
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.validation.harness import deployed
+from plainsvm.validation.harness.footprint import Compiled
+from plainsvm.validation.harness.module import Module
+from plainsvm.validation.targets.compilers import chip_compiler
+from plainsvm.validation.targets.processes import workspace
 
+ARM_GCC = "arm-none-eabi-gcc -O2"
 GOOD, BAD = 0.85, 0.75
 REPLICATES, FAULTY_ROWS, WINDOW = 100, 1000, 128
 COLUMNS = ["accuracy", "worst recall", "count error"]
@@ -82,6 +87,13 @@ def table_growth() -> None:
     print(f"\nTables: {sizes[0]:,} B for 10 features, and {(sizes[1] - sizes[0]) / 118:.0f} B for each more")
 
 
+def whole_flash(model: Model, arithmetic: str, target: str) -> int:
+    """From run_begin to run_finish."""
+    module = Module.generated(build(model, arithmetic), "model")
+    with workspace(module.c_files) as folder:
+        return Compiled.build(module, chip_compiler(target, ARM_GCC), folder).flash("run_finish")
+
+
 def counting() -> None:
     cells, test = read("blood/cells1.csv"), read("blood/cells2.csv")
     plain, aligning = (fit(cells, SETTINGS["blood"], align, alarm=True) for align in (False, True))
@@ -89,8 +101,9 @@ def counting() -> None:
     models = {"without alignment": plain, "with alignment": aligning, f"compacted to {small.n_vectors}": small}
     print_table(["", *COLUMNS], ([name, *figures(test, predict(m, test).class_index)] for name, m in models.items()))
     for arithmetic, target in (("float32", "cortex-m4f"), ("fixed", "cortex-m0plus")):
-        cost = deployed.measure(small, arithmetic, target, "arm-none-eabi-gcc -O2", test.x[:500])
-        print(f"compacted, {arithmetic} on {target}: {cost.flash:,} B, {cost.mean:,.0f} instructions a row")
+        cost = deployed.measure(small, arithmetic, target, ARM_GCC, test.x[:500])
+        whole = whole_flash(small, arithmetic, target)
+        print(f"compacted, {arithmetic} on {target}: {whole:,} B with the verdict, {cost.mean:,.0f} instructions a row")
     print()
     repeatability(aligning, test)
     table_growth()
