@@ -52,7 +52,7 @@ def load(name):
 
 
 def ours(case, sample):
-    full = plainsvm.train(case.train, case.settings.replace(runs={"alarm": False}))
+    full = plainsvm.train(case.train, case.like_peers.replace(runs={"alarm": False}))
     small = plainsvm.compact(full, case.train, max_loss=MAX_LOSS[case.name])
     for name, model in (("whole", full), ("compacted", small)):
         for arithmetic in ("float32", "fixed"):
@@ -63,7 +63,7 @@ def ours(case, sample):
 
 
 def theirs(case, sample, folder):
-    transform = plainsvm.train(case.train, case.settings.replace(runs={"alarm": False})).transform
+    transform = plainsvm.train(case.train, case.like_peers.replace(runs={"alarm": False})).transform
     svc = SVC(C=case.settings.cost, gamma=case.settings.gamma).fit(
         transform.scaled(case.train.x), case.train.truth.codes
     )

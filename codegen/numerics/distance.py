@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainsvm.codegen.ir.builder import BLOCK, Body, ProgramBuilder, constant, table
+from plainsvm.codegen.ir.builder import BLOCK, Body, ProgramBuilder, constant, index, table
 from plainsvm.codegen.ir.contracts import RESULT, Quantity
 from plainsvm.codegen.ir.nodes import (
     Expr,
@@ -36,6 +36,9 @@ _GAP_LIMIT = 1 << 16
 _STEP_BITS = constant("GRID_STEP_BITS", "The fraction bits of a grid's step.", 8, Type.U32)
 _FINEST, _COARSEST = 8, 4
 """Bits that a square drops to have ARGUMENT_BITS. A length of 1 is then 2^(10 + dropped / 2) units: 16,384 to 4,096."""
+_WIDEST_WRITTEN_OUT, _MANY_CENTRES = 64, 48
+"""Without a loop over its terms, a distance lets the compiler keep much of u in an FPU's 32 registers from centre to
+centre. That takes about 20 bytes of code a term, which beside so many centres is at most a tenth of their table."""
 
 Coordinate = Callable[[Expr, Expr | int], Expr]
 
@@ -82,11 +85,13 @@ def distance_to(
         _clamp_to_box(builder, body, names[1], u, image, (-clip_limit, int(stored.max()) + clip_limit))
     square = _integer_square(builder, names[1], dropped, boxed) if arithmetic.fixed else lambda gap: gap * gap
     could_overflow = arithmetic.fixed and width >= 1 << dropped
+    written_out = not arithmetic.fixed and width <= _WIDEST_WRITTEN_OUT and len(stored) >= _MANY_CENTRES
 
     def write(body: Body, i: Expr) -> Variable:
         gap = body.variable("gap", u.type, u[0] - coordinate(i, 0))
         t = body.variable("t", square(gap).type, square(gap))
-        for terms, j in enumerate(body.blocks("j", names[1], width, start=1), start=1):
+        others = map(index, range(1, width)) if written_out else body.blocks("j", names[1], width, start=1)
+        for terms, j in enumerate(others, start=1):
             body.set(gap, u[j] - coordinate(i, j))
             body.add(t, square(gap))
             if could_overflow and terms % BLOCK == 0:

@@ -30,7 +30,7 @@ from plainsvm.codegen.numerics.elementary import (
 )
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Features, Signal
-from plainsvm.model import Expansion, Floats, Kernel
+from plainsvm.model import Expansion, Floats, Ints, Kernel, Model
 
 # Upper limits, over r ≥ 0, of the slope of exp(-r²) and of r times that slope: √(2/e) and 2/e.
 _STEEPEST, _STEEPEST_RELATIVE = 0.8578, 0.7358
@@ -57,8 +57,10 @@ def write_kernel(
     builder: ProgramBuilder, body: Body, features: Features, expansion: Expansion, centres: Floats, suffix: str
 ) -> KernelCode:
     """Scale the features in `body`, and define the kernel for these of the expansion's centres."""
-    exact = feature_map(builder.model, features, [factors[0] for factors in expansion.factors()])
-    writer = _KernelWriter(builder, body, features, expansion.kernel, exact, centres, suffix)
+    columns = np.array([factors[0] for factors in expansion.factors()])
+    kept = _telling_columns(builder.model, columns, centres)
+    exact = feature_map(builder.model, features, columns[kept].tolist())
+    writer = _KernelWriter(builder, body, features, expansion.kernel, exact, centres[:, kept], suffix)
     match expansion.kernel.kind:
         case "rbf":
             return writer.gaussian()
@@ -70,6 +72,15 @@ def write_kernel(
             raise AssertionError("a linear kernel collapses to weights, and a custom one is refused")
         case _:
             assert_never(expansion.kernel.kind)
+
+
+def _telling_columns(model: Model, columns: Ints, centres: Floats) -> Ints:
+    """A feature that was constant in training is 0 in every row and every centre, and adds nothing to any kernel."""
+    everything = np.arange(len(columns))
+    if model.transform.projection:
+        return everything
+    telling = np.flatnonzero((model.transform.scaling.scales[columns] != 0) | centres.any(axis=0))
+    return telling if len(telling) else everything
 
 
 _CENTRE = Variable("i", Type.INDEX)
