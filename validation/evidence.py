@@ -20,6 +20,7 @@ from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.leakage import Leakage
 from plainsvm.validation.metrics.repeatability import Repeatability
 from plainsvm.validation.metrics.robustness import ChannelRobustness, Robustness
+from plainsvm.validation.metrics.run_rules import AlarmRules, AlignmentRules, RunReading
 from plainsvm.validation.metrics.statistics import Proportion
 from plainsvm.validation.plots.binning import Binned
 from plainsvm.validation.report.worked_example import WorkedExample
@@ -129,6 +130,8 @@ class ModelEvidence(Value):
     novelty_balls: int
     has_alarm: bool
     aligns: bool
+    alignment: AlignmentRules | None = None
+    alarm: AlarmRules | None = None
     training_rows: int | None
     """How many centres are rows of the training data. None if that cannot be told, as without the data."""
     settings: dict[str, str]
@@ -153,6 +156,7 @@ class Performance(Value):
     """The agreement of the percentages that a user reads."""
     channels: ChannelRobustness | None = None
     repeatability: Repeatability | None = None
+    readings: list[RunReading] = Field(default_factory=list)
 
 
 class Listing(Value):

@@ -1,6 +1,7 @@
 """A model that has lost its rare class, against criteria, the first page and the previous pack. Simulated data."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pypdf
@@ -11,11 +12,14 @@ from plainsvm.project.acceptance import judge
 from plainsvm.project.audit.derived import check_derived
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.definition import Limits
+from plainsvm.project.evidence import describe_model
 from plainsvm.project.parsing import parse_project
-from plainsvm.project.simulation import as_csv
+from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation import formatting
 from plainsvm.validation.metrics.criteria import judged
-from plainsvm.validation.report.performance.alarm import missed_runs
+from plainsvm.validation.metrics.run_rules import read_runs
+from plainsvm.validation.report.blocks import Alert, Table
+from plainsvm.validation.report.performance.alarm import alarm, missed_runs
 from plainsvm.validation.report.reading.figures import figure_faults
 from plainsvm.validation.report.reading.pages import ReadReport, pdf_faults
 from support import ROOT
@@ -135,3 +139,19 @@ def test_a_class_that_the_model_no_longer_has_is_a_loss(demo, rows):
     criteria = judge(Limits(max_recall_loss={"*": 0.5}), compared.after, {}, compared.paired)
     assert [c.name for c in criteria if c.outcome == "failed"] == ["Change in the recall of D"]
     assert "the class 'D' is gone" in compared.interface_changes
+
+
+def test_the_alignment_is_described_with_each_runs_correction_and_its_limit(demo):
+    model = plainsvm.load(ROOT / "tests/released/0.1.0/models/aligned.json")
+    data = simulate(2, 300)
+    dimmed = replace(data, x=data.x * np.where(data.runs.codes, 0.6, 1)[:, None])
+    results = plainsvm.predict_runs(model, dimmed)[1]
+    evidence = OpenedPack(demo).evidence
+    performance = evidence.performance.replace(readings=read_runs(model, results))
+    blocks = list(alarm(evidence.replace(model=describe_model(model, "given", None), performance=performance)))
+    limit, *runs = next(block.rows for block in blocks if isinstance(block, Table) and "gain of x1" in block.header)
+    assert limit[1] == f"1 ± {model.alarm.correction_limits[0, 0]:.3f}"
+    assert [row[1] for row in runs] == [f"{result.correction.gain[0]:.3f}" for result in results]
+    assert [any(isinstance(cell, Alert) for cell in row) for row in runs] == [False, True]
+    said = " ".join(getattr(block, "text", "") for block in blocks)
+    assert "its nearest anchor" in said and "risk = " in said and "Gaussian part" not in said

@@ -20,7 +20,11 @@ SECTIONS: list[tuple[str, str, Callable[[Evidence], Blocks]]] = [
         "performance (evaluation.runs, reported, agreement, repeatability, subgroups), runs_side_by_side",
         runs.per_run,
     ),
-    ("Alarm", "performance.evaluation.runs, model.provenance.alarm", alarm.alarm),
+    (
+        "Alignment and alarm",
+        "model (alignment, alarm, provenance.alarm), performance (readings, evaluation.runs)",
+        alarm.alarm,
+    ),
     ("Robustness", "performance.robustness, performance.channels", robustness.robustness),
     ("Fidelity", "code, verification.fidelity", about_code.fidelity),
     ("Code verification", "verification", about_code.verification),

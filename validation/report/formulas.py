@@ -32,7 +32,7 @@ def model_formulas(evidence: Evidence) -> Blocks:
     model = evidence.model
     yield Heading("Formulas")
     if model.aligns:
-        yield Text("First each run's gain and offset are estimated from its own rows, without labels, and undone.")
+        yield Text("First each run is aligned by its own rows, without labels, as section 7 describes.")
     for number, step in enumerate(model.steps):
         changed = "replaces these values" if number else "replaces these measurements"
         yield Text(f"{'Then' if number else 'First'} the step {step.title} {changed}:")

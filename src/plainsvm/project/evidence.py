@@ -26,6 +26,7 @@ from plainsvm.validation.evidence import (
     Tool,
 )
 from plainsvm.validation.metrics.comparison import flattened
+from plainsvm.validation.metrics.run_rules import describe_alarm, describe_alignment
 from plainsvm.validation.report.worked_example import input_names, work_example
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Verification
@@ -78,6 +79,8 @@ def describe_model(
         novelty_balls=len(model.novelty.radii) if model.novelty else 0,
         has_alarm=model.alarm is not None,
         aligns=model.alignment is not None,
+        alignment=describe_alignment(model.alignment) if model.alignment else None,
+        alarm=describe_alarm(model.alarm, model.after_window.feature_names) if model.alarm else None,
         training_rows=_training_rows(model, learned, training if made_here else None),
         settings=_settings(model),
         provenance=provenance,

@@ -16,6 +16,7 @@ from plainsvm.validation.metrics.evaluation import Evaluation, assess, in_cluste
 from plainsvm.validation.metrics.leakage import Leakage, rows_in_model, run_names
 from plainsvm.validation.metrics.repeatability import resample
 from plainsvm.validation.metrics.robustness import Predict, sweep, sweep_channels
+from plainsvm.validation.metrics.run_rules import read_runs
 from plainsvm.validation.metrics.statistics import proportion
 from plainsvm.validation.plots.binning import Binned, bin_regions, bin_runs
 from plainsvm.validation.verify.misra import Misra
@@ -50,6 +51,7 @@ def measure_performance(
         agreement=class_agreement(evaluation),
         subgroups=groups,
         robustness=sweep(model, test, predict, project.seed),
+        readings=read_runs(model, results),
         reported=reported_agreement(evaluation),
         channels=sweep_channels(model, test, predict, project.seed) if in_full else None,
         repeatability=resample(model, test, (prediction, results), predict, project.seed) if in_full else None,

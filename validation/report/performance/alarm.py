@@ -1,4 +1,4 @@
-"""What the alarm is for, and how it did on the test runs."""
+"""The section on the alignment and the alarm, and how the alarm did on the test runs."""
 
 from functools import partial
 
@@ -6,7 +6,8 @@ from plainsvm.provenance import AlarmCalibration, NoAlarm
 from plainsvm.text import counted, percent, sentence, some_of
 from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.formatting import PROPORTION_COLUMNS, proportion_cells
-from plainsvm.validation.report.blocks import Alert, Blocks, Figure, Note, Text, statement, table
+from plainsvm.validation.report.blocks import Alert, Blocks, Figure, Heading, Note, Text, statement, table
+from plainsvm.validation.report.performance import mechanisms
 from plainsvm.validation.report.performance.charts import run_accuracy_figure
 
 
@@ -35,6 +36,18 @@ def missed_runs(evidence: Evidence) -> str:
 
 
 def alarm(evidence: Evidence) -> Blocks:
+    model = evidence.model
+    if model.alignment:
+        yield from mechanisms.alignment(evidence, model.alignment)
+        yield from mechanisms.corrections(evidence)
+    if model.alarm:
+        yield from mechanisms.alarm_rules(evidence, model.alarm)
+    if model.alignment or model.alarm:
+        yield Heading("How the alarm was set, and how it did")
+    yield from _results(evidence)
+
+
+def _results(evidence: Evidence) -> Blocks:
     evaluation = evidence.performance.evaluation
     record = evidence.model.provenance.alarm
     if not evidence.model.has_alarm:

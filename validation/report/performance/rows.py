@@ -66,5 +66,7 @@ def per_row(evidence: Evidence) -> Blocks:
         caption = (
             "Decision regions of the model, with the test rows and the code's errors counted in bins. The outermost "
             "rows may lie beyond the axes."
+            + " The rows are shown as the alignment corrects them (section 7), not as measured."
+            * evidence.model.aligns
         )
         yield Figure(partial(regions_figure, evidence.regions), caption)

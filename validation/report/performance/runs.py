@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from plainsvm.model import Label
 from plainsvm.prediction.counts import COUNTING_ERROR, counting_errors, percentages_of
 from plainsvm.text import NOTHING, counted, percent, points, sentence
 from plainsvm.validation import formatting
@@ -36,7 +37,7 @@ MOST_CELLS = 1_500
 def per_run(evidence: Evidence) -> Blocks:
     evaluation = evidence.performance.evaluation
     if evaluation.runs:
-        yield from _results(evaluation)
+        yield from _results(evaluation, {reading.run: reading.risk for reading in evidence.performance.readings})
     if len(evaluation.runs or []) < 2:
         yield Text(
             f"Not measured: the test data has {'one run' if evaluation.runs else 'no run column'}, so the variation "
@@ -59,14 +60,17 @@ def per_run(evidence: Evidence) -> Blocks:
     yield from table(("column", "value", "runs", "accuracy", *PROPORTION_COLUMNS), rows, "llr")
 
 
-def _results(evaluation: Evaluation) -> Blocks:
+def _results(evaluation: Evaluation, risks: dict[Label, float | None]) -> Blocks:
     every, names = evaluation.runs or [], evaluation.model_classes
     worst = np.argsort([run.accuracy for run in every], kind="stable")[: max(MOST_CELLS // len(names), 10)]
     runs = [every[r] for r in np.sort(worst)]
     yield Heading("Each run's verdict")
     if len(runs) < len(every):
         yield Text(f"The {len(runs):,} least accurate of {len(every):,} runs. evidence.json has the counts of all.")
-    yield from table(("run", "verdict", "reason", "rows", "no class", "accuracy"), map(_verdict_cells, runs), "lllr")
+    verdicts = (_verdict_cells(run, risks.get(run.run)) for run in runs)
+    yield from table(("run", "verdict", "reason", "risk", "rows", "no class", "accuracy"), verdicts, "lllr")
+    if any(risk is not None for risk in risks.values()):
+        yield Note("A risk above 1 flags a run. Section 7 has its formula, and the alarm's other limits.")
     yield Heading("Each run's counts and percentages")
     counts = np.array([run.predicted_counts[:-1] for run in runs])
     percentages, errors = percentages_of(counts), counting_errors(counts)
@@ -86,10 +90,11 @@ def _run_name(run: RunScore) -> str:
     return Alert(f"{run.run}\nflagged") if run.reliable is False else str(run.run)
 
 
-def _verdict_cells(run: RunScore) -> tuple[object, ...]:
+def _verdict_cells(run: RunScore, risk: float | None) -> tuple[object, ...]:
     reason = sentence(run.reason or "") if run.reliable is False else NOTHING
     verdict = marked([formatting.verdict(run.reliable)])
-    return str(run.run), *verdict, reason, run.rows, run.predicted_counts[-1], percent(run.accuracy)
+    weighed = NOTHING if risk is None else f"{risk:z.2f}"
+    return str(run.run), *verdict, reason, weighed, run.rows, run.predicted_counts[-1], percent(run.accuracy)
 
 
 def too_few_runs(count: int) -> str:
