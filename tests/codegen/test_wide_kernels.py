@@ -10,7 +10,7 @@ from support.random_models import random_model
 from support.verifying import verify_quickly
 
 
-@pytest.mark.parametrize(("kind", "arithmetic"), [("rbf", "float32"), ("rbf", "fixed"), ("poly", "float32")])
+@pytest.mark.parametrize(("kind", "arithmetic"), [("rbf", "float32"), ("rbf", "fixed"), ("sigmoid", "float32")])
 def test_only_a_feature_that_is_0_in_every_row_and_centre_is_left_out(kind, arithmetic, tmp_path):
     model = random_model(2, kind, n_features=20, n_centres=60)
     (expansion,), scaling, columns = model.expansions, model.transform.scaling, np.arange(20)
