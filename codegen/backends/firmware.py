@@ -66,13 +66,14 @@ def render_firmware(program: Program, name: str, sources: Mapping[str, str]) -> 
     """The Arduino library, the Zephyr module, and an example for each build system."""
     model = program.model
     rows = program.encode(probe_rows(model, 4 if model.alignment else 1)).tolist()
-    layout = _LAYOUT
+    layout, sketch = _LAYOUT, "Stream" if model.window else "Classify"
     if model.window:
         rows = np.reshape(rows, (model.window.length, -1))[:_EXAMPLE_SAMPLES].tolist()
-        layout = {path.replace("Classify", "Stream"): _STREAMING.get(file, file) for path, file in _LAYOUT.items()}
+        layout = {path.replace("Classify", sketch): _STREAMING.get(file, file) for path, file in _LAYOUT.items()}
     values = _values(program, name) | {
         "identifier": model.identifier,
         "alignment": model.alignment,
+        "sketch": sketch,
         "rows": ["\n".join(filled([literal(value, program.arithmetic.real) for value in row], INDENT)) for row in rows],
         # Room for printf, and for four arrays of 8-byte numbers for each of the inputs, scores and pairs of classes.
         "stack": 2048 + 32 * (model.row_length + model.n_scores + len(model.classes) ** 2),

@@ -19,6 +19,7 @@ from plainsvm.codegen.ir.nodes import (
     Variable,
 )
 from plainsvm.codegen.program import SELF_TEST_FAILED, Program, SelfTest
+from plainsvm.codegen.stages.windows.layout import offset, scaled
 from plainsvm.model import Status
 
 _CRC_START = constant("CRC_START", "The state of a CRC-32 before its first byte.", 0xFFFFFFFF, Type.U32)
@@ -84,8 +85,8 @@ def _known_places(builder: ProgramBuilder, body: Body) -> Iterator[tuple[Expr, E
     with body.loop("t", Const(window.length, Type.U32, "WINDOW_LENGTH")) as t:
         last = constant("LAST_KNOWN_SAMPLE", "Of a row of known_inputs.", _KNOWN_SAMPLES - 1, Type.U32)
         known = body.let("known", (t + ((t * t) >> last)) & last)
-        with body.loop("c", channels) as c:
-            yield t.to(Type.INDEX) * channels + c, known.to(Type.INDEX) * channels + c
+        for c in body.each("c", channels, unrolled=1):
+            yield offset(scaled(t.to(Type.INDEX), channels), c), offset(scaled(known.to(Type.INDEX), channels), c)
 
 
 def _checksum_answers(builder: ProgramBuilder, program: Program, inputs: ConstTable) -> Function:

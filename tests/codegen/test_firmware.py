@@ -117,7 +117,7 @@ def serial_output(image, lines):
     return re.sub(r"\x1b\[\d+m|\.\.(?=\n)", "", seen.decode())
 
 
-@pytest.mark.parametrize(("kind", "arithmetic"), [("rbf", "float32"), ("alignment", "fixed")])
+@pytest.mark.parametrize(("kind", "arithmetic"), [("rbf", "float32"), ("alignment", "fixed"), ("window", "fixed")])
 def test_the_arduino_sketch_builds_for_an_uno_and_runs(tmp_path, kind, arithmetic):
     if not (ARDUINO / "arduino/avr").is_dir():
         missing("Debian's arduino-core-avr")
@@ -125,16 +125,18 @@ def test_the_arduino_sketch_builds_for_an_uno_and_runs(tmp_path, kind, arithmeti
     firmware, build = tmp_path / "a folder/m_firmware", tmp_path / "build"
     on_host = run(firmware / "make", "make", "-s", "run", "CFLAGS=-O0")
     build.mkdir()
+    sketch, state = ("Stream", 8 * 2 * 4 + 24 * 4 + 12) if kind == "window" else ("Classify", 0)
+    assert f"examples/{sketch}" in (firmware / "arduino/platformio.ini").read_text()
     report = run(
         firmware / "arduino",
         *("arduino-builder", "-compile", "-fqbn", "arduino:avr:uno", "-libraries", ".", "-build-path", build),
         *("-hardware", ARDUINO, "-hardware", "/usr/share/arduino-builder", "-tools", "/usr/bin"),
         *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),  # Debian's own core needs it
-        "m/examples/Classify/Classify.ino",
+        f"m/examples/{sketch}/{sketch}.ino",
     )
     # The core's serial buffers take 184 bytes, and the example's rows and class names the rest: no table is in RAM.
-    assert int(re.search(r"Global variables use (\d+) bytes", report)[1]) < 280
-    assert serial_output(build / "Classify.ino.elf", on_host.count("\n")) == on_host
+    assert int(re.search(r"Global variables use (\d+) bytes", report)[1]) < 280 + state
+    assert serial_output(build / f"{sketch}.ino.elf", on_host.count("\n")) == on_host
 
 
 def test_the_platformio_and_zephyr_files_name_what_exists(folder):

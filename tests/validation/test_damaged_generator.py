@@ -59,7 +59,7 @@ DAMAGE = [
     Damage("stages/windows/samples", "summarise_block", "-", "+", "window", SCORES),
     Damage("stages/windows/totals", "_write_halve", "+", "-", "window", SCORES),
     Damage("stages/windows/features", "_write_pair_features", "-", "+", "window", SCORES, "fixed"),
-    Damage("stages/windows/stream", "_write_add", "<", "never", "window", "stream"),
+    Damage("stages/windows/stream", "_write_take_sample", "<", "never", "window", "stream"),
     Damage("stages/scores", "write_scores", "+", "-", "two kernels", SCORES),
     Damage("stages/voting", "write_votes", ">", "<", "rbf", CLASSES, "fixed"),
     Damage("stages/head", "_expected_loss", "*", "-", "loss and novelty", CLASSES),

@@ -1,6 +1,7 @@
 """The choice of a shape. Short fits decide, one change at a time, each with as many centres as its shape can afford."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -20,6 +21,8 @@ GAIN = 0.98
 """A change must leave at most this share of the regret. Less would be chance."""
 NO_REGRET = 0.0003
 """A pilot with less leaves nothing for more centres to gain."""
+CENTRES_A_CLASS = 2
+"""Features are dropped until so many fit."""
 MOST_COMPARED = 200
 """Beyond so many features, the ones with the least weight go first, without a look at what the others tell of them."""
 
@@ -92,13 +95,32 @@ def choose_shape(search: SizeSearch, start: Shape, capacity_of: Callable[[Shape]
             pilots[shape] = Pilot(shape, capacity_of(shape), search)
         return pilots[shape]
 
-    best = pilot(start)
+    best = _within_reach(search, start, pilot) if by_cost and search.job.feature_costs else pilot(start)
     for _ in range(1 + by_cost):
         for change in _changes(search, by_cost):
             latest, failures = best, 0
             while failures <= (by_cost and best.capacity.centres <= FEW_CENTRES) and (shape := change(latest)):
                 latest = pilot(shape)  # with few centres a pilot is partly luck, so one failure ends no walk
                 best, failures = (latest, 0) if latest.beats(best) else (best, failures + 1)
+    return best
+
+
+def _within_reach(search: SizeSearch, start: Shape, pilot: Callable[[Shape], Pilot]) -> Pilot:
+    """Features that are computed may take the whole budget. They go first, or all else would be pared down for them."""
+    enough = CENTRES_A_CLASS * search.n_classes
+    if not start.narrowed or pilot(start).capacity.centres >= enough:
+        return pilot(start)
+    with_all = Pilot(start, Capacity(2 * enough, 0.0), search)
+
+    def keeping(n_kept: int) -> Pilot:
+        width = min(start.narrowed or n_kept, n_kept)
+        return pilot(replace(start, kept=_most_telling(search, with_all, n_kept), narrowed=width))
+
+    counts = range(2, search.n_features)
+    most = bisect_left(counts, True, key=lambda n_kept: keeping(n_kept).capacity.centres < enough)
+    best = keeping(counts[max(most - 1, 0)])
+    for n_kept in counts[max(most - 3, 0) : most + 1]:
+        best = keeping(n_kept) if keeping(n_kept).beats(best) else best
     return best
 
 
@@ -166,7 +188,8 @@ def _most_telling(search: SizeSearch, best: Pilot, n_kept: int) -> tuple[int, ..
         inverse = np.linalg.inv(z[:, kept].T @ z[:, kept] / len(z) + 1e-4 * np.eye(len(kept)))
         metric = metric[:, kept]
     while len(kept) > n_kept:  # as in Hassibi and Stork's optimal brain surgeon
-        least = int(np.argmin(np.square(metric).sum(axis=0) / inverse.diagonal()))
+        costs = search.job.feature_costs(examples.normalisation.kept[kept]) if search.job.feature_costs else 1.0
+        least = int(np.argmin(np.square(metric).sum(axis=0) / inverse.diagonal() / costs))
         told, rest = inverse[least] / inverse[least, least], np.arange(len(kept)) != least
         metric = (metric - np.outer(metric[:, least], told))[:, rest]
         inverse, kept = (inverse - np.outer(inverse[:, least], told))[rest][:, rest], kept[rest]

@@ -38,6 +38,8 @@ class Job:
     """For integer code: what one count of each of a model's features is worth there."""
     inputs: tuple[Input, ...] | None = None
     """Those of the small model, where their ranges are narrower than the full one's."""
+    feature_costs: Callable[[Ints], Floats] | None = None
+    """Where features take unequal work: what dropping each of these would save, while the others are kept."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,6 +112,9 @@ def _summary(evidence: Evidence) -> list[tuple[str, str]]:
     notes = f"plainsvm gave {counted(len(evidence.notes), 'note')} during the build; see section 1."
     product = "; ".join(filter(None, (statements.product, statements.manufacturer))) or NOT_PROVIDED
     task = f"rows of {counted(len(model.features), 'measurement')} into {len(model.classes)} classes."
+    if length := model.settings.get("window"):
+        channels = counted(len(model.features), "channel")
+        task = f"windows of {length} samples of {channels} into {len(model.classes)} classes. A row here is one window."
     shown = _first_criteria(evidence)
     in_doubt = [c.name for c in evidence.criteria if c.is_in_doubt and c not in shown]
     return [

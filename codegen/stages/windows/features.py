@@ -46,10 +46,11 @@ def write_window(builder: ProgramBuilder, window: Window, inputs: Vector) -> Win
 
     bits = np.full(len(window.features), builder.arithmetic.shift(RESULT_BITS))
     of_size, of_mean = Interval.of(0.0), np.zeros((2, window.n_channels))
-    if means := layout.having("mean"):
-        bits[: len(means)], of_mean = _write_means(layout, body, arrays["totals"], out)
-    if len(means) < len(window.features):
+    # Arrays are filled from their last part to their first, so that a test sees a loop that makes a round too many.
+    if len(means := layout.having("mean")) < len(window.features):
         of_size = _write_sizes(layout, body, code, arrays, out)
+    if means:
+        bits[: len(means)], of_mean = _write_means(layout, body, arrays["totals"], out)
 
     contract = {layout.summary.name: WHOLE_NUMBER}
     doc = "The features of a window, in the order in which the header lists them."
@@ -152,21 +153,21 @@ def _write_sizes(layout: Layout, body: Body, code: TotalsCode, arrays: dict[str,
     n_sizes = count("N_SIZES", "The features that are the size of one total.", len(layout.sizes))
     numbers = [layout.used_number(feature.channels[0]) for feature in layout.sizes]
     places = [code.names.index(f"{feature.measure}{feature.band or ''}") for feature in layout.sizes]
+    if len(comparisons):
+        _write_comparisons(layout, body, comparisons, arrays["changes"], lined_up, n_sizes)
     for k in body.each("k", n_sizes, unrolled=1):
         used = looked_up("size_channels", "The used channel of each size.", numbers, k) if any(numbers) else index(0)
         total = arrays["totals"][used][looked_up("size_totals", "The total of each size.", places, k)]
         body.set(lined_up[k], weighted(layout, total, used))
-    if len(comparisons):
-        _write_comparisons(layout, body, comparisons, arrays["changes"], lined_up, n_sizes)
 
     first = count("N_MEANS", "The first features.", len(layout.having("mean")))
     sizes = body.array("sizes", out.type, length) if len(comparisons) else out
     for k in body.each("k", length, unrolled=1):
         body.set(sizes[k] if len(comparisons) else out[offset(first, k)], size_of(lined_up[k]))
     if len(comparisons):
+        _write_pair_features(layout, body, sizes, out)
         for k in body.each("k", n_sizes, unrolled=1):
             body.set(out[offset(first, k)], sizes[k])
-        _write_pair_features(layout, body, sizes, out)
     return error
 
 
@@ -204,9 +205,10 @@ def _write_comparisons(
 
 
 def _write_pair_features(layout: Layout, body: Body, sizes: Variable, out: Variable) -> None:
-    start = len(layout.sizes)
-    for measure in filter(layout.having, OF_PAIRS):
-        features, width = layout.having(measure), 4 if measure == "lead" else 2
+    after_correlations = len(layout.sizes) + 2 * len(layout.having("correlation"))
+    for measure, start, width in (("lead", after_correlations, 4), ("correlation", len(layout.sizes), 2)):
+        if not (features := layout.having(measure)):
+            continue
         doc = f"The place of the first {measure} among the"
         first = count(f"FIRST_{measure}", f"{doc} features.", layout.window.features.index(features[0]))
         source = count(f"{measure}_SIZES", f"{doc} sizes.", start)
@@ -218,4 +220,3 @@ def _write_pair_features(layout: Layout, body: Body, sizes: Variable, out: Varia
                 reverse = named(body, "reverse_at", at + 2)
                 value = value - (sizes[reverse] - sizes[reverse + 1])
             body.set(out[offset(first, k)], value)
-        start += width * len(features)

@@ -5,12 +5,24 @@ from dataclasses import replace
 from functools import reduce
 
 from plainsvm.codegen.ir.builder import Body, count, index, table
-from plainsvm.codegen.ir.nodes import ConstTable, Expr, Function, Type, absolute, maximum, minimum
+from plainsvm.codegen.ir.nodes import (
+    Const,
+    ConstTable,
+    Equivalence,
+    Expr,
+    Function,
+    Type,
+    Variable,
+    absolute,
+    maximum,
+    minimum,
+)
 from plainsvm.codegen.numerics.vectors import WHOLE
 from plainsvm.codegen.stages.inputs import HIGH, LOW, unchecked
 from plainsvm.codegen.stages.windows.layout import WHOLE_NUMBER, Layout, looked_up, named, offset, scaled
 from plainsvm.model.steps.window import GROUP
 
+_ALL_SO_FAR = "0 >= n_spoilt"
 _GROUP_LENGTH = count("GROUP_SAMPLES", "The samples of a group.", GROUP)
 _LAST_IN_GROUP = count("GROUP_LAST", "The place of a group's last sample.", GROUP - 1)
 
@@ -28,32 +40,35 @@ def write_window_test(layout: Layout, which: int) -> Function:
     """Channel by channel and four samples a round, so that the limits stay in registers."""
     body, x, limits = Body(), layout.inputs.variable, channel_limits(layout, which)
     rounds = count("TEST_ROUNDS", "Of four samples each.", -(-layout.window.length // GROUP))
-    n_sound = body.variable("n_sound", Type.INDEX, 0)
-    with body.loop("j", layout.n_channels, split="n_sound >= j") as counter:
+    n_spoilt = body.variable("n_spoilt", Type.INDEX, 0)  # compilers make slower code of a flag
+    with body.loop("j", layout.n_channels, split=_ALL_SO_FAR) as counter:
         j = counter if layout.n_channels.value > 1 else index(0)
         low, high = (body.let(name, limits[j][end].to(x.type)) for name, end in (("low", LOW), ("high", HIGH)))
-        n_inside = body.variable("n_inside", Type.INDEX, 0)
-        with body.loop("group", rounds, split="n_inside >= group") as group:
-            times = _group_times(body, group, layout.window.length, "LAST_TESTED")
-            values = (x[offset(scaled(t, layout.n_channels), j)] for t in times)
-            with body.when(reduce(Expr.__and__, ((v >= low).refusing_nan() & (v <= high) for v in values))):
-                body.add(n_inside, 1)
-        with body.when(n_inside.equals(rounds)):
-            body.add(n_sound, 1)
-    inside = n_sound.equals(layout.n_channels)
+        with body.loop("group", rounds, split=_ALL_SO_FAR) as group:
+            values = (
+                x[offset(scaled(t, layout.n_channels), j)] for t in _group_times(layout, body, group, layout.length)
+            )
+            all_four = reduce(Expr.__and__, ((v >= low).refusing_nan() & (v <= high) for v in values))
+            with body.when(all_four.equals(False)):
+                body.add(n_spoilt, _GROUP_LENGTH, Equivalence("only whether the count is 0 matters"))
     doc = "Whether every value lies in that range of its channel." + " NaN does not." * (x.type.kind == "f")
     formula = f"{limits.name}[j][LOW] <= x <= {limits.name}[j][HIGH] for each x of each j"
     return layout.builder.define(
-        f"in_{limits.name}", (x,), body, inside, doc=doc, formula=formula, contract=unchecked(layout.inputs)
+        f"in_{limits.name}", (x,), body, n_spoilt.equals(0), doc=doc, formula=formula, contract=unchecked(layout.inputs)
     )
 
 
-def _group_times(body: Body, group: Expr, length: int, name: str) -> list[Expr]:
+def _group_times(layout: Layout, body: Body, group: Expr, length: Const) -> list[Expr]:
     """The samples of one group among `length`."""
-    start = named(body, "start", scaled(group, _GROUP_LENGTH))
-    if length % GROUP:
-        doc = "Where the last group starts, which repeats samples of the one before."
-        start = body.let("earlier", minimum(start, count(name, doc, length - GROUP)))
+    if length.value % GROUP:
+        number, among, inner = Variable("group", Type.INDEX), Variable("length", Type.INDEX), Body()
+        first = minimum(inner.let("start", number * _GROUP_LENGTH), inner.let("last", among - _GROUP_LENGTH))
+        doc = "The first sample of a group. The last group ends with the samples, and repeats some of the one before."
+        start: Expr = body.let(
+            "start", layout.builder.define("start_of", (number, among), inner, first, doc=doc)(group, length)
+        )
+    else:
+        start = named(body, "start", scaled(group, _GROUP_LENGTH))
     return [start, start + 1, start + 2, offset(start, _LAST_IN_GROUP)]
 
 
@@ -70,7 +85,7 @@ def summarise_block(layout: Layout, body: Body, read: Reader, summary: Expr, blo
             for name in parts
         }
         for group in body.each("group", layout.block_groups, unrolled=1):
-            times, sums = _group_times(body, group, layout.window.block, "LAST_START"), []
+            times, sums = _group_times(layout, body, group, layout.block_length), []
             for name, places in (("front", times[:2]), ("back", times[2:])):
                 a, b = (body.let(f"{name}_{side}", read(t, channel)) for side, t in zip("ab", places, strict=True))
                 for extreme, choose in (("least", minimum), ("most", maximum)):

@@ -1,13 +1,13 @@
 """Windows from samples that come one at a time. A block is summarised once, for all the windows that hold it."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
-from plainsvm.codegen.ir.builder import Body, constant, count, index, shape_of, status
+from plainsvm.codegen.ir.builder import Body, constant, count, shape_of, status
 from plainsvm.codegen.ir.contracts import Quantity
-from plainsvm.codegen.ir.nodes import Const, Expr, Function, Record, Type, Variable, maximum, minimum
+from plainsvm.codegen.ir.nodes import Const, Function, Record, Type, Variable, maximum, minimum, select
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE
 from plainsvm.codegen.program import PENDING
 from plainsvm.codegen.stages.certainty import Certainty, span_of
@@ -47,7 +47,8 @@ def write_stream(code: WindowCode, classifier: Classifier, certainty: Certainty)
     ]
     record = Record("stream", "One stream of samples. The caller owns it, and leaves it to stream_add.", tuple(members))
     stream = record.parameter(writable=True)
-    take_block = _write_take_block(layout, stream)
+    newest = _write_newest(layout, stream)
+    take_block = _write_take_block(layout, stream, newest)
 
     body, result = Body(), classifier.result.parameter()
     spans = [span_of(record.parameter().member("unusual").equals(0))] if certainty.has_two_ranges else []
@@ -60,8 +61,8 @@ def write_stream(code: WindowCode, classifier: Classifier, certainty: Certainty)
         doc=doc,
         public=True,
     )
-    begin, add = _write_begin(layout, stream, take_block), _write_add(code, classifier, stream, take_block)
-    return StreamCode(record, begin, add, is_certain, take_block, int(layout.n_used.value * layout.part_length.value))
+    begin, add = _write_begin(layout, stream, newest), _write_add(code, classifier, stream, take_block)
+    return StreamCode(record, begin, add, is_certain, take_block, int(_block_entries(layout)[0].value))
 
 
 def _samples(number: Const) -> Const:
@@ -69,31 +70,43 @@ def _samples(number: Const) -> Const:
     return Const(number.value, Type.U32, number.name)
 
 
-def _write_take_block(layout: Layout, stream: Variable) -> Function:
-    body, samples, summary, n_blocks = Body(), stream.member("samples"), stream.member("summary"), layout.n_blocks
-    last: Expr = index(0)
-    if n_blocks.value > 1:
-        length = layout.summary.lengths[0] // int(n_blocks.value)
-        step = count("BLOCK_ENTRIES", "The entries of a summary for one block.", length)
-        with body.loop("i", count("KEPT_ENTRIES", "Those for all others.", layout.summary.lengths[0] - length)) as i:
-            body.set(summary[i], summary[i + step])
-        last = count("LAST_BLOCK", "Of a window.", int(n_blocks.value) - 1)
-    summarise_block(layout, body, lambda t, channel: samples[t][channel], summary, last)
-    doc = f"The summary loses its oldest block, and gains the one in samples. {describe_summary(layout)}"
-    return layout.builder.define("take_block", (stream,), body, doc=doc)
+def _write_newest(layout: Layout, stream: Variable) -> Function:
+    body, samples, n_earlier = Body(), stream.member("samples"), int(layout.n_blocks.value) - 1
+    last = count("LAST_BLOCK", "Of a window.", n_earlier)
+    summarise_block(layout, body, lambda t, channel: samples[t][channel], stream.member("summary"), last)
+    doc = f"Summarises the samples as the newest block. {describe_summary(layout)}"
+    return layout.builder.define("summarise_newest", (stream,), body, doc=doc)
 
 
-def _write_begin(layout: Layout, stream: Variable, take_block: Function) -> Function:
+def _block_entries(layout: Layout) -> tuple[Const, Const]:
+    """Those of a summary for one block, and for all others."""
+    one = int(layout.n_used.value * layout.part_length.value)
+    return (
+        count("BLOCK_ENTRIES", "The entries of a summary for one block.", one),
+        count("KEPT_ENTRIES", "Those for all blocks but one.", layout.summary.lengths[0] - one),
+    )
+
+
+def _write_take_block(layout: Layout, stream: Variable, newest: Function) -> Function:
+    body, summary, (step, kept) = Body(), stream.member("summary"), _block_entries(layout)
+    for i in body.each("i", kept, unrolled=0):
+        body.set(summary[i], summary[i + step])
+    body.do(newest(stream))
+    return layout.builder.define("take_block", (stream,), body, doc="The summary loses a block, and gains the newest.")
+
+
+def _write_begin(layout: Layout, stream: Variable, newest: Function) -> Function:
     """No window sees these first values. They are valid, so the proof of ranges holds whatever the counters are."""
     assert stream.record
-    body, samples, limits = Body(), stream.member("samples"), channel_limits(layout, WHOLE)
+    body, samples, summary = Body(), stream.member("samples"), stream.member("summary")
     with body.loop("t", layout.block_length) as t:
         for c in body.each("c", layout.n_channels, unrolled=1):
-            body.set(samples[t][c], limits[c][LOW].to(samples.type))
-    with body.loop("i", layout.summary.shape[0]) as i:
-        body.set(stream.member("summary")[i], 0)
-    for _ in body.each("block", layout.n_blocks, unrolled=1):
-        body.do(take_block(stream))
+            body.set(samples[t][c], channel_limits(layout, WHOLE)[c][LOW].to(samples.type))
+    body.do(newest(stream))
+    step, kept = _block_entries(layout)
+    for i in body.each("i", kept, unrolled=0):
+        place = body.let("place", kept - 1 - i)
+        body.set(summary[place], summary[place + step])
     for counter in (member.name for member in stream.record.members if not member.shape):
         body.set(stream.member(counter), _samples(layout.length) if counter == "due" else 0)
     doc = "Starts a stream, whatever it held. Call it first, and again after a gap in the samples."
@@ -118,50 +131,53 @@ def _write_sample_test(layout: Layout, which: int) -> Function:
     return layout.builder.define(f"sample_in_{limits.name}", (sample,), body, inside, doc=doc, contract=contract)
 
 
-def _count_down(body: Body, stream: Variable, counter: str) -> Variable:
-    left = body.let(counter, maximum(body.let(f"{counter}_before", stream.member(counter)), 1) - 1)
-    body.set(stream.member(counter), left)
-    return left
+def _write_count_down(layout: Layout, stream: Variable) -> Function:
+    assert stream.record
+    body = Body()
+    for counter in (member.name for member in stream.record.members if not member.shape and member.name != "filled"):
+        body.set(stream.member(counter), maximum(body.let(counter, stream.member(counter)), 1) - 1)
+    return layout.builder.define("count_down", (stream,), body, doc="One sample has passed.")
+
+
+def _write_take_sample(layout: Layout, stream: Variable, take_block: Function, notes_loud: bool) -> Function:
+    body, (sample, contract), window, length = Body(), _sample(layout), layout.window, _samples(layout.length)
+    last = constant("LAST_SAMPLE", "Of a block.", window.block - 1, Type.U32)
+    place = body.let("place", minimum(body.let("filled", stream.member("filled")), last))
+    with body.when(_write_sample_test(layout, WHOLE)(sample)):
+        for c in body.each("c", layout.n_channels, unrolled=3):
+            body.set(stream.member("samples")[place][c], sample[c])
+    with body.otherwise(), ExitStack() as invalid:
+        if notes_loud:
+            with body.when(write_measured_test(layout.builder, "sample_is_measured", sample, contract)(sample)):
+                body.set(stream.member("loud"), length)
+            invalid.enter_context(body.otherwise())
+        body.set(stream.member("spoilt"), length)
+    # A sample between two windows is overwritten by the next.
+    with (
+        body.when(place < last),
+        body.when(stream.member("due") < length) if window.hop > window.length else nullcontext(),
+    ):
+        body.set(stream.member("filled"), place + 1)
+    with body.otherwise():
+        body.do(take_block(stream))
+        _keep_overlap(layout, body, stream)
+    doc = "Adds a sample to the block, and a full block to the summary. An invalid sample is only noted."
+    return layout.builder.define("take_sample", (stream, sample), body, doc=doc, contract=contract)
 
 
 def _write_add(code: WindowCode, classifier: Classifier, stream: Variable, take_block: Function) -> Function:
     assert stream.record
     layout, builder, window = code.layout, code.layout.builder, code.layout.window
     body, (sample, contract), result = Body(), _sample(layout), classifier.result.parameter(writable=True)
-    samples, length = stream.member("samples"), _samples(layout.length)
-    due = _count_down(body, stream, "due")
-    _count_down(body, stream, "spoilt")
-    if classifier.report_loud:
-        _count_down(body, stream, "loud")
+    body.do(_write_count_down(layout, stream)(stream))
+    body.do(_write_take_sample(layout, stream, take_block, bool(classifier.report_loud))(stream, sample))
     if any(member.name == "unusual" for member in stream.record.members):
-        _count_down(body, stream, "unusual")
-        with body.when(_write_sample_test(layout, USUAL)(sample).equals(False)):
-            body.set(stream.member("unusual"), length)
-
-    last = constant("LAST_SAMPLE", "Of a block.", window.block - 1, Type.U32)
-    place = body.let("place", minimum(body.let("filled", stream.member("filled")), last))
-    with body.when(_write_sample_test(layout, WHOLE)(sample)):
-        for c in body.each("c", layout.n_channels, unrolled=3):
-            body.set(samples[place][c], sample[c])
-    with body.otherwise(), ExitStack() as invalid:
-        if classifier.report_loud:
-            with body.when(write_measured_test(builder, "sample_is_measured", sample, contract)(sample)):
-                body.set(stream.member("loud"), length)
-            invalid.enter_context(body.otherwise())
-        body.set(stream.member("spoilt"), length)
-    with body.when(place < last):
-        if window.hop > window.length:  # a sample between two windows is overwritten by the next
-            with body.when(due < length):
-                body.set(stream.member("filled"), place + 1)
-        else:
-            body.set(stream.member("filled"), place + 1)
-    with body.otherwise():
-        body.do(take_block(stream))
-        _keep_overlap(layout, body, stream)
+        is_usual = _write_sample_test(layout, USUAL)(sample)
+        body.set(stream.member("unusual"), select(is_usual, stream.member("unusual"), _samples(layout.length)))
 
     outcome = body.variable("status", Type.STATUS, PENDING)
     body.set(result.member("class_index"), -1)
-    with body.when(due.equals(0)):
+    with body.when(stream.member("due").equals(0)):
         body.set(stream.member("due"), Const(window.hop, Type.U32, "HOP"))
         body.set(outcome, status(Status.INVALID_INPUT))
         with body.when(stream.member("spoilt").equals(0)), ExitStack() as quiet:

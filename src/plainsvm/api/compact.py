@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
@@ -30,7 +31,7 @@ from plainsvm.trainer.compaction.size_search import Job, stored_numbers
 from plainsvm.trainer.one_class import compaction as one_class
 from plainsvm.trainer.one_class.train import labelled_normal
 from plainsvm.trainer.runs.train import carry_over
-from plainsvm.trainer.windows import behind_window_of, on_features
+from plainsvm.trainer.windows import behind_window_of, feature_costs, on_features
 
 MIN_ROWS = 10
 MEASURED_ROWS, MEASURED_VALUES = 200, 12_000
@@ -101,6 +102,7 @@ def compact(
         small = _with_record(small, model, Compaction.model_validate(origin | search.record(trial)))
         return Provenance(threshold=trial.threshold).added_to(small)
     job = Job(teacher.classifier, rows, labelled, seed, chip.count_values if integers else None)
+    job = replace(job, feature_costs=partial(feature_costs, model.window)) if model.window else job
     with serial_blas():
         if on_chip:
             inputs = with_shared_ranges(model.inputs) if integers and not (model.alignment or model.window) else None

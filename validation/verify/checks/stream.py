@@ -11,6 +11,7 @@ FAULTS = {
     2: "a window with an invalid sample gets another status",
     3: "the result is not that of predict",
     4: "stream_is_certain differs from is_certain",
+    5: "stream_begin leaves a part of the state as it was",
 }
 """By the number that the harness gives."""
 
