@@ -161,14 +161,15 @@ def measure(
     target: str | None = None,
     cc: str | None = None,
     x: ArrayLike | None = None,
+    bounded: bool = False,
 ) -> "Measurement":
     """The flash, RAM, stack and instructions of all that is needed to get a class, over the raw rows `x` or a few
     synthetic ones. Without a target, it is the one that `cc` builds for, or else Cortex-M4F.
+    `bounded` adds bounds on the stack and the instructions for any input.
     """
     with _on_chip(model, arithmetic, target, cc) as compiled:
-        return compiled.measure(
-            compiled.module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
-        )
+        rows = compiled.module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
+        return compiled.measure(rows, bounded=bounded)
 
 
 def measure_flash(model: Model, arithmetic: str = "float32", target: str | None = None, cc: str | None = None) -> int:

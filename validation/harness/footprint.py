@@ -9,6 +9,7 @@ import numpy as np
 from plainsvm.errors import InputError
 from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.harness.runners import compile_text, instruction_limit
+from plainsvm.validation.targets.bounds.search import Bounds
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.images import Image, read_image
 from plainsvm.validation.targets.measuring import Measurement, RunNeeds, measure_objects
@@ -49,7 +50,7 @@ class Compiled:
         names = [*needed_functions(self.module), *(f"{self.module.name}_{name}" for name in further)]
         return self.linked(list(dict.fromkeys(names))).flash
 
-    def measure(self, rows: Encoded, run: Encoded | None = None) -> Measurement:
+    def measure(self, rows: Encoded, run: Encoded | None = None, bounded: bool = False) -> Measurement:
         """A class for each of the rows.
 
         A model that aligns first begins its shortest run, made of the rows of `run` or else of these. Each row is
@@ -58,7 +59,7 @@ class Compiled:
         module, limit = self.module, instruction_limit(self.module.operations)
         if not (alignment := module.program.model.alignment):
             return measure_objects(
-                self.compiler, [self.code], module.classifier, rows, module.result_bytes, limit=limit
+                self.compiler, [self.code], module.classifier, rows, module.result_bytes, limit=limit, bounded=bounded
             )
         run, (least, most) = rows if run is None else run, module.program.input_limits
         valid = run[((least <= run) & (run <= most)).all(axis=1)]
@@ -66,9 +67,9 @@ class Compiled:
             raise InputError("there is no row within the model's range to measure on")
         buffer = np.resize(valid, (alignment.min_rows, valid.shape[1]))
         room = module.run_reply.itemsize + 4 * len(module.run_reply.descr)  # for the run, however it is padded
-        begun = self._call("begin", buffer.reshape(1, -1), room, n_rows=len(buffer))
+        begun = self._call("begin", buffer.reshape(1, -1), room, bounded, n_rows=len(buffer))
         state = begun.outputs[0, : begun.returned[0]]
-        added = self._call("add", rows, module.result_bytes, state=state.tolist())
+        added = self._call("add", rows, module.result_bytes, bounded, state=state.tolist())
         image = self.linked(needed_functions(module))
         return replace(
             added,
@@ -77,9 +78,20 @@ class Compiled:
             stack=max(begun.stack, added.stack),
             instructions=added.instructions + -(-begun.worst // len(buffer)),
             run=RunNeeds(rows=len(buffer), row_bytes=buffer[0].nbytes, state_bytes=len(state), begin=begun.worst),
+            bounds=begun.bounds and added.bounds and _for_a_row(begun.bounds, added.bounds, len(buffer)),
         )
 
-    def _call(self, which: str, rows: Encoded, output_bytes: int, **values: object) -> Measurement:
+    def _call(self, which: str, rows: Encoded, output_bytes: int, bounded: bool, **values: object) -> Measurement:
         text = self.module.render("run_cost.c", which=which, **values)
         caller = compile_text(self.compiler, self.code.parent, "plainsvm-run-cost.c", text)
-        return measure_objects(self.compiler, [self.code, caller], f"plainsvm_{which}", rows, output_bytes)
+        return measure_objects(
+            self.compiler, [self.code, caller], f"plainsvm_{which}", rows, output_bytes, bounded=bounded
+        )
+
+
+def _for_a_row(begin: Bounds, add: Bounds, n_rows: int) -> Bounds:
+    return Bounds(
+        begin.instructions and add.instructions and add.instructions + -(-begin.instructions // n_rows),
+        None if begin.stack is None or add.stack is None else max(begin.stack, add.stack),
+        begin.reason or add.reason,
+    )

@@ -6,6 +6,8 @@ from plainsvm.validation.verify.result import Verification
 
 COLUMNS = ("claim", "standing", "by what")
 NOT_SHOWN = "not shown"
+BOUNDED = "bounded"
+"""No check of its own: it counts as passed if every microcontroller has both bounds."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,13 @@ CLAIMS = (
         "verify, on many inputs",
         ("C against Python", "runs"),
     ),
-    Claim("Stack and time stay within the stated figures.", "measured", "the most seen in an emulator"),
+    Claim(
+        "Stack and instructions stay within the stated figures, interrupts apart.",
+        "proven",
+        "plainsvm's own analysis of the machine code",
+        (BOUNDED,),
+        ("measured", "the most seen, where a target has no bound"),
+    ),
     Claim("The model, compacted or not, classifies well.", "measured", "the test data"),
 )
 
@@ -47,6 +55,9 @@ CLAIMS = (
 def claims_of(verification: Verification) -> list[tuple[str, str, str]]:
     """The table, as it stands after this verification."""
     outcomes = {check.name: check.outcome for check in verification.checks}
+    costs = [build.cost for build in verification.builds if build.target != "host"]
+    if costs and all(cost and None not in (cost.worst_seen, cost.stack_seen) for cost in costs):
+        outcomes[BOUNDED] = "passed"
     rows = []
     for claim in CLAIMS:
         found = {outcomes.get(name) for name in claim.checks}

@@ -63,7 +63,7 @@ def verification(evidence: Evidence) -> Blocks:
     if costs := [(build.target, build.cost) for build in result.builds if build.cost]:
         yield Heading("Size and effort of getting a class")
         yield from table(
-            ("target", "counted in", "mean", "most seen", "flash bytes", "RAM bytes", "stack bytes", "inputs"),
+            ("target", "counted in", "mean", "worst", "flash bytes", "RAM bytes", "stack bytes", "inputs"),
             ((t, c.unit, round(c.mean), c.worst, c.flash, c.ram, c.stack, c.measured_inputs) for t, c in costs),
             "llr",
         )
@@ -84,6 +84,7 @@ def _beyond_a_class(costs: list[tuple[str, Cost]]) -> Blocks:
     further = ((target, part, size) for target, cost in costs for part, size in cost.further_flash.items())
     yield from table(("target", "optional part", "further flash bytes"), further, "llr")
     for target, cost in costs:
+        yield Text(cost.standing, f"On {target}:")
         if run := cost.run:
             yield Text(
                 f"The figures cover aligning the shortest run, of {run.rows:,} rows: {run.begin:,} {cost.unit} shared "
@@ -92,8 +93,8 @@ def _beyond_a_class(costs: list[tuple[str, Cost]]) -> Blocks:
                 f"On {target}:",
             )
     yield Note(
-        "Flash is all that is needed to get a class, linked alone with the compiler's routines. The most seen and the "
-        "stack are measurements, not proofs. An emulator does not time hardware."
+        "Flash is all that is needed to get a class, linked alone with the compiler's routines. The bounds follow from "
+        "the machine code of that image, and leave out interrupts. An emulator does not time hardware."
     )
 
 

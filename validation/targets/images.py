@@ -25,6 +25,15 @@ class Image:
     exported: tuple[str, ...]
     undefined: tuple[str, ...]
     segments: tuple[Segment, ...]
+    constants: tuple[Segment, ...]
+    """The sections that nothing writes to: code and tables."""
+    functions: dict[int, str]
+    """Their names by their addresses, without the bit that marks Thumb code."""
+
+    def constant(self, address: int, size: int) -> bytes:
+        """Fewer bytes at the end of a section, and none outside."""
+        starts = ((section.content, address - section.address) for section in self.constants)
+        return b"".join(content[start : start + size] for content, start in starts if start >= 0)
 
 
 def read_image(path: Path) -> Image:
@@ -45,4 +54,10 @@ def read_image(path: Path) -> Image:
                 Segment(part["p_vaddr"], part.data().ljust(part["p_memsz"], b"\0"), part["p_flags"] & P_FLAGS.PF_W > 0)
                 for part in elf.iter_segments("PT_LOAD")
             ),
+            constants=tuple(
+                Segment(section["sh_addr"], section.data(), writable=False)
+                for section in sections
+                if not section["sh_flags"] & SH_FLAGS.SHF_WRITE
+            ),
+            functions={s["st_value"] & ~1: s.name for s in defined if s["st_info"]["type"] == "STT_FUNC"},
         )

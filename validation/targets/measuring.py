@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from plainsvm.errors import InputError
 from plainsvm.templates import render
 from plainsvm.validation.targets import avr
+from plainsvm.validation.targets.bounds.search import Bounds, find_bounds
 from plainsvm.validation.targets.catalogue import HOST
 from plainsvm.validation.targets.compilers import Compiler, chip_compiler
 from plainsvm.validation.targets.emulator import Call, Emulator
@@ -49,6 +50,8 @@ class Measurement:
     outputs: NDArray[np.uint8]
     """(rows, output bytes)"""
     run: RunNeeds | None = None
+    bounds: Bounds | None = None
+    """For any input. None unless they were asked for."""
 
     @property
     def mean(self) -> float:
@@ -87,7 +90,9 @@ def measure_objects(
     output_bytes: int,
     flags: Sequence[str] = (),
     limit: int = INSTRUCTION_LIMIT,
+    bounded: bool = False,
 ) -> Measurement:
+    """`bounded` also derives bounds for any input, and fails if a row exceeds one."""
     if compiler.target == HOST:
         raise InputError("flash, stack and instructions are measured on a microcontroller target, not on the host")
     if not len(rows):
@@ -99,7 +104,7 @@ def measure_objects(
         emulator = Emulator(compiler.target, image, rows[:1].nbytes, output_bytes)
         calls = [emulator.call(function, row.tobytes(), output_bytes, limit) for row in rows]
         stack = emulator.stack
-    return Measurement(
+    measured = Measurement(
         compiler,
         image.flash,
         image.ram,
@@ -107,7 +112,16 @@ def measure_objects(
         np.array([call.instructions for call in calls], dtype=np.int64),
         np.array([call.returned for call in calls], dtype=np.int64),
         np.frombuffer(b"".join(call.output for call in calls), dtype=np.uint8).reshape(len(calls), output_bytes),
+        bounds=find_bounds(compiler, image, function) if bounded else None,
     )
+    if bounds := measured.bounds:
+        for seen, bound, unit in (
+            (measured.worst, bounds.instructions, "instructions"),
+            (stack, bounds.stack, "bytes of stack"),
+        ):
+            if bound is not None and seen > bound:
+                raise RunFailed(f"{function} took {seen:,} {unit}, which is above its bound of {bound:,}")
+    return measured
 
 
 def _time_on_avr(

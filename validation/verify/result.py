@@ -38,11 +38,29 @@ class Cost(Value):
     mean: float
     mean_over: str
     worst: int
-    """Like the stack, the most that was seen on the measured inputs; it is no proof."""
     measured_inputs: int
+    worst_seen: int | None = None
+    """If `worst` is a bound for every input, the most that the measured ones took. If None, `worst` is only that."""
+    stack_seen: int | None = None
+    """The same for `stack`."""
+    no_bound: str = ""
+    """Why one of the two is no bound."""
     run: RunCost | None = None
     further_flash: dict[str, int] = Field(default_factory=dict)
     """The bytes that each optional part adds, such as the run functions and the self test."""
+
+    @property
+    def standing(self) -> str:
+        """Says which of the two figures are bounds."""
+        seen, inputs = "only the most seen", f"on {self.measured_inputs:,} inputs"
+        if self.stack_seen is None:
+            return f"Worst and stack are {seen} {inputs}, and no bounds{self.no_bound and ': ' + self.no_bound}."
+        if self.worst_seen is None:
+            return f"The stack is a bound for every input. Worst is {seen} {inputs}, and no bound: {self.no_bound}."
+        return (
+            f"Worst and stack are bounds for every input; the most seen {inputs} were {self.worst_seen:,} "
+            f"{self.unit} and {self.stack_seen:,} bytes."
+        )
 
 
 class Build(Value):

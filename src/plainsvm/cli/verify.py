@@ -110,8 +110,7 @@ def _print_costs(result: "Verification") -> None:
     )
     for build, cost in costs:
         print(f"{build.target}: {build.command}")
-        seen = f"the most seen on {cost.measured_inputs:,} inputs"
-        print(f"  The mean is over {cost.mean_over}; worst and stack are {seen}.")
+        print(f"  The mean is over {cost.mean_over}.\n  {cost.standing}")
         if run := cost.run:
             print(
                 f"  These are run_begin and run_add on the shortest run, {run.rows:,} rows; run_begin takes "

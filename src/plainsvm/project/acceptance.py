@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from plainsvm.validation.metrics.criteria import Criterion, Unit, judged
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.paired import PairedFigure
 from plainsvm.validation.metrics.statistics import proportion
-from plainsvm.validation.verify.result import Verification
+from plainsvm.validation.verify.result import Cost, Verification
 
 BY_CLASS = (
     *("min_recall", "min_precision", "max_fraction_bias"),
@@ -23,28 +22,21 @@ BY_CLASS = (
 """The limits that name classes of the model."""
 
 
-class Footprint(Protocol):
-    @property
-    def ram(self) -> int: ...
-    @property
-    def flash(self) -> int: ...
-    @property
-    def stack(self) -> int: ...
-    @property
-    def worst(self) -> int: ...
-
-
-def costs_of(verification: Verification) -> dict[str, Footprint | None]:
+def costs_of(verification: Verification) -> dict[str, Cost | None]:
     return {build.target: build.cost for build in verification.builds if build.target != "host"}
 
 
-def footprints(model: Model, project: Project) -> dict[str, Footprint]:
+def footprints(model: Model, project: Project) -> dict[str, Cost]:
     """For a model that is only compared, and so has no verification to take them from."""
     from plainsvm.validation.harness.deployed import measure
+    from plainsvm.validation.verify.checks.chips import as_cost
 
     code = project.code
     targets = code.microcontrollers if project.criteria.on_cost else []
-    return {target: measure(model, code.arithmetic, target, code.command_for(target)) for target in targets}
+    return {
+        target: as_cost(measure(model, code.arithmetic, target, code.command_for(target), bounded=True))
+        for target in targets
+    }
 
 
 def check_names(limits: Limits, classes: Sequence[Label]) -> None:
@@ -57,7 +49,7 @@ def check_names(limits: Limits, classes: Sequence[Label]) -> None:
 def judge(
     limits: Limits,
     evaluation: Evaluation,
-    costs: Mapping[str, Footprint | None],
+    costs: Mapping[str, Cost | None],
     changes: Sequence[PairedFigure] | None = None,
 ) -> list[Criterion]:
     """`costs` has an entry for each microcontroller, which is None if it could not be measured.
@@ -77,7 +69,7 @@ def judge_other(
     limits: Limits,
     classes: Sequence[Label],
     evaluation: Evaluation,
-    costs: Mapping[str, Footprint | None],
+    costs: Mapping[str, Cost | None],
     changes: Sequence[PairedFigure] | None = None,
 ) -> list[Criterion]:
     """For limits that were set for another model with these `classes`, less those on a class that this lacks."""
@@ -190,18 +182,16 @@ def _on_losses(limits: Limits, evaluation: Evaluation, changes: Sequence[PairedF
         yield judged(name, "at least", -margin, change, "points", True, bounds)
 
 
-def _on_costs(limits: Limits, costs: Mapping[str, Footprint | None]) -> Iterator[Criterion]:
+def _on_costs(limits: Limits, costs: Mapping[str, Cost | None]) -> Iterator[Criterion]:
+    """The stack and the time are judged on their bounds. Where there is none, the criterion's name says so."""
     for target, cost in costs.items():
+        stack = "Most stack seen (no bound)" if cost and cost.stack_seen is None else "Stack to get a class"
+        time = "Longest prediction seen (no bound)" if cost and cost.worst_seen is None else "Longest prediction"
         figures: list[tuple[str, int | None, str, Unit]] = [
             ("Flash to get a class", limits.max_flash, "flash", "bytes"),
             ("RAM to get a class", limits.max_ram, "ram", "bytes"),
-            ("Stack to get a class", limits.max_stack, "stack", "bytes"),
-            (
-                "Longest prediction seen",
-                limits.max_instructions,
-                "worst",
-                "cycles" if target == "avr" else "instructions",
-            ),
+            (stack, limits.max_stack, "stack", "bytes"),
+            (time, limits.max_instructions, "worst", "cycles" if target == "avr" else "instructions"),
         ]
         for name, most, figure, unit in figures:
             if most:

@@ -8,7 +8,7 @@ from plainsvm.errors import InputError
 from plainsvm.files import read_file
 from plainsvm.model import Model, load
 from plainsvm.project import pack
-from plainsvm.project.acceptance import Footprint, footprints, judge_other
+from plainsvm.project.acceptance import footprints, judge_other
 from plainsvm.project.definition import Project
 from plainsvm.project.parsing import parse_project
 from plainsvm.text import counted, some_of
@@ -16,6 +16,7 @@ from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Changes, DataEvidence, Evidence, LimitChange, PreviousPack, read_evidence
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion
+from plainsvm.validation.verify.result import Cost
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def describe_changes(
     comparison: Comparison,
     criteria: list[Criterion],
     data: DataEvidence,
-    costs: Mapping[str, Footprint | None],
+    costs: Mapping[str, Cost | None],
 ) -> Changes:
     classes = comparison.after.model_classes
     before = judge_other(project.criteria, classes, comparison.before, footprints(previous.model, project))

@@ -17,7 +17,9 @@ from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import answer_in_emulator
 from plainsvm.validation.targets import avr
+from plainsvm.validation.targets.bounds.search import Bounds
 from plainsvm.validation.targets.compilers import Compiler
+from plainsvm.validation.targets.measuring import Measurement
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.result import Cost, RunCost
 from plainsvm.validation.verify.test_plan import Plan
@@ -67,24 +69,34 @@ class Chip:
         """The mean is over the first ordinary rows. The worst case also counts the first demanding ones."""
         compiled = Compiled(self.module, self.compiler, self.code)
         count = int(np.clip(self.budget / 6 / compiled.measure(ordinary[:1]).worst, *MEASURED_ROWS))
-        measured = compiled.measure(np.concatenate([ordinary[:count], demanding[:count]]), run=ordinary)
+        measured = compiled.measure(np.concatenate([ordinary[:count], demanding[:count]]), run=ordinary, bounded=True)
         count, present = min(count, len(ordinary)), {function.name for function in self.module.program.public_functions}
-        return Cost(
-            flash=measured.flash,
-            ram=measured.ram,
-            stack=measured.stack,
-            unit="cycles" if self.compiler.target.architecture == "avr" else "instructions",
-            mean=float(measured.instructions[:count].mean()),
-            mean_over=f"{count:,} {kind}",
-            worst=measured.worst,
-            measured_inputs=len(measured.instructions),
-            run=RunCost(**asdict(measured.run)) if measured.run else None,
+        return as_cost(measured, count, f"{count:,} {kind}").replace(
             further_flash={
                 part: compiled.flash(*functions) - measured.flash
                 for part, functions in OPTIONAL_PARTS.items()
                 if present.issuperset(functions)
             },
         )
+
+
+def as_cost(measured: Measurement, n_ordinary: int | None = None, mean_over: str = "") -> Cost:
+    """With each bound that there is in the place of the most that was seen. The mean is over the first rows."""
+    bounds = measured.bounds or Bounds(None, None)
+    return Cost(
+        flash=measured.flash,
+        ram=measured.ram,
+        stack=measured.stack if bounds.stack is None else bounds.stack,
+        unit="cycles" if measured.compiler.target.architecture == "avr" else "instructions",
+        mean=float(measured.instructions[:n_ordinary].mean()),
+        mean_over=mean_over,
+        worst=measured.worst if bounds.instructions is None else bounds.instructions,
+        measured_inputs=len(measured.instructions),
+        worst_seen=None if bounds.instructions is None else measured.worst,
+        stack_seen=None if bounds.stack is None else measured.stack,
+        no_bound=bounds.reason,
+        run=RunCost(**asdict(measured.run)) if measured.run else None,
+    )
 
 
 def _refuse_on_avr(module: Module, device: avr.Device) -> None:

@@ -22,6 +22,7 @@ from plainsvm.validation.harness.synthetic_inputs import ordinary_rows
 from plainsvm.validation.targets.catalogue import target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for
 from plainsvm.validation.targets.measuring import Measurement, measure_objects
+from plainsvm.validation.verify.checks.chips import as_cost
 from plainsvm.validation.verify.result import Build, Check, Cost
 
 BELOW, ABOVE = 0.05, 0.25
@@ -48,16 +49,7 @@ def measure_again(opened: OpenedPack, code: StoredCode, targets: Sequence[str], 
             if opened.project.code.cc:  # the model may need the larger AVR that only the project's command selects
                 continue
             raise
-        cost = Cost(
-            flash=found.flash,
-            ram=found.ram,
-            stack=found.stack,
-            unit="cycles" if target == "avr" else "instructions",
-            mean=float(found.instructions[: len(ordinary) or None].mean()),
-            mean_over="",
-            worst=found.worst,
-            measured_inputs=len(rows),
-        )
+        cost = as_cost(found, len(ordinary) or None)
         builds.append(Build(target=target, compiler=compiler.version, command=compiler.command, cost=cost))
     return compare_builds(opened, builds, same_rows=False)
 
@@ -69,11 +61,12 @@ def _measure(opened: OpenedPack, code: StoredCode, compiler: Compiler, rows: NDA
     if model.alignment and opened.evidence.version > 1:
         # Today's Module gives only the sizes of the buffers. What is called is the pack's own code.
         module = Module.generated(build(model, opened.evidence.arithmetic), code.name)
-        return Compiled(module, compiler, compiled).measure(rows)
+        return Compiled(module, compiler, compiled).measure(rows, bounded=True)
     if model.alignment:
         opened.left_out.append("the costs of aligning a run, which 0.1.0 left out of its figures and criteria")
     result_bytes, limit = 8 * (2 + model.n_scores + len(model.classes)), instruction_limit(code.operations)
-    return measure_objects(compiler, [compiled], code.classifier, rows, result_bytes, limit=limit)
+    bounded = opened.evidence.version > 1  # 0.1.0 recorded and judged the most that was seen
+    return measure_objects(compiler, [compiled], code.classifier, rows, result_bytes, limit=limit, bounded=bounded)
 
 
 def compare_builds(opened: OpenedPack, builds: Sequence[Build], same_rows: bool) -> Check:
@@ -117,6 +110,11 @@ def _beyond(found: Cost, recorded: Cost, slack: float) -> Iterator[str]:
         "worst": ((1 - BELOW) * found.worst, (1 + ABOVE) * found.worst),
         "mean": ((1 - ABOVE) * found.mean, recorded.worst),
     }
+    for key in ("stack", "worst"):
+        if getattr(found, f"{key}_seen") is not None:  # a bound does not depend on the inputs
+            ranges[key] = (getattr(found, key), getattr(found, key))
+        elif getattr(recorded, f"{key}_seen") is not None and not slack:
+            yield f"{key} is given as a bound, and none is found"
     for key, (least, most) in ranges.items():
         if not (1 - slack) * least <= getattr(recorded, key) <= (1 + slack) * most:
             yield f"{key} is {getattr(recorded, key):,g}, and is measured as {getattr(found, key):,g}"
