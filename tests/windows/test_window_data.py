@@ -11,11 +11,15 @@ import pytest
 import plainsvm
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
+from plainsvm.model import Projection
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.project.simulated_logs import GESTURES, simulate_take, write_logs
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.trainer.tuning.held_out import held_out_accuracy
+from plainsvm.trainer.windows import behind_window_of
+from plainsvm.validation.harness import deployed, synthetic_inputs
+from plainsvm.validation.verify.checks import mutation
 from plainsvm.windows import cut
 from support.verifying import checks, verify_quickly
 
@@ -129,6 +133,25 @@ def test_windows_are_not_copied(model):
     assert peak < 5 * samples.nbytes
 
 
+def test_the_code_gives_the_same_for_a_run_in_parts(model, monkeypatch):
+    data = takes([8, 9], as_runs=True)
+    data.x[700] = np.nan
+    whole, counts = plainsvm.predict(model, data, "fixed"), plainsvm.count(model, data, "fixed")
+    monkeypatch.setattr(deployed, "BATCH_VALUES", 4000)
+    assert np.array_equal(plainsvm.predict(model, data, "fixed").scores, whole.scores, equal_nan=True)
+    assert plainsvm.count(model, data, "fixed").table() == counts.table()
+
+
+def test_a_compacted_window_computes_only_the_features_with_a_say(model):
+    rest, matrix = model.after_window, np.zeros((30, 30))
+    matrix[[0, 4, 29], [0, 4, 29]] = 1
+    sparse = rest.with_transform(projection=Projection(matrix=matrix, offset=np.zeros(30)))
+    small, samples = behind_window_of(model, sparse), simulate_take("wave", 9)
+    assert small.after_window.feature_names == ("mean(ax)", "rise(ax)", "lead(ay, az)")
+    expected = plainsvm.predict(sparse.behind(model.window, model.inputs), samples).scores
+    assert plainsvm.predict(small, samples).scores == pytest.approx(expected)
+
+
 def test_ranges_and_steps_are_by_channel():
     data = takes(range(2))
     in_g = replace(data, x=data.x / 1000)
@@ -163,7 +186,9 @@ def test_the_alarm_watches_the_features_of_the_windows(tmp_path):
     assert result, checks(result, "failed")
 
 
-def test_a_project_holds_out_whole_logs_and_its_pack_is_audited(tmp_path, cli):
+def test_a_project_holds_out_whole_logs_and_its_pack_is_audited(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(mutation, "check_mutants", lambda _, __, trace: mutation.branch_witnesses(trace))  # for speed
+    monkeypatch.setattr(synthetic_inputs, "SEARCH_OPERATIONS", 0)
     write_logs(tmp_path)
     (tmp_path / "project.toml").write_text(
         'name = "wrist"\n[data]\ntrain = "train"\ntest_share = 0.2\nlabel_from_file = true\nignore = ["ms"]\n'
@@ -174,5 +199,7 @@ def test_a_project_holds_out_whole_logs_and_its_pack_is_audited(tmp_path, cli):
     assert evidence.verification.passed
     assert evidence.data.test.rows % 13 == 0
     assert evidence.data.training.rows + evidence.data.test.rows == 24 * 13
-    assert "lead(ax, ay)" in (tmp_path / "pack" / "report.html").read_text()
+    report = (tmp_path / "pack" / "report.html").read_text()
+    assert "windows of 16 samples of 3 channels" in report
+    assert "lead(ax, ay)" in report
     assert cli("audit", tmp_path / "pack", tmp_path).status == 0

@@ -1,7 +1,7 @@
 """What the generated C gives and what it costs, for a Model that has not been written to a folder."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ from plainsvm.dataset import Categories
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
 from plainsvm.prediction.alarm import RISK_PARTS, Finding
-from plainsvm.prediction.alignment import Correction
+from plainsvm.prediction.alignment import MAX_ROWS, Correction
 from plainsvm.prediction.mixture import Parts
 from plainsvm.prediction.reasons import reason_for
 from plainsvm.prediction.rows import Prediction, as_rows
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from plainsvm.validation.harness.footprint import Compiled
     from plainsvm.validation.targets.measuring import Measurement
 
+BATCH_VALUES = 1 << 22
 _WEIGHED = (Verdict.RELIABLE, *RISK_PARTS, Verdict.SHIFTED_CHANNEL, Verdict.UNUSUAL_SPREAD, Verdict.UNUSUAL_SHARE)
 
 
@@ -91,19 +92,46 @@ def predict_runs(
     rows, code = as_rows(model, x), _compiled(model, arithmetic)
     module, program, groups = code.module, code.module.program, split_runs(runs, len(rows))
     _tell_of_fractions(program, rows)
-    cases = Cases.without_rows(module, (Run.of(module, program.encode(rows[group])) for group in groups.values()))
     replies, results = np.zeros(len(rows), module.run_row_reply), []
-    for (label, group), (answers, ending) in zip(groups.items(), code.program.answer(cases).runs, strict=True):
+    if model.window and len(rows) * model.row_length > BATCH_VALUES:
+        answered = [_answer_windows(code, rows, group) for group in groups.values()]
+    else:
+        answered = _answer(code, (rows[group] for group in groups.values()))
+    for (label, group), (answers, ending) in zip(groups.items(), answered, strict=True):
         replies[group] = answers
         results.append(_run_result(program, label, group, ending))
     return as_prediction(program, replies), results
 
 
+def _answer(code: _Compiled, runs: Iterable[Floats]) -> list[tuple[NDArray[np.void], np.void]]:
+    module = code.module
+    return code.program.answer(
+        Cases.without_rows(module, (Run.of(module, module.program.encode(x)) for x in runs))
+    ).runs
+
+
+def _answer_windows(code: _Compiled, rows: Floats, run: Ints) -> tuple[NDArray[np.void], np.void]:
+    """The code gets a copy of each window, so it gets a long run in parts, unless its verdict needs the whole."""
+    model = code.module.program.model
+    n_parts = 1 if model.alarm or len(run) > MAX_ROWS else 1 + len(run) * model.row_length // BATCH_VALUES
+    parts = [_answer(code, [rows[part]])[0] for part in np.array_split(run, n_parts)]
+    ending = parts[0][1].copy()
+    for field in ("rows", "rejected", "counts"):
+        ending[field] = np.sum([other[field] for _, other in parts], axis=0)
+    return np.concatenate([answers for answers, _ in parts]), ending
+
+
 def _tell_of_fractions(program: Program, rows: Floats) -> None:
-    if program.counts and (between := program.counts.between(np.asarray(rows))).any():
-        inputs = program.model.row_inputs
-        names = some_of(dict.fromkeys(repr(inputs[j].name) for j in np.flatnonzero(between.any(axis=0))))
-        notice(f"no class for {counted(int(between.any(axis=1).sum()), 'row')}, because of {names}: {BETWEEN_COUNTS}")
+    if not program.counts:
+        return
+    inputs, n_rows = program.model.row_inputs, 0
+    in_column, step = np.zeros(len(inputs), dtype=bool), 1 + BATCH_VALUES // len(inputs)
+    for start in range(0, len(rows), step):
+        between = program.counts.between(rows[start : start + step])
+        in_column, n_rows = in_column | between.any(axis=0), n_rows + int(between.any(axis=1).sum())
+    if n_rows:
+        names = some_of(dict.fromkeys(repr(inputs[j].name) for j in np.flatnonzero(in_column)))
+        notice(f"no class for {counted(n_rows, 'row')}, because of {names}: {BETWEEN_COUNTS}")
 
 
 def risk_of(program: Program, ending: np.void) -> float | None:

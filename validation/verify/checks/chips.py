@@ -29,7 +29,11 @@ INSTRUCTIONS = {"arm": 8e7, "riscv": 8e7, "avr": 4e7}
 AVR_CASE_BYTES = 2_048
 MEASURED_ROWS = (4, 500)
 LEAST_ON_A_CHIP = 16
-OPTIONAL_PARTS = {"run functions": ("run_begin", "run_add", "run_finish"), "self test": ("self_test",)}
+OPTIONAL_PARTS = {
+    "stream functions": ("stream_begin", "stream_add"),
+    "run functions": ("run_begin", "run_add", "run_finish"),
+    "self test": ("self_test",),
+}
 
 
 @dataclass(frozen=True)
