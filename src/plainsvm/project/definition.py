@@ -71,14 +71,20 @@ class Import(Value):
 class Compact(Value):
     vectors: PositiveInt | None = None
     flash: PositiveInt | None = None
-    """On the first microcontroller among the targets."""
+    instructions: PositiveInt | None = None
+    """Like the flash, on the first microcontroller among the targets."""
     max_loss: float | None = Field(default=None, ge=0, lt=100)
     seed: int = Field(default=0, ge=0)
 
+    @property
+    def on_chip(self) -> bool:
+        return bool(self.flash or self.instructions)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        budgets = (self.vectors, self.flash, self.max_loss)
-        require(budgets.count(None) == 2, "give exactly one of vectors, flash and max_loss")
+        n_sizes = self.on_chip + bool(self.vectors)
+        has_one = n_sizes == 1 or (n_sizes == 0 and self.max_loss is not None)
+        require(has_one, "give exactly one budget: vectors, flash or instructions (or both), or max_loss")
         return self
 
 
@@ -189,7 +195,7 @@ class Project(Value):
         )
         require(self.data.train or not self.compact, "[compact] learns from data.train, which is missing")
         require(
-            self.code.microcontrollers or not (self.criteria.on_cost or (self.compact and self.compact.flash)),
+            self.code.microcontrollers or not (self.criteria.on_cost or (self.compact and self.compact.on_chip)),
             "a limit on flash, RAM, stack or instructions needs a microcontroller in code.targets",
         )
         return self

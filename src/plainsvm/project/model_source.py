@@ -69,7 +69,7 @@ def compacted(project: Project, model: Model, training: Dataset | None) -> Model
     assert training is not None
     say(f"Compacting {counted(model.n_vectors, 'vector')}")
     code, budget = project.code, project.compact.model_dump()
-    if project.compact.flash:
+    if project.compact.on_chip:
         target = code.microcontrollers[0]
         budget |= {"target": target, "cc": code.command_for(target)}
     return compact(model, training, arithmetic=code.arithmetic, **budget)
