@@ -53,6 +53,13 @@ class MixtureCode:
             Variable("products", wide, matrix, doc="The summed products of those gaps, up to the diagonal."),
         ]
 
+    def _zeros(self, body: Body, name: str, length: Const) -> Variable:
+        """No entry is read before it is written again, which a static analyser cannot tell."""
+        array = body.array(name, self._numbers.wide, length)
+        with body.loop("i", length) as i:
+            body.set(array[i], 0)
+        return array
+
     def _gap(self, value: Expr) -> Expr:
         return self._numbers.within(value, "GAP", "gap from a part's trained centre, and slope", (-MAX_GAP, MAX_GAP))
 
@@ -81,8 +88,8 @@ class MixtureCode:
             with body.loop("a", anchors.length) as a:
                 body.set(gaps[entry(a, n_axes, i)], self._gap(along - centres[a][i].to(wide)).to(gaps.type))
         costs = body.array("costs", wide, anchors.length)
+        residuals = self._zeros(body, "residuals", n_axes)
         with body.loop("a", anchors.length) as a:
-            residuals = body.array("residuals", wide, n_axes)
             body.set(costs[a], run.member("part_costs")[a].to(wide))
             with body.loop("i", n_axes) as i:
                 gap, shift = gaps[entry(a, n_axes, i)], run.member("part_shifts")[a][i]
@@ -132,12 +139,12 @@ class MixtureCode:
         scale = anchors.builder.constant("SHARE_SCALE", doc, SHARE_SCALE, kind=wide)
         trained = numbers.table("part_covariances", "Of each part in training, row by row", self.mixture.covariances)
 
+        columns = self._zeros(body, "columns", self._shapes[2][1])
         with body.loop("a", anchors.length) as a:
             rows, shifts = body.let("rows", survey.member("part_counts")[a]), run.member("part_shifts")[a]
             weight = body.let("weight", rows * scale + n_valid.to(wide) * joining[a].to(wide))
             share = body.let("share", self._variance(numbers.divide(weight, numbers.of_count(n_valid))))
             cost = body.variable("cost", wide, 0 - self._ln()(share) * 2)
-            columns = body.array("columns", wide, self._shapes[2][1])
             with body.loop("i", n_axes) as i:
                 body.set(
                     shifts[i], self._gap(numbers.divide(survey.member("sums")[a][i], rows + joined)).to(shifts.type)
