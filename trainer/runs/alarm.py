@@ -21,6 +21,8 @@ BORDER = 0.05
 """A simulated fault that ends less than this below the accuracy of a bad run teaches nothing."""
 INSIDE_SHARE = 0.1
 REJECTED_ALLOWANCE = 0.05
+MILD_CHANGE = 4
+"""Of a class's share: threefold, and what chance adds."""
 RIDGE = 5e-3
 MISSED, FALSE_ALARMS = 0.06, 0.05
 """The limit may miss this share of the milder half of the bad trials, but rings for at most that of the good ones."""
@@ -65,8 +67,7 @@ def calibrate(
     tallies = {trial: tally(alarm, trial.x, trial.class_index, trial.lead) for trial in trials}
     runs, accurate = [trial for trial in trials if trial.kind == "real"], groups.good + groups.harmless
 
-    specimens = (run.truth for run in runs if run.run not in settings.bad_runs)
-    labelled = [np.mean(truth[:, None] == np.arange(len(model.classes)), axis=0) for truth in specimens]
+    labelled = [_shares(run, model) for run in runs if run.run not in settings.bad_runs]
 
     def of(group: list[TrialRun]) -> list[Tally]:
         return [tallies[trial] for trial in group]
@@ -88,7 +89,8 @@ def calibrate(
     alarm = alarm.replace(
         inside_weights=inside, spread_weights=spread, shift_weights=shift.reshape(alarm.centres.shape)
     )
-    remixed = [trial for trial in groups.good if trial.kind == "remixed"]
+    own = {run.run: _shares(run, model) for run in runs}
+    remixed = [t for t in groups.good if t.kind == "remixed" and _is_mild(_shares(t, model), own[t.run])]
     return alarm.replace(min_rows=min_rows), AlarmCalibration(
         bad_below=bad_below,
         runs=[
@@ -101,6 +103,16 @@ def calibrate(
         bad_runs=settings.bad_runs,
         good_runs=settings.good_runs,
     )
+
+
+def _shares(trial: TrialRun, model: Model) -> Floats:
+    """By the labels."""
+    return np.asarray(np.mean(trial.truth[:, None] == np.arange(len(model.classes)), axis=0))
+
+
+def _is_mild(shares: Floats, own: Floats) -> bool:
+    """Whether a mix is one that should not ring. In the others a class has vanished or multiplied."""
+    return bool(((shares <= MILD_CHANGE * own) & (own <= MILD_CHANGE * shares)).all())
 
 
 def _sort(
