@@ -101,6 +101,18 @@ class Fidelity(Value):
     """Of those, the rows that integer code refuses because a value is no whole number of its steps."""
 
 
+class Exhaustive(Value):
+    """Every possible input against the oracle. No score exceeded its bound, and no certain class changed."""
+
+    domain: str
+    """Says which inputs those are."""
+    inputs: int
+    largest_error: float
+    largest_share_of_bound: float
+    relabelled: int
+    """The inputs whose class or status is not the exact model's."""
+
+
 class SilentFault(Value):
     place: str
     change: str
@@ -157,6 +169,7 @@ class Verification(Value):
     operations: dict[str, int] | None
     """How often each kind is written in the C."""
     proof: Proof | None = None
+    exhaustive: Exhaustive | None = None
 
     def __bool__(self) -> bool:
         return self.passed

@@ -17,6 +17,7 @@ from plainsvm.files import PathLike, read_file, write_files
 from plainsvm.parallel import Workers, available_threads
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.progress import notice
+from plainsvm.validation.exhaustive.inputs import possible_inputs
 from plainsvm.validation.harness.board import board_paths, board_texts
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target, target_named
@@ -24,6 +25,7 @@ from plainsvm.validation.targets.compilers import Compiler, compiler_for, reacha
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks import proof
 from plainsvm.validation.verify.checks.chips import check_board
+from plainsvm.validation.verify.checks.exhaustive import EVERY_INPUT, check_every_input
 from plainsvm.validation.verify.pipeline import run_checks
 from plainsvm.validation.verify.result import Check, Verification
 from plainsvm.version import __version__
@@ -59,6 +61,7 @@ def verify(
     cc: str | Sequence[str] | None = None,
     all_rows: bool = False,
     prove: bool | None = False,
+    exhaustive: bool = False,
     board_test: PathLike | None = None,
     board_output: PathLike | None = None,
 ) -> Verification:
@@ -67,6 +70,7 @@ def verify(
     The host is always among the targets. A failed check does not raise: the result is then false.
     `board_test` is a folder for the test program for real hardware, and `board_output` a file of what that printed.
     `prove` requires Frama-C to rule out undefined behaviour. None tries that where it is installed, and only reports.
+    `exhaustive` also runs every possible input against the oracle, and is refused if there are over 2^32.
     """
     manifest = find_module(directory, name)
     compilers = choose_compilers(targets, cc)
@@ -81,16 +85,18 @@ def verify(
     if manifest.generator != __version__:
         notice(f"plainsvm {manifest.generator} generated these files, and this is {__version__}; generate them again")
     module = Module(build(model, manifest.arithmetic, manifest.without), manifest.name, files)
+    axes = possible_inputs(module.program) if exhaustive else None
     # This thread mostly waits for the others, so it does not count.
     with ExitStack() as folders, Workers(available_threads() + 1) as background:
         checklist = Checklist(module, folders)
         proving = None if prove is False else background.start(proof.check_proof, checklist, bool(prove))
         ran = run_checks(checklist, background, compilers, rows, all_rows)
         proven = proving.result() if proving else None
+        swept = check_every_input(checklist, axes) if axes else None
     for_board = ran and ran[1].take(ran[0].for_board())
     if for_board and log is not None:
         check_board(checklist, for_board, log)
-    result = _summary(checklist, with_board=log is not None).replace(proof=proven)
+    result = _summary(checklist, with_board=log is not None).replace(proof=proven, exhaustive=swept)
     if for_board and result.passed and outputs:
         write_files(dict(zip(outputs, board_texts(for_board.cases), strict=True)))
     return result
@@ -120,7 +126,7 @@ def _summary(checklist: Checklist, with_board: bool) -> Verification:
         reason = "files that are not as generated are run only in an emulator, against the oracle"
     listed = [
         checklist.recorded.get(name, Check(name=name, outcome="not run", detail=reason))
-        for name in (*essential, *FURTHER, *checklist.recorded.keys() & {proof.NAME})
+        for name in (*essential, *FURTHER, *filter(checklist.recorded.get, (proof.NAME, EVERY_INPUT)))
     ]
     return Verification(
         name=module.name,

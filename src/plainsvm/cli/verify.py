@@ -32,6 +32,9 @@ def command(
     prove: Annotated[
         bool, typer.Option("--prove", help="Have Frama-C prove that no input leads to undefined behaviour or a wrap.")
     ] = False,
+    exhaustive: Annotated[
+        bool, typer.Option("--exhaustive", help="Run every possible input against the exact model; at most 2^32.")
+    ] = False,
     name: Annotated[str | None, typer.Option(help="The module, where the folder holds several.")] = None,
     board_test: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write a test program for real hardware there.")
@@ -56,6 +59,7 @@ def command(
         cc=cc,
         all_rows=all_rows,
         prove=prove,
+        exhaustive=exhaustive,
         board_test=board_test,
         board_output=board_output,
     )

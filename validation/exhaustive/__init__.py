@@ -1,0 +1,1 @@
+"""Running every possible input through the C, against the oracle."""
