@@ -174,7 +174,7 @@ class Settings(Value):
     doubt_below: Annotated[Share, Option(
         Group.DECISIONS, "Give no class where its probability is lower.", "SHARE", read=options.share)] = 0.0
     reject_novel: Annotated[bool, Option(
-        Group.DECISIONS, "Give no class to a row far from all training rows.")] = False
+        Group.DECISIONS, "Give no class to a row far from the training rows of the class that it would get.")] = False
     novelty_balls: Annotated[int, Field(ge=1, le=256), Option(
         Group.DECISIONS, "Balls that cover the training rows.", "N")] = 4
     # fmt: on

@@ -128,6 +128,7 @@ class ModelEvidence(Value):
     """The number of inputs that a projection makes of the features."""
     probabilities: dict[str, JsonValue] | None
     novelty_balls: int
+    novelty_boxes: bool = False
     has_alarm: bool
     aligns: bool
     alignment: AlignmentRules | None = None

@@ -79,7 +79,10 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
             body.do(probabilities.function(result.member("scores"), result.member("probabilities")))
         best = body.let("best", write_choice(builder, scores, result))
         if novelty:
-            body.set(result.member("novelty"), novelty.function(features))
+            far: Expr = novelty.function(features)
+            if novelty.of_box:
+                far = novelty.of_box(features, best, body.let("of_balls", far))
+            body.set(result.member("novelty"), far)
             rejections[Status.NOVEL] = result.member("novelty") > 0
         if given and given.doubt_below:
             rejections[Status.DOUBTFUL] = result.member("probabilities")[best] < doubt_limit(builder, given)

@@ -7,7 +7,7 @@ from plainsvm.model.steps import Asinh, Clip, Compensation, Log
 from plainsvm.prediction.scores import gram
 from support import random_model
 from support.narrow_models import clipped, narrow_model
-from support.random_models import with_limits, with_runs
+from support.random_models import boxed, with_limits, with_runs
 from support.window_models import window_model
 
 
@@ -54,6 +54,7 @@ def _kinds():
         ).replace(
             novelty=Novelty(centres=rng.normal(size=(5, 3)), radii=np.full(5, 1.5)),
         ),
+        "boxes": votes.replace(novelty=boxed(votes, Novelty(centres=np.zeros((1, 3)), radii=[4.0]))),
         "coupled": votes.with_head(probabilities=Probabilities(**pairs, method="coupled", decides=False)),
         "sigmoids of votes": votes.with_head(probabilities=sigmoids),
         "sigmoids": highest.with_head(probabilities=sigmoids),

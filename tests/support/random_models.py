@@ -40,10 +40,18 @@ def varied_model(seed, kind=None):
         model = model.with_head(probabilities=_probabilities(rng, model))
     if rng.random() < 0.3:
         radii = rng.uniform(0.8, 1.5, 4) * np.sqrt(n_features)
-        model = model.replace(novelty=Novelty(centres=rng.normal(size=(4, n_features)) / 2, radii=radii))
+        balls = Novelty(centres=rng.normal(size=(4, n_features)) / 2, radii=radii)
+        model = model.replace(novelty=boxed(model, balls) if seed % 2 else balls)
     if rng.random() < 0.3:
         model = model.replace(inputs=tuple(feature.with_range(*feature.usual) for feature in model.inputs))
     return model.replace(expansions=tuple(expansions)), random_rows(seed, n_features)
+
+
+def boxed(model, balls):
+    """The first class has no limits."""
+    reach = np.random.default_rng(0).uniform(0.7, 2.5, (2, len(model.classes), model.transform.n_features))
+    reach[:, 0] = 1e100
+    return balls.replace(lows=model.transform.scaling.invert(-reach[0]), highs=model.transform.scaling.invert(reach[1]))
 
 
 def _specialist(rng, model):

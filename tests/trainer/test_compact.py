@@ -7,6 +7,7 @@ from sklearn.datasets import make_classification
 
 import plainsvm
 from plainsvm.dataset import Categories, Dataset
+from plainsvm.prediction.rows import decide
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation.harness.deployed import measure
 from support import random_model, random_rows, shared, tool
@@ -111,7 +112,8 @@ def test_probabilities_loss_doubt_and_novelty_are_kept():
     x = np.vstack([FRESH.x, FRESH.x[:2000] * 2])
     before, after = plainsvm.predict(model, x), plainsvm.predict(small, x)
     novel, classified = before.status == plainsvm.Status.NOVEL, after.status == plainsvm.Status.OK
-    assert novel.any() and np.array_equal(novel, after.status == plainsvm.Status.NOVEL)
+    same = decide(model, before.scores)[0] == decide(small, after.scores)[0]  # each class has its own box
+    assert novel.any() and np.array_equal(novel[same], (after.status == plainsvm.Status.NOVEL)[same])
     assert small.head.probabilities.doubt_below == 0.15
     assert np.abs(before.probabilities - after.probabilities)[: len(FRESH)].max(axis=1).mean() < 0.01
     least_loss = (after.probabilities @ model.head.probabilities.loss).argmin(axis=1)

@@ -99,6 +99,20 @@ def test_novelty_takes_in_new_rows_and_refuses_far_ones():
     assert (plainsvm.predict(model, ring).status == Status.NOVEL).all()
 
 
+@pytest.mark.parametrize("arithmetic", [None, "float32", "fixed"])
+def test_a_small_fault_beside_a_tight_class_is_novel(arithmetic):
+    rng, labels = np.random.default_rng(0), np.repeat(["healthy", "worn"], 2000)
+    centres, spreads = np.repeat([[10, 10], [900, 700]], 2000, axis=0), np.repeat([[1], [200]], 2000, axis=0)
+    known, new = centres + spreads * rng.normal(size=(2, 4000, 2))
+    data = Dataset(("rms", "peak"), known, Categories.of("class", labels))
+    model = train(data, Settings(reject_novel=True, scale="standard"))
+    faults = rng.normal([18, 23], 1, (200, 2))
+    only_balls = model.replace(novelty=model.novelty.replace(lows=None, highs=None))
+    assert set(plainsvm.predict(only_balls, faults).labels) == {"healthy"}
+    assert (plainsvm.predict(model, faults, arithmetic).status == Status.NOVEL).all()
+    assert np.mean(plainsvm.predict(model, new, arithmetic).status == Status.NOVEL) < 0.005
+
+
 def test_the_gap_between_clusters_is_novel():
     z = np.random.default_rng(0).normal(size=(3000, 2)) + np.tile([[0, 0], [30, 0], [0, 30]], (1000, 1))
     novelty = fit_novelty(z, 3)

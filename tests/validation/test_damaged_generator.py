@@ -65,6 +65,7 @@ DAMAGE = [
     Damage("stages/head", "_expected_loss", "*", "-", "loss and novelty", CLASSES),
     Damage("stages/probabilities", "_log_odds", "+", "-", "sigmoids", SCORES),
     Damage("stages/coupling", "write_coupled", "-", "+", "coupled", SCORES),
+    Damage("stages/novelty", "_write_box", ">", "never", "boxes", CLASSES, "fixed"),
     Damage("stages/novelty", "write_novelty", "<", ">", "loss and novelty", CLASSES),
     Damage("stages/predict", "write_classifier", "<", "never", "loss and novelty", CLASSES),  # it never doubts
     Damage("stages/certainty", "write_certainty", ">=", "never", "smallest", "is_certain"),  # always false

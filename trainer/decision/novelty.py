@@ -1,8 +1,8 @@
-"""A few balls that cover the training rows, so that a row far from all of them can be given no class."""
+"""A few balls that cover the training rows, and a box around each class. A row outside them gets no class."""
 
 import numpy as np
 
-from plainsvm.model import Floats, Novelty
+from plainsvm.model import Floats, Ints, Novelty
 from plainsvm.prediction.scores import squared_distances
 
 SEARCH_ROWS = 2000
@@ -10,6 +10,13 @@ STARTS = 6
 LEAST_WIDENING = 1.1
 COVERAGE = 0.999
 """The share of held-out rows that the balls must take in."""
+BOX_MARGIN = 0.3
+"""The least by which a box reaches beyond its class on each side, in spans of the class."""
+BOX_COVERAGE = 0.998
+FEWEST_BOX_ROWS = 20
+LEAST_SPAN = 0.01
+"""In deviations of all rows. A class that is constant in a feature still gets some room in it."""
+UNLIMITED = 1e150
 
 
 def fit_novelty(z: Floats, n_balls: int, seed: int = 0) -> Novelty:
@@ -21,6 +28,34 @@ def fit_novelty(z: Floats, n_balls: int, seed: int = 0) -> Novelty:
     widening = np.clip(np.quantile(np.concatenate(reach), COVERAGE), LEAST_WIDENING, 2.0)
     centres, radii = _cover(z, n_balls, rng)
     return Novelty(centres=centres, radii=radii * widening)
+
+
+def with_boxes(novelty: Novelty, features: Floats, codes: Ints, n_classes: int, seed: int = 0) -> Novelty:
+    """The balls are as large as the largest classes, so a tight one, such as a healthy machine's, needs its own limits.
+
+    A class of few rows gets none, and neither does a feature that was constant.
+    """
+    rng, varies = np.random.default_rng(seed), np.ptp(features, axis=0) > 0
+    lows = np.full((n_classes, features.shape[1]), -UNLIMITED)
+    highs, least_spans = -lows, LEAST_SPAN * features[:, varies].std(axis=0)
+    for k in range(n_classes):
+        if len(rows := features[codes == k][:, varies]) < FEWEST_BOX_ROWS or not varies.any():
+            continue
+        parts = np.array_split(rng.permutation(len(rows)), 10)
+        needed = np.concatenate([_excess(rows[part], np.delete(rows, part, axis=0), least_spans) for part in parts])
+        margin = max(BOX_MARGIN + 5 / len(rows), np.quantile(needed, BOX_COVERAGE))
+        room = margin * np.maximum(np.ptp(rows, axis=0), least_spans)
+        lows[k, varies] = np.nextafter(rows.min(axis=0) - room, -np.inf)
+        highs[k, varies] = rows.max(axis=0) + room
+    return novelty.replace(lows=lows, highs=highs)
+
+
+def _excess(held_out: Floats, rows: Floats, least_spans: Floats) -> Floats:
+    """How far each held-out row lies beyond the extremes of the others, in their spans."""
+    least, most = rows.min(axis=0), rows.max(axis=0)
+    return np.asarray(
+        (np.maximum(least - held_out, held_out - most) / np.maximum(most - least, least_spans)).max(axis=1)
+    )
 
 
 def _reach(z: Floats, centres: Floats, radii: Floats) -> Floats:

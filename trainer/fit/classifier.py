@@ -6,12 +6,13 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints, Model
+from plainsvm.model.names import label_indexes
 from plainsvm.prediction.heads import score_shifts
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
 from plainsvm.provenance import Calibration, Provenance, Split
 from plainsvm.trainer.decision.calibration import calibrate
-from plainsvm.trainer.decision.novelty import fit_novelty
+from plainsvm.trainer.decision.novelty import fit_novelty, with_boxes
 from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, read_priors_and_costs, with_implied_weights
 from plainsvm.trainer.fit.machines import fit
 from plainsvm.trainer.fit.specialists import add_specialists
@@ -43,8 +44,11 @@ def fit_refined(data: Dataset, settings: Settings) -> Model:
     else:
         model = fit_scorer(data, settings)
     if settings.reject_novel:
-        x = data.x if data.weights is None else data.x[data.weights > 0]
-        model = model.replace(novelty=fit_novelty(model.transform.scaled(x), settings.novelty_balls, settings.seed))
+        rows = data if data.weights is None else data.take(data.weights > 0)
+        features, transform = model.transform.features(rows.x), model.transform
+        balls = fit_novelty(transform.scaling.apply(features), settings.novelty_balls, settings.seed)
+        codes = label_indexes(model.classes, rows.truth.values)[rows.truth.codes]
+        model = model.replace(novelty=with_boxes(balls, features, codes, len(model.classes), settings.seed))
     return model
 
 

@@ -137,13 +137,19 @@ class StoredCode:
         """What the input type cannot hold becomes a value that is refused."""
         with np.errstate(over="ignore", invalid="ignore"):
             if not self.fixed:
-                return x.astype(self.input_type)
+                largest = np.finfo(self.input_type).max if self.model.is_one_class else np.inf
+                return np.where(np.isfinite(x), x.clip(-largest, largest), x).astype(self.input_type)
             limits = np.iinfo(self.input_type)
             counts = np.rint(np.nan_to_num(x / self.steps, nan=-np.inf))
+            if self.model.is_one_class:  # the least count stands for no measurement
+                counts = np.where(np.isfinite(x), np.maximum(counts, limits.min + 1), limits.min)
             return np.clip(counts, limits.min, limits.max).astype(self.input_type)
 
     def decode(self, encoded: NDArray[Any]) -> Floats:
-        return encoded.astype(np.float64) * self.steps
+        x = encoded.astype(np.float64) * self.steps
+        if self.fixed and self.model.is_one_class:
+            x[encoded == self.number("NO_INPUT")] = np.nan
+        return x
 
     def classify(self, encoded: NDArray[Any]) -> Rows:
         model = self.model

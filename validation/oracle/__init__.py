@@ -9,7 +9,7 @@ from plainsvm.validation.oracle.alignment import MAX_ROWS, Correction, aligned, 
 from plainsvm.validation.oracle.classifier import Answer, answer, scores
 from plainsvm.validation.oracle.head import leads, loud_rows, loud_score, settled_by_scores
 from plainsvm.validation.oracle.mixture import Part, fitted_parts
-from plainsvm.validation.oracle.novelty import depth
+from plainsvm.validation.oracle.novelty import box_distance, depth
 from plainsvm.validation.oracle.precision import Precision, errors
 from plainsvm.validation.oracle.probabilities import expected_losses
 from plainsvm.validation.oracle.runs import answer_run
@@ -27,6 +27,7 @@ __all__ = [
     "aligned",
     "answer",
     "answer_run",
+    "box_distance",
     "corrected",
     "correction_of",
     "depth",

@@ -8,7 +8,7 @@ import numpy as np
 from plainsvm.model import Floats, Ints, Model, Status
 from plainsvm.validation.oracle.head import class_by_scores
 from plainsvm.validation.oracle.kernels import Terms
-from plainsvm.validation.oracle.novelty import least_relative_distance
+from plainsvm.validation.oracle.novelty import box_distance, least_relative_distance
 from plainsvm.validation.oracle.precision import DECIMAL_DIGITS, Numbers, Precision, exactly
 from plainsvm.validation.oracle.probabilities import class_probabilities, expected_losses
 from plainsvm.validation.oracle.transform import scaled, transformed
@@ -24,6 +24,8 @@ class Answer:
     probabilities: Floats | None
     novelty: Floats | None
     """The least of distance² / radius² over the balls. Above 1 the row is novel."""
+    box: Floats
+    """The same of the box of the row's class."""
 
 
 def scores(model: Model, x: Floats, precision: Precision = "extended") -> Numbers:
@@ -54,4 +56,6 @@ def answer(model: Model, x: Floats, exact_scores: Numbers) -> Answer:
     if model.novelty:
         novelty = least_relative_distance(model.novelty, scaled(model, x, "double"))
         status[novelty > 1] = Status.NOVEL
-    return Answer(status, class_index, probabilities, novelty)
+    box = box_distance(model, x, class_index)
+    status[box > 1] = Status.NOVEL
+    return Answer(status, class_index, probabilities, novelty, box)

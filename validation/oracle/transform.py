@@ -52,11 +52,16 @@ def watched(model: Model, x: Floats) -> Floats:
         return np.asarray(window_features(model.window, x, "double"))
 
 
-def scaled(model: Model, x: Floats, precision: Precision) -> Numbers:
-    """z, in which novelty is measured."""
-    values, scaling = exactly(x, precision), model.transform.scaling
+def features(model: Model, x: Floats, precision: Precision) -> Numbers:
+    values = exactly(x, precision)
     for step in model.transform.steps:
         values = stepped(step, values, precision)
+    return values
+
+
+def scaled(model: Model, x: Floats, precision: Precision) -> Numbers:
+    """z, in which novelty is measured."""
+    values, scaling = features(model, x, precision), model.transform.scaling
     return np.asarray((values - exactly(scaling.offsets, precision)) * exactly(scaling.scales, precision))
 
 

@@ -63,6 +63,7 @@ def model_formulas(evidence: Evidence) -> Blocks:
     refusals += [f"it lies outside all {model.novelty_balls} balls that cover the training data"] * bool(
         model.novelty_balls
     )
+    refusals += ["it lies outside the box around the training rows of its class"] * model.novelty_boxes
     refusals += (
         [f"the probability of its class is below {given['doubt_below']:g}"] if given and given["doubt_below"] else []
     )

@@ -173,6 +173,8 @@ class Model(Value):
         if self.novelty:
             n_values = self.novelty.centres.shape[1]
             require(n_values == self.transform.n_features, "a novelty centre needs a value for each feature")
+            boxes = self.novelty.boxes
+            require(boxes is None or boxes.shape[1:] == (n_classes, n_values), "each class needs a box of all features")
         require(not any(isinstance(s, Window) for s in self.transform.steps[1:]), "a window must be the first step")
         require(not (self.window and self.alignment), "a model with a window cannot align")
         self.after_window._check_runs()

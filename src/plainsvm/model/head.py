@@ -5,9 +5,10 @@ from enum import IntEnum
 from itertools import combinations
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from plainsvm.model.arrays import Matrix, Value, Vector, require
+from plainsvm.model.arrays import Floats, Matrix, Value, Vector, require
 
 
 class Status(IntEnum):
@@ -144,13 +145,28 @@ Head = Annotated[Votes | HighestScore | OneClass, Field(discriminator="rule")]
 
 
 class Novelty(Value):
-    """Balls that cover the training data, in scaled features. A row outside all of them is NOVEL."""
+    """Where the training data lay. A row is NOVEL outside all balls, and outside the box of the class that it gets.
+
+    The balls are in scaled features. The boxes are in the features before the scaling, and fit a class that is small
+    beside the others.
+    """
 
     centres: Matrix
     radii: Vector
+    lows: Matrix | None = None
+    highs: Matrix | None = None
+    """(classes, features): the ends of each box."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(0 < len(self.centres) == len(self.radii), "there must be a radius for each centre")
         require((self.radii > 0).all(), "a radius must be positive")
+        require((self.lows is None) == (self.highs is None), "a box needs both of its ends")
+        if self.lows is not None and self.highs is not None:
+            require(self.lows.shape == self.highs.shape and (self.lows < self.highs).all(), "a box cannot be empty")
         return self
+
+    @property
+    def boxes(self) -> Floats | None:
+        """(lower or upper, class, feature)"""
+        return None if self.lows is None else np.array([self.lows, self.highs])

@@ -181,6 +181,9 @@ def _predict(model: Model, x: Floats, keep_scores: bool) -> Prediction:
         if model.novelty:
             distances = squared_distances(scaled.T, model.novelty.centres)
             status[rows][(distances > model.novelty.radii**2).all(axis=1)] = Status.NOVEL
+            if (boxes := model.novelty.boxes) is not None:
+                features = model.transform.features(columns.T)
+                status[rows][((features < boxes[0, index]) | (features > boxes[1, index])).any(axis=1)] = Status.NOVEL
         status[rows][invalid] = Status.INVALID_INPUT
         class_index[rows] = np.where(status[rows] == Status.OK, index, -1)
         if all_scores is not None:

@@ -77,6 +77,7 @@ def describe_model(
         projected=model.transform.width if model.transform.projection else None,
         probabilities=given.model_dump(exclude={"slopes", "offsets"}) if given else None,
         novelty_balls=len(model.novelty.radii) if model.novelty else 0,
+        novelty_boxes=bool(model.novelty and model.novelty.boxes is not None),
         has_alarm=model.alarm is not None,
         aligns=model.alignment is not None,
         alignment=describe_alignment(model.alignment) if model.alignment else None,

@@ -73,4 +73,6 @@ def _in_real_numbers(normalisation: Normalisation, student: Student) -> tuple[Tr
 def _moved(novelty: Novelty, before: Transform, after: Transform) -> Novelty:
     """The same balls in scaled features that differ by a shift and one factor."""
     factor = np.abs(after.scaling.scales).max() / np.abs(before.scaling.scales).max()
-    return Novelty(centres=after.scaling.apply(before.scaling.invert(novelty.centres)), radii=novelty.radii * factor)
+    return novelty.replace(
+        centres=after.scaling.apply(before.scaling.invert(novelty.centres)), radii=novelty.radii * factor
+    )

@@ -73,4 +73,5 @@ def _clear(program: Program, x: Floats, code: Prediction) -> Mask:
         clear &= (np.abs(code.scores) > bounds).all(axis=1)
     if model.novelty:
         clear &= oracle.depth(model.novelty, oracle.scaled(model, x, "double")) > NOVELTY_TOLERANCE
+        clear &= oracle.box_distance(model, x, code.class_index) < 1 - NOVELTY_TOLERANCE
     return clear

@@ -32,7 +32,7 @@ DECIMAL_OPERATIONS = 100_000
 COUPLING_TOLERANCE = 0.01
 """LIBSVM's iteration stops at a tolerance of its own, so no bound is proven for its probabilities."""
 NOVELTY_TOLERANCE = 0.2
-"""Of a ball's squared radius. Nearer to its surface, only a row that the code calls certain is compared."""
+"""Of the squared radius of a ball or a box. Nearer to it, only a row that the code calls certain is compared."""
 
 _JUDGED = np.dtype(
     [
@@ -188,6 +188,7 @@ def is_settled(model: Model, exact: oracle.Answer, scores: Floats, bounds: Float
     if rule and rule.doubt_below and p is not None:
         settled &= np.abs(p[np.arange(len(p)), exact.class_index] - rule.doubt_below) > 2 * tolerance
     if exact.novelty is not None:
+        settled &= np.abs(exact.box - 1) > NOVELTY_TOLERANCE
         settled = (settled & (exact.novelty < 1 - NOVELTY_TOLERANCE)) | (exact.novelty > 1 + NOVELTY_TOLERANCE)
     return np.asarray(settled)
 

@@ -141,8 +141,11 @@ def _row_faults(code: StoredCode, rows: Floats) -> tuple[list[str], int]:
     bound, (low, high) = code.number("ERROR_BOUND"), model.usual_ranges
     is_usual = ((low <= x) & (x <= high)).all(axis=1, keepdims=True)
     bounds = np.where(is_usual, code.number("USUAL_ERROR_BOUND", bound), bound) + np.spacing(np.abs(scores))
+    loud = oracle.loud_rows(model, code.decode(encoded), valid)
+    is_anomaly = (found.class_index == 0) & (np.abs(found.scores[:, 0] - oracle.loud_score(model)) <= bound)
     wrong = {
-        "the status is wrong": valid == (found.status == Status.INVALID_INPUT),
+        "the status is wrong": (valid | loud) == (found.status == Status.INVALID_INPUT),
+        "a row beyond the range is no anomaly": loud & ~is_anomaly,
         "a score errs by more than the header's bound": ~(np.abs(found.scores[valid] - scores) <= bounds).all(axis=1),
     }
     tolerance = np.zeros(len(x))
