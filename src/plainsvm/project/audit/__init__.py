@@ -91,7 +91,7 @@ def _recheck(opened: OpenedPack, given: list[Path], temporary: Path) -> Iterable
         code.check_verification,
         code.check_costs,
         code.check_vectors,
-        lambda: check_figures(opened, data, code.predict_runs),
+        lambda: check_figures(opened, data, code.predict_runs, code.regenerates),
         lambda: check_overlap(opened, data),
     ]
     reported: set[str] = set()

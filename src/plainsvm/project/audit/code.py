@@ -59,7 +59,7 @@ class CodeUnderAudit:
         return Module.generated(self._program, self.opened.project.name)
 
     @cached_property
-    def _regenerates(self) -> bool:
+    def regenerates(self) -> bool:
         opened = self.opened
         return opened.is_current and all(opened.holds(name, self._generated[name].encode()) for name in self._c_names)
 
@@ -91,7 +91,7 @@ class CodeUnderAudit:
             return verify_on([target for target in self._targets if target != "avr"])
 
     def predict_runs(self, data: Dataset) -> tuple[Prediction, list[RunResult]]:
-        if self._regenerates:
+        if self.regenerates:
             return predict_runs(self.opened.model, data, self.opened.project.code.arithmetic)
         return self._stored.predict_runs(data)
 
@@ -127,7 +127,7 @@ class CodeUnderAudit:
 
     def check_verification(self) -> Check:
         opened, test = self.opened, self.data.test_rows
-        if not self._regenerates:
+        if not self.regenerates:
             say("Running the pack's C in the emulator")
             opened.left_out += ["the proof by Frama-C"] * bool(opened.evidence.verification.proof)
             return stored_code.check_against_oracle(opened, self._stored, test)
@@ -162,7 +162,7 @@ class CodeUnderAudit:
 
     def check_costs(self) -> Check:
         test = self.data.test_rows
-        if self._regenerates:
+        if self.regenerates:
             return costs.compare_builds(self.opened, self._verification.builds, same_rows=test is not None)
         return costs.measure_again(self.opened, self._stored, self._targets, test)
 
@@ -170,7 +170,7 @@ class CodeUnderAudit:
         opened = self.opened
         if not opened.evidence.verification.passed:
             return Check(name="vectors", outcome="not run", detail="code that is not verified gets no vectors")
-        if not self._regenerates:
+        if not self.regenerates:
             return stored_code.check_vectors(opened, self._stored)
         if not self._verification.passed:
             return Check(name="vectors", outcome="not run", detail="the code did not verify here")

@@ -77,20 +77,21 @@ class GivenData:
             return None
 
 
-def check_figures(opened: OpenedPack, data: GivenData, predict: Predict) -> Check:
+def check_figures(opened: OpenedPack, data: GivenData, predict: Predict, regenerated: bool) -> Check:
+    """Code that was not regenerated is asked only for its classes, counts and verdicts."""
     if missing := data.lacking(for_training_too=False):
         return Check(name="figures", outcome="not run", detail=f"not rechecked: it needs {some_of(missing)}")
     say("Working out the figures again")
     test, subgroups = data.test
-    if not opened.is_current and opened.evidence.performance.readings:
-        opened.left_out.append("each run's stated correction and risk")
+    if not regenerated and opened.evidence.performance.readings:
+        opened.left_out.append("each run's stated reason, correction and risk")
     in_full = opened.evidence.version > 1
     performance, prediction = measure_performance(opened.project, opened.model, test, subgroups, predict, in_full)
     expected: dict[str, object] = {"performance": performance, "data.test": count_split(test)}
     if opened.is_current:
         pictures = bin_pictures(opened.model, test, prediction, performance.evaluation)
         expected |= dict(zip(("regions", "runs_side_by_side"), pictures, strict=True))
-    faults = opened.differences(expected, () if opened.is_current else ("reason", "readings"))
+    faults = opened.differences(expected, () if regenerated else ("reason", "readings"))
     return judged("figures", faults, f"the same, from {counted(len(test), 'test row')}")
 
 
