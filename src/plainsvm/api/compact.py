@@ -54,7 +54,7 @@ def compact(
 
     vectors       the most centres
     flash         the most bytes that the code for a class takes, in this arithmetic, for this target and compiler
-    instructions  the most instructions for one row, measured on a sample of `data`; alone or with `flash`
+    instructions  the most instructions for any row (where code has no such bound, as on AVR: on a sample of `data`)
     max_loss      alone: the most points of accuracy to lose on held-out rows, and no class loses over 3 of recall.
                   With another budget: the loss beyond which that budget is refused, which is otherwise 5 points
 
@@ -158,12 +158,13 @@ class _Chip:
     def cost_of(self, candidate: Model) -> Cost:
         from plainsvm.validation.harness.deployed import measure
 
-        # Large models get fewer rows. The synthetic ones lie among the centres, where the fewest kernels are skipped.
+        # The rows count only for code without a bound. Synthetic ones lie among the centres, where least is skipped.
         rows = self.rows[:: 1 + len(self.rows) * stored_numbers(candidate) // 2_000_000]
         rows, whole = rows[:: 1 + rows.size // MEASURED_VALUES * bool(self.parent.window)], self._whole(candidate)
         x = np.vstack([rows, probe_rows(whole, 8), whole.usual_ranges])
-        measured = measure(whole, self.arithmetic, self.target, self.cc, x)
-        return Cost(measured.flash, measured.worst)
+        measured = measure(whole, self.arithmetic, self.target, self.cc, x, bounded=True)
+        bound = measured.bounds and measured.bounds.instructions
+        return Cost(measured.flash, bound or measured.worst)
 
     def holds(self, candidate: Model, limits: Cost) -> bool:
         # Polynomials and weights may be stored in far fewer numbers than the Model holds. Other numbers take a byte,

@@ -121,7 +121,7 @@ def _print_record(record: "Compaction") -> None:
         print()
     print(record.change, record.judged, sep="\n")
     if record.chosen and record.chosen.instructions:
-        print("Instructions (clock cycles on AVR) are the most on a sample of the rows and some synthetic ones.")
+        print("Instructions are the bound for any row or, where verify finds none, the most on a sample of the rows.")
     if record.chosen and record.chosen.accuracy is not None and (tree := record.tree):
         advice = " A tree takes far less flash and time, so consider one." * (tree.accuracy >= record.chosen.accuracy)
         print(
