@@ -17,12 +17,15 @@ from plainsvm.codegen.stages.inputs import describe_inputs
 from plainsvm.codegen.stages.predict import write_classifier
 from plainsvm.codegen.stages.runs.accumulator import write_runs
 from plainsvm.codegen.stages.self_test import write_self_test
+from plainsvm.codegen.stages.shortcut.lookup import check_shortcut, write_shortcut
 from plainsvm.codegen.stages.windows.stream import write_stream
 from plainsvm.errors import InputError
 from plainsvm.model import Model, check_model
 
 
-def build(model: Model, arithmetic: str = "float32", without: Sequence[str] = ()) -> Program:
+def build(
+    model: Model, arithmetic: str = "float32", without: Sequence[str] = (), shortcut: int | None = None
+) -> Program:
     """Raises InputError, with the remedy, for a model that the arithmetic cannot compute well."""
     check_model(model)
     if any(expansion.kernel.kind == "custom" for expansion in model.expansions):
@@ -31,6 +34,8 @@ def build(model: Model, arithmetic: str = "float32", without: Sequence[str] = ()
             "additions, multiplications and exponentials; train with the rbf, poly or linear kernel"
         )
     without = _checked(model, without)
+    if shortcut is not None:
+        check_shortcut(model, shortcut)
     builder = ProgramBuilder(model, arithmetic_named(arithmetic))
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused by its size
         inputs = describe_inputs(builder)
@@ -64,6 +69,9 @@ def build(model: Model, arithmetic: str = "float32", without: Sequence[str] = ()
         window_errors=classifier.values.quantity.error if model.window else None,
         probability_needs_signs=bool(probabilities and probabilities.needs_signs),
     )
+    if shortcut is not None:
+        lookup = write_shortcut(builder, program, classifier, shortcut)
+        program = replace(program, entry_points=(*program.entry_points, lookup.function), shortcut=lookup)
     if builder.arithmetic.fixed:
         proven = prove_no_overflow(program, classifier, certainty.is_certain, runs, stream)
         program = replace(program, proven_ranges=proven)

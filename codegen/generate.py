@@ -32,6 +32,7 @@ class Manifest(BaseModel, frozen=True):
     interface: str | None = None
     """The identifier of its Interface. Release 0.1.0 recorded none."""
     without: tuple[str, ...] = ()
+    shortcut: int | None = None
     files: tuple[str, ...]
     firmware: dict[str, str] = {}
     """The SHA-256 of each file in NAME_firmware. Examples invite edits, and an edited one must not be lost."""
@@ -51,6 +52,7 @@ def render_files(program: Program, name: str, firmware: bool = False) -> dict[st
         generator=__version__,
         interface=program.interface.identifier,
         without=program.without,
+        shortcut=program.shortcut.budget if program.shortcut else None,
         files=tuple(files),
         firmware={path: sha256(text.encode()).hexdigest() for path, text in extras.items()},
     )
@@ -158,9 +160,11 @@ def stale_files(
     firmware: bool = False,
     *,
     without: Sequence[str] = (),
+    shortcut: int | None = None,
 ) -> list[str]:
     """The files that `generate` would create or change."""
-    earlier, program = _earlier(Path(directory), name), build(model, arithmetic or default_arithmetic(model), without)
+    earlier = _earlier(Path(directory), name)
+    program = build(model, arithmetic or default_arithmetic(model), without, shortcut)
     return list(_changes(program, Path(directory), name, firmware, earlier))
 
 
@@ -172,18 +176,21 @@ def generate(
     firmware: bool = False,
     *,
     without: Sequence[str] = (),
+    shortcut: int | None = None,
     new_interface: bool = False,
 ) -> Program:
     """Write NAME.h, NAME.c, NAME.py, NAME.cmake, NAME.mk, a copy of the model and a manifest.
 
     The arithmetic is by default the one that the model was compacted for, or else float32. `without=["runs"]` leaves
     out the run functions. A module with other inputs, steps or classes is replaced only with `new_interface`.
+    `shortcut` adds NAME_classify, which first looks the class up in a table of at most so many bytes.
 
     `firmware` adds the folder NAME_firmware: libraries for Arduino, PlatformIO and Zephyr, and examples. Later calls
     keep it up to date for as long as it exists. Only plainsvm's own files are replaced, and only those that change.
     """
     directory = Path(directory)
-    earlier, program = _earlier(directory, name), build(model, arithmetic or default_arithmetic(model), without)
+    earlier = _earlier(directory, name)
+    program = build(model, arithmetic or default_arithmetic(model), without, shortcut)
     if not new_interface:
         refuse_other_interface(program, directory, name, "--new-interface (in CMake, by that INTERFACE_ID)")
     changes = _changes(program, directory, name, firmware, earlier)

@@ -12,6 +12,7 @@ from plainsvm.codegen.counts import NO_INPUT, Counts
 from plainsvm.codegen.ir.contracts import Contract, Quantity
 from plainsvm.codegen.ir.nodes import Call, Const, ConstTable, Function, Record, Type, Variable, walk
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
+from plainsvm.codegen.stages.shortcut.grid import Grid
 from plainsvm.model import Floats, Ints, Model, Status
 from plainsvm.model.interface import Interface
 
@@ -56,6 +57,22 @@ class SelfTest:
 
 
 @dataclass(frozen=True, eq=False)
+class Shortcut:
+    """The entry point `classify`, and the cells that it looks up."""
+
+    budget: int
+    """The most bytes that its table may take."""
+    function: Function
+    grid: Grid
+    classes: Ints
+    """For each cell, its proven class or -1."""
+
+    def __str__(self) -> str:
+        shape = " x ".join(map(str, self.grid.shape))
+        return f"{np.count_nonzero(self.classes >= 0):,} of {shape} cells have a proven class"
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     model: Model
     arithmetic: Arithmetic
@@ -85,6 +102,7 @@ class Program:
     """What the range analysis has found, in `fixed`."""
     without: tuple[str, ...] = ()
     """The optional parts that are left out."""
+    shortcut: Shortcut | None = None
     self_test: SelfTest | None = None
     """Its functions, table and constants are not among the others."""
 

@@ -42,6 +42,10 @@ def _analyse(
     analysis.run(classifier.predict, x, result)
     result["class_index"] = (-1, len(program.model.classes) - 1)
     analysis.run(is_certain, x, result)
+    if program.shortcut:
+        analysis.run(program.shortcut.function, x)
+        refused = Type.I32.limits[0]  # so that the range of its result holds -1
+        analysis.run(program.shortcut.function, [(refused, refused)] * len(x))
     if stream:
         _analyse_stream(analysis, stream, x[: len(program.model.inputs)], deepcopy(result))
     if runs.correct:

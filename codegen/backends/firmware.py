@@ -50,6 +50,7 @@ def _values(program: Program, name: str) -> dict[str, Any]:
         "version": __version__,
         "arithmetic": program.arithmetic.name,
         "without": program.without,
+        "shortcut": program.shortcut,
     }
 
 

@@ -22,6 +22,8 @@ class NoveltyCode:
     """It takes the features, the class and what `function` gave."""
     error: Interval
     """For each range: a row whose novelty is below minus this lies inside a ball of the exact model."""
+    unit: float
+    """The novelty is a difference of squared distances between scaled features, times the square of this."""
 
 
 def write_novelty(builder: ProgramBuilder, features: Features) -> NoveltyCode:
@@ -55,7 +57,7 @@ def write_novelty(builder: ProgramBuilder, features: Features) -> NoveltyCode:
         (distance.absolute_error + radii * distance.relative_error) * radii * 2 + distance.truncation + squares.error
     )
     of_box = None if balls.boxes is None else _write_box(builder, features, balls.boxes)
-    return NoveltyCode(function, of_box, Interval.of(error.upper.max(axis=1)))
+    return NoveltyCode(function, of_box, Interval.of(error.upper.max(axis=1)), unit)
 
 
 def _write_box(builder: ProgramBuilder, features: Features, boxes: Floats) -> Function:

@@ -34,6 +34,7 @@ class Damage(NamedTuple):
     check: str
     """The one that must fail."""
     arithmetic: str = "float32"
+    shortcut: int | None = None
 
 
 DAMAGE = [
@@ -71,6 +72,7 @@ DAMAGE = [
     Damage("stages/certainty", "write_certainty", ">=", "never", "smallest", "is_certain"),  # always false
     Damage("stages/voting", "require_sure_votes", ">", "never", "rbf", "is_certain"),  # always true
     Damage("stages/head", "require_sure_probabilities", "-", "+", "sigmoids", "is_certain"),  # always true
+    Damage("stages/shortcut/lookup", "write_shortcut", "-", "+", "smallest", "shortcut", "fixed", 64),
     Damage("stages/self_test", "write_self_test", "==", "!=", "smallest", "self test"),
     Damage("stages/runs/accumulator", "_finish", ">", "never", "rbf", "runs"),
     Damage("stages/runs/sums", "_integer_quotient", "<", ">", "alignment", "runs", "fixed"),
@@ -92,6 +94,9 @@ WRITE_NO_OPERATOR = {
     "stages/narrow/bound",
     "stages/narrow/grid",
     "stages/narrow/choice",
+    "stages/shortcut/grid",
+    "stages/shortcut/curvature",
+    "stages/shortcut/proof",
     "stages/inputs",
     "stages/expansions/parts",
     "numerics/arithmetic",
@@ -132,7 +137,7 @@ def plant(monkeypatch, damage):
 @pytest.mark.parametrize("damage", DAMAGE, ids=lambda damage: f"{damage.stage} {damage.function}")
 def test_a_damaged_stage_fails_the_check_that_is_about_it(damage, monkeypatch, tmp_path):
     damaged = plant(monkeypatch, damage)
-    plainsvm.generate(MODELS[damage.kind], tmp_path, "cells", damage.arithmetic)
+    plainsvm.generate(MODELS[damage.kind], tmp_path, "cells", damage.arithmetic, shortcut=damage.shortcut)
     assert damaged, "the function has been renamed, writes no such operator, or is not used by this model"
     result = verify_quickly(tmp_path)
     assert not result
@@ -150,7 +155,7 @@ def test_the_files_that_are_let_off_write_no_operator(monkeypatch):
 
     def write(*arguments, **named):
         stages = (stage_of(code.co_filename) for code in callers())
-        if arguments[2].type is not Type.INDEX:  # as in `plant`
+        if (named.get("left") or arguments[2]).type is not Type.INDEX:  # as in `plant`
             writers.add(next((stage for stage in stages if stage.startswith(("stages/", "numerics/"))), None))
         sound(*arguments, **named)
 
@@ -158,5 +163,6 @@ def test_the_files_that_are_let_off_write_no_operator(monkeypatch):
     for model in KINDS.values():
         build(model)
     build(MODELS["narrow"], "fixed")
+    build(MODELS["smallest"], shortcut=64)
     assert "stages/voting" in writers
     assert not writers & WRITE_NO_OPERATOR

@@ -81,6 +81,11 @@ class Compiled:
             bounds=begun.bounds and added.bounds and _for_a_row(begun.bounds, added.bounds, len(buffer)),
         )
 
+    def measure_shortcut(self, rows: Encoded) -> Measurement:
+        """`classify` returns each row's class."""
+        function, limit = f"{self.module.name}_classify", instruction_limit(self.module.operations)
+        return measure_objects(self.compiler, [self.code], function, rows, 4, limit=limit)
+
     def _call(self, which: str, rows: Encoded, output_bytes: int, bounded: bool, **values: object) -> Measurement:
         text = self.module.render("run_cost.c", which=which, **values)
         caller = compile_text(self.compiler, self.code.parent, "plainsvm-run-cost.c", text)

@@ -68,12 +68,13 @@ class Module:
         once, window = sum(count_operations(self.program.entry_points[0]).values()), self.program.model.window
         if window:  # the harness also streams each window, after up to two others
             return 50 + 4 * once + 20 * window.n_channels * (window.length + 2 * window.hop)
-        return 50 + once
+        return 50 + once * (2 if self.program.shortcut else 1)
 
     @cached_property
     def row_reply(self) -> np.dtype[np.void]:
         stream = [("stream", "<i4")] * bool(self.program.model.window)
-        return np.dtype([("status", "<i4"), ("certain", "<i4"), *stream, *wire_fields(self.program.records[0])])
+        further = stream + [("classified", "<i4")] * bool(self.program.shortcut)
+        return np.dtype([("status", "<i4"), ("certain", "<i4"), *further, *wire_fields(self.program.records[0])])
 
     @cached_property
     def run_row_reply(self) -> np.dtype[np.void]:

@@ -85,6 +85,13 @@ def _beyond_a_class(costs: list[tuple[str, Cost]]) -> Blocks:
     yield from table(("target", "optional part", "further flash bytes"), further, "llr")
     for target, cost in costs:
         yield Text(cost.standing, f"On {target}:")
+        if quick := cost.shortcut:
+            yield Text(
+                f"Through classify, which first looks the class up in a table: {quick.mean:,.0f} {cost.unit} on "
+                f"average, in {quick.flash:,} bytes of flash with predict. The most seen were {quick.worst:,}, and "
+                f"{quick.stack:,} bytes of stack. Its time depends on the input.",
+                f"On {target}:",
+            )
         if run := cost.run:
             yield Text(
                 f"The figures cover aligning the shortest run, of {run.rows:,} rows: {run.begin:,} {cost.unit} shared "

@@ -25,6 +25,7 @@ from plainsvm.validation.verify.checks import (
     rows,
     runs,
     sanitizer,
+    shortcut,
     source_rules,
     stream,
 )
@@ -78,6 +79,7 @@ def run_checks(
         basics.check_other_ranges(checklist, program)
         certainty.check_certainty(checklist, replies)
         stream.check_stream(checklist, replies)
+        shortcut.check_shortcut(checklist, replies, program)
         if module.program.has_runs:
             runs.check_runs(checklist, plan, replies, program)
         sanitizer.check_sanitized(checklist, sanitized.result(), plan)

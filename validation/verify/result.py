@@ -28,6 +28,15 @@ class RunCost(Value):
     """The time of run_begin on that run. Each row is charged an equal share."""
 
 
+class ShortcutCost(Value):
+    """Of `classify`, with the `predict` that it calls, on the inputs of its Cost. Worst and stack are no bounds."""
+
+    flash: int
+    stack: int
+    mean: float
+    worst: int
+
+
 class Cost(Value):
     """Of all that is needed to get a class: `predict` or, for a model that aligns, `run_begin` and `run_add`."""
 
@@ -46,6 +55,7 @@ class Cost(Value):
     no_bound: str = ""
     """Why one of the two is no bound."""
     run: RunCost | None = None
+    shortcut: ShortcutCost | None = None
     further_flash: dict[str, int] = Field(default_factory=dict)
     """The bytes that each optional part adds, such as the run functions and the self test."""
 

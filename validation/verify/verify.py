@@ -84,7 +84,7 @@ def verify(
     files = {path: read_file(Path(directory, path)) for path in paths}
     if manifest.generator != __version__:
         notice(f"plainsvm {manifest.generator} generated these files, and this is {__version__}; generate them again")
-    module = Module(build(model, manifest.arithmetic, manifest.without), manifest.name, files)
+    module = Module(build(model, manifest.arithmetic, manifest.without, manifest.shortcut), manifest.name, files)
     axes = possible_inputs(module.program) if exhaustive else None
     # This thread mostly waits for the others, so it does not count.
     with ExitStack() as folders, Workers(available_threads() + 1) as background:
@@ -118,6 +118,8 @@ def _summary(checklist: Checklist, with_board: bool) -> Verification:
     essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
     if module.program.model.window:
         essential.insert(essential.index("is_certain") + 1, "stream")
+    if module.program.shortcut:
+        essential.insert(essential.index("is_certain") + 1, "shortcut")
     if not module.program.has_runs:
         essential.remove("runs")
     failed = any(check.outcome == "failed" for check in checklist.recorded.values())

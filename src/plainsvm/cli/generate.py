@@ -25,6 +25,14 @@ def command(
     without: Annotated[
         list[str] | None, typer.Option(metavar="runs", help="Leave out the run functions and their tables.")
     ] = None,
+    shortcut: Annotated[
+        int | None,
+        typer.Option(
+            metavar="BYTES",
+            help="For up to 4 inputs: add NAME_classify, which first looks the class up in a table of this size. Its "
+            "time depends on the input.",
+        ),
+    ] = None,
     new_interface: Annotated[
         bool, typer.Option("--new-interface", help="Replace a module that has other inputs, steps or classes.")
     ] = False,
@@ -45,13 +53,15 @@ def command(
     loaded, without = load(model), without or []
     arithmetic = arithmetic or default_arithmetic(loaded)
     if check:
-        if stale := stale_files(loaded, output, name, arithmetic, firmware, without=without):
+        if stale := stale_files(loaded, output, name, arithmetic, firmware, without=without, shortcut=shortcut):
             raise CheckFailed(
                 f"stale or missing in {output}, for {arithmetic}: {', '.join(stale)}; generate them again"
             )
         say(f"The files of {name} in {output} are up to date.")
         return
-    program = generate(loaded, output, name, arithmetic, firmware, without=without, new_interface=new_interface)
+    program = generate(
+        loaded, output, name, arithmetic, firmware, without=without, shortcut=shortcut, new_interface=new_interface
+    )
     for suffix in ("h", "c", "py"):
         print(output / f"{name}.{suffix}")
     if firmware:
@@ -61,5 +71,7 @@ def command(
         f"{arithmetic}: {sum(table.values.nbytes for table in program.tables):,} bytes of tables; no score can err by "
         f"more than {rounded_up(program.bound.max())}. Check it with: {next_step}"
     )
+    if program.shortcut:
+        say(f"{name}_classify: {program.shortcut}; elsewhere it calls {name}_predict.")
     if program.usual_bound.max() >= 1:
         say("That bound is above the margin of 1, so it is no evidence, and few rows will be certain.")

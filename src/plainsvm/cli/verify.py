@@ -121,5 +121,10 @@ def _print_costs(result: "Verification") -> None:
                 f"{run.begin:,} {cost.unit}, which the rows share.\n  The RAM is the run's {run.state_bytes:,} bytes "
                 f"and your buffer, which grows by {run.row_bytes:,} bytes with each further row."
             )
+        if quick := cost.shortcut:
+            print(
+                f"  Through classify instead: a mean of {quick.mean:,.0f}, in {quick.flash:,} bytes of flash with "
+                f"predict; the most seen were {quick.worst:,} {cost.unit} and {quick.stack:,} bytes of stack."
+            )
         if added := [f"{size:,} bytes for the {part}" for part, size in cost.further_flash.items()]:
             print(f"  Further flash, if you call them: {', '.join(added)}.")

@@ -21,7 +21,7 @@ from plainsvm.validation.targets.bounds.search import Bounds
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.measuring import Measurement
 from plainsvm.validation.verify.checklist import Checklist
-from plainsvm.validation.verify.result import Cost, RunCost
+from plainsvm.validation.verify.result import Cost, RunCost, ShortcutCost
 from plainsvm.validation.verify.test_plan import Plan
 
 INSTRUCTIONS = {"arm": 8e7, "riscv": 8e7, "avr": 4e7}
@@ -73,9 +73,11 @@ class Chip:
         """The mean is over the first ordinary rows. The worst case also counts the first demanding ones."""
         compiled = Compiled(self.module, self.compiler, self.code)
         count = int(np.clip(self.budget / 6 / compiled.measure(ordinary[:1]).worst, *MEASURED_ROWS))
-        measured = compiled.measure(np.concatenate([ordinary[:count], demanding[:count]]), run=ordinary, bounded=True)
+        rows = np.concatenate([ordinary[:count], demanding[:count]])
+        measured = compiled.measure(rows, run=ordinary, bounded=True)
         count, present = min(count, len(ordinary)), {function.name for function in self.module.program.public_functions}
         return as_cost(measured, count, f"{count:,} {kind}").replace(
+            shortcut=_shortcut_cost(compiled, rows, count) if self.module.program.shortcut else None,
             further_flash={
                 part: compiled.flash(*functions) - measured.flash
                 for part, functions in OPTIONAL_PARTS.items()
@@ -101,6 +103,12 @@ def as_cost(measured: Measurement, n_ordinary: int | None = None, mean_over: str
         no_bound=bounds.reason,
         run=RunCost(**asdict(measured.run)) if measured.run else None,
     )
+
+
+def _shortcut_cost(compiled: Compiled, rows: Encoded, n_ordinary: int) -> ShortcutCost:
+    measured = compiled.measure_shortcut(rows)
+    mean = float(measured.instructions[:n_ordinary].mean())
+    return ShortcutCost(flash=measured.flash, stack=measured.stack, mean=mean, worst=measured.worst)
 
 
 def _refuse_on_avr(module: Module, device: avr.Device) -> None:
