@@ -16,6 +16,7 @@ from plainsvm.provenance import Provenance, read_provenance
 from plainsvm.validation.metrics.agreement import Agreement
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion, all_met
+from plainsvm.validation.metrics.divergence import Divergence
 from plainsvm.validation.metrics.evaluation import Evaluation
 from plainsvm.validation.metrics.leakage import Leakage
 from plainsvm.validation.metrics.repeatability import Repeatability
@@ -237,6 +238,8 @@ class Evidence(Value):
     runs_side_by_side: Binned | None
     compaction: Comparison | None
     """The full model against the compacted one, on the test data, in float64."""
+    divergence: Divergence | None = None
+    """The same over the whole range, for a model of up to three inputs."""
     code: CodeEvidence
     verification: Verification
     misra: Misra

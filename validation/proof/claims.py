@@ -68,4 +68,7 @@ def claims_of(verification: Verification) -> list[tuple[str, str, str]]:
         else:
             standing, by = claim.standing, claim.by
         rows.append((claim.text, standing, by))
+    if swept := verification.exhaustive:
+        text = f"The first claim holds on each of the {swept.inputs:,} inputs that the check 'every input' names."
+        rows.insert(1, (text, "proven", "running them all through the C on the host, against the oracle"))
     return rows

@@ -7,6 +7,8 @@ from plainsvm.text import counted, percent, sentence
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, Evidence
 from plainsvm.validation.metrics.comparison import flattened
+from plainsvm.validation.metrics.divergence import Divergence
+from plainsvm.validation.plots.divergence import divergence_figure
 from plainsvm.validation.plots.surface import tuning_figure
 from plainsvm.validation.report.blocks import (
     NOT_PROVIDED,
@@ -207,3 +209,22 @@ def _compaction(evidence: Evidence) -> Blocks:
         figures = (formatting.paired_cells(each) for each in compared.paired if each.kind in ("accuracy", "recall"))
         header = ("on the test data", "full model", "compacted model", "change, points", "95% interval")
         yield from table(header, figures, "lr")
+        if evidence.divergence:
+            yield from _divergence(evidence, evidence.divergence, len(compared.changed_rows) / compared.after.n_rows)
+
+
+def _divergence(evidence: Evidence, found: Divergence, share_of_rows: float) -> Blocks:
+    share, rows = found.share, " of corrected rows" * evidence.model.aligns
+    yield Text(
+        f"The two models differ on {percent(share.value)} of the compacted model's declared range{rows}, and on "
+        f"{percent(share_of_rows)} of the test rows. The first share is sampled, not bounded: from {share.total:,} "
+        f"points, with a 95% interval of {formatting.interval(share.interval)}. Compaction learns from rows like the "
+        "training data, so the models may part where those are rare.",
+        "Over the whole range, in float64:",
+    )
+    caption = "The compacted model's classes over its whole range, and where the full model gives another."
+    for third in found.inputs[2:]:
+        caption += (
+            f" The classes are those at the middle of {third}; the darker a place, the more of its range differs."
+        )
+    yield Figure(partial(divergence_figure, found, evidence.model.classes), caption)

@@ -35,6 +35,7 @@ from plainsvm.project.splits import Paths, files_in_folders, read_test, with_fol
 from plainsvm.text import counted
 from plainsvm.validation.evidence import DataEvidence, Evidence, File, overall_verdict
 from plainsvm.validation.harness.module import Module
+from plainsvm.validation.metrics.divergence import map_divergence
 from plainsvm.validation.metrics.leakage import find_leakage
 from plainsvm.validation.proof.harness import proof_files
 from plainsvm.validation.verify.misra import check_misra
@@ -129,7 +130,13 @@ def _verified_code(project: Project, model: Model, test: Dataset, replaced: Path
         if not code.new_interface:
             refuse_other_interface(program, replaced, project.name, "new_interface = true under [code]")
         verification = verify(
-            folder, test, targets=targets, cc=code.cc, prove=code.prove, board_test=folder / pack.VECTORS
+            folder,
+            test,
+            targets=targets,
+            cc=code.cc,
+            prove=code.prove,
+            exhaustive=code.exhaustive,
+            board_test=folder / pack.VECTORS,
         )
         written = sorted(path for path in folder.rglob("*") if path.is_file())
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in written}
@@ -202,6 +209,7 @@ def _gather(
         regions=regions,
         runs_side_by_side=side_by_side,
         compaction=None if model is full else compare(full, model, test),
+        divergence=None if model is full else map_divergence(full, model),
         code=describe_code(code.program, project.name, known_rows),
         verification=code.verification,
         misra=misra,

@@ -96,6 +96,8 @@ class Code(Value):
     without: tuple[Literal["runs"], ...] = ()
     prove: bool | None = None
     """Whether Frama-C must prove the C. Unless it is said, that is tried where it is installed."""
+    exhaustive: bool = False
+    """Whether every possible input is run against the oracle. The build stops if there are over 2^32."""
     new_interface: bool = False
     """Allows the build to replace a pack whose code has other inputs, steps or classes."""
 

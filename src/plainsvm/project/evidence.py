@@ -44,6 +44,7 @@ LIBRARIES = {
     "jinja2": "laying out the code and the report",
     "ziglang": "the bundled C compiler",
     "unicorn": "emulating Arm and RISC-V processors",
+    "capstone": "reading machine code, for the bounds on stack and instructions",
     "tree-sitter": "parsing the C, for coverage, mutation testing and the source rules",
     "matplotlib": "the figures of the report",
     "reportlab": "the report as PDF",

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -25,15 +26,22 @@ from plainsvm.project.audit.figures import GivenData
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.evidence import describe_code
 from plainsvm.text import counted, some_of
+from plainsvm.validation.exhaustive.inputs import count, possible_inputs
 from plainsvm.validation.harness.interface import StoredCode
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.proof import eva
 from plainsvm.validation.proof.harness import proof_files
 from plainsvm.validation.report.worked_example import CANDIDATES, work_example
+from plainsvm.validation.verify.checklist import Checklist
+from plainsvm.validation.verify.checks.exhaustive import EVERY_INPUT, check_every_input
 from plainsvm.validation.verify.checks.proof import NAME as PROOF
 from plainsvm.validation.verify.misra import check_misra
 from plainsvm.validation.verify.result import Check, Verification
 from plainsvm.validation.verify.verify import verify
+
+REPEATED_OPERATIONS = 2e10
+"""An audit repeats the run of every input if it has at most so many operations, which take some seconds."""
+EVERY_INPUT_LEFT_OUT = "the run of every input, which 'plainsvm verify --exhaustive' repeats"
 
 
 class CodeUnderAudit:
@@ -129,11 +137,12 @@ class CodeUnderAudit:
         opened, test = self.opened, self.data.test_rows
         if not self.regenerates:
             say("Running the pack's C in the emulator")
+            opened.left_out += [EVERY_INPUT_LEFT_OUT] * opened.project.code.exhaustive
             opened.left_out += ["the proof by Frama-C"] * bool(opened.evidence.verification.proof)
             return stored_code.check_against_oracle(opened, self._stored, test)
         found, recorded = self._verification, opened.evidence.verification
         faults = [f"{check.name}: {check.detail}" for check in found.checks if check.outcome == "failed"]
-        faults += self._proof_faults()
+        faults += self._proof_faults() + self._exhaustive_faults()
         if recorded.passed and found.passed:
             keys = ["operations", "fidelity.bound"] if recorded.fidelity else ["fidelity"]
             if opened.built_alike("numpy", "ziglang") and not opened.project.code.cc:
@@ -159,6 +168,26 @@ class CodeUnderAudit:
             self.opened.left_out += [f"the proof, which needs {recorded.proof.tool}"] * bool(found.open)
             return []
         return [f"{PROOF}: {found}"] if found.open else self.opened.differences({"verification.proof": found})
+
+    def _exhaustive_faults(self) -> list[str]:
+        opened, recorded = self.opened, self.opened.evidence.verification
+        if not opened.project.code.exhaustive:
+            return opened.differences({"verification.exhaustive": None})
+        if not (recorded.passed and self._verification.passed):
+            return []
+        axes = possible_inputs(self._program)
+        if not recorded.exhaustive or recorded.exhaustive.inputs != count(axes):
+            return [f"{pack.EVIDENCE} does not record a run of all {count(axes):,} possible inputs"]
+        if count(axes) * self._module.operations > REPEATED_OPERATIONS:
+            opened.left_out.append(EVERY_INPUT_LEFT_OUT)
+            return []
+        with ExitStack() as folders:
+            checklist = Checklist(self._module, folders)
+            if not (found := check_every_input(checklist, axes)):
+                return [checklist.recorded[EVERY_INPUT].detail]
+        # The errors are differences of nearly equal numbers, whose last digits depend on the platform.
+        errors = () if opened.built_alike("numpy") else ("largest_error", "largest_share_of_bound")
+        return opened.differences({"verification.exhaustive": found}, errors)
 
     def check_costs(self) -> Check:
         test = self.data.test_rows

@@ -18,6 +18,7 @@ from plainsvm.validation.metrics.agreement import class_agreement, reported_agre
 from plainsvm.validation.metrics.comparison import Comparison
 from plainsvm.validation.metrics.criteria import Criterion
 from plainsvm.validation.metrics.criteria import judged as criteria_judged
+from plainsvm.validation.metrics.divergence import MOST_INPUTS, describe_divergence
 from plainsvm.validation.metrics.evaluation import Evaluation, RunScore, derive_figures
 from plainsvm.validation.metrics.paired import paired_agreement
 from plainsvm.validation.metrics.statistics import proportion
@@ -38,10 +39,23 @@ def check_derived(opened: OpenedPack) -> Check:
         opened.left_out.append("the previous model's figures")
     faults = [*_identity_faults(opened), *(f"{pack.EVIDENCE}: {place}" for place in places), *_verdict_faults(opened)]
     evaluation = evidence.performance.evaluation
+    faults += _divergence_faults(opened)
     faults += opened.differences({"performance.agreement": class_agreement(evaluation)})
     if evidence.version > 1:
         faults += opened.differences({"performance.reported": reported_agreement(evaluation)})
     return judged("evidence", faults, "every figure follows from the counts, and the verdict from the figures")
+
+
+def _divergence_faults(opened: OpenedPack) -> list[str]:
+    """The full model is not in the pack, so the counts of differing samples are taken as they stand."""
+    evidence, recorded = opened.evidence, opened.evidence.divergence
+    is_due = bool(evidence.version > 1 and evidence.compaction and opened.model.row_length <= MOST_INPUTS)
+    if is_due != bool(recorded):
+        return [f"{pack.EVIDENCE}: divergence {'is missing' if is_due else 'is given, and there can be none'}"]
+    if recorded is None:
+        return []
+    opened.left_out.append("where in the range the full model differs")
+    return opened.differences({"divergence": describe_divergence(opened.model, recorded.differing)})
 
 
 def _identity_faults(opened: OpenedPack) -> Iterator[str]:
