@@ -42,8 +42,8 @@ class Proof(Value):
             return f"{len(self.open):,} open, such as {self.open[0]}"
         functions, assertions = counted(self.functions, "function"), counted(self.assertions, "assertion")
         return (
-            f"{self.tool} finds no overflow, wrap, bad index or other undefined behaviour in {functions}, "
-            f"for any input, and confirms {assertions}"
+            f"{self.tool} finds no integer overflow, wrap, bad index or other undefined behaviour in {functions}, for "
+            f"any input, and confirms {assertions}; that is for a 32-bit int, and given the arguments in its harness"
         )
 
 
