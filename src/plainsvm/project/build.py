@@ -126,7 +126,9 @@ def _verified_code(project: Project, model: Model, test: Dataset, replaced: Path
     say(f"Generating {code.arithmetic} code, and verifying it on {', '.join(targets)}")
     with tempfile.TemporaryDirectory(prefix="plainsvm-") as temporary:
         folder = Path(temporary)
-        program = generate(model, folder, project.name, code.arithmetic, firmware=True, without=code.without)
+        program = generate(
+            model, folder, project.name, code.arithmetic, firmware=True, without=code.without, shortcut=code.shortcut
+        )
         if not code.new_interface:
             refuse_other_interface(program, replaced, project.name, "new_interface = true under [code]")
         verification = verify(

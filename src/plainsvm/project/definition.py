@@ -94,6 +94,8 @@ class Code(Value):
     cc: str | None = None
     """A compiler command. It serves each target that it can, and the bundled compiler serves the others."""
     without: tuple[Literal["runs"], ...] = ()
+    shortcut: PositiveInt | None = None
+    """The bytes of the table that NAME_classify consults."""
     prove: bool | None = None
     """Whether Frama-C must prove the C. Unless it is said, that is tried where it is installed."""
     exhaustive: bool = False

@@ -56,7 +56,8 @@ class CodeUnderAudit:
 
     @cached_property
     def _program(self) -> Program:
-        return build(self.opened.model, self.opened.project.code.arithmetic, self.opened.project.code.without)
+        code = self.opened.project.code
+        return build(self.opened.model, code.arithmetic, code.without, code.shortcut)
 
     @cached_property
     def _generated(self) -> dict[str, str]:
