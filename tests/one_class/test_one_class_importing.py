@@ -49,6 +49,13 @@ def test_a_file_of_libsvm_imports_and_its_label_1_is_normal(tmp_path):
     assert plainsvm.evaluate(model, dataset(NEW, peer.predict(NEW)), "fixed").accuracy > 0.995
 
 
+def test_an_import_with_a_constant_feature_runs_in_integers():
+    x, new = np.pad(X, [(0, 0), (0, 1)]), np.column_stack([NEW, np.arange(400) % 4])
+    estimator = make_pipeline(StandardScaler(), OneClassSVM(nu=0.1)).fit(x)
+    found = plainsvm.predict(plainsvm.from_sklearn(estimator, x), new, "fixed")
+    assert np.mean(np.array(found.labels) == labels_of(estimator, new)) > 0.995
+
+
 def test_only_the_rbf_kernel_compacts():
     model = plainsvm.from_sklearn(OneClassSVM(kernel="poly", degree=2, gamma=1e-3).fit(X), X)
     with pytest.raises(InputError, match="only those with the rbf kernel"):

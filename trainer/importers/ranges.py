@@ -25,6 +25,8 @@ def ranged_features(
 ) -> list[Input]:
     """Where a feature's first warp is a logarithm, a guessed range ends short of the values that have none."""
     inputs = _ranged(machine, names, x, declared, steps)
+    if machine.rule == "one_class":
+        inputs = list(map(_near_if_constant, inputs))
     for j, ((kind, (_, shift)), *_) in machine.affine.warps.items():
         if kind is Log and inputs[j].range_is_guessed:
             if (least := inputs[j].usual[0] + shift) <= 0:
@@ -33,6 +35,13 @@ def ranged_features(
                 )
             inputs[j] = above(inputs[j], least / LOG_MARGIN - shift)
     return inputs
+
+
+def _near_if_constant(given: Input) -> Input:
+    """To a one-class model a constant feature does have a say, and integers could not hold a range of any value."""
+    least, most = given.usual
+    reach = 100 * max(abs(most), 1)
+    return given.replace(low=least - reach, high=most + reach) if given.range_is_guessed and least == most else given
 
 
 def _ranged(machine: Machine, names: Sequence[str], x: Floats | None, declared: Ranges, steps: Steps) -> list[Input]:
