@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from plainsvm.model import Floats, Input, Ints, Model, Transform, describe_input
 from plainsvm.model.inputs import drawn_in
 from plainsvm.model.steps import Window, WindowFeature
 from plainsvm.model.steps.window import MAX_WINDOW_VALUES, all_features
-from plainsvm.prediction.rows import in_model_order
+from plainsvm.prediction.rows import after_window, in_model_order
 from plainsvm.progress import say
 from plainsvm.text import counted
 from plainsvm.trainer.fit.rows import check_finite, warn_of_ranges
@@ -73,16 +74,18 @@ def _floor(deviations: Floats, channel: Input, length: int) -> float:
     return float(np.ldexp(channel.count_value, max(round(typical), 0)))
 
 
-def on_features(model: Model, data: Dataset, ranges: Floats | None = None) -> tuple[Model, Dataset]:
+def on_features(model: Model, data: Dataset, checked: bool = False) -> tuple[Model, Dataset]:
     """The model after its window, as if it had been trained by itself, and the features of the data's windows.
 
-    A window with a value outside the `ranges` gets NaN.
+    If they are `checked`, a window with a value outside the ranges is invalid or loud, as in a prediction.
     """
     assert model.window
     data, rest = in_model_order(model, data), model.after_window
     if isinstance(settings := model.provenance.get("settings"), dict):
         rest = rest.replace(provenance={**model.provenance, "settings": {**settings, **_BY_CHANNEL}})
-    return rest, described(data, model.window, ranges)
+    if checked:
+        return rest, replace(data, feature_names=rest.feature_names, x=after_window(model, data.x)[1])
+    return rest, described(data, model.window)
 
 
 def behind_window_of(parent: Model, small: Model) -> Model:

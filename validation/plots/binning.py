@@ -98,7 +98,8 @@ def has_margin(model: Model) -> bool:
     """Only under the hinge loss does a score of 1 mean anything."""
     settings = model.provenance.get("settings")
     logistic = isinstance(settings, dict) and settings.get("objective") == "logistic"
-    return model.head.pairwise and model.head.members == 1 and not logistic and "compaction" not in model.provenance
+    of_pairs = model.head.pairwise and model.head.members == 1 and not model.is_one_class
+    return of_pairs and not logistic and "compaction" not in model.provenance
 
 
 def inside_margin(model: Model, scores: Floats, class_index: Ints, slack: float = 0.0) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from plainsvm.api.predict import evaluate
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Model
-from plainsvm.prediction.rows import in_model_order
+from plainsvm.prediction.rows import in_model_order, in_range
 from plainsvm.prediction.runs import aligned, predict_runs
 from plainsvm.provenance import read_provenance
 from plainsvm.text import percent
@@ -32,10 +32,12 @@ def plot(
     if model.window:  # the axes are its features
         from plainsvm.trainer.windows import on_features
 
-        model, data = on_features(model, data, model.ranges) if data else (model.after_window, None)
+        model, data = on_features(model, data, checked=True) if data else (model.after_window, None)
     if isinstance(features, str):
         raise InputError(f"features must be a list of two names, and not the text {features!r}")
     if kind == "regions":
+        if data and model.is_one_class and (inside := in_range(model, data.x)).any():
+            data = data.take(inside)  # loud rows lie off the picture, and would decide its axes
         return rows_figure(model, None if data is None else aligned(model, data), features)
     if kind == "tuning":
         if not (record := read_provenance(model.provenance).tuning):
@@ -57,6 +59,8 @@ def _both_losses(model: Model, data: Dataset, features: Sequence[str] | None) ->
     from plainsvm.trainer.settings import Settings
     from plainsvm.trainer.tuning.losses import compare_losses
 
+    if model.is_one_class:
+        raise InputError("the losses are those of two classes, and a one-class model has learned from one")
     choose_axes(model.feature_names, None, features)  # a wrong name should show before the training
     stored: Any = model.provenance.get("settings")
     if not stored:

@@ -33,6 +33,7 @@ from plainsvm.validation.verify.result import Verification
 from plainsvm.version import __version__
 
 MAIN_SETTINGS = ("kernel", "cost", "scale", "objective", "seed")
+ONE_CLASS_SETTINGS = ("kernel", "false_alarms", "scale", "seed")
 LIBRARIES = {
     "numpy": "arrays, in every step",
     "scipy": "optimisation and statistics",
@@ -93,7 +94,8 @@ def _settings(model: Model) -> dict[str, str]:
     if not isinstance(model.provenance.get("settings"), dict):
         return flattened(model.provenance.get("imported"))
     used, defaults = flattened(model.provenance["settings"]), flattened(Settings().model_dump(mode="json"))
-    return {key: value for key, value in used.items() if key in MAIN_SETTINGS or defaults.get(key) != value}
+    main = ONE_CLASS_SETTINGS if model.is_one_class else MAIN_SETTINGS
+    return {key: value for key, value in used.items() if key in main or defaults.get(key) != value}
 
 
 def _training_rows(model: Model, learned: bool, training: Dataset | None) -> int | None:
