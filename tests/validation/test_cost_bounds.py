@@ -61,6 +61,17 @@ def test_the_bound_takes_the_way_that_no_row_took():
     assert (cost.worst, cost.stack, cost.worst_seen, cost.stack_seen) == (207, 40, 4, 0)
 
 
+def test_what_a_branch_shows_of_a_register_holds_for_the_word_that_it_was_loaded_from():
+    """gcc -Os takes a loop's count from a variable that it has just compared with that count."""
+    assembly = (
+        ".syntax unified; ldr r0, [r0]; lsrs r0, #30; push {r0}; ldr r1, [sp]; cmp r1, #2; bne 2f; ldr r1, [sp]; "
+        "1: subs r1, #1; bne 1b; 2: pop {r0}; bx lr"
+    )
+    source = f'__attribute__((naked)) int f(const void *x, void *y) {{ __asm__("{assembly}"); }}'
+    found = bounded(source, "cortex-m0plus", rows=BYTES << 24)
+    assert found.worst == found.bounds.instructions == 13
+
+
 @pytest.mark.parametrize(("target", "cc"), BUILDS)
 def test_jump_tables_tail_calls_and_loops_over_tables_are_bounded_closely(target, cc):
     found = bounded(SHAPES, target, cc)

@@ -40,19 +40,24 @@ class State:
     """Arm's: bit 8N + 4Z + 2C + V is set if the flags may have those values."""
     instructions: int = 0
     """On the longest way here."""
+    last_load: tuple[frozenset[int], int] | None = None
+    """The set that a register got, which no other word shares, and its address. What a branch learns holds for both."""
 
     def read(self, operand: Operand) -> Word:
         return operand & MASK if isinstance(operand, int) else self.registers.get(operand)
 
     def fork(self) -> "State":
         self.owns_memory = False
-        return State(self.registers.copy(), self.lowest_stack, self.memory, False, self.flags, self.instructions)
+        return State(
+            self.registers.copy(), self.lowest_stack, self.memory, False, self.flags, self.instructions, self.last_load
+        )
 
     def absorb(self, other: "State") -> "State":
         self.registers = _in_both(self.registers, other.registers)
         if self.memory is not other.memory:
             self.memory, self.owns_memory = _in_both(self.memory, other.memory), True
         self.flags |= other.flags
+        self.last_load = None
         self.lowest_stack = min(self.lowest_stack, other.lowest_stack)
         self.instructions = max(self.instructions, other.instructions)
         return self
@@ -61,6 +66,7 @@ class State:
         return (self.registers, self.memory, self.flags) == (other.registers, other.memory, other.flags)
 
     def write(self, address: int, word: Word) -> None:
+        self.last_load = None
         if self.memory.get(address) != word:
             if not self.owns_memory:
                 self.memory, self.owns_memory = self.memory.copy(), True
@@ -151,7 +157,11 @@ def load(image: Image, result: str, base: Operand, offset: int, size: int, signe
     def effect(state: State) -> None:
         start = state.read(base)
         if isinstance(start, int):
-            state.registers[result] = at(state, (start + offset) & MASK)
+            word = at(state, address := (start + offset) & MASK)
+            if size == 4 and isinstance(word, frozenset):
+                word = frozenset([*word])
+                state.last_load = word, address
+            state.registers[result] = word
         else:
             state.registers[result] = start and reduce(either, (at(state, (each + offset) & MASK) for each in start))
 
@@ -197,6 +207,8 @@ def _narrowed(state: State, holds: Callable[[int, int], bool], a: Operand, b: Op
             return None
         for operand, values in zip((a, b), zip(*left, strict=True), strict=True):
             if isinstance(operand, str):
+                if state.last_load and state.last_load[0] is state.read(operand):
+                    state.write(state.last_load[1], one_of(values))
                 state.registers[operand] = one_of(values)
     elif x is None and isinstance(a, str) and isinstance(y, int):
         state.registers[a] = _at_most(y, lambda value: holds(value, y) == outcome)
