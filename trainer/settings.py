@@ -34,6 +34,7 @@ from plainsvm.model import (
 from plainsvm.model.steps.window import GROUP, MAX_HOP, MAX_LENGTH
 from plainsvm.provenance import Split
 from plainsvm.trainer import options
+from plainsvm.trainer.one_class.settings import FALSE_ALARMS, NOT_FOR_ONE_CLASS
 from plainsvm.trainer.options import Group, Option
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.step_settings import WARP_FORMS, Spillover, read_warp
@@ -42,24 +43,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
 KernelFunction = Callable[[Floats, Floats], Floats]
 """Gives the Gram matrix of two arrays of scaled rows. It is for study, and is solved in cvxpy."""
-FALSE_ALARMS = 0.01
-_NOT_FOR_ONE_CLASS = {
-    "it has the rbf kernel and the solver smo, under which all that is far from the normal rows is an anomaly": (
-        *("kernel", "degree", "coef0", "feature_map", "objective", "solver"),
-    ),
-    "--false-alarms sets its boundary": (
-        *("cost", "hard_margin", "budget", "class_weights", "class_bias", "priors", "loss_matrix"),
-    ),
-    "it sees no anomalies to tune on, and chooses its own gamma unless --gamma is given": (
-        *("tune", "costs", "gammas", "degrees", "min_accuracy", "min_recall", "min_pair_accuracy", "specialists"),
-    ),
-    "probabilities need examples of both classes": ("probabilities", "doubt_below"),
-    "it calls a novel row an anomaly already": ("reject_novel", "novelty_balls"),
-    "alignment would remove the very shifts that it is to find": ("align",),
-    "it has no alarm for runs; `plainsvm count` gives each run's share of anomalies": (
-        *("bad_below", "bad_runs", "good_runs", "min_rows"),
-    ),
-}
 FeatureMap = Literal["squares", "interactions", "quadratic"]
 
 
@@ -245,7 +228,7 @@ class Settings(Value):
         for setting in declared_settings() if self.one_class else ():
             if getattr(self.runs if setting.table else self, setting.name) != setting.default:
                 flag = setting.option.flag or f"--{setting.name.replace('_', '-')}"
-                for reason, names in _NOT_FOR_ONE_CLASS.items():
+                for reason, names in NOT_FOR_ONE_CLASS.items():
                     require(setting.name not in names, f"a one-class model takes no {flag}: {reason}")
         return self
 
