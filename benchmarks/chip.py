@@ -1,6 +1,6 @@
 """One prediction on emulated microcontrollers, beside CMSIS-DSP, m2cgen and micromlgen.
 
-    python benchmarks/chip.py [CASE ...] [--plot FILE.svg]
+    python benchmarks/chip.py [CASE ...]
 
 All are built by arm-none-eabi-gcc -O2 with the same flags. Flash is what linking `predict` alone takes. Instructions
 and stack are measured on evenly spaced test rows. Accuracy is that of the same C on the host over all test rows, and
@@ -23,7 +23,6 @@ from sklearn.svm import SVC
 import plainsvm
 from plainsvm.cli.console import print_table
 from plainsvm.validation.harness.deployed import measure
-from plainsvm.validation.plots.style import COLOURS, MARKERS, new_figure, render, styled
 from plainsvm.validation.targets.measuring import Measurement, measure_sources
 
 CC = "arm-none-eabi-gcc -O2"
@@ -94,31 +93,6 @@ def checked(case, target, code, cost, answers, sample):
     return Result(case.name, target, code, cost, float(np.mean(answers == case.test.truth.codes)))
 
 
-@styled
-def plot(results):
-    names, codes = (list(dict.fromkeys(getattr(r, field) for r in results)) for field in ("case", "code"))
-    figure = new_figure(2.5 * max(len(names), 3), 5.8)
-    grid = figure.subplots(len(TARGETS), len(names), sharex=True, sharey="row", squeeze=False)
-    tools = list(dict.fromkeys(code.split(",")[0] for code in codes))
-    marks = {}
-    for result in results:
-        axes = grid[TARGETS.index(result.target), names.index(result.case)]
-        style = {"marker": MARKERS[codes.index(result.code)], "color": COLOURS[tools.index(result.code.split(",")[0])]}
-        (marks[result.code],) = axes.loglog(result.cost.flash, result.cost.mean, linestyle="", **style)
-        axes.set_title(f"{result.case}, {result.target}")
-        axes.grid(True, linewidth=0.3)
-    for axes in grid[:, 0]:
-        axes.set_ylabel("mean instructions")
-    for axes in grid[-1]:
-        axes.set_xlabel("flash, bytes")
-    for axes in grid.flat:
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(lambda value, _: f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k")
-            axis.set_minor_formatter("")
-    figure.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=3)
-    return figure
-
-
 def print_results(results):
     print_table(
         ("data", "target", "code", "mean instructions", "worst", "flash", "stack", "accuracy"),
@@ -137,9 +111,8 @@ def print_results(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", default=list(MAX_LOSS), help=", ".join(MAX_LOSS))
-    parser.add_argument("--plot", type=Path, help="draw instructions against flash into this .svg or .png")
     parser.add_argument("--peers", type=Path, help="keep the peers' packages in this folder")
-    arguments, results = parser.parse_args(), []
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (arguments.peers or Path(scratch)).resolve()
         chip_peers.fetch(folder)
@@ -147,9 +120,6 @@ def main():
             sample = np.linspace(0, len(case.test) - 1, ROWS).astype(int)
             found = [*theirs(case, sample, folder), *ours(case, sample)]
             print_results(sorted(found, key=lambda result: TARGETS.index(result.target)))
-            results += found
-    if arguments.plot:
-        arguments.plot.write_bytes(render(plot(results), arguments.plot.suffix[1:]))
 
 
 if __name__ == "__main__":
