@@ -41,17 +41,37 @@ def for_chip(job: Job, budget: Cost, cost_of: CostOf, allowed_loss: float) -> bu
     if attempt.trial is None or attempt.fails(allowed_loss):
         raise _refusal(job, attempt, budget, cost_of, allowed_loss)
     search, trial = attempt.search, _without_waste(attempt.search, attempt.trial, allowed_loss)
-    student = search.finish(trial)
-    while (cost := cost_of(search.as_model(student))).load(budget) > 1:  # code depends a little on its numbers
-        if len(student) == 1:
-            raise _refusal(job, _Attempt(search, None, cost), budget, cost_of, allowed_loss)
-        fewer = min(len(student) - 1, int(len(student) / cost.load(budget) ** 1.2) or 1)
-        student = prune(search.examples(student.shape, ALL_ROWS), student, fewer, search.rng(4))
-    search.try_size(student.shape, len(student), pruned=trial)
+    student = _pruned_to_fit(search, search.finish(trial), budget, cost_of)
+    if student is None or len(student) < 0.8 * trial.size.vectors:
+        student = _best_that_fits(search, [*filter(None, [student]), *search.students()], budget, cost_of)
+    if student is None:
+        raise _refusal(job, _Attempt(search, None, attempt.cost), budget, cost_of, allowed_loss)
+    cost, is_pruned = cost_of(search.as_model(student)), student.shape == trial.students[0].shape
+    search.try_size(
+        student.shape, len(student), pruned=trial if is_pruned and len(student) < trial.size.vectors else None
+    )
     for (shape, count), tried in search.trials.items():
-        flash, instructions = cost if count == len(student) else cost_of(search.as_model(tried.students[0]))
+        flash, instructions = (
+            cost if (shape, count) == (student.shape, len(student)) else cost_of(search.as_model(tried.students[0]))
+        )
         search.trials[shape, count] = replace(tried, size=tried.size.replace(flash=flash, instructions=instructions))
     return budgets.outcome_of(search, student)
+
+
+def _pruned_to_fit(search: SizeSearch, student: Student, budget: Cost, cost_of: CostOf) -> Student | None:
+    """Code depends a little on its numbers, so the final student may cost more than the one that was measured."""
+    while (load := cost_of(search.as_model(student)).load(budget)) > 1:
+        if len(student) == 1:
+            return None
+        fewer = min(len(student) - 1, int(len(student) / load**1.2) or 1)
+        student = prune(search.examples(student.shape, ALL_ROWS), student, fewer, search.rng(4))
+    return student
+
+
+def _best_that_fits(search: SizeSearch, students: list[Student], budget: Cost, cost_of: CostOf) -> Student | None:
+    """Where the features take nearly all of a budget, pruning cannot make up for such a difference."""
+    by_regret = sorted(students, key=lambda student: search.examples(student.shape, ALL_ROWS).regret(student))
+    return next((student for student in by_regret if cost_of(search.as_model(student)).load(budget) <= 1), None)
 
 
 def _attempt(job: Job, plan: HoldoutPlan, budget: Cost, cost_of: CostOf) -> _Attempt:

@@ -121,6 +121,10 @@ class SizeSearch:
                 self._pilots[shape, n_centres] = learn(examples, shape, n_centres, PILOT_EFFORT, rng)
         return self._pilots[shape, n_centres]
 
+    def students(self) -> list[Student]:
+        """All that were learned so far."""
+        return [*self._pilots.values(), *(student for trial in self.trials.values() for student in trial.students)]
+
     def try_size(
         self, shape: Shape, n_centres: int, max_loss: float | None = None, pruned: Trial | None = None
     ) -> Trial:
