@@ -4,9 +4,7 @@ import json
 import os
 import re
 import select
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,13 +12,12 @@ import pytest
 import plainsvm
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.prediction.runs import predict_runs
-from support import missing, tool
+from support import PLAINSVM, missing, tool
 from support.kinds import KINDS
 
 AWKWARD = "it's a (né) & co"
 MODEL = KINDS["rbf"].replace(classes=("alpha-cells", "beta-cells", "gamma-cells"))
 OTHER = MODEL.replace(intercepts=[9.0, 9.0, 9.0])
-PLAINSVM = shutil.which("plainsvm", path=Path(sys.executable).parent)
 ARDUINO = Path("/usr/share/arduino/hardware")
 
 

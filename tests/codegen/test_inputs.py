@@ -21,7 +21,7 @@ from plainsvm.model import Status, describe_inputs
 from plainsvm.prediction.scores import scores_of
 from plainsvm.validation.harness.deployed import measure
 from plainsvm.validation.verify.checks import rows as row_checks
-from support import ROOT, tool
+from support import PLAINSVM, ROOT, tool
 from support.kinds import KINDS
 from support.verifying import checks, verify_quickly
 
@@ -141,7 +141,8 @@ def test_cmake_allows_only_the_interface_that_is_stated(whole, tmp_path):
         model.save(tmp_path / "model.json")
         return subprocess.run([cmake, "--build", "build"], cwd=tmp_path, capture_output=True, text=True)
 
-    subprocess.run([cmake, "-B", "build"], cwd=tmp_path, check=True, capture_output=True)
+    configure = [cmake, "-B", "build", f"-DPLAINSVM_EXECUTABLE={PLAINSVM}"]
+    subprocess.run(configure, cwd=tmp_path, check=True, capture_output=True)
     assert "INTERFACE_ID" in built(trained(1)).stderr
     assert built(whole).returncode == 0
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from plainsvm.model import Expansion, Kernel, Model, Scaling, Transform, describe_inputs
 
 ROOT = Path(__file__).parents[2]
+PLAINSVM = shutil.which("plainsvm", path=Path(sys.executable).parent)
 
 
 def missing(what):
