@@ -1,7 +1,4 @@
-"""The command line. Each command is the function `command` of its module, a thin layer over the Python API.
-
-Those modules import the library inside the function, so that `--help` loads nothing heavy.
-"""
+"""The command line: its commands, which are in `commands/`, and its exit status."""
 
 import sys
 from importlib import import_module
@@ -62,7 +59,7 @@ def application() -> typer.Typer:
     )
     for name, module in COMMANDS.items():
         kind = CommandWithSettings if name == "train" else None
-        app.command(name, cls=kind)(import_module(f"plainsvm.cli.{module}").command)
+        app.command(name, cls=kind)(import_module(f"plainsvm.cli.commands.{module}").command)
     return app
 
 

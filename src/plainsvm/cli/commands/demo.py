@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from plainsvm.cli.build import print_outcome
+from plainsvm.cli.commands.build import print_outcome
 from plainsvm.progress import say
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from plainsvm.cli.commands.predict import check_csv_output, write_csv
 from plainsvm.cli.console import print_table
 from plainsvm.cli.options import DataFiles, reads_data
-from plainsvm.cli.predict import check_csv_output, write_csv
 
 
 @reads_data()
