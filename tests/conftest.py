@@ -1,3 +1,5 @@
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -5,6 +7,10 @@ from hypothesis import settings
 
 import plainsvm
 from plainsvm.cli import main
+
+IN_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+if IN_WORKER:  # each core has a worker already, and BLAS's idle threads spin
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -33,6 +39,11 @@ def cli(capsys):
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo's pack. Copy it before changing it."""
-    folder = tmp_path_factory.mktemp("demo") / "pack"
-    plainsvm.demo(folder)
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if IN_WORKER else base) / "demo-pack"  # the workers share it
+    if not folder.exists():
+        draft = tmp_path_factory.mktemp("demo") / "pack"
+        plainsvm.demo(draft)
+        with suppress(OSError):  # another worker was quicker
+            draft.rename(folder)
     return folder

@@ -1,5 +1,7 @@
 """The command line: its commands, which are in `commands/`, and its exit status."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -64,6 +66,7 @@ def application() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects at the exit would take a quarter of a short command
     with guarded_streams():
         try:
             with listen():
