@@ -119,7 +119,7 @@ def generated_python(folder: Path) -> None:
     )
     for name, model in (("whole", whole), ("--max-loss 0.1", plainsvm.compact(whole, case.train, max_loss=0.1))):
         for arithmetic in ("float64", "float32", "fixed"):
-            plainsvm.generate(model, folder, "blood", arithmetic)
+            plainsvm.generate(model, folder, "blood", arithmetic, new_interface=True)
             ours = microseconds(runpy.run_path(str(folder / "blood.py"))["predict"], case.train.x[:200].tolist())
             table.append([name, arithmetic, f"{ours:.1f}", f"{theirs / ours:.2f}"])
     print_table(["generated Python", "arithmetic", "µs a row", "times m2cgen's speed"], table, text_columns=2)

@@ -96,7 +96,7 @@ def test_the_harness_calls_every_function_of_the_header(kind):
         ("rbf", "float32", r"(m_self_test\(.*\)\n\{)", r"\1 for (;;) {}", "did not reach the end"),
         ("log", "float32", r"\(mantissa - 1.0f\)", "(mantissa - 0.5f)", "index bound"),
         ("alignment", "float32", r"row < n_rows", "row <= n_rows", "in m_run_begin: mem access"),
-        ("window", "fixed", r"\? filled : M_LAST_SAMPLE", "? filled : (M_LAST_SAMPLE + 1U)", "in m_stream_add: index"),
+        ("window", "fixed", r"\? filled : M_LAST_SAMPLE", "? filled : (M_LAST_SAMPLE + 1U)", "in m_take_sample: index"),
     ],
 )
 def test_a_planted_fault_stays_open(kind, arithmetic, old, new, found):
