@@ -130,7 +130,9 @@ def generated_python(folder: Path) -> None:
     large = Expansion(kernel=Kernel(kind="rbf"), centres=centres, coefficients=expansion.coefficients[rows] / 40)
     whole.replace(expansions=(large,)).save(folder / "large.json")
     for arithmetic in ("float32", "fixed"):
-        seconds = command("generate", folder / "large.json", "-o", folder, "--arithmetic", arithmetic)[0]
+        seconds = command(
+            "generate", folder / "large.json", "-o", folder, "--arithmetic", arithmetic, "--new-interface"
+        )[0]
         compiler = ["arm-none-eabi-gcc", "-O2", "-mthumb", "-mcpu=cortex-m4", "-c", "model.c"]
         compiled = fastest(partial(subprocess.run, compiler, cwd=folder, check=True))[0]
         print(f"20,000 vectors in {arithmetic}: generated in {seconds:.2f} s, compiled in {compiled:.2f} s")

@@ -12,6 +12,7 @@ from plainsvm.validation.plots.divergence import divergence_figure
 from plainsvm.validation.plots.style import render
 from support import random_model
 from support.packs import edit_evidence
+from support.random_models import with_runs
 
 
 @pytest.mark.parametrize("n_inputs", [1, 2, 3])
@@ -29,6 +30,13 @@ def test_the_share_is_that_of_the_slab_between_two_parallel_boundaries(n_inputs)
     assert found.share.interval[0] < 0.13 < found.share.interval[1] < 0.14
     assert map_divergence(child, child).share.count == 0
     assert render(divergence_figure(found, ["a", "b"]), "png").startswith(b"\x89PNG")
+
+
+def test_a_model_that_aligns_is_mapped_over_corrected_rows():
+    parent, child = random_model(1), random_model(1, n_centres=5)
+    assert map_divergence(*(with_runs(model, 0, align=True) for model in (parent, child))) == map_divergence(
+        parent, child
+    )
 
 
 def test_four_inputs_get_no_map():

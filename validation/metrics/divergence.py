@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plainsvm.model import Floats, Model, Value
+from plainsvm.model import Floats, Ints, Model, Value
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.validation.metrics.statistics import Proportion, proportion
 from plainsvm.validation.plots.binning import pack, unpack
@@ -38,7 +38,7 @@ def map_divergence(parent: Model, model: Model) -> Divergence | None:
     rng, layers, differing = np.random.default_rng(0), SAMPLES_A_CELL[model.row_length], np.zeros(SIDE**2, np.int64)
     for layer in range(layers):
         x = _points(model, rng.random((2, SIDE**2)), (layer + rng.random(SIDE**2)) / layers)
-        differing += predict_rows(parent, x).class_index != predict_rows(model, x).class_index
+        differing += _classes(parent, x) != _classes(model, x)
     return describe_divergence(model, pack(differing))
 
 
@@ -52,10 +52,15 @@ def describe_divergence(model: Model, differing: list[int]) -> Divergence:
         inputs=[given.name for given in model.row_inputs],
         ranges=model.ranges.T.tolist(),
         usual_ranges=model.usual_ranges.T.tolist(),
-        classes=pack(predict_rows(model, centres).class_index),
+        classes=pack(_classes(model, centres)),
         differing=differing,
         share=share,
     )
+
+
+def _classes(model: Model, x: Floats) -> Ints:
+    """The points belong to no run, so under a model that aligns they stand for corrected rows."""
+    return predict_rows(model.classifier, x).class_index
 
 
 def _points(model: Model, within_cell: Floats, depth: Floats) -> Floats:
