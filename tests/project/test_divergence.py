@@ -34,9 +34,8 @@ def test_the_share_is_that_of_the_slab_between_two_parallel_boundaries(n_inputs)
 
 def test_a_model_that_aligns_is_mapped_over_corrected_rows():
     parent, child = random_model(1), random_model(1, n_centres=5)
-    assert map_divergence(*(with_runs(model, 0, align=True) for model in (parent, child))) == map_divergence(
-        parent, child
-    )
+    aligning = [with_runs(model, 0, align=True) for model in (parent, child)]
+    assert map_divergence(*aligning) == map_divergence(parent, child)
 
 
 def test_four_inputs_get_no_map():
