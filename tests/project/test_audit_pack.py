@@ -234,6 +234,19 @@ def test_a_failing_study_of_two_classes_with_shared_runs(cli, tmp_path):
     assert outcome.status == 1 and "old.json is none of the data files" in outcome.err
 
 
+def test_code_without_run_functions_is_not_reported_to_flag_a_run(demo, tmp_path):
+    (tmp_path / "test.csv").write_text(as_csv(simulate(2, 200, bad_runs=[2])))
+    shutil.copy(demo / "model.json", tmp_path)
+    model = plainsvm.load(tmp_path / "model.json")
+    assert plainsvm.evaluate(model, plainsvm.read_data(tmp_path / "test.csv", model)).flagged_runs
+    (tmp_path / "p.toml").write_text(
+        'name = "m"\nmodel = "model.json"\n[data]\ntest = "test.csv"\nrun = "run"\n'
+        '[code]\ntargets = []\nwithout = ["runs"]\nprove = false'
+    )
+    evidence = plainsvm.build(tmp_path / "p.toml", tmp_path / "pack")
+    assert not evidence.model.has_alarm and not evidence.performance.evaluation.flagged_runs
+
+
 def test_an_imported_model_without_criteria_or_cppcheck_is_not_called_a_pass(cli, tmp_path, monkeypatch):
     import skops.io
     from sklearn.pipeline import make_pipeline

@@ -47,6 +47,15 @@ def test_every_kind_of_code_has_only_advisory_findings_and_each_has_a_record(kin
         assert finding.code == line_at(sources, finding.place)
 
 
+@pytest.mark.parametrize("arithmetic", ["float32", "fixed"])
+def test_a_shortcut_whose_grid_starts_at_0_has_no_idle_operation(arithmetic):
+    model = random_model(1, n_features=1)
+    model = model.replace(inputs=(model.inputs[0].replace(low=0, high=40_000, usual=(0, 40_000)),))
+    sources = render_sources(build(model, arithmetic, ["runs"], 100), "m")
+    assert re.search(r"M_GRID_START_0 0\b", sources["m.c"])
+    assert check_misra(sources).violations == ()
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_random_combinations_have_no_violation(seed):
     model, _ = varied_model(seed)

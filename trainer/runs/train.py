@@ -52,7 +52,7 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
     runs = _tried_runs(data, settings, seed)
     if len(runs) < MIN_RUNS:
         needed = f"{MIN_RUNS} runs of at least {MIN_RUN_ROWS} rows"
-        return _without_alarm(model, f"too few runs: calibration needs {needed}, and the data has {len(runs)} so long")
+        return without_alarm(model, f"too few runs: calibration needs {needed}, and the data has {len(runs)} so long")
     names, trials, adapts = list(runs), [], bool(model.alignment and model.alignment.mixture)
     n_folds = min(N_LARGE_FOLDS if len(data) > LARGE_ROWS else N_FOLDS, len(names))
     for fold in range(n_folds):
@@ -62,7 +62,7 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
         try:
             fold_model = _fit(_learnable(data.take(rest), settings), fit, settings, seed, adapts)
         except InputError as error:
-            return _without_alarm(model, f"without run {', '.join(held_out)}, no model can be trained: {error}")
+            return without_alarm(model, f"without run {', '.join(held_out)}, no model can be trained: {error}")
         trials += _trials(fold_model, model, data, runs, held_out, seed)
         advance("Calibrating the alarm", fold + 1, n_folds)
     model = _with_alarm(model, trials, data, settings, _min_rows(data, settings), held_out=True)
@@ -222,7 +222,7 @@ def _with_alarm(
         with serial_blas():
             alarm, record = calibrate(model, trials, settings, min_rows, _deviations(data), held_out)
     except CannotCalibrate as reason:
-        return _without_alarm(model, str(reason))
+        return without_alarm(model, str(reason))
     bad, mixes = record.simulated_bad, record.simulated_mixes
     say(
         f"Alarm for runs below {percent(record.bad_below, 1)} accuracy, "
@@ -239,6 +239,6 @@ def _with_alarm(
     return Provenance(alarm=record).added_to(model.replace(alarm=alarm))
 
 
-def _without_alarm(model: Model, reason: str) -> Model:
+def without_alarm(model: Model, reason: str) -> Model:
     notice(f"the model has no alarm and gives no verdict on runs ({reason})")
     return Provenance(alarm=NoAlarm(reason=reason)).added_to(model.replace(alarm=None))

@@ -89,7 +89,7 @@ def _end(builder: ProgramBuilder, grid: Grid, side: int, j: int) -> Expr:
 def _write_cell(builder: ProgramBuilder, body: Body, grid: Grid, values: list[Variable]) -> Variable:
     cell = body.variable("cell", Type.U32, 0)
     for j, value in enumerate(values):
-        offset = value - _end(builder, grid, 0, j)
+        offset = value - _end(builder, grid, 0, j) if grid.ends[0, j] else value  # MISRA forbids an idle operation
         if grid.is_whole:
             shift = constant(
                 f"GRID_SHIFT_{j}", f"A cell spans 2^this counts of input {j}.", grid.exponents[j], Type.U32

@@ -13,7 +13,16 @@ from plainsvm.text import counted, some_of
 
 
 def full_model(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Model, Training | None]:
-    """Only the training part of the data reaches it."""
+    """Only the training part of the data reaches it. It has no alarm that the code will lack, lest one be reported."""
+    model, training = _obtained(project, paths, allow_pickle)
+    if model.alarm and "runs" in project.code.without:
+        from plainsvm.trainer.runs.train import without_alarm
+
+        model = without_alarm(model, "the project leaves the run functions out of the code")
+    return model, training
+
+
+def _obtained(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Model, Training | None]:
     if project.trains:
         from plainsvm.trainer.train import train
 
