@@ -75,7 +75,7 @@ def test_a_loop_over_the_callers_rows_is_bounded_by_their_number(rows, doubles, 
     [
         (distance, "_GAP_LIMIT", 1 << 17),
         (kernel_sums, "_coefficient_format", lambda *_: (17, Type.I64)),
-        (sums.GroupMeans, "of_count", lambda _, count: count.to(Type.I64) * 2**45),
+        (sums.Numbers, "of_count", lambda _, count: count.to(Type.I64) * 2**45),
     ],
 )
 def test_a_generator_that_chose_too_fine_a_scale_would_be_stopped(monkeypatch, module, name, fault):

@@ -42,10 +42,10 @@ def test_the_identifier_follows_the_predictions_and_not_the_provenance():
 
 def test_a_new_field_changes_the_identifier_only_where_it_is_used():
     class Later(Model):
-        window: int = 1
+        later_field: int = 1
 
     model = random_model(0)
-    assert Later(**dict(model)).identifier == model.identifier != Later(**dict(model), window=2).identifier
+    assert Later(**dict(model)).identifier == model.identifier != Later(**dict(model), later_field=2).identifier
 
 
 def test_every_kernel_is_in_the_table():
