@@ -20,7 +20,7 @@ from plainsvm.dataset import Categories
 from plainsvm.model import Status, describe_inputs
 from plainsvm.prediction.scores import scores_of
 from plainsvm.validation.harness.deployed import measure
-from plainsvm.validation.verify.checks import rows as row_checks
+from plainsvm.validation.verify.checks import fidelity
 from support import PLAINSVM, ROOT, tool
 from support.kinds import KINDS
 from support.verifying import checks, verify_quickly
@@ -165,11 +165,11 @@ def test_an_import_takes_steps():
 
 
 def test_a_bound_above_the_margin_does_not_count_as_passed(whole, tmp_path, monkeypatch):
-    monkeypatch.setattr(row_checks, "MARGIN", build(whole, "fixed").usual_bound.max() / 2)
+    monkeypatch.setattr(fidelity, "MARGIN", build(whole, "fixed").usual_bound.max() / 2)
     plainsvm.generate(whole, tmp_path, "m", "fixed")
-    monkeypatch.setattr(row_checks, "UNPROVEN_TOLERANCE", 1)
+    monkeypatch.setattr(fidelity, "UNPROVEN_TOLERANCE", 1)
     assert "no evidence" in checks(verify_quickly(tmp_path), "incomplete")["scores against the oracle"]
-    monkeypatch.setattr(row_checks, "UNPROVEN_TOLERANCE", 1e-9)
+    monkeypatch.setattr(fidelity, "UNPROVEN_TOLERANCE", 1e-9)
     assert not verify_quickly(tmp_path).passed
 
 

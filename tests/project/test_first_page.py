@@ -20,8 +20,8 @@ from plainsvm.validation.metrics.criteria import judged
 from plainsvm.validation.metrics.run_rules import read_runs
 from plainsvm.validation.report.blocks import Alert, Table
 from plainsvm.validation.report.performance.alarm import alarm, missed_runs
-from plainsvm.validation.report.reading.figures import figure_faults
 from plainsvm.validation.report.reading.pages import ReadReport, pdf_faults
+from plainsvm.validation.report.reading.shown_figures import figure_faults
 from support import ROOT
 
 

@@ -14,7 +14,7 @@ from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation.plots.binning import bin_regions, bin_runs, choose_axes, unpack
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.regions import regions_figure
-from plainsvm.validation.plots.runs import runs_figure
+from plainsvm.validation.plots.side_by_side import runs_figure
 from plainsvm.validation.plots.style import label, render
 from support import random_model, random_rows
 

@@ -16,7 +16,7 @@ from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
 from plainsvm.validation.mutation.mutants import run_mutants
 from plainsvm.validation.targets.processes import workspace
 from plainsvm.validation.verify.checks import source_rules
-from plainsvm.validation.verify.checks.rows import compare_with_oracle
+from plainsvm.validation.verify.checks.fidelity import compare_with_oracle
 from support import random_model, unscaled
 from support.kinds import KINDS
 

@@ -16,8 +16,8 @@ from plainsvm.parallel import Workers, serial_blas
 from plainsvm.progress import advance
 from plainsvm.validation import oracle
 from plainsvm.validation.exhaustive import loops
-from plainsvm.validation.exhaustive.code import LoadedCode
 from plainsvm.validation.exhaustive.inputs import Axis, combinations, count
+from plainsvm.validation.exhaustive.loaded_code import LoadedCode
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.oracle.grid import GridScores, grid_rows
 from plainsvm.validation.oracle.head import pairs

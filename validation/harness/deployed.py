@@ -12,21 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.build import build
 from plainsvm.codegen.counts import BETWEEN_COUNTS
-from plainsvm.codegen.numerics.elementary import UNIT_BITS
 from plainsvm.codegen.program import Program
-from plainsvm.codegen.stages.runs.anchors import GAIN_BITS
 from plainsvm.dataset import Categories
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Label, Model, Status, Verdict
-from plainsvm.prediction.alarm import RISK_PARTS, Finding
-from plainsvm.prediction.alignment import MAX_ROWS, Correction
-from plainsvm.prediction.mixture import Parts
-from plainsvm.prediction.reasons import reason_for
+from plainsvm.model import Floats, Ints, Model
+from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.prediction.rows import Prediction, as_rows
 from plainsvm.prediction.runs import RunResult, split_runs
 from plainsvm.progress import notice
 from plainsvm.text import counted, some_of
 from plainsvm.validation.harness.cases import Cases, Run
+from plainsvm.validation.harness.decoding import as_prediction, as_run_result
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.targets.catalogue import HOST
@@ -38,21 +34,6 @@ if TYPE_CHECKING:
     from plainsvm.validation.targets.measuring import Measurement
 
 BATCH_VALUES = 1 << 22
-_WEIGHED = (Verdict.RELIABLE, *RISK_PARTS, Verdict.SHIFTED_CHANNEL, Verdict.UNUSUAL_SPREAD, Verdict.UNUSUAL_SHARE)
-
-
-def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:
-    """Scores and probabilities in the model's own units. The conversion is exact."""
-    status = replies["status"].astype(np.int64)
-
-    def numbers(field: str, bits: int) -> Floats:
-        values: Floats = np.ldexp(replies[field].astype(np.float64), -bits)
-        values[np.isin(status, (Status.INVALID_INPUT, Status.NOT_ALIGNED))] = np.nan
-        return values
-
-    probabilities = numbers("probabilities", program.probability_bits) if program.model.head.probabilities else None
-    class_index = replies["class_index"].astype(np.int64)
-    return Prediction(program.model.classes, status, class_index, numbers("scores", program.score_bits), probabilities)
 
 
 class _Compiled:
@@ -99,7 +80,7 @@ def predict_runs(
         answered = _answer(code, (rows[group] for group in groups.values()))
     for (label, group), (answers, ending) in zip(groups.items(), answered, strict=True):
         replies[group] = answers
-        results.append(_run_result(program, label, group, ending))
+        results.append(as_run_result(program, label, group, ending))
     return as_prediction(program, replies), results
 
 
@@ -132,55 +113,6 @@ def _tell_of_fractions(program: Program, rows: Floats) -> None:
     if n_rows:
         names = some_of(dict.fromkeys(repr(inputs[j].name) for j in np.flatnonzero(in_column)))
         notice(f"no class for {counted(n_rows, 'row')}, because of {names}: {BETWEEN_COUNTS}")
-
-
-def risk_of(program: Program, ending: np.void) -> float | None:
-    """None unless the verdict came from weighing the signals."""
-    return float(_number(program, ending["risk"], UNIT_BITS)) if ending["verdict"] in _WEIGHED else None
-
-
-def finding_of(program: Program, ending: np.void) -> Finding:
-    verdict = Verdict(ending["verdict"])
-    if not program.model.alarm:
-        return Finding(verdict)
-    value, limit = (float(_number(program, ending[name], UNIT_BITS)) for name in ("value", "limit"))
-    about_offset = bool(program.model.alignment and ending["about_offset"])
-    return Finding(verdict, int(ending["subject"]), value, limit, about_offset)
-
-
-def correction_of(program: Program, ending: np.void) -> Correction | None:
-    """None unless the run was aligned."""
-    alignment, parts = program.model.alignment, None
-    if not (alignment and ending["aligned"]):
-        return None
-    if alignment.mixture:
-        shifts, slopes, precisions, costs = (
-            _number(program, ending[f"part_{name}"], UNIT_BITS) for name in ("shifts", "slopes", "precisions", "costs")
-        )
-        with np.errstate(divide="ignore"):
-            parts = Parts(shifts, slopes.reshape(*shifts.shape, -1), 1 / precisions, costs)
-    offset = _number(program, ending["offset"], UNIT_BITS)
-    return Correction(alignment, _number(program, ending["gain"], GAIN_BITS), offset / alignment.scales, parts)
-
-
-def kept_rows(program: Program, replies: NDArray[np.void], name: str) -> Floats:
-    """The `aligned_row` or the `corrected_row` that `run_add` left in its record for each row, as measurements."""
-    (function,) = (function for function in program.functions if function.name == "correct_row")
-    bits = function.contract["corrected"].bits
-    assert bits is not None
-    return np.asarray(np.ldexp(replies[name].astype(np.float64), -bits))
-
-
-def _number(program: Program, stored: NDArray[np.generic], bits: int) -> Floats:
-    return np.asarray(np.ldexp(stored.astype(np.float64), -program.arithmetic.shift(bits)))
-
-
-def _run_result(program: Program, label: Label | None, rows: Ints, ending: np.void) -> RunResult:
-    finding, counts = finding_of(program, ending), ending["counts"].astype(np.int64)
-    reason, risk = reason_for(program.model, finding), risk_of(program, ending)
-    return RunResult(
-        label, rows, counts, int(ending["rejected"]), finding, reason, risk, correction_of(program, ending)
-    )
 
 
 def measure(

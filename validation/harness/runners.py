@@ -56,8 +56,8 @@ def compile_text(compiler: Compiler, folder: Path, file: str, text: str, flags: 
 
 
 def link_on_host(module: Module, compiler: Compiler, objects: Sequence[Path], flags: Sequence[str] = ()) -> Path:
-    text = module.render("streams.c", crash_status=CRASH_STATUS)
-    return compiler.link([*objects, compile_text(compiler, objects[0].parent, "plainsvm-streams.c", text)], None, flags)
+    text = module.render("host_io.c", crash_status=CRASH_STATUS)
+    return compiler.link([*objects, compile_text(compiler, objects[0].parent, "plainsvm-host-io.c", text)], None, flags)
 
 
 @dataclass(frozen=True)

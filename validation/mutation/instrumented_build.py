@@ -64,9 +64,9 @@ class InstrumentedBuild:
     @classmethod
     def build(cls, module: Module, syntax: Syntax, folder: Path) -> "InstrumentedBuild":
         code, compiler = instrument(syntax), compiler_for(HOST)
-        text = module.render("probed.c", code=code)
+        text = module.render("instrumented.c", code=code)
         flags = ("-O1", "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", *TRAPS)
-        path = link_on_host(module, compiler, [compile_text(compiler, folder, "probed.c", text, flags)])
+        path = link_on_host(module, compiler, [compile_text(compiler, folder, "instrumented.c", text, flags)])
         return cls(module, code, path)
 
     def trace(self, cases: Cases, fuel: int = UNLIMITED, mutant: int = 0, flip: Sequence[int] = ()) -> Trace:

@@ -6,7 +6,7 @@ from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.report import about_code, about_model, verdict
 from plainsvm.validation.report.blocks import Blocks, Document, Section
 from plainsvm.validation.report.formulas import formulas_and_example
-from plainsvm.validation.report.performance import alarm, changes, robustness, rows, runs
+from plainsvm.validation.report.performance import alarm, changes, per_row, per_run, robustness
 from plainsvm.validation.report.terms import glossary
 
 SECTIONS: list[tuple[str, str, Callable[[Evidence], Blocks]]] = [
@@ -14,11 +14,11 @@ SECTIONS: list[tuple[str, str, Callable[[Evidence], Blocks]]] = [
     ("Model card", "statements, model", about_model.card),
     ("Data", "data, statements, checks, model.training_rows", about_model.data),
     ("Model", "model, compaction", about_model.model),
-    ("Performance per row", "performance.evaluation, regions", rows.per_row),
+    ("Performance per row", "performance.evaluation, regions", per_row.per_row),
     (
         "Performance per run",
         "performance (evaluation.runs, reported, agreement, repeatability, subgroups), runs_side_by_side",
-        runs.per_run,
+        per_run.per_run,
     ),
     (
         "Alignment and alarm",

@@ -10,8 +10,8 @@ from pathlib import Path
 from plainsvm.errors import InputError
 from plainsvm.templates import render
 from plainsvm.validation.targets.compilers import Compiler
+from plainsvm.validation.targets.detection import predefined_macros
 from plainsvm.validation.targets.images import read_image
-from plainsvm.validation.targets.probing import predefined_macros
 from plainsvm.validation.targets.processes import BuildFailed, RunFailed, complaint, execute, workspace
 
 NEAR_FLASH = 1 << 16

@@ -11,7 +11,7 @@ from typing import Literal
 
 from plainsvm.errors import InputError
 from plainsvm.validation.targets.catalogue import DEFAULT_CHIP, HOST, TARGETS, Target, target_named
-from plainsvm.validation.targets.probing import (
+from plainsvm.validation.targets.detection import (
     BUILD_SECONDS,
     BUNDLED,
     Words,

@@ -20,14 +20,14 @@ from plainsvm.validation.verify.checks import (
     certainty,
     chips,
     comparisons,
+    fidelity,
     header,
     mutation,
-    rows,
-    runs,
     sanitizer,
     shortcut,
     source_rules,
     stream,
+    whole_runs,
 )
 from plainsvm.validation.verify.result import Inputs
 from plainsvm.validation.verify.test_plan import Plan, make_plan
@@ -75,13 +75,13 @@ def run_checks(
         checklist.inputs = Inputs(made=plan.n_synthetic_rows, rows=len(data), rows_in_python=plan.given_rows(chosen))
 
         running = [start(chips.check_chip, checklist, chip, plan, replies, all_rows) for chip in built_chips]
-        rows.check_rows(checklist, plan, replies, as_stated)
+        fidelity.check_rows(checklist, plan, replies, as_stated)
         basics.check_other_ranges(checklist, program)
         certainty.check_certainty(checklist, replies)
         stream.check_stream(checklist, replies)
         shortcut.check_shortcut(checklist, replies, program)
         if module.program.has_runs:
-            runs.check_runs(checklist, plan, replies, program)
+            whole_runs.check_runs(checklist, plan, replies, program)
         sanitizer.check_sanitized(checklist, sanitized.result(), plan)
         for future in running:
             future.result()
@@ -104,4 +104,4 @@ def _run_only_in_the_emulator(checklist: Checklist, compilers: Sequence[Compiler
             with checklist.attempt(f"C on {compiler.target.name}"):
                 replies = chip.answer(replace(plan.cases, runs=()))
                 basics.check_self_test(checklist, replies)
-                rows.check_rows(checklist, plan, replies, checklist.module)
+                fidelity.check_rows(checklist, plan, replies, checklist.module)

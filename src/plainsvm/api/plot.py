@@ -18,7 +18,7 @@ from plainsvm.validation.plots.binning import bin_runs, choose_axes
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.losses import losses_figure
 from plainsvm.validation.plots.regions import rows_figure
-from plainsvm.validation.plots.runs import runs_figure
+from plainsvm.validation.plots.side_by_side import runs_figure
 from plainsvm.validation.plots.surface import tuning_figure
 
 Kind = Literal["regions", "confusion", "tuning", "losses", "runs"]

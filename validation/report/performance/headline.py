@@ -10,7 +10,7 @@ from plainsvm.validation.metrics.agreement import reported_runs
 from plainsvm.validation.metrics.paired import PairedFigure
 from plainsvm.validation.report.blocks import NOT_PROVIDED, Alert, Strong
 from plainsvm.validation.report.performance.alarm import missed_runs
-from plainsvm.validation.report.performance.runs import too_few_runs
+from plainsvm.validation.report.performance.per_run import too_few_runs
 
 
 def figures(evidence: Evidence) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.harness.synthetic_inputs import other_rows_out_of_range
 from plainsvm.validation.verify.checklist import Checklist
-from plainsvm.validation.verify.checks.rows import judge_loud
+from plainsvm.validation.verify.checks.fidelity import judge_loud
 
 
 def check_self_test(checklist: Checklist, replies: Replies) -> None:

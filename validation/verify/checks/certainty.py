@@ -11,10 +11,10 @@ from plainsvm.model import Floats, Status
 from plainsvm.prediction.rows import Prediction
 from plainsvm.text import counted
 from plainsvm.validation import oracle
-from plainsvm.validation.harness.deployed import as_prediction
+from plainsvm.validation.harness.decoding import as_prediction
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.verify.checklist import Checklist
-from plainsvm.validation.verify.checks.rows import NOVELTY_TOLERANCE, Mask, block_rows, score_bounds
+from plainsvm.validation.verify.checks.fidelity import NOVELTY_TOLERANCE, Mask, block_rows, score_bounds
 
 FAR = 4
 """In bounds. The code rounds them up, and uses those of the whole range where they are at most twice as wide."""

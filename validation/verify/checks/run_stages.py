@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from plainsvm.codegen.program import Program
 from plainsvm.model import Floats, Ints, Status
 from plainsvm.validation import oracle
-from plainsvm.validation.harness import deployed
+from plainsvm.validation.harness import decoding
 from plainsvm.validation.harness.cases import Run
 
 TOLERANCES = {"float64": 1e-10, "float32": 2e-5, "fixed": 2e-4}
@@ -29,7 +29,7 @@ def tolerance_of(program: Program, n_terms: int, centres: Floats, scales: Floats
 
 def correction_found(program: Program, ending: np.void) -> oracle.Correction | None:
     """The code's own, for the oracle."""
-    if not (found := deployed.correction_of(program, ending)):
+    if not (found := decoding.correction_of(program, ending)):
         return None
     own = found.parts
     parts = list(map(oracle.Part, own.shifts, own.slopes, own.variances, own.costs)) if own else None
@@ -105,10 +105,10 @@ def _corrected_fault(program: Program, run: Run, rows: NDArray[np.void], found: 
     aligned, corrected = oracle.aligned(model, found, x), oracle.corrected(model, found, x)
     sizes = found.gain * (np.abs(x) + np.abs(alignment.origins)) + np.abs(aligned) + np.abs(alignment.origins)
     step = program.input_steps if program.arithmetic.fixed else 2 * sizes * program.arithmetic.roundoff
-    if not (np.abs(deployed.kept_rows(program, rows, "aligned_row") - aligned) <= INPUT_STEPS * step).all():
+    if not (np.abs(decoding.kept_rows(program, rows, "aligned_row") - aligned) <= INPUT_STEPS * step).all():
         return "a row is not corrected by the run's gain and offset"
     allowed = INPUT_STEPS * step + (_pull_tolerance(program, found, x) if found.parts else 0)
-    given = (program.decode(rows["corrected"]), deployed.kept_rows(program, rows, "corrected_row"))
+    given = (program.decode(rows["corrected"]), decoding.kept_rows(program, rows, "corrected_row"))
     return None if (np.abs(given - corrected) <= allowed).all() else "a row is not corrected as the oracle corrects it"
 
 
@@ -122,11 +122,6 @@ def _pull_tolerance(program: Program, found: oracle.Correction, x: Floats) -> Fl
     steepness = (1 + distances) * max(1, *(1 / part.diagonal.min() for part in found.parts))
     reach = 1 + distances + np.ptp(alignment.anchors, axis=0) * steepness
     return np.asarray(tolerance * reach / alignment.scales)
-
-
-def classified_rows(program: Program, run: Run, rows: NDArray[np.void], name: str = "corrected_row") -> Floats:
-    """The measurements that the code has classified or, as `aligned_row`, given to its alarm."""
-    return deployed.kept_rows(program, rows, name) if program.model.alignment else program.decode(run.rows)
 
 
 def counted_rows(run: Run) -> Ints:

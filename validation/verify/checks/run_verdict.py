@@ -7,22 +7,22 @@ from plainsvm.codegen.program import Program
 from plainsvm.model import Alarm, Verdict
 from plainsvm.prediction.alarm import Finding
 from plainsvm.validation import oracle
-from plainsvm.validation.harness import deployed
+from plainsvm.validation.harness import decoding
 from plainsvm.validation.harness.cases import Run
-from plainsvm.validation.verify.checks.run_stages import classified_rows, correction_found, counted_rows, tolerance_of
+from plainsvm.validation.verify.checks.run_stages import correction_found, counted_rows, tolerance_of
 
 
 def alarm_fault(program: Program, run: Run, rows: NDArray[np.void], ending: np.void) -> str | None:
     model, n_rows, correction = program.model, int(ending["rows"]), correction_found(program, ending)
     if ending["verdict"] not in list(Verdict):
         return f"there is no verdict {ending['verdict']}"
-    finding = deployed.finding_of(program, ending)
+    finding = decoding.finding_of(program, ending)
     found, of_risk = _signals(program, model.alarm, run, rows) if model.alarm else (None, 0.0)
     exact = oracle.verdict(model, n_rows, correction, found)
     wrong = f"the verdict is {finding.verdict.name}, and the oracle's is {exact.name}"
     if not (model.alarm and found):
         return None if finding.verdict == exact else wrong
-    risk = deployed.risk_of(program, ending)
+    risk = decoding.risk_of(program, ending)
     if risk is not None and not abs(risk - found.risk) <= of_risk:
         return f"the risk is {risk:.6g}, and the oracle's is {found.risk:.6g}"
 
@@ -66,8 +66,8 @@ def _states(finding: Finding, limit: oracle.Limit, slack: float) -> bool:
 
 def _signals(program: Program, alarm: Alarm, run: Run, rows: NDArray[np.void]) -> tuple[oracle.Signals, float]:
     """The oracle's, from the code's classes and scores, and the tolerance of the risk."""
-    model, code = program.model, deployed.as_prediction(program, rows)
-    x = oracle.watched(model, classified_rows(program, run, rows, "aligned_row"))
+    model, code = program.model, decoding.as_prediction(program, rows)
+    x = oracle.watched(model, decoding.classified_rows(program, run, rows, "aligned_row"))
     leads = oracle.leads(model, code.scores, np.maximum(code.class_index, 0))
     sizes = np.abs(code.scores).max(axis=1) + abs(alarm.margin)
     step = 2.0**-program.score_bits if program.arithmetic.fixed else 2 * sizes * program.arithmetic.roundoff

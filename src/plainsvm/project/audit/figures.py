@@ -11,7 +11,7 @@ from plainsvm.project import pack
 from plainsvm.project.audit.differences import judged
 from plainsvm.project.audit.opened import OpenedPack, Unreadable
 from plainsvm.project.evidence import describe_model
-from plainsvm.project.figures import bin_pictures, count_split, independence, measure_performance
+from plainsvm.project.performance import bin_pictures, count_split, independence, measure_performance
 from plainsvm.project.splits import Training, read_test, read_training
 from plainsvm.text import counted, some_of
 from plainsvm.validation.evidence import INDEPENDENCE

@@ -10,8 +10,8 @@ from plainsvm.validation.verify.result import Check
 
 
 def check_report(opened: OpenedPack) -> Check:
-    from plainsvm.validation.report.reading.figures import figure_faults
     from plainsvm.validation.report.reading.pages import ReadReport, pdf_faults
+    from plainsvm.validation.report.reading.shown_figures import figure_faults
 
     html, pdf = opened.read(pack.HTML), opened.read(pack.PDF)
     if opened.is_current:

@@ -18,13 +18,14 @@ from plainsvm.prediction.runs import split_runs
 from plainsvm.text import counted, percent
 from plainsvm.validation import oracle
 from plainsvm.validation.harness.cases import Cases, Run
+from plainsvm.validation.harness.decoding import classified_rows
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.harness.synthetic_runs import longest_run
 from plainsvm.validation.verify.checklist import Checklist
-from plainsvm.validation.verify.checks.rows import compare_with_oracle
-from plainsvm.validation.verify.checks.run_stages import alignment_fault, classified_rows, count_fault
+from plainsvm.validation.verify.checks.fidelity import compare_with_oracle
+from plainsvm.validation.verify.checks.run_stages import alignment_fault, count_fault
 from plainsvm.validation.verify.checks.run_verdict import alarm_fault
 from plainsvm.validation.verify.test_plan import Plan
 

@@ -14,7 +14,7 @@ from plainsvm.validation.metrics.agreement import ADVISED_RUNS, Agreement, repor
 from plainsvm.validation.metrics.evaluation import Evaluation, RunScore
 from plainsvm.validation.metrics.repeatability import LEAST_COUNT
 from plainsvm.validation.metrics.statistics import MOST_POINTS_IN_A_FIT
-from plainsvm.validation.plots.runs import runs_figure
+from plainsvm.validation.plots.side_by_side import runs_figure
 from plainsvm.validation.report.blocks import (
     Alert,
     Blocks,

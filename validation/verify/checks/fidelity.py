@@ -12,7 +12,7 @@ from plainsvm.parallel import Workers
 from plainsvm.prediction.rows import Prediction
 from plainsvm.progress import advance
 from plainsvm.validation import oracle
-from plainsvm.validation.harness.deployed import as_prediction
+from plainsvm.validation.harness.decoding import as_prediction
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.verify.checklist import Checklist
