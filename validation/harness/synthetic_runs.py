@@ -1,21 +1,27 @@
 """Synthetic runs: usual ones, and those that are too short, too long, displaced, spread, doubtful or misaligned."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.program import Program
-from plainsvm.model import Alarm, Floats, Ints, Status, Verdict
+from plainsvm.model import Alarm, Floats, Status, Verdict
+from plainsvm.prediction.alarm import RISK_PARTS
 from plainsvm.prediction.alignment import MAX_ROWS, USUAL_DEVIATION
+from plainsvm.validation import oracle
+from plainsvm.validation.harness.aimed_runs import RunSearch
 from plainsvm.validation.harness.cases import Cases, Run
+from plainsvm.validation.harness.decoding import as_prediction, classified_rows
 from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild, Trace, joined
 
 LENGTH = 8
+"""The rows of a synthetic run. A weight makes them count as enough for the alarm."""
 RANDOM_RUNS = (16, 300)
-MIXED_PAIRS, MIXED_RUNS = 16, 4
+"""The fewest and the most, whatever the budget."""
+CANDIDATES = (64, 2_048)
+"""The fewest and the most rows from which the aimed runs are put together."""
 LONGEST_RUN_BYTES = 1 << 27
 
 
@@ -37,8 +43,29 @@ def try_runs(instrumented: InstrumentedBuild, rows: Trace, on_boundaries: Encode
     of_each_class = rows.cases.rows[np.unique(rows.replies.rows["class_index"], return_index=True)[1]]
     runs = [replace(usual, rows=np.concatenate([of_each_class, usual.rows])), *maker.at_the_limits(usual)]
     runs += [replace(usual, rows=maker.unusual(number)) for number in range(count if model.alarm else 0)]
-    runs += [replace(usual, rows=mixed, n_weighted=len(mixed)) for mixed in maker.of_the_usual_mix()]
-    return joined([first, instrumented.trace(Cases.without_rows(module, runs))])
+    if model.alarm:
+        candidates = maker.some(maker.valid, int(np.clip(predictions // 4, *CANDIDATES)))
+        runs += _aimed_runs(instrumented, model.alarm, usual, candidates)
+    second = instrumented.trace(Cases.without_rows(module, runs))
+    rejecting = instrumented.trace(Cases.without_rows(module, maker.with_a_rejected_row(second)))
+    return joined([first, second, rejecting])
+
+
+def _aimed_runs(instrumented: InstrumentedBuild, alarm: Alarm, usual: Run, candidates: Encoded) -> list[Run]:
+    """One for RELIABLE, one for each part of the risk, and one of a single class. They begin as the usual run does."""
+    module, program = instrumented.module, instrumented.module.program
+    tried = replace(usual, rows=candidates, n_weighted=0)
+    ((replies, _),) = instrumented.trace(Cases.without_rows(module, [tried])).replies.runs
+    code = as_prediction(program, replies)
+    if (code.class_index < 0).all():
+        return []
+    watched = oracle.watched(program.model, classified_rows(program, tried, replies, "aligned_row"))
+    leads = oracle.leads(program.model, code.scores, np.maximum(code.class_index, 0))
+    search = RunSearch(alarm, watched, code.class_index, leads)
+    chosen = [search.run_for(verdict) for verdict in (Verdict.RELIABLE, *RISK_PARTS)]
+    of_one_class = LENGTH * (np.arange(len(alarm.centres)) == min(search.candidates))
+    chosen.append(search.nearest(of_one_class, Verdict.RELIABLE)[0])
+    return [replace(usual, rows=candidates[rows], n_weighted=len(rows)) for rows in chosen]
 
 
 def longest_run(module: Module) -> tuple[Cases, Cases] | None:
@@ -97,32 +124,21 @@ class _Maker:
             return self.some(self.valid, LENGTH)
         classes = self.rng.integers(len(alarm.centres), size=LENGTH // 2)
         moved, away = self.rng.uniform(-1, 1, (2, len(classes), alarm.centres.shape[1]))
-        return self._pairs(alarm, classes, shift * moved, spread * away)
-
-    def _pairs(self, alarm: Alarm, classes: Ints, moved: Floats, away: Floats) -> Encoded:
         units = np.divide(1, alarm.scales, out=np.zeros_like(alarm.scales), where=alarm.scales != 0)[classes]
-        sides = [alarm.centres[classes] + (moved + side * away) * units for side in (-1, 1)]
+        sides = [alarm.centres[classes] + (shift * moved + side * spread * away) * units for side in (-1, 1)]
         window, rows = self.model.window, np.concatenate(sides)
         return self.encoded(window.invert(rows) if window else rows)
 
-    def of_the_usual_mix(self) -> Iterator[Encoded]:
-        """Runs that pass the limits on shares and, more or less, on channels, without which the risk decides none."""
-        alarm = self.model.alarm
-        if not alarm or alarm.share_limits is None or alarm.channel_limits is None:
-            return
-        (least, most), (shift, narrowest, widest) = alarm.share_limits.T, alarm.channel_limits.T
-        shares = least + (most - least) * np.clip((1 - least.sum()) / max((most - least).sum(), 1e-9), 0, 1)
-        classes = np.repeat(np.arange(len(shares)), np.maximum(np.rint(shares * MIXED_PAIRS), least > 0).astype(int))
-        if not len(classes):
-            return
-        signs, usual = self.rng.choice([-1, 1], (len(classes), len(shift))), np.clip(USUAL_DEVIATION, narrowest, widest)
-        plain = self._pairs(alarm, classes, 0 * signs, usual * signs)
-        yield from (plain, self._pairs(alarm, classes[:1].repeat(LENGTH), 0 * signs[:1], usual * signs[:1]))
-        yield np.concatenate([plain, self.some(self.on_boundaries, len(classes))])
-        for size in np.linspace(0.5, 1, MIXED_RUNS):
-            moved = self.rng.choice([-1, 1], alarm.centres.shape)[classes] * np.minimum(shift, widest) * size
-            yield self._pairs(alarm, classes, 0.8 * moved, usual * signs)
-            yield self._pairs(alarm, classes, 0 * moved, (usual + (widest - usual) * size * 0.95) * signs)
+    def with_a_rejected_row(self, tried: Trace) -> list[Run]:
+        """For each verdict, the last run that got it, with one invalid row more. That is too few to flag it."""
+        if not (self.model.alarm and self.model.alarm.max_rejected):
+            return []
+        by_verdict = {end["verdict"]: run for run, (_, end) in zip(tried.cases.runs, tried.replies.runs, strict=True)}
+        weight = 1 << int(1 / (self.model.alarm.max_rejected * LENGTH)).bit_length()
+        return [
+            replace(run, rows=np.concatenate([run.rows, self.some(self.invalid, 1)]), weight=max(run.weight, weight))
+            for run in by_verdict.values()
+        ]
 
     def unusual(self, number: int) -> Encoded:
         match number % 4:
@@ -144,7 +160,7 @@ class _Maker:
         runs = [
             Run(rows[:0], surveyed[:0], 0),
             replace(usual, rows=mostly_invalid),
-            replace(usual, rows=np.concatenate([rows, invalid[:1]]), weight=max(usual.weight, 1024)),
+            replace(usual, rows=np.concatenate([rows, invalid[:1]])),
             replace(usual, rows=self.around_classes(0, 0)),
             *(self.of_length(usual, length) for length in (self.least - 1, self.least, MAX_ROWS, MAX_ROWS + 2)),
         ]

@@ -67,7 +67,7 @@ class Instrumented:
 def instrument(syntax: Syntax) -> Instrumented:
     made = Instrumented(functions=list(syntax.functions))
     edits = [
-        (body, f"{{ probe_calls[{number}]++; {_Rewriter(syntax, made, name, _ordinals(body)).rewrite(body)} }}")
+        (body, f"{{ probe_calls[{number}]++; {_Rewriter.of(syntax, made, name, body).rewrite(body)} }}")
         for number, (name, body) in enumerate(syntax.functions.items())
     ]
     for declaration in syntax.variables:
@@ -89,6 +89,17 @@ def _ordinals(body: Node) -> dict[int, tuple[str, int]]:
     return found
 
 
+def _parameter_lengths(body: Node) -> dict[str, str]:
+    """The length that each array among the function's parameters is declared with, by its name."""
+    assert body.parent
+    arrays = (node for node in descendants(part(body.parent, "declarator")) if node.type == "array_declarator")
+    return {
+        words(part(array, "declarator")): words(length)
+        for array in arrays
+        if (length := array.child_by_field_name("size"))
+    }
+
+
 def _spliced(syntax: Syntax, start: int, end: int, edits: list[tuple[Node, str]]) -> str:
     pieces = []
     for node, replacement in edits:
@@ -103,6 +114,11 @@ class _Rewriter:
     made: Instrumented
     function: str
     ordinals: dict[int, tuple[str, int]]
+    parameter_lengths: dict[str, str]
+
+    @classmethod
+    def of(cls, syntax: Syntax, made: Instrumented, function: str, body: Node) -> "_Rewriter":
+        return cls(syntax, made, function, _ordinals(body), _parameter_lengths(body))
 
     def edited(self, node: Node, edits: list[tuple[Node, str]]) -> str:
         return _spliced(self.syntax, node.start_byte, node.end_byte, edits)
@@ -116,6 +132,9 @@ class _Rewriter:
             value = part(node, "value")
             if value.type == "subscript_expression":  # the sanitizer would let it point to the row beyond the last
                 return self.edited(node, [(value, f"&{self.rewrite(value)}[0]")])
+        if node.type == "subscript_expression" and (length := self.parameter_lengths.get(words(node.children[0]))):
+            index = part(node, "index")  # to the sanitizer a parameter is a pointer, which has no length
+            return self.edited(node, [(index, f"probe_index({self.rewrite(index)}, {length})")])
         sign = operator(node)
         if sign in NEGATED:
             return self.comparison(node)
@@ -127,7 +146,7 @@ class _Rewriter:
             return self.edited(node, edits)
         # The mutated side needs no mutants within it, since only one is ever on.
         mutated = self.edited(node, [(part(node, "operator"), wrong)])
-        return f"(probe_fault == {self.mutant('operator', node, wrong)} ? ({mutated}) : ({self.edited(node, edits)}))"
+        return f"(probe_mutant == {self.mutant('operator', node, wrong)} ? ({mutated}) : ({self.edited(node, edits)}))"
 
     def wrong_operator(self, node: Node) -> str | None:
         if node.type == "unary_expression":

@@ -89,7 +89,8 @@ class Numbers:
     def _integer_quotient(self, body: Body, total: Variable, whole: Variable, lift: Expr) -> Expr:
         """Both are lifted, and then shifted down together until the divisor lies between 1 and 2."""
         builder, zero = self.builder, Const(0, self.wide)
-        magnitude = body.let("magnitude", 0 - self.least(0 - absolute(total), zero))
+        signed = builder.model.alignment is not None  # the alarm divides only counts and distances
+        magnitude = body.let("magnitude", 0 - self.least(0 - (absolute(total) if signed else total), zero))
         positive = body.let("positive", 0 - self.least(0 - whole, zero))
         size = body.variable("size", Type.U64, body.let("lifted_size", magnitude * lift).to(Type.U64))
         divisor = body.variable("divisor", Type.U64, body.let("lifted_whole", positive * lift).to(Type.U64))
@@ -105,4 +106,6 @@ class Numbers:
         scaled = self.clamp(divisor.to(self.wide), self.one, self.constant("WIDE_TWO", "2 in 64 bits", 2))
         inverse = body.let("inverse", reciprocal(builder, 2)[0](scaled.to(Type.I32)))
         quotient = body.let("quotient", self.times(self.least(size.to(self.wide), most), inverse, RECIPROCAL_BITS))
+        if not signed:
+            return quotient
         return select((total < 0).equivalent("at the tie the quotient is 0"), 0 - quotient, quotient)
