@@ -72,6 +72,11 @@ def test_a_figure_without_its_interval_does_not_meet_a_limit_on_that():
     assert judged("Slope", "within", 0.1, 1.0, "slope", on_interval=True).outcome == "not run"
 
 
+def test_the_demo_takes_every_branch_and_leaves_no_mutant_open(demo):
+    verification = OpenedPack(demo).evidence.verification
+    assert (verification.coverage.missed, verification.faults.open) == ((), [])
+
+
 def test_bad_runs_are_said_to_be_caught_missed_or_untested(demo):
     evidence = OpenedPack(demo).evidence
     evaluation = evidence.performance.evaluation

@@ -14,6 +14,7 @@ from plainsvm.validation.verify.result import Verification
 from plainsvm.validation.verify.verify import choose_compilers
 from support import random_model, random_rows, shared, tool
 from support.kinds import KINDS
+from support.random_models import with_limits
 from support.verifying import checks, verify_quickly
 
 MODEL = random_model(1, rule="highest")
@@ -156,6 +157,12 @@ def test_the_sanitizers_find_a_harmless_looking_read_beyond_a_table(folder):
     assert {"undefined behaviour", "address sanitizer"} <= checks(result, "failed").keys()
 
 
+def test_a_write_beyond_a_parameter_is_found_without_the_address_sanitizer(as_if_generated, tmp_path):
+    plainsvm.generate(KINDS["alignment"], tmp_path, "cells")
+    edit(tmp_path / "cells.c", r"j < (CELLS_N_FEATURES; j\+\+\) \{\s+aligned\[j\] = 0.0f)", r"j <= \1")
+    assert "undefined behaviour" in checks(verify_quickly(tmp_path), "failed")
+
+
 def test_the_python_gets_a_sample_unless_all_is_asked_for(pristine, monkeypatch):
     monkeypatch.setattr("plainsvm.validation.verify.test_plan.PYTHON_ROWS", (16, 50))
     rows = np.vstack([ROWS, [[np.nan, 0, 0], [1e300, 0, 0]]])
@@ -164,18 +171,39 @@ def test_the_python_gets_a_sample_unless_all_is_asked_for(pristine, monkeypatch)
     assert (sampled.inputs.rows, sampled.inputs.rows_in_python, complete.inputs.rows_in_python) == (202, 50, 202)
 
 
+def with_a_loss_for_each_mistake(model):
+    """Steep enough for every class to win somewhere, and for probabilities to reach their floor."""
+    rule = model.head.probabilities
+    loss = None if rule.loss is None else (1 + rule.loss) * (1 - np.eye(len(rule.loss)))
+    return model.with_head(probabilities=rule.replace(slopes=rule.slopes * 200, loss=loss))
+
+
 @pytest.mark.parametrize(
-    ("kind", "arithmetic"),
-    [("alignment", "float32"), ("alarm", "fixed"), ("loss and novelty", "float64"), ("coupled", "float32")],
+    ("model", "arithmetic", "missed", "survivors"),
+    [
+        (KINDS["alignment"].replace(alarm=with_limits(KINDS["alignment"]).alarm), "float32", [], []),
+        (with_limits(KINDS["alarm"]), "fixed", [], []),
+        (with_a_loss_for_each_mistake(KINDS["loss and novelty"]), "float64", [], []),
+        # No input gives log-odds of exactly 0, and the coupling always settles before its last round.
+        (
+            with_a_loss_for_each_mistake(KINDS["coupled"]),
+            "float32",
+            ["(_Bool)(t > 0.0f) was never false", "t > 0.0f was never false"],
+            ["< made <= in turn < 100U"],
+        ),
+    ],
+    ids=["alignment", "alarm", "loss and novelty", "coupled"],
 )
-def test_runs_and_rejection_are_verified(tmp_path, kind, arithmetic):
-    plainsvm.generate(KINDS[kind], tmp_path, "cells", arithmetic)
+def test_runs_and_rejection_are_verified(tmp_path, model, arithmetic, missed, survivors):
+    plainsvm.generate(model, tmp_path, "cells", arithmetic)
     result = on_host(tmp_path, random_rows(3, n_rows=40))
     assert checks(result, "failed") == {}
     assert result.builds[0].runs >= 3
-    assert result.coverage.covered >= 0.95 * result.coverage.branches
-    assert len(result.faults.open) <= 0.04 * sum(result.faults.seeded.values())
-    assert ("seeded faults" in checks(result, "incomplete")) == bool(result.faults.open)
+    assert (
+        [branch.partition(": ")[2] for branch in result.coverage.missed],
+        [fault.change for fault in result.faults.open],
+    ) == (missed, survivors)
+    assert ("seeded faults" in checks(result, "incomplete")) == bool(survivors)
     assert not any("n_rows" in fault.change for fault in result.faults.silent)
 
 
@@ -228,8 +256,7 @@ def test_the_blood_model_on_real_cells(tmp_path, arithmetic):
     result = plainsvm.verify(tmp_path, plainsvm.read_data(shared("blood/cells2.csv"), model).x[::4])
     assert result
     assert result.coverage.missed == ()
-    # Adding the lift in place of taking it away changes only bits that the caller's conversion drops.
-    assert [fault for fault in result.faults.open if "(int64_t)shifted - " not in fault.change] == []
+    assert result.faults.open == []
     assert arithmetic == "fixed" or result.fidelity.rows_certain > 0.998 * result.fidelity.rows
 
 

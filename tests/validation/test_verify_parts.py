@@ -1,4 +1,4 @@
-"""The parts of a verification, each on inputs whose answer is known: census, seeded faults, search and fidelity."""
+"""The parts of a verification, each on inputs whose answer is known: source rules, mutants, search and fidelity."""
 
 import numpy as np
 import pytest
@@ -55,7 +55,7 @@ def test_operations_are_counted_after_macros_are_expanded():
         ("void f(void) { again: goto again; }", "uses goto"),
     ],
 )
-def test_the_census_finds(source, finding):
+def test_the_source_rules_find(source, finding):
     (found,) = source_rules.source_findings(syntax_of(source), integers_only=True)
     assert finding in found
 
@@ -139,6 +139,12 @@ def test_a_reason_reaches_the_mutant_of_its_own_node_and_no_other():
     by_function = {name: [change for f, change in explained if f == name] for name in ("min", "count_row", "choose")}
     assert by_function["min"] == ["< made <= in a < b"] and by_function["choose"] == []
     assert sorted(by_function["count_row"]) == [f"< made <= in gap_{j} < 0.0f" for j in range(3)]
+
+
+def test_the_lift_of_a_rounding_is_immaterial_only_where_every_caller_drops_its_bits():
+    explained = explained_changes(Module.generated(build(KINDS["alarm"], "fixed"), "m"))
+    lifts = {function for function, change in explained if "shifted -" in change}
+    assert "round_shift_5" in lifts and "round_shift_24" not in lifts  # a quotient keeps 64 bits
 
 
 def test_an_edited_function_loses_its_reasons():

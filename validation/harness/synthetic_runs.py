@@ -22,6 +22,8 @@ RANDOM_RUNS = (16, 300)
 """The fewest and the most, whatever the budget."""
 CANDIDATES = (64, 2_048)
 """The fewest and the most rows from which the aimed runs are put together."""
+MOST_WEIGHT = 1 << 12
+"""Even the longest aimed run counts as fewer than MAX_ROWS with it."""
 LONGEST_RUN_BYTES = 1 << 27
 
 
@@ -134,7 +136,7 @@ class _Maker:
         if not (self.model.alarm and self.model.alarm.max_rejected):
             return []
         by_verdict = {end["verdict"]: run for run, (_, end) in zip(tried.cases.runs, tried.replies.runs, strict=True)}
-        weight = 1 << int(1 / (self.model.alarm.max_rejected * LENGTH)).bit_length()
+        weight = min(1 << int(1 / (self.model.alarm.max_rejected * LENGTH)).bit_length(), MOST_WEIGHT)
         return [
             replace(run, rows=np.concatenate([run.rows, self.some(self.invalid, 1)]), weight=max(run.weight, weight))
             for run in by_verdict.values()
