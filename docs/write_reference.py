@@ -44,7 +44,7 @@ def commands() -> Iterator[str]:
     shared = [row for row in listed["train"] if sum(row in rows for rows in listed.values()) >= 4]
     yield from ("## Options for reading data", "", "| Option | Meaning |", "| --- | --- |", *shared, "")
     for name, command in group.commands.items():
-        own = [row for row in listed[name] if row not in shared]
+        own = [row for row in listed[name] if row not in (listed["train"] if name == "init" else shared)]
         yield from (f"## plainsvm {name}", "", description(command), "")
         yield from ("| Argument or option | Meaning |", "| --- | --- |", *own, "")
         if len(own) < len(listed[name]):

@@ -10,10 +10,10 @@ from pydantic import Field, ValidationError, model_validator
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
 from plainsvm.model import Value, require
+from plainsvm.model.steps.compensation import MOST_CONDITION
 
 WARP_FORMS = "asinh[:COFACTOR], log, clip:LOW:HIGH or none"
 _NUMBERS_TAKEN = {"asinh": (0, 1), "log": (0,), "clip": (2,), "none": (0,)}
-MOST_CONDITION = 1e8
 
 
 def read_warp(text: str) -> tuple[str, tuple[float, ...]]:

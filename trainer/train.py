@@ -36,6 +36,8 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
             "for arrays X and y, use plainsvm.SVC"
         )
     settings = settings or Settings()
+    if settings.compensate and data.fcs_values == "compensated":
+        raise InputError("--fcs-values compensated has undone the spillover already; leave out --compensate")
     if settings.one_class:
         return train_one_class(data, settings)
     if settings.window:

@@ -10,18 +10,21 @@ import numpy as np
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, Ints, Model, Transform, describe_inputs
-from plainsvm.model.inputs import drawn_in
+from plainsvm.model.inputs import COUNT_BITS, drawn_in
 from plainsvm.model.steps import Window, WindowFeature
 from plainsvm.model.steps.window import MAX_WINDOW_VALUES, all_features
 from plainsvm.prediction.rows import after_window, in_model_order
 from plainsvm.progress import say
 from plainsvm.text import counted
 from plainsvm.trainer.fit.rows import check_finite, warn_of_ranges
+from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.settings import Settings
 from plainsvm.windows import cut, described, samples_in
 
 MEASURED_VALUES = 1 << 22
 """The floors are found from evenly spaced windows, of about so many values in all."""
+FEWEST_COUNTS = 256
+"""A step is made coarser only while a channel's typical deviation keeps so many counts."""
 _PER_FEATURE, _PER_LOGARITHM = 60, 75
 _PER_VALUE = {"extremes": 6.0, "band1": 2.5, "band2": 1.2, "band3": 1.0, "difference": 1.0}
 """Instructions of a Cortex-M0+. They only rank the features; each choice is then measured on real code."""
@@ -45,15 +48,45 @@ def train_on_windows(data: Dataset, settings: Settings, train: Callable[[Dataset
     channels = describe_inputs(data.feature_names, samples.x, settings.ranges, settings.steps)
     channels = tuple(map(drawn_in, channels)) if settings.one_class else channels
     window = _fit_window(windows, channels, length, hop)
+    channels = _with_steps_for_32_bits(channels, window)
     say(f"{counted(len(windows), 'window')} of {length:,} samples, with a hop of {hop:,}")
     # The features have no long tails, and drawing in the several peaks of a mean does harm. But to a one-class
     # model, one glitch in the training data must not hide all smaller changes of a mean.
     scale = "standard" if settings.scale == "auto" and not settings.one_class else settings.scale
-    model = train(described(windows, window), settings.replace(**_BY_CHANNEL, scale=scale))
+    for_features = settings.replace(**_BY_CHANNEL, scale=scale)
+    if settings.runs == RunSettings() and _runs_are_takes(windows) and not settings.one_class:
+        for_features = for_features.replace(runs=RunSettings(alarm=False))
+    model = train(described(windows, window), for_features)
     used = Settings.model_validate(model.provenance["settings"])
     used = used.replace(**{name: getattr(settings, name) for name in _BY_CHANNEL})
     model = model.replace(provenance=model.provenance | {"settings": used.model_dump(mode="json")})
     return model.behind(window, channels, data.recording_column)
+
+
+def _runs_are_takes(windows: Dataset) -> bool:
+    """A run of a single class is no specimen whose counts could be unreliable, so it gets no alarm by default."""
+    if not (windows.runs and windows.labels):
+        return False
+    pairs = windows.runs.codes * len(windows.labels.values) + windows.labels.codes
+    return len(np.unique(pairs)) == len(np.unique(windows.runs.codes))
+
+
+def _with_steps_for_32_bits(channels: tuple[Input, ...], window: Window) -> tuple[Input, ...]:
+    """A channel of fractions would get the finest step, under which the totals of a window need 64 bits.
+
+    Integer code weights all totals to one floor. So each such channel gets the step that gives its floor the most
+    counts, a power of two, with which no total can pass 2^COUNT_BITS.
+    """
+    used = {c: channels[c] for c in window.used_channels}
+    widest = max(max(ch.high - ch.low, -ch.low, ch.high) / window.floors[c] for c, ch in used.items())
+    counts = 2.0 ** np.floor(np.log2(2**COUNT_BITS / (2 * window.n_summed * widest + 1)))  # a pair sums two channels
+    if counts < FEWEST_COUNTS * window.length:
+        return channels
+    free = {c for c, channel in used.items() if not (channel.step or channel.whole)}
+    return tuple(
+        channel.with_step(max(window.floors[c] / counts, channel.count_value)) if c in free else channel
+        for c, channel in enumerate(channels)
+    )
 
 
 def _fit_window(windows: Dataset, channels: tuple[Input, ...], length: int, hop: int) -> Window:

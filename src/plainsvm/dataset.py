@@ -1,14 +1,14 @@
 """Rows of measurements, with their labels and runs where they have them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Label, sorted_labels
+from plainsvm.model import FcsValues, Floats, Ints, Label, sorted_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ class Dataset:
     labels: Categories | None = None
     runs: Categories | None = None
     weights: Floats | None = None
-    fcs_values: Literal["stored", "scale"] = "scale"
+    fcs_values: FcsValues = "scale"
     """How FCS files were read, or would be."""
     recordings: Ints | None = None
     """For rows that are samples: a number that changes at each gap, and with the file or the recording."""

@@ -82,8 +82,8 @@ def test_bad_training_data_names_cause_and_place(text, message, write):
 
 
 def test_a_missing_file_or_a_folder(tmp_path):
-    for path, reason in ((tmp_path / "none.csv", "No such file"), (tmp_path, "it is a folder")):
-        with pytest.raises(InputError, match=f"cannot read .*{reason}"):
+    for path, reason in ((tmp_path / "none.csv", "cannot read .*No such file"), (tmp_path, "holds no files")):
+        with pytest.raises(InputError, match=reason):
             read_data(path)
 
 

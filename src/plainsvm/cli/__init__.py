@@ -60,7 +60,7 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     for name, module in COMMANDS.items():
-        kind = CommandWithSettings if name == "train" else None
+        kind = CommandWithSettings if name in ("train", "init") else None
         app.command(name, cls=kind)(import_module(f"plainsvm.cli.commands.{module}").command)
     return app
 

@@ -44,11 +44,19 @@ _OPTIONS = {
         "--skip-bad-lines", "Leave out and list the lines that do not fit or have text for a number."
     ),
     "decimal": _text("--decimal", "MARK", "The decimal mark, . or , where a file leaves it open."),
-    "fcs_values": _text("--fcs-values", "scale|stored", "What to take from FCS files. Default: the model's, or scale."),
+    "fcs_values": _text(
+        "--fcs-values",
+        "scale|stored|compensated",
+        "What to take from FCS files; compensated undoes each file's own spillover. Default: the model's, or scale.",
+    ),
     "pool": _switch("--pool", "Join several files without making each a run."),
+    "whole_files": _switch(
+        "--whole-files",
+        "Each file is one recording despite blank lines, its own run, and its whole name's class.",
+    ),
     "drop_incomplete": _switch("--drop-incomplete", "Leave out the rows that have an empty cell."),
 }
-_HELP = "Tables: CSV, TSV, xlsx, Parquet, LIBSVM, .npy, .npz, .rda, .rds or FCS, gzipped or not."
+_HELP = "Files or folders: CSV, TSV, xlsx, Parquet, LIBSVM, .npy, .npz, .rda, .rds or FCS, gzipped or not."
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Makes an option of `plainsvm train` from each declared setting, and groups that command's help."""
+"""Makes an option of `plainsvm train` and `init` from each declared setting, and groups their help."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -63,7 +63,7 @@ def _heading(parameter: Any) -> str:
         return "Arguments"
     if isinstance(group := getattr(parameter, "rich_help_panel", None), Group):
         return group
-    return Group.MAIN if parameter.name in ("label", "features", "help") else READING
+    return Group.MAIN if parameter.name in ("label", "features", "test", "name", "output", "help") else READING
 
 
 def flag_of(setting: "Declared") -> str:

@@ -1,7 +1,7 @@
 """The Model: one immutable value that says how measurements become a class."""
 
 from plainsvm.model.arrays import Floats, Ints, Matrix, Sparse, Value, Vector, require
-from plainsvm.model.core import Model, check_model, load
+from plainsvm.model.core import FcsValues, Model, check_model, load
 from plainsvm.model.expansion import Expansion
 from plainsvm.model.head import Head, HighestScore, Novelty, OneClass, Probabilities, Status, Votes
 from plainsvm.model.inputs import Input, describe_inputs
@@ -17,6 +17,7 @@ __all__ = [
     "Alignment",
     "AlignmentPass",
     "Expansion",
+    "FcsValues",
     "Floats",
     "Head",
     "HighestScore",

@@ -20,6 +20,9 @@ from plainsvm.model.steps import Window
 from plainsvm.model.transform import Transform
 from plainsvm.outputs import check_output
 
+FcsValues = Literal["stored", "scale", "compensated"]
+"""What is taken from an FCS file: its numbers, their scale values by $PnE and $PnG, or those less its own spillover."""
+
 
 class Model(Value):
     """A classifier as one immutable value, trained, imported or compacted. `save` stores it.
@@ -42,8 +45,7 @@ class Model(Value):
     label_column: str = "class"
     run_column: str | None = None
     recording_column: str | None = None
-    fcs_values: Literal["stored", "scale"] = "stored"
-    """What the model takes from an FCS file: the stored numbers, or scale values by $PnE and $PnG."""
+    fcs_values: FcsValues = "stored"
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
     """How the model was made. No prediction depends on it."""
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 
 from plainsvm.codegen.backends.names import check_name
-from plainsvm.model import Value, require
+from plainsvm.model import FcsValues, Value, require
 from plainsvm.trainer.settings import Settings, Share
 from plainsvm.validation.evidence import Statements
 from plainsvm.validation.targets.catalogue import target_named
@@ -35,8 +35,9 @@ class Data(Value):
     decimal: Literal[".", ","] | None = None
     skip_rows: int | None = Field(default=None, ge=0)
     skip_bad_lines: bool = False
-    fcs_values: Literal["stored", "scale"] | None = None
+    fcs_values: FcsValues | None = None
     pool: bool = False
+    whole_files: bool = False
     drop_incomplete: bool = False
     subgroups: Texts = ()
     simulated: bool | None = None

@@ -14,16 +14,18 @@ from plainsvm.model.head import NORMAL
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.project.definition import Project
 from plainsvm.tables import read_data
-from plainsvm.tables.sources import class_of, find_files
+from plainsvm.tables.sources import as_label, file_classes, find_files
 from plainsvm.trainer.one_class.train import normal_part
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.windows import cut
 
 Paths = Mapping[str, Path]
 """Where each file that the project names lies."""
+Files = dict[Path, str | None]
+"""Each file with the class that its folder or the project gives it."""
 _READING = {
     *("label", "label_from_file", "run", "recording", "table", "delimiter", "decimal", "skip_rows", "skip_bad_lines"),
-    *("fcs_values", "pool", "drop_incomplete"),
+    *("fcs_values", "pool", "whole_files", "drop_incomplete"),
 }
 
 
@@ -53,7 +55,7 @@ def with_folders_opened(project: Project, files: Sequence[str]) -> Project:
         for name in names:
             start = f"{PurePosixPath(name)}/"
             inside = {file: file.removeprefix(start) for file in files if file.startswith(start)}
-            classes.update({file: class_of(rest.split("/")[0], "/" in rest) for file, rest in inside.items()})
+            classes.update({file: as_label(rest.split("/")[0]) for file, rest in inside.items() if "/" in rest})
             found += list(inside) or [name]
         return tuple(found)
 
@@ -62,10 +64,9 @@ def with_folders_opened(project: Project, files: Sequence[str]) -> Project:
     return project.model_copy(update={"data": data})
 
 
-def _files(project: Project, paths: Paths, names: Sequence[str]) -> dict[Path, str]:
-    """Each file with the class that label_from_file gives it."""
-    find_files([paths[name] for name in names], False)  # none may be given twice
-    return {paths[name]: project.data.file_classes.get(name) or class_of(Path(name).name) for name in names}
+def _files(project: Project, paths: Paths, names: Sequence[str]) -> Files:
+    find_files([paths[name] for name in names])  # none may be given twice
+    return {paths[name]: project.data.file_classes.get(name) for name in names}
 
 
 def _options(project: Project, for_test_files: bool) -> dict[str, Any]:
@@ -90,8 +91,9 @@ def read_training(
     one_class |= bool((trained and trained.is_one_class) or (project.train and project.train.one_class))
     if trained:
         options |= {"screened": False, "fcs_values": data.fcs_values or trained.fcs_values}
+    files = _files(project, paths, data.train)
     whole = read_data(
-        _files(project, paths, data.train),
+        file_classes(files, trained, data.whole_files) if trained else files,
         features=features,
         ignore=None if features else [*data.ignore, *(c for c in data.subgroups if c != data.run)] or None,
         weights=data.weights,
@@ -134,7 +136,7 @@ def read_test(project: Project, paths: Paths, model: Model, held_out: Ints | Non
     return data.take(held_out), [column.take(held_out) for column in subgroups]
 
 
-def _read_column(files: dict[Path, str], model: Model, options: dict[str, Any], n_rows: int) -> Categories:
+def _read_column(files: Files, model: Model, options: dict[str, Any], n_rows: int) -> Categories:
     """Each file is read by itself, because a subgroup, unlike a run, goes on from one file to the next."""
     cells: list[str] = []
     for file, label in files.items():

@@ -29,17 +29,18 @@ class Request:
     features: Names | None
     ignore: Names | None
     run: str | None
+    recording: str | None
     weights: str | None
     labelled: bool | None
     label_from_file: bool
     skip_bad_lines: bool
     drop_incomplete: bool
     pool: bool
+    whole_files: bool
     screened: bool
-    recording: str | None = None
 
     def expected_names(self, model: Model | None) -> list[str]:
-        label = self.label or (model.label_column if model else "class")
+        label = self.label or _label_name(model)
         said = [label, self.run, self.weights, self.recording]
         said += split_names(() if self.features is None else self.features)
         said += split_names(() if self.ignore is None else self.ignore)
@@ -53,7 +54,7 @@ class Roles:
     label: int | None
     run: int | None
     weights: int | None
-    partings: tuple[int, ...] = ()
+    recording_marks: tuple[int, ...] = ()
     """A change in one of these columns ends a recording."""
 
 
@@ -69,19 +70,28 @@ def _several(table: Table, names: Names, option: str) -> list[int]:
     return [table.column(name, option) for name in split_names(names)]
 
 
+def _optional(table: Table, asked: str | None, option: str, default: str | None) -> int | None:
+    """The column that the user asks for must exist. The default need not."""
+    if asked:
+        return table.column(asked, option)
+    return table.find(default) if default else None
+
+
+def _label_name(model: Model | None) -> str:
+    return model.label_column if model else "class"
+
+
+def label_in(table: Table, request: Request, model: Model | None) -> int | None:
+    label = _optional(table, request.label, "--label", _label_name(model))
+    return table.label if label is None else label
+
+
 def assign_roles(table: Table, request: Request, model: Model | None, names: Sequence[str] | None) -> Roles:
     """`names` are the features of the model, or of an earlier file."""
-    label_name = model.label_column if model else "class"
-    label = table.column(request.label, "--label") if request.label else table.find(label_name)
-    if label is None:
-        label = table.label
-    run = table.column(request.run, "--run") if request.run else None
-    if run is None and model and model.run_column:
-        run = table.find(model.run_column)
-    weights = table.column(request.weights, "--weights") if request.weights else None
-    recording = table.column(request.recording, "--recording") if request.recording else None
-    if recording is None and model and model.recording_column:
-        recording = table.find(model.recording_column)
+    label = label_in(table, request, model)
+    run = _optional(table, request.run, "--run", model.run_column if model else None)
+    recording = _optional(table, request.recording, "--recording", model.recording_column if model else None)
+    weights = _optional(table, request.weights, "--weights", None)
     ignored = _several(table, () if request.ignore is None else request.ignore, "--ignore")
     taken = {label, run, weights, recording, *ignored}
     if label in ignored and request.labelled is None:
@@ -94,7 +104,7 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
     if unnamed and label is not None and not request.label and not table.aside and len(table.names) == len(names or ()):
         label, others = None, list(range(len(table.names)))
     if label is None and request.labelled and not request.label_from_file:
-        raise table.lacks(label_name, "--label")
+        raise table.lacks(_label_name(model), "--label")
     if request.features is not None:
         features = _several(table, request.features, "--features")
     elif names is None:
@@ -118,9 +128,9 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
         raise InputError(f"{table.source}: the column {table.names[recording or 0]!r} is used twice")
     # Labels that are not read still part the windows, so that predicting gives those that evaluating judges.
     is_unread = request.labelled is False or request.label_from_file
-    parts_windows = model and model.window and request.labelled is False and label not in features
-    partings = tuple(index for index in (recording, label if parts_windows else None) if index is not None)
-    roles = Roles(features, None if is_unread else label, run, weights, partings)
+    splits_windows = model and model.window and request.labelled is False and label not in features
+    marks = tuple(index for index in (recording, label if splits_windows else None) if index is not None)
+    roles = Roles(features, None if is_unread else label, run, weights, marks)
     _check_distinct(table, roles, named=names is None)
     return roles
 

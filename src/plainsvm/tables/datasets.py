@@ -1,24 +1,26 @@
 """Tables into one Dataset."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Ints, Model, OneClass
+from plainsvm.model import FcsValues, Ints, Model, OneClass
 from plainsvm.progress import advance, notice
 from plainsvm.tables import forking, labels, suspects
-from plainsvm.tables.columns import Names, Request, assign_roles, sparse_names, widened
+from plainsvm.tables.columns import Names, Request, assign_roles, label_in, sparse_names, widened
 from plainsvm.tables.formats import read_table
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.rows import Rows, read_rows
-from plainsvm.tables.sources import Paths, find_files
+from plainsvm.tables.sources import Paths, are_named_after_classes, file_classes, find_files
+from plainsvm.tables.spillover import tell_of_other_spillover
 from plainsvm.tables.table import Reading, Table, frame_table
 from plainsvm.text import listing
 
@@ -50,13 +52,14 @@ def read_data(
     decimal: str | None = None,
     skip_rows: int | None = None,
     skip_bad_lines: bool = False,
-    fcs_values: Literal["stored", "scale"] | None = None,
+    fcs_values: FcsValues | None = None,
     pool: bool = False,
+    whole_files: bool = False,
     drop_incomplete: bool = False,
     labelled: bool | None = True,
     screened: bool = True,
 ) -> Dataset:
-    """Read a data frame, or one or several files, as one data set. The keywords are the command line's options.
+    """Read a data frame, or files and folders, as one data set. The keywords are the command line's options.
 
     Without a model the data is for training: every cell must be a finite number. With one, the columns are the
     model's, in its order; a cell without a number is NaN; and `labels.values` holds all of the model's classes.
@@ -65,24 +68,25 @@ def read_data(
     """
     if label_from_file and (label is not None or isinstance(paths, DataFrame)):
         raise InputError("--label-from-file takes the classes from the names of files, so give files and no --label")
-    label, run, weights = (None if column is None else str(column) for column in (label, run, weights))
+    label, run, recording, weights = (None if name is None else str(name) for name in (label, run, recording, weights))
     request = Request(
-        label,
-        features,
-        ignore,
-        run,
-        weights,
-        labelled,
-        label_from_file,
-        skip_bad_lines,
-        drop_incomplete,
-        pool,
-        screened,
-        None if recording is None else str(recording),
+        label=label,
+        features=features,
+        ignore=ignore,
+        run=run,
+        recording=recording,
+        weights=weights,
+        labelled=labelled,
+        label_from_file=label_from_file,
+        skip_bad_lines=skip_bad_lines,
+        drop_incomplete=drop_incomplete,
+        pool=pool,
+        whole_files=whole_files,
+        screened=screened,
     )
     fcs_values = fcs_values or (model.fcs_values if model else "scale")
     reading = Reading(request.expected_names(model), table, delimiter, decimal, skip_rows, fcs_values)
-    source = paths if isinstance(paths, DataFrame) else find_files(paths, label_from_file)
+    source = paths if isinstance(paths, DataFrame) else find_files(paths, label_from_file or bool(model))
     if not forking.has_inherited_polars():
         return _read(source, model, request, reading)
     if isinstance(source, pl.DataFrame):  # pickling it would need the threads
@@ -96,27 +100,60 @@ def _read_columns(columns: dict[str, list[Any]], model: Model | None, request: R
     return _read(pl.DataFrame(columns), model, request, reading)
 
 
-def _read(source: dict[Path, str] | DataFrame, model: Model | None, request: Request, reading: Reading) -> Dataset:
-    """`source` has each file with the class that its name stands for."""
-    files = source if isinstance(source, dict) else {Path(FRAME_NAME): ""}
-    tables = _read_tables(list(files), reading) if isinstance(source, dict) else [frame_table(FRAME_NAME, source)]
+def _read(
+    source: dict[Path, str | None] | DataFrame, model: Model | None, request: Request, reading: Reading
+) -> Dataset:
+    """`source` has each file with the class of its folder, if any."""
+    if isinstance(source, dict):
+        tables = _read_tables(list(source), reading)
+        title = ", ".join(map(str, source)) if len(source) < 4 else f"{next(iter(source))} and the other files"
+        classes = _classes_of_files(source, tables, model, request)
+        # A cytometer's software exports the gates of one specimen under one name, each into the folder of its class.
+        are_gates = classes and all(table.is_fcs for table in tables) and not request.whole_files
+        titles = [file.name for file in source] if are_gates else _run_titles(classes or source)
+        tell_of_other_spillover(tables, model)
+    else:
+        tables, classes, titles, title = [frame_table(FRAME_NAME, source)], None, [FRAME_NAME], FRAME_NAME
+    if classes:
+        # A class in a single file could never be held out if that file were a run.
+        pool = request.pool or min(Counter(classes.values()).values()) < 2
+        request = replace(request, label_from_file=True, pool=pool)
     parts = _read_parts(tables, model, request, reading)
-    if request.label_from_file:
-        classes = [pl.repeat(name, len(part.x), eager=True) for name, part in zip(files.values(), parts, strict=True)]
+    if classes and request.labelled is not False:
         column = model.label_column if model else "class"
-        parts = [replace(part, labels=cells.alias(column)) for part, cells in zip(parts, classes, strict=True)]
-        parts = [replace(part, labels=None) for part in parts] if request.labelled is False else parts
-    # A class in a single file could never be held out if that file were a run.
-    names = list(files.values())
-    pool = request.pool or (request.label_from_file and min(map(names.count, set(names))) < 2)
-    title = ", ".join(map(str, files)) if len(files) < 4 else f"{next(iter(files))} and the other files"
-    data = _join(title, parts, model, _runs(_run_titles(files, request.label_from_file), parts, pool), request.labelled)
+        parts = [
+            replace(part, labels=pl.repeat(name, len(part.x), eager=True).alias(column))
+            for part, name in zip(parts, classes.values(), strict=True)
+        ]
+    data = _join(title, parts, model, _runs(titles, parts, request.pool), request.labelled)
     data = replace(data, fcs_values=reading.fcs_values, recordings=_recordings(parts))
     if request.recording:
         data = replace(data, recording_column=tables[0].names[tables[0].column(request.recording, "--recording")])
+    if model is None and reading.fcs_values == "compensated" and tables[0].is_fcs:
+        notice("each file is compensated as it is read, outside the model; generated code takes compensated values")
     if model is None and request.screened:
         _check_for_training(title, data, parts, request)
     return data
+
+
+def _classes_of_files(
+    files: dict[Path, str | None], tables: list[Table], model: Model | None, request: Request
+) -> dict[Path, str] | None:
+    """Under --label-from-file, and where a model wants labels that the files hold in no column."""
+    if request.label_from_file:
+        return file_classes(files, model, request.whole_files)
+    if not model or request.labelled is False or any(label_in(table, request, model) is not None for table in tables):
+        return None
+    classes = file_classes(files, model, request.whole_files)
+    if model.is_one_class and not request.labelled:  # it needs no labels, so no file is taken for a fault by its name
+        return None
+    if are_named_after_classes(set(classes.values()), model):
+        notice("the classes are taken from the names of the files or their folders")
+        return classes
+    if isinstance(model.head, OneClass):
+        notice(f"the data has no column {model.label_column!r}, so all of it counts as normal")
+        return dict.fromkeys(files, model.head.normal_label)
+    return None
 
 
 def _read_tables(files: list[Path], reading: Reading) -> list[Table]:
@@ -143,7 +180,7 @@ def _read_parts(tables: list[Table], model: Model | None, request: Request, read
         if is_wider and not model and request.features is None:
             unused = [name for name in table.names if order[0].find(name) is None]
             notice(f"{table.source} has columns that {order[0].source} lacks, which are left out: {listing(unused)}")
-        parts[given] = read_rows(table, roles, request, reading.decimal, training=model is None)
+        parts[given] = read_rows(table, roles, request, reading.decimal, model)
         names = names or parts[given].names
     return [replace(parts[table], names=parts[order[0]].names) for table in tables]
 
@@ -196,10 +233,10 @@ def _recordings(parts: list[Rows]) -> Ints | None:
     return np.cumsum(begins)
 
 
-def _run_titles(files: dict[Path, str], by_class: bool) -> list[str]:
+def _run_titles(files: Mapping[Path, str | None]) -> list[str]:
     """The first way of naming the files that tells them apart. Their whole paths change when they are moved."""
     ways = [[file.name for file in files]]
-    ways += [[f"{label}/{file.name}" for file, label in files.items()]] if by_class else []
+    ways.append([f"{label}/{file.name}" if label else file.name for file, label in files.items()])
     return next((titles for titles in ways if len(set(titles)) == len(files)), [str(file) for file in files])
 
 
@@ -213,6 +250,6 @@ def _runs(titles: list[str], parts: list[Rows], pool: bool) -> Categories | None
         for title, part in zip(titles, parts, strict=True)
     ]
     cells = pl.concat(columns)
-    if len(parts) > 1 and cells.n_unique() < sum(column.n_unique() for column in columns):
+    if named and cells.n_unique() < sum(column.n_unique() for column in columns):
         cells = pl.concat([f"{title}:" + column for title, column in zip(titles, columns, strict=True)])
     return labels.categories(named[0].name if named else FILE_COLUMN, cells, labels.as_typed(cells))

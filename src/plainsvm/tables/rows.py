@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints
+from plainsvm.model import Floats, Ints, Model
 from plainsvm.progress import notice
 from plainsvm.tables import labels, suspects
 from plainsvm.tables.columns import Request, Roles
@@ -30,12 +30,15 @@ class Rows:
     ends: tuple[str, str]
     """Where the first and the last row stand in the file."""
     breaks: Ints
-    """The rows that follow one that was left out, or that begin a recording."""
+    """The rows that begin a recording."""
 
 
-def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None, training: bool) -> Rows:
+def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None, model: Model | None) -> Rows:
+    training = model is None
     # Where a table holds nothing but features, a row of empty cells may be a failed measurement that awaits its status.
-    table = _without_blank_rows(table, keep_inner=not training and len(table.names) == len(roles.features))
+    # But in a single column of samples it is a blank line, which ends a recording.
+    is_blank_line = len(table.names) == 1 and bool(model and model.window) and not request.whole_files
+    table = _without_blank_rows(table, not training and len(table.names) == len(roles.features) and not is_blank_line)
     numeric = roles.features if roles.weights is None else [*roles.features, roles.weights]
     every_place = table.places
     table, x = _numbers(table, numeric, request, decimal, training)
@@ -53,7 +56,9 @@ def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None,
     kept = {index: cells.filter(pl.Series(complete)).alias(table.names[index]) for index, cells in named.items()}
     gaps = np.diff(np.searchsorted(every_place, places)) > 1 if len(places) < len(every_place) else np.zeros(0, bool)
     breaks = [np.flatnonzero(gaps) + 1]
-    for index in roles.partings:
+    if not request.whole_files:
+        breaks.append(_after_blank_lines(places))
+    for index in roles.recording_marks:
         cells = labels.as_text(table, index).filter(pl.Series(complete))
         breaks.append(np.flatnonzero(cells.ne_missing(cells.shift(1)).to_numpy()))
     return Rows(
@@ -65,6 +70,12 @@ def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None,
         runs=None if roles.run is None else kept[roles.run],
         ends=(f"{table.source}, {table.unit} {places[0]}", f"{table.source}, {table.unit} {places[-1]}"),
     )
+
+
+def _after_blank_lines(places: Ints) -> Ints:
+    """Or after comments, which capture sketches also print between takes. A file may be double-spaced throughout."""
+    steps = np.diff(places)
+    return np.flatnonzero(steps > steps.min()) + 1 if len(steps) else steps
 
 
 def _without_blank_rows(table: Table, keep_inner: bool) -> Table:

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
+from plainsvm.model import FcsValues, Floats
 from plainsvm.tables.limits import check_shape
 from plainsvm.text import listing
 
@@ -35,7 +36,7 @@ class Reading:
     delimiter: str | None = None
     decimal: str | None = None
     skip_rows: int | None = None
-    fcs_values: Literal["stored", "scale"] = "scale"
+    fcs_values: FcsValues = "scale"
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -44,13 +45,24 @@ class Reading:
             raise InputError(f"--delimiter takes one character other than a quote, or tab or space, and not {mark!r}")
         if not isinstance(self.skip_rows, int | None) or (self.skip_rows or 0) < 0:
             raise InputError(f"--skip-rows takes a count from 0, and not {self.skip_rows!r}")
-        if self.fcs_values not in ("stored", "scale"):
-            raise InputError(f"--fcs-values takes stored or scale, and not {self.fcs_values!r}")
+        if self.fcs_values not in get_args(FcsValues):
+            raise InputError(f"--fcs-values takes scale, stored or compensated, and not {self.fcs_values!r}")
 
     @property
     def mark(self) -> str | None:
         """The delimiter as a character."""
         return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
+
+
+@dataclass(frozen=True, eq=False)
+class Spillover:
+    """measured = true @ matrix, for rows of scale values in the order of `channels`."""
+
+    channels: tuple[str, ...]
+    """By $PnN."""
+    aliases: tuple[str, ...]
+    """By $PnS, or empty."""
+    matrix: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +88,9 @@ class Table:
     """The column of classes, where the format tells."""
     aside: frozenset[str] = frozenset()
     """Columns that the format keeps apart from the measurements. They are features only if they are asked for."""
+    is_fcs: bool = False
+    spillover: Spillover | None = None
+    """The one that the file states, if its values are not compensated."""
 
     def __len__(self) -> int:
         return len(self.places)

@@ -9,6 +9,9 @@ from pydantic import model_validator
 from plainsvm.model.arrays import Floats, Matrix, require
 from plainsvm.model.steps.base import ColumnStep
 
+MOST_CONDITION = 1e8
+"""A spillover matrix of a larger condition number counts as having no inverse."""
+
 
 class Compensation(ColumnStep):
     """y[i] = Σ matrix[i][k] · x[k], over its columns. The matrix is the spillover's inverse, transposed."""

@@ -59,6 +59,8 @@ class OpenedPack:
         data = self.evidence.data
         try:
             project = parse_project(self.read(pack.PROJECT), pack.PROJECT)
+            if self.evidence.generator in ("0.1.0", "0.2.0"):
+                project = project.model_copy(update={"data": project.data.replace(whole_files=True)})
             return with_folders_opened(project, [file.path for file in (*data.training_files, *data.test_files)])
         except InputError as error:
             raise Unreadable(str(error)) from error

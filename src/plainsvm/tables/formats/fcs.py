@@ -2,7 +2,8 @@
 
 import io
 import re
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,24 +12,14 @@ import polars as pl
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
 from plainsvm.model import Floats
+from plainsvm.model.steps.compensation import MOST_CONDITION
 from plainsvm.progress import notice
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.opening import parsing, read_bytes
-from plainsvm.tables.table import Reading, Table, choose_table, table_of
+from plainsvm.tables.table import Reading, Spillover, Table, choose_table, table_of
 
 _BYTE_ORDERS = {"1,2,3,4": "<", "1,2": "<", "4,3,2,1": ">", "2,1": ">"}
 _TYPES = {("I", 8): "u1", ("I", 16): "u2", ("I", 32): "u4", ("I", 64): "u8", ("F", 32): "f4", ("D", 64): "f8"}
-
-
-@dataclass(frozen=True, eq=False)
-class Spillover:
-    """measured = true @ matrix, for rows of scale values in the order of `channels`."""
-
-    channels: tuple[str, ...]
-    """By $PnN."""
-    aliases: tuple[str, ...]
-    """By $PnS, or empty."""
-    matrix: Floats
 
 
 def is_fcs(content: bytes) -> bool:
@@ -69,9 +60,34 @@ def read_fcs(source: str, content: bytes, reading: Reading) -> Table:
             bits = min(max(int(channel["pnr"]) - 1, 1).bit_length(), 8 * values.itemsize)
             values = values & (2**bits - 1)
         values = values.astype(np.float64)
-        scaled = reading.fcs_values == "scale"
-        columns.append(pl.Series(_scale_values(source, values, is_integer, channel, text) if scaled else values))
-    return replace(table_of(source, data.pnn_labels, columns), aliases=[name.strip() for name in data.pns_labels])
+        scaled = reading.fcs_values != "stored"
+        columns.append(_scale_values(source, values, is_integer, channel, text) if scaled else values)
+    names, spillover = [name.strip() for name in data.pnn_labels], None
+    if reading.fcs_values == "compensated":
+        _compensate(columns, names, _spillover(source, data, "train with --compensate and a table instead"))
+    else:
+        with suppress(ValueError, IndexError):  # a matrix that is not used may be absent or damaged
+            spillover = _spillover(source, data)
+    return replace(
+        table_of(source, names, list(map(pl.Series, columns))),
+        aliases=[name.strip() for name in data.pns_labels],
+        aside=frozenset(filter(_is_time, names)),
+        is_fcs=True,
+        spillover=spillover,
+    )
+
+
+def _is_time(channel: str) -> bool:
+    """The standard reserves this name for the instrument's clock."""
+    return channel.strip().lower() == "time"
+
+
+def _compensate(columns: list[Floats], names: list[str], spillover: Spillover) -> None:
+    if not (np.allclose(np.diag(spillover.matrix), 1) and np.linalg.cond(spillover.matrix) < MOST_CONDITION):
+        raise ValueError("its spillover matrix lacks the 1 on its diagonal, or has no inverse")
+    indexes = [names.index(channel) for channel in spillover.channels]
+    for j, values in zip(indexes, np.linalg.solve(spillover.matrix.T, [columns[j] for j in indexes]), strict=True):
+        columns[j] = values
 
 
 def _data_segment(text: dict[str, str]) -> tuple[int, int]:
@@ -93,7 +109,7 @@ def _channel_type(source: str, text: dict[str, str], n: int) -> str:
 def _scale_values(source: str, values: Floats, is_integer: bool, channel: Any, text: dict[str, str]) -> Floats:
     """The standard has a logarithm only for integers, and a gain only for linear channels."""
     decades, at_zero = channel["pne"]
-    if channel["pnn"].strip().lower() == "time":
+    if _is_time(channel["pnn"]):
         return values * float(text.get("timestep", "").strip() or 1)
     if decades > 0 and is_integer:
         return np.asarray(at_zero * 10 ** (decades * values / channel["pnr"]))
@@ -103,21 +119,22 @@ def _scale_values(source: str, values: Floats, is_integer: bool, channel: Any, t
 
 
 def read_spillover(path: PathLike, data_set: str | None = None) -> Spillover:
-    """The spillover matrix of an FCS file: $SPILLOVER of FCS 3.1, or the keywords that instruments used before."""
     source, content = str(path), read_bytes(path)
     with parsing(source, "FCS file"):
-        data = _data_set(source, content, data_set)[1]
-        key = next((key for key in ("spillover", "spill", "comp") if data.text.get(key, "").strip(" 0")), None)
-        if key is None:
-            raise InputError(f"{source} holds no spillover matrix ($SPILLOVER, SPILL or $COMP); give it as a table")
-        size, *cells = (cell.strip() for cell in data.text[key].split(","))
-        n, known = int(size), [name.strip() for name in data.pnn_labels]
-        matrix = np.array(cells[-n * n :], dtype=np.float64).reshape(n, n)
-        names = cells[: -n * n] or known
-        # FCS 3.0 defines $COMP as what the instrument has subtracted already. Some programs keep the spillover there.
-        if len(names) != n or (len(cells) == n * n and ((np.diag(matrix) != 1).any() or (matrix < 0).any())):
-            raise InputError(
-                f"{source}: its ${key.upper()} is no spillover matrix of named channels; give it as a table"
-            )
-        indexes = [known.index(name) if name in known else int(name) - 1 for name in names]
-        return Spillover(tuple(known[j] for j in indexes), tuple(data.pns_labels[j].strip() for j in indexes), matrix)
+        return _spillover(source, _data_set(source, content, data_set)[1])
+
+
+def _spillover(source: str, data: Any, remedy: str = "give it as a table") -> Spillover:
+    """$SPILLOVER of FCS 3.1, or the keywords that instruments used before."""
+    key = next((key for key in ("spillover", "spill", "comp") if data.text.get(key, "").strip(" 0")), None)
+    if key is None:
+        raise InputError(f"{source} holds no spillover matrix ($SPILLOVER, SPILL or $COMP); {remedy}")
+    size, *cells = (cell.strip() for cell in data.text[key].split(","))
+    n, known = int(size), [name.strip() for name in data.pnn_labels]
+    matrix = np.array(cells[-n * n :], dtype=np.float64).reshape(n, n)
+    names = cells[: -n * n] or known
+    # FCS 3.0 defines $COMP as what the instrument has subtracted already. Some programs keep the spillover there.
+    if len(names) != n or (len(cells) == n * n and ((np.diag(matrix) != 1).any() or (matrix < 0).any())):
+        raise InputError(f"{source}: its ${key.upper()} is no spillover matrix of named channels; {remedy}")
+    indexes = [known.index(name) if name in known else int(name) - 1 for name in names]
+    return Spillover(tuple(known[j] for j in indexes), tuple(data.pns_labels[j].strip() for j in indexes), matrix)

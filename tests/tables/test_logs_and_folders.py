@@ -1,0 +1,126 @@
+"""Sensor logs and cytometer files, in the folders and under the names that people give them. All are simulated."""
+
+import tomllib
+
+import flowio
+import numpy as np
+import pytest
+
+import plainsvm
+from plainsvm import InputError, Settings, read_data
+from plainsvm.codegen.generate import generate
+from plainsvm.windows import cut
+
+RNG = np.random.default_rng(0)
+
+
+def take(loudness, length=20, channels=2):
+    rows = RNG.normal(0, loudness, (length, channels))
+    return "".join(",".join(f"{value:.3f}" for value in row) + "\n" for row in rows)
+
+
+def write(folder, texts):
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("between", ["\n", "\n\n", "# next gesture\n"])
+def test_no_window_crosses_a_blank_line(tmp_path, between, channels):
+    logs = {
+        f"{name}.csv": between.join(take(size, 20, channels) for _ in range(6))
+        for name, size in ({"a": 1, "b": 9}).items()
+    }
+    data = read_data(write(tmp_path, logs), label_from_file=True)
+    model = plainsvm.train(data, Settings(window=16))
+    assert cut(data, 16, 8).spans.firsts.tolist() == list(range(0, 240, 20))
+    assert plainsvm.predict(model, read_data(tmp_path / "b.csv", model, labelled=False)).labels == ["b"] * 6
+    assert len(cut(read_data(tmp_path, label_from_file=True, whole_files=True), 16, 8)) == 28
+
+
+def test_a_double_spaced_log_is_one_recording(tmp_path):
+    write(tmp_path, {"a.csv": take(1).replace("\n", "\n\n")})
+    assert read_data(tmp_path, labelled=None).recordings is None
+
+
+@pytest.mark.parametrize(
+    "names, classes",
+    [
+        (["flex_01", "flex_02", "punch", "punch (2)", "idle3"], ("flex", "idle", "punch")),
+        (["gesture1", "gesture2", "gesture3"], ("gesture1", "gesture2", "gesture3")),
+        (["normal", "fault_1", "fault_2"], ("fault_1", "fault_2", "normal")),
+        (["10", "11", "20", "21"], (10, 11, 20, 21)),
+    ],
+)
+def test_numbered_files_are_takes(tmp_path, names, classes):
+    write(tmp_path, {f"{name}.csv": take(1) for name in names})
+    assert read_data(tmp_path, label_from_file=True).labels.values == classes
+    assert len(read_data(tmp_path, label_from_file=True, whole_files=True).labels.values) == len(names)
+
+
+def test_takes_get_no_alarm_and_a_model_knows_their_files(tmp_path):
+    sizes = {"calm": 0.1, "wild": 1}
+    write(tmp_path, {f"train/{name}/{k}.csv": take(size, 200) for name, size in sizes.items() for k in range(3)})
+    write(tmp_path, {"test/wild_7.csv": take(1, 200), "other/1.csv": take(1, 200)})
+    model = plainsvm.train(read_data(tmp_path / "train", label_from_file=True), Settings(window=16))
+    assert model.alarm is None and "alarm" not in model.provenance
+    for folder in ("train", "test"):
+        assert plainsvm.evaluate(model, read_data(tmp_path / folder, model)).correct.value == 1
+    with pytest.raises(InputError, match="--label-from-file"):
+        read_data(tmp_path / "other", model)
+    with pytest.raises(InputError, match="if each subfolder is a class"):
+        read_data(tmp_path / "train", labelled=None)
+
+    generate(model, tmp_path / "code", "m", "fixed")
+    assert (
+        "int32_t summary[" in (tmp_path / "code/m.h").read_text()
+    )  # and not 64 bits, though the samples are fractions
+
+
+def test_a_folder_of_normal_logs(tmp_path, cli):
+    logs = write(tmp_path / "logs", {f"day {k}.txt": take(1, 400, 1) for k in range(4)})
+    options = ["--one-class", "--window", 16, "--false-alarms", "5%"]
+    assert cli("train", logs, *options, "-o", tmp_path / "m.json").status == 0
+    model = plainsvm.load(tmp_path / "m.json")
+    assert read_data(logs, model).labels.values == ("normal",)
+    assert read_data(logs, model, labelled=None).labels is None
+    assert cli("init", logs, *options, "--range", "*=-9:9", "-o", tmp_path / "p.toml").status == 0
+    project = tomllib.loads((tmp_path / "p.toml").read_text())
+    wanted = Settings(one_class=True, window=16, false_alarms=0.05, ranges={"*": (-9, 9)})
+    assert Settings(**project["train"]) == wanted
+    assert project["criteria"] == {"min_recall": {"normal": 0.85}}
+
+
+def write_gates(folder):
+    """Two donors, each with a spillover of its own. Returns the true values, in the order in which they are read."""
+    true = []
+    for gate, centre in (("B", [100, 900]), ("T", [900, 100])):
+        (folder / gate).mkdir()
+        for donor, spill in (("d1", 0.1), ("d2", 0.4)):
+            true.append(RNG.normal(centre, 30, (30, 2)))
+            events = np.c_[true[-1] @ [[1, spill], [0.02, 1]], np.arange(30)]
+            with open(folder / gate / f"{donor}.fcs", "wb") as file:
+                keywords = {"spillover": f"2,FITC,PE,1,{spill},0.02,1"}
+                flowio.create_fcs(file, events.ravel().tolist(), ["FITC", "PE", "Time"], metadata_dict=keywords)
+    return np.concatenate(true)
+
+
+def test_each_fcs_file_is_compensated_by_its_own_matrix(tmp_path):
+    true = write_gates(tmp_path)
+    data = read_data(tmp_path, label_from_file=True, fcs_values="compensated")
+    assert (data.feature_names, data.runs.values) == (("FITC", "PE"), ("d1.fcs", "d2.fcs"))
+    np.testing.assert_allclose(data.x, true, atol=1e-3)
+    np.testing.assert_allclose(read_data(tmp_path, plainsvm.train(data)).x, true, atol=1e-3)
+    with pytest.raises(InputError, match="leave out --compensate"):
+        plainsvm.train(data, Settings(compensate=tmp_path / "B/d1.fcs"))
+
+
+def test_a_file_with_another_spillover_is_named(tmp_path, caplog):
+    write_gates(tmp_path)
+    model = plainsvm.train(read_data(tmp_path, label_from_file=True), Settings(compensate=tmp_path / "B/d1.fcs"))
+    assert "different spillover matrices" in caplog.text
+    for donor, differs in (("d1", False), ("d2", True)):
+        read_data(tmp_path / f"T/{donor}.fcs", model, labelled=False)
+        assert ("there is another in" in caplog.text) == differs
