@@ -28,7 +28,7 @@ from plainsvm.validation.report.worked_example import WorkedExample
 from plainsvm.validation.verify.misra import Misra
 from plainsvm.validation.verify.result import Outcome, Verification
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 INDEPENDENCE = "independent test data"
 """The name of the check for an overlap between training and test data."""
 
@@ -252,8 +252,8 @@ def _upgrade_from_1(parts: dict[str, Any]) -> None:
     parts["model"]["provenance"] = read_provenance(parts["model"]["provenance"])
 
 
-_UPGRADES: dict[int, Callable[[dict[str, Any]], None]] = {1: _upgrade_from_1}
-"""Each turns the parts of one format into those of the next."""
+_UPGRADES: dict[int, Callable[[dict[str, Any]], None]] = {1: _upgrade_from_1, 2: lambda _: None}
+"""Each turns the parts of one format into those of the next. Format 3 only added fields."""
 
 
 def read_evidence(content: bytes) -> Evidence:

@@ -10,7 +10,7 @@ from plainsvm.api import predict as inference
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation.metrics.agreement import class_agreement
-from plainsvm.validation.metrics.leakage import find_leakage
+from plainsvm.validation.metrics.leakage import count_copies, find_leakage
 from plainsvm.validation.metrics.robustness import sweep
 from support import ROOT, shared
 
@@ -177,3 +177,29 @@ def test_the_real_splits():
     assert not leakage("cells1", "cells2").found
     assert len(leakage("cells_train", "cells_test").shared_runs) == 14
     assert leakage("cells1", "cells_test").beyond_chance
+
+
+def test_copies_of_test_rows_narrow_no_interval(model):
+    distinct = replace(simulate(1, 300, seed=2), runs=None)
+    once, four_times = (plainsvm.evaluate(model, distinct.take(np.tile(np.arange(300), n))) for n in (1, 4))
+    assert (once.copies, four_times.correct.copies, four_times.n_rows) == (None, 4, 1200)
+    assert four_times.correct.interval == pytest.approx(once.correct.interval)
+    assert four_times.pairs[0].accuracy.interval == pytest.approx(once.pairs[0].accuracy.interval)
+    other = model.replace(intercepts=model.intercepts + np.arange(len(model.intercepts)) / 4)
+    changes = [plainsvm.compare(model, other, distinct.take(np.tile(np.arange(300), n))).paired[0] for n in (1, 4)]
+    assert changes[0].change < 0 and changes[1].interval == pytest.approx(changes[0].interval)
+
+
+def test_an_oversampled_class_keeps_the_interval_of_its_distinct_rows(model):
+    distinct = replace(simulate(1, 600, seed=2), runs=None)
+    rows = np.repeat(np.arange(600), np.where(distinct.truth.codes == 3, 10, 1))
+    once, oversampled = plainsvm.evaluate(model, distinct), plainsvm.evaluate(model, distinct.take(rows))
+    assert [result.recall.copies for result in oversampled.classes] == [1, 1, 1, 10, 1]
+    assert oversampled.classes[3].recall.interval == pytest.approx(once.classes[3].recall.interval)
+
+
+@pytest.mark.parametrize(("n_features", "levels"), [(1, 5), (2, 3), (3, 2), (2, 30), (4, 6), (12, 2)])
+def test_coarse_rows_that_coincide_by_chance_are_no_copies(n_features, levels):
+    rng = np.random.default_rng(0)
+    x, labels = rng.binomial(levels - 1, 0.4, (2000, n_features)), Categories.of("class", ["a", "b"] * 1000)
+    assert (count_copies(Dataset(tuple(map(str, range(n_features))), x.astype(float), labels)) == 1).all()

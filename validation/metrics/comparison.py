@@ -13,6 +13,7 @@ from plainsvm.model.interface import Interface
 from plainsvm.model.names import class_index, label_indexes
 from plainsvm.prediction.rows import Prediction
 from plainsvm.validation.metrics.evaluation import Evaluation, true_classes
+from plainsvm.validation.metrics.leakage import count_copies
 from plainsvm.validation.metrics.paired import PairedFigure, paired_agreement, paired_figures
 
 Name = str | None
@@ -61,6 +62,7 @@ def compare_outcomes(
     changed, named = np.flatnonzero(before != after), [*names, None]
     moves = Counter((named[old], named[new]) for old, new in zip(before[changed], after[changed], strict=True))
     run = data.runs.codes if data.runs else np.zeros(len(data), dtype=np.int64)
+    copies = count_copies(data) if evaluations[1].copies else None
     interfaces = [Interface.of(model, evaluations[1].arithmetic or "fixed") for model in models]
     return Comparison(
         identifiers=(models[0].identifier, models[1].identifier),
@@ -72,7 +74,7 @@ def compare_outcomes(
         broken=int((before == truth)[changed].sum()),
         moves=[Move(before=old, after=new, rows=rows) for (old, new), rows in moves.most_common()],
         interface_changes=interfaces[0].changes_to(interfaces[1]),
-        paired=paired_figures(truth, (before, after), names, run) + paired_agreement(*evaluations),
+        paired=paired_figures(truth, (before, after), names, run, copies) + paired_agreement(*evaluations),
     )
 
 

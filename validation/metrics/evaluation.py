@@ -1,6 +1,6 @@
 """How predictions compare with labels: over all rows, for each class, for each pair of classes and for each run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -12,6 +12,7 @@ from plainsvm.model import Ints, Label, Model, Status, Value
 from plainsvm.model.names import label_indexes
 from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult
+from plainsvm.validation.metrics.leakage import count_copies
 from plainsvm.validation.metrics.statistics import Proportion, proportion
 from plainsvm.windows import by_recordings
 
@@ -72,6 +73,8 @@ class Evaluation(Value):
     correct_in_flagged_runs: Proportion | None
     rows_in_model: int = 0
     """Rows that are the model's own support vectors, beyond chance. With any, the figures are no test result."""
+    copies: list[list[int]] | None = None
+    """If rows are copies of each other: as `confusion`, with each row counted as often as it stands in the data."""
 
     @property
     def model_classes(self) -> list[str]:
@@ -111,7 +114,9 @@ def assess(
     prediction: Prediction,
     results: Sequence[RunResult] = (),
     arithmetic: str | None = None,
+    copies: Ints | None = None,
 ) -> Evaluation:
+    """`copies` takes the place of what `count_copies` gives."""
     if not len(data):
         raise InputError("the data has no rows")
     data = in_clusters(model, data)
@@ -125,21 +130,30 @@ def assess(
     judged = {result.run: (result.run, result.reliable, result.reason) for result in results}
     runs = [judged.get(name, (name, None, None)) for name in data.runs.values] if data.runs else []
     statuses = np.bincount(prediction.status, minlength=len(Status))
+    copies, weighted = count_copies(data) if copies is None else copies, None
+    if copies.max() > 1:
+        weighted = _cross(np.column_stack([run, truth, given, copies]), 1, 2, *shape[1:]).tolist()
+    cells = np.column_stack([*np.unravel_index(places, shape), counts])
     return Evaluation(
+        copies=weighted,
         n_vectors=model.n_vectors,
         arithmetic=arithmetic,
         unclassified={s.name.lower(): statuses[s] for s in Status if s != Status.OK and statuses[s]},
-        **derive_figures(names, n_classes, np.column_stack([*np.unravel_index(places, shape), counts]), runs),
+        **derive_figures(names, n_classes, cells, runs, weighted),
     )
 
 
 def derive_figures(
-    names: list[str], n_classes: int, cells: Ints, runs: Sequence[tuple[Label, bool | None, str | None]]
+    names: list[str],
+    n_classes: int,
+    cells: Ints,
+    runs: Sequence[tuple[Label, bool | None, str | None]],
+    copies: list[list[int]] | None = None,
 ) -> dict[str, Any]:
     """The fields of an Evaluation that follow from each run's confusion table.
 
     A row of `cells` is a run, a true class, a given class and a number of rows; they are sorted. `runs` has each run's
-    name, verdict and reason, and is empty if the data names none.
+    name, verdict and reason, and is empty if the data names none. `copies` is the Evaluation's.
     """
     n_runs, is_right = len(runs) or 1, (cells[:, 1] == cells[:, 2]) & (cells[:, 2] < n_classes)
     wrong = cells[~is_right]
@@ -147,11 +161,18 @@ def derive_figures(
     given_counts = _cross(cells, 0, 2, n_runs, n_classes + 1)
     hits = _cross(cells[is_right], 0, 1, n_runs, len(names))
     run_hits, run_rows = hits.sum(axis=1), true_counts.sum(axis=1)
+    confusion = _cross(cells, 1, 2, len(names), n_classes + 1)
+    weighted = confusion if copies is None else np.array(copies)
+
+    def copies_in(part: Any) -> float:
+        """The mean over the rows in that part of the confusion table."""
+        return float(weighted[part].sum() / confusion[part].sum()) if copies and confusion[part].any() else 1.0
+
     classes = [
         ClassResult(
             label=name,
-            recall=proportion(hits[:, k], true_counts[:, k]),
-            precision=proportion(hits[:, k], given_counts[:, k]) if k < n_classes else None,
+            recall=proportion(hits[:, k], true_counts[:, k], copies_in(k)),
+            precision=proportion(hits[:, k], given_counts[:, k], copies_in(np.s_[:, k])) if k < n_classes else None,
         )
         for k, name in enumerate(names)
     ]
@@ -171,7 +192,7 @@ def derive_figures(
         if run_rows[r]
     ]
     accepted, flagged = ([r for r, run in enumerate(runs) if run[1] is wanted] for wanted in (True, False))
-    correct = proportion(run_hits, run_rows)
+    correct = proportion(run_hits, run_rows, copies_in(np.s_[:]))
     assert correct
     return {
         "accuracy": correct.value,
@@ -179,11 +200,11 @@ def derive_figures(
         "n_rows": correct.total,
         "correct": correct,
         "classes": classes,
-        "confusion": _cross(cells, 1, 2, len(names), n_classes + 1).tolist(),
-        "pairs": _pairs(names[:n_classes], true_counts.sum(axis=0), hits, wrong),
+        "confusion": confusion.tolist(),
+        "pairs": _pairs(names[:n_classes], true_counts.sum(axis=0), hits, wrong, copies_in),
         "runs": scores or None,
-        "correct_in_reliable_runs": proportion(run_hits[accepted], run_rows[accepted]),
-        "correct_in_flagged_runs": proportion(run_hits[flagged], run_rows[flagged]),
+        "correct_in_reliable_runs": proportion(run_hits[accepted], run_rows[accepted], correct.copies),
+        "correct_in_flagged_runs": proportion(run_hits[flagged], run_rows[flagged], correct.copies),
     }
 
 
@@ -193,7 +214,9 @@ def _cross(cells: Ints, down: int, across: int, height: int, width: int) -> Ints
     return sums.astype(np.int64).reshape(height, width)
 
 
-def _pairs(names: list[str], class_rows: Ints, hits: Ints, wrong: Ints) -> list[PairResult]:
+def _pairs(
+    names: list[str], class_rows: Ints, hits: Ints, wrong: Ints, copies_in: Callable[[Any], float]
+) -> list[PairResult]:
     """The cells of wrong rows are sorted by pair, so each is visited once."""
     lower, upper = wrong[:, 1:3].min(axis=1), wrong[:, 1:3].max(axis=1)
     key = np.where(upper < len(names), lower * len(names) + upper, -1)
@@ -203,7 +226,8 @@ def _pairs(names: list[str], class_rows: Ints, hits: Ints, wrong: Ints) -> list[
     for first, second in combinations(range(len(names)), 2):
         start, end = np.searchsorted(key, first * len(names) + second + np.array([0, 1]))
         right = hits[:, first] + hits[:, second]
-        accuracy = proportion(right, right + np.bincount(run[start:end], count[start:end], minlength=len(hits)))
+        rows = right + np.bincount(run[start:end], count[start:end], minlength=len(hits))
+        accuracy = proportion(right, rows, copies_in(np.ix_((first, second), (first, second))))
         both = class_rows[first] and class_rows[second]
         results.append(PairResult(labels=(names[first], names[second]), accuracy=accuracy if both else None))
     return results

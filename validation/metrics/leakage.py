@@ -1,17 +1,19 @@
-"""Runs and rows that the test data shares with the training data, which make test figures look too good."""
+"""Rows and runs that the test data shares with the training data or repeats, which make its figures look too good."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from plainsvm.copies import find_coincidences
+from plainsvm.copies import find_coincidences, row_identities
 from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, Model, Value
+from plainsvm.model import Floats, Ints, Model, Value
 from plainsvm.prediction.rows import in_range
 from plainsvm.prediction.runs import aligned
 
 STORED_PRECISION = 1e-5
 """Other tools store a support vector in float32, or with six digits."""
+NEGLIGIBLE_COPIES = 1.02
+"""So few copies of a row, on average, would widen an interval by less than 1%."""
 
 
 class Leakage(Value):
@@ -41,6 +43,25 @@ def find_leakage(training: Dataset, test: Dataset) -> Leakage:
         beyond_chance=shared.beyond_repeats,
         copies=shared.are_copies,
     )
+
+
+def count_copies(data: Dataset) -> Ints:
+    """How often each row stands in the data, with its label. All 1 where coarse measurements explain the repeats.
+
+    Windows are left to their recordings.
+    """
+    once, rng = np.ones(len(data), dtype=np.int64), np.random.default_rng(0)
+    if data.spans:
+        return once
+    with np.errstate(invalid="ignore", over="ignore"):  # a sum is far quicker to sort than a whole row
+        sums = (data.x * rng.random(data.x.shape[1])).sum(axis=1)
+    if np.square(np.unique(sums, return_counts=True, equal_nan=False)[1]).sum() < NEGLIGIBLE_COPIES * len(data):
+        return once
+    complete = np.flatnonzero(np.isfinite(sums))
+    if len(complete) < 2 or not find_coincidences(*np.array_split(data.x[rng.permutation(complete)], 2)).are_copies:
+        return once
+    identities = row_identities(np.column_stack([data.x, data.truth.codes]))
+    return np.where(np.isfinite(sums), np.bincount(identities)[identities], 1)
 
 
 def rows_in_model(model: Model, data: Dataset) -> int:

@@ -1,7 +1,6 @@
 """How each figure changed between two models, with an interval that uses their having seen the same rows."""
 
 import math
-from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -39,47 +38,48 @@ class PairedFigure(Value):
         return self.after - self.before
 
 
-def paired_figures(truth: Ints, given: tuple[Ints, Ints], names: list[str], run: Ints) -> list[PairedFigure]:
-    """Classes are indexes into `names`, and -1 is no class. A figure that either model lacks is left out."""
-    every, right = np.ones(len(truth), dtype=bool), [classes == truth for classes in given]
+def paired_figures(
+    truth: Ints, given: tuple[Ints, Ints], names: list[str], run: Ints, copies: Ints | None = None
+) -> list[PairedFigure]:
+    """Classes are indexes into `names`, and -1 is no class. A figure that either model lacks is left out.
 
-    def figures() -> Iterator[PairedFigure | None]:
-        yield _share("accuracy", None, right, [every, every], run)
-        if any((classes < 0).any() for classes in given):
-            yield _share("rows without a class", None, [classes < 0 for classes in given], [every, every], run)
-        for k, name in enumerate(names):
-            rows = np.flatnonzero(truth == k)
-            yield _share("recall", name, [each[rows] for each in right], [every[rows]] * 2, run[rows])
-        for k, name in enumerate(names):
-            rows = np.flatnonzero((given[0] == k) | (given[1] == k))
-            members = [classes[rows] == k for classes in given]
-            yield _share(
-                "precision", name, [r[rows] & m for r, m in zip(right, members, strict=True)], members, run[rows]
-            )
+    `copies` tells how often each row stands in the data.
+    """
+    classes, repeats = np.array(given), np.ones(len(truth), dtype=np.int64) if copies is None else copies
+    right, every = classes == truth, np.ones(classes.shape, dtype=bool)
 
-    return list(filter(None, figures()))
+    def share(kind: Kind, label: str | None, hits: Mask, members: Mask) -> PairedFigure | None:
+        rows = np.flatnonzero(members[0] | members[1])
+        return _share(kind, label, hits[:, rows] & members[:, rows], members[:, rows], run[rows], repeats[rows])
+
+    figures = [
+        share("accuracy", None, right, every),
+        share("rows without a class", None, classes < 0, every) if (classes < 0).any() else None,
+        *(share("recall", name, right, every & (truth == k)) for k, name in enumerate(names)),
+        *(share("precision", name, right, classes == k) for k, name in enumerate(names)),
+    ]
+    return list(filter(None, figures))
 
 
-def _share(kind: Kind, label: str | None, hits: list[Mask], members: list[Mask], run: Ints) -> PairedFigure | None:
-    """The variance is that between the runs, by the jackknife, or that between the rows if it is larger."""
-    totals = [int(each.sum()) for each in members]
-    if not all(totals):
+def _share(kind: Kind, label: str | None, hits: Mask, members: Mask, run: Ints, copies: Ints) -> PairedFigure | None:
+    """The masks have a row for each model. The variance is that between the runs, by the jackknife, or that between
+    the rows if it is larger."""
+    totals = members.sum(axis=1, keepdims=True)
+    if not totals.all():
         return None
-    shares = [each.sum() / total for each, total in zip(hits, totals, strict=True)]
-    influence = [(h - share * m) / total for h, m, share, total in zip(hits, members, shares, totals, strict=True)]
+    shares = hits.sum(axis=1, keepdims=True) / totals
+    before, after = (hits - shares * members) / totals  # each row's influence on its share
     # As if one more row had changed each way, so that the interval does not collapse where none has.
-    variance = float(((influence[1] - influence[0]) ** 2).sum()) + 2 / min(totals) ** 2
+    variance = float((copies * (after - before) ** 2).sum() + 2 * (copies.mean() / totals.min()) ** 2)
     codes = np.unique(run, return_inverse=True)[1]
     n_runs = int(codes.max()) + 1
-    rest = [
-        (h.sum() - np.bincount(codes, h), m.sum() - np.bincount(codes, m)) for h, m in zip(hits, members, strict=True)
-    ]
-    if n_runs > 1 and all(rows.all() for _, rows in rest):
-        variance = max(variance, (n_runs - 1) * float(np.var(rest[1][0] / rest[1][1] - rest[0][0] / rest[0][1])))
-    error = -stdtrit(n_runs - 1 or max(len(run) - 1, 1), TAIL) * math.sqrt(variance)
-    change = shares[1] - shares[0]
-    interval = (max(change - error, -1), min(change + error, 1))
-    return PairedFigure(kind=kind, label=label, before=shares[0], after=shares[1], interval=interval)
+    other_hits, other_rows = (np.array([m.sum() - np.bincount(codes, m) for m in masks]) for masks in (hits, members))
+    if n_runs > 1 and other_rows.all():
+        variance = max(variance, (n_runs - 1) * float(np.diff(other_hits / other_rows, axis=0).var()))
+    error = -stdtrit(n_runs - 1 or max(len(run) / copies.mean() - 1, 1), TAIL) * math.sqrt(variance)
+    old, new = shares.ravel()
+    interval = (max(new - old - error, -1), min(new - old + error, 1))
+    return PairedFigure(kind=kind, label=label, before=old, after=new, interval=interval)
 
 
 def paired_agreement(before: Evaluation, after: Evaluation) -> list[PairedFigure]:

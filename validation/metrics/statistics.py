@@ -26,9 +26,11 @@ class Proportion(Value):
     interval: Bounds
     runs: int
     """How many runs have a row in `total`. With one, the interval leaves out the variation between runs."""
+    copies: float = 1.0
+    """How often a row stands among those in `total`, on average over the rows. The interval allows for it."""
 
 
-def proportion(counts: ArrayLike, totals: ArrayLike) -> Proportion | None:
+def proportion(counts: ArrayLike, totals: ArrayLike, copies: float = 1.0) -> Proportion | None:
     """Σ counts / Σ totals, from an entry for each run. None if there are no rows.
 
     The interval is Korn and Graubard's: Clopper–Pearson's, for the number of independent rows that would vary as much
@@ -39,20 +41,23 @@ def proportion(counts: ArrayLike, totals: ArrayLike) -> Proportion | None:
     if not len(sizes):
         return None
     share = float(hits.sum() / sizes.sum())
-    rows = _effective_rows(hits, sizes)
+    rows = _effective_rows(hits, sizes, copies)
     low = betaincinv(rows * share, rows * (1 - share) + 1, TAIL) if share > 0 else 0.0
     high = betaincinv(rows * share + 1, rows * (1 - share), 1 - TAIL) if share < 1 else 1.0
-    return Proportion(count=int(hits.sum()), total=int(sizes.sum()), value=share, interval=(low, high), runs=len(sizes))
+    return Proportion(
+        count=int(hits.sum()), total=int(sizes.sum()), value=share, interval=(low, high), runs=len(sizes), copies=copies
+    )
 
 
-def _effective_rows(hits: Floats, sizes: Floats) -> float:
+def _effective_rows(hits: Floats, sizes: Floats, copies: float) -> float:
+    """Copies of a row are all right or all wrong, so Kish's design effect of them alone is `copies`."""
     n_runs, n_rows = len(sizes), float(sizes.sum())
     if n_runs == 1:
-        return n_rows
+        return n_rows / copies
     share = hits.sum() / n_rows
     without_each = (hits.sum() - hits) / (n_rows - sizes)
     jackknife_variance = (n_runs - 1) * without_each.var()
-    design_effect = 1 + ((sizes**2).sum() / n_rows - 1) * LEAST_CORRELATION
+    design_effect = copies + ((sizes**2).sum() / n_rows - 1) * LEAST_CORRELATION
     if 0 < share < 1:
         design_effect = max(design_effect, n_rows * jackknife_variance / (share * (1 - share)))
     # A variance from few runs is itself uncertain, as in Student's t.

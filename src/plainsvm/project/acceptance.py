@@ -114,7 +114,8 @@ def _on_rows(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
     if limits.max_unclassified is not None:
         without = [run.predicted_counts[-1] for run in evaluation.runs or []] or [sum(evaluation.unclassified.values())]
         rows = [run.rows for run in evaluation.runs or []] or [evaluation.n_rows]
-        yield judge_share("Rows given no class", "at most", limits.max_unclassified, proportion(without, rows))
+        unclassified = proportion(without, rows, evaluation.correct.copies)
+        yield judge_share("Rows given no class", "at most", limits.max_unclassified, unclassified)
 
 
 def _on_runs(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:

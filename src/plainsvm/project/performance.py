@@ -10,10 +10,18 @@ from plainsvm.prediction.rows import Prediction, in_range
 from plainsvm.prediction.runs import aligned
 from plainsvm.project.definition import Project
 from plainsvm.text import counted, percent, some_of
-from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, PackCheck, Performance, Split, Subgroup
+from plainsvm.validation.evidence import (
+    FORMAT_VERSION,
+    INDEPENDENCE,
+    ClassCount,
+    PackCheck,
+    Performance,
+    Split,
+    Subgroup,
+)
 from plainsvm.validation.metrics.agreement import class_agreement, reported_agreement
 from plainsvm.validation.metrics.evaluation import Evaluation, assess, in_clusters, true_classes
-from plainsvm.validation.metrics.leakage import Leakage, rows_in_model, run_names
+from plainsvm.validation.metrics.leakage import Leakage, count_copies, rows_in_model, run_names
 from plainsvm.validation.metrics.repeatability import resample
 from plainsvm.validation.metrics.robustness import Predict, sweep, sweep_channels
 from plainsvm.validation.metrics.run_rules import read_runs
@@ -30,11 +38,13 @@ def measure_performance(
     test: Dataset,
     subgroups: Sequence[Categories],
     predict: Predict,
-    in_full: bool = True,
+    version: int = FORMAT_VERSION,
 ) -> tuple[Performance, Prediction]:
-    """`predict` runs the code. Unless `in_full`, what a pack of 0.1.0 does not have is not measured."""
+    """`predict` runs the code. What that `version` of the evidence does not have is not measured."""
     prediction, results = predict(test)
-    evaluation = assess(model, test, prediction, results, project.code.arithmetic)
+    in_full = version > 1
+    copies = count_copies(test) if version > 2 else np.ones(len(test), dtype=np.int64)
+    evaluation = assess(model, test, prediction, results, project.code.arithmetic, copies)
     evaluation = evaluation.replace(rows_in_model=rows_in_model(model, test))
     right = prediction.class_index == true_classes(model, test.truth)[1]
     clusters = in_clusters(model, test).runs
@@ -43,7 +53,7 @@ def measure_performance(
     for column in subgroups:
         order = np.argsort(column.codes, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(column.codes[order])) + 1):
-            correct = proportion(np.bincount(run[rows], right[rows]), np.bincount(run[rows]))
+            correct = proportion(np.bincount(run[rows], right[rows]), np.bincount(run[rows]), copies[rows].mean())
             value = str(column.values[column.codes[rows[0]]])
             groups.append(Subgroup(column=column.column, value=value, correct=correct))
     performance = Performance(

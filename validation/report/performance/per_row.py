@@ -22,7 +22,7 @@ def per_row(evidence: Evidence) -> Blocks:
         f"the test data. The accuracy is {formatting.proportion_phrase(evaluation.correct)}. Rows without a class "
         f"count as wrong{', and runs that the alarm flagged are counted too' * evidence.model.has_alarm}."
     )
-    method = "They are Clopper–Pearson intervals."
+    method = f"They are Clopper–Pearson intervals{' for an effective number of rows' * bool(evaluation.copies)}."
     if evaluation.correct.runs > 1:
         method = (
             "They are Korn and Graubard's: Clopper–Pearson intervals for an effective number of rows, which comes from "

@@ -155,13 +155,16 @@ def _evaluation_faults(evaluation: Evaluation, place: str) -> Iterator[str]:
     if confusion.min() < 0 or not confusion.any() or sum(evaluation.unclassified.values()) != confusion[:, -1].sum():
         yield f"{place}.confusion has impossible counts"
         return
+    if evaluation.copies and (np.array(evaluation.copies) < confusion).any():
+        yield f"{place}.copies has impossible counts"
     if runs and all(run.mistakes is not None for run in runs):
         cells = np.array(sorted((r, *cell) for r, run in enumerate(runs) for cell in _cells(run, n_classes)))
-        found = derive_figures(names, n_classes, cells, [(run.run, run.reliable, run.reason) for run in runs])
+        verdicts = [(run.run, run.reliable, run.reason) for run in runs]
+        found = derive_figures(names, n_classes, cells, verdicts, evaluation.copies)
         ignored: tuple[str, ...] = ()
     else:
         pooled = np.array([(0, *index, count) for index, count in np.ndenumerate(confusion) if count])
-        found = derive_figures(names, n_classes, pooled, [])
+        found = derive_figures(names, n_classes, pooled, [], evaluation.copies)
         ignored = ("interval", "runs", "correct_in_reliable_runs", "correct_in_flagged_runs") if runs else ()
         if runs:
             yield from (f"{place}.{fault}" for fault in _run_faults(evaluation, confusion))

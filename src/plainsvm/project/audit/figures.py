@@ -85,8 +85,8 @@ def check_figures(opened: OpenedPack, data: GivenData, predict: Predict, regener
     test, subgroups = data.test
     if not regenerated and opened.evidence.performance.readings:
         opened.left_out.append("each run's stated reason, correction and risk")
-    in_full = opened.evidence.version > 1
-    performance, prediction = measure_performance(opened.project, opened.model, test, subgroups, predict, in_full)
+    version = opened.evidence.version
+    performance, prediction = measure_performance(opened.project, opened.model, test, subgroups, predict, version)
     expected: dict[str, object] = {"performance": performance, "data.test": count_split(test)}
     if opened.is_current:
         pictures = bin_pictures(opened.model, test, prediction, performance.evaluation)
