@@ -18,10 +18,13 @@ from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation import formatting
 from plainsvm.validation.metrics.criteria import judged
 from plainsvm.validation.metrics.run_rules import read_runs
+from plainsvm.validation.proof.claims import claims_of
 from plainsvm.validation.report.blocks import Alert, Table
 from plainsvm.validation.report.performance.alarm import alarm, missed_runs
 from plainsvm.validation.report.reading.pages import ReadReport, pdf_faults
 from plainsvm.validation.report.reading.shown_figures import figure_faults
+from plainsvm.validation.report.verdict import reasons
+from plainsvm.validation.verify.result import Check
 from support import ROOT
 
 
@@ -75,6 +78,21 @@ def test_a_figure_without_its_interval_does_not_meet_a_limit_on_that():
 def test_the_demo_takes_every_branch_and_leaves_no_mutant_open(demo):
     verification = OpenedPack(demo).evidence.verification
     assert (verification.coverage.missed, verification.faults.open) == ((), [])
+
+
+@pytest.mark.parametrize("failed", ["C on cortex-m4f", "undefined behaviour", "every input"])
+def test_no_claim_on_the_code_stands_beside_a_failed_check(demo, failed):
+    sound = OpenedPack(demo).evidence.verification
+    others = [check for check in sound.checks if check.name != failed]
+    broken = sound.replace(passed=False, checks=(*others, Check(name=failed, outcome="failed", detail="")))
+    assert [standing for _, standing, _ in claims_of(broken)] == ["not shown"] * 4 + ["measured"]
+
+
+def test_the_verdict_names_the_rows_that_the_code_refuses_and_the_model_does_not(demo):
+    evidence = OpenedPack(demo).evidence
+    fidelity = evidence.verification.fidelity.replace(rows_between_counts=19)
+    refusing = evidence.replace(verification=evidence.verification.replace(fidelity=fidelity))
+    assert "no class" not in reasons(evidence)[-1] and "no class to 19 test rows" in reasons(refusing)[-1]
 
 
 def test_bad_runs_are_said_to_be_caught_missed_or_untested(demo):

@@ -6,8 +6,8 @@ from plainsvm.validation.verify.result import Verification
 
 COLUMNS = ("claim", "standing", "by what")
 NOT_SHOWN = "not shown"
-BOUNDED = "bounded"
-"""No check of its own: it counts as passed if every microcontroller has both bounds."""
+VERIFIED, BOUNDED = "verified", "bounded"
+"""No checks of their own: that the verification passed, and that every microcontroller has both bounds."""
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,10 @@ class Claim:
     text: str
     standing: str
     by: str
-    checks: tuple[str, ...] = ()
-    """Those of `verify` that bear it out."""
+    rests_on: str | None = None
+    """A check of `verify`, or one of those two. Whichever it is, no claim on code stands if any check has failed."""
     otherwise: tuple[str, str] | None = None
-    """Its standing, and by what, if those have not all passed. Without this, a check that is incomplete will do."""
+    """Its standing, and by what, if that check has not passed."""
 
 
 CLAIMS = (
@@ -26,26 +26,26 @@ CLAIMS = (
         "For any row in range, after any alignment, scores are within the bound and a certain class is the model's.",
         "proven",
         "plainsvm's own error analysis, which no other tool has checked",
-        ("scores against the oracle", "classes against the oracle", "is_certain"),
+        VERIFIED,
     ),
     Claim(
         "No input causes an integer overflow, a wrap, a bad index or other undefined behaviour.",
         "proven",
         "Frama-C on the C, with a 32-bit int; a run's sums and one intended wrap by stated arguments",
-        ("proof",),
+        "proof",
         ("tested only", "sanitizers; the proof by Frama-C was not run or is open"),
     ),
     Claim(
         "The compiled C gives the Python's bits, and a run's counts and verdict are the model's.",
         "tested only",
         "verify, on many inputs",
-        ("C against Python", "runs"),
+        VERIFIED,
     ),
     Claim(
         "Stack and instructions stay within the stated figures, interrupts apart.",
         "proven",
         "plainsvm's own analysis of the machine code",
-        (BOUNDED,),
+        BOUNDED,
         ("measured", "the most seen, where a target has no bound"),
     ),
     Claim("The model, compacted or not, classifies well.", "measured", "the test data"),
@@ -54,17 +54,16 @@ CLAIMS = (
 
 def claims_of(verification: Verification) -> list[tuple[str, str, str]]:
     """The table, as it stands after this verification."""
-    outcomes = {check.name: check.outcome for check in verification.checks}
+    passed = {check.name for check in verification.checks if check.outcome == "passed"}
     costs = [build.cost for build in verification.builds if build.target != "host"]
     if costs and all(cost and None not in (cost.worst_seen, cost.stack_seen) for cost in costs):
-        outcomes[BOUNDED] = "passed"
+        passed.add(BOUNDED)
     rows = []
     for claim in CLAIMS:
-        found = {outcomes.get(name) for name in claim.checks}
-        if claim.otherwise and found != {"passed"}:
-            standing, by = claim.otherwise if verification.passed else (NOT_SHOWN, "the code is not verified")
-        elif found & {"failed", "not run"}:
-            standing, by = NOT_SHOWN, "a check failed or was not run"
+        if claim.rests_on and not verification.passed:
+            standing, by = NOT_SHOWN, "the code is not verified"
+        elif claim.otherwise and claim.rests_on not in passed:
+            standing, by = claim.otherwise
         else:
             standing, by = claim.standing, claim.by
         rows.append((claim.text, standing, by))

@@ -97,7 +97,10 @@ def reasons(evidence: Evidence) -> list[str]:
     if broken:
         said.append(f"Checks of the code that failed: {some_of(broken, 4)}.")
     if evidence.verification.passed:
-        said.append("On every input that was tried, the generated code agrees with the model to within rounding.")
+        fidelity = evidence.verification.fidelity
+        refused = fidelity.rows_between_counts if fidelity else 0
+        but = f", but gives no class to {counted(refused, 'test row')} with a value between two steps" * bool(refused)
+        said.append(f"On every input that was tried, the generated code agrees with the model to within rounding{but}.")
     else:
         said.append("The generated code is not verified.")
     return said
