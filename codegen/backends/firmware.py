@@ -68,14 +68,22 @@ def render_firmware(program: Program, name: str, sources: Mapping[str, str]) -> 
     model = program.model
     rows = program.encode(probe_rows(model, 4 if model.alignment else 1)).tolist()
     layout, sketch = _LAYOUT, "Stream" if model.window else "Classify"
+    steps = [given.count_value for given in model.inputs]
+    # A measurement that is no count would be cut to one without a warning, so the example shows how to encode it.
+    encodes = bool(model.window) and program.arithmetic.fixed and set(steps) != {1}
     if model.window:
         rows = np.reshape(rows, (model.window.length, -1))[:_EXAMPLE_SAMPLES].tolist()
         layout = {path.replace("Classify", sketch): _STREAMING.get(file, file) for path, file in _LAYOUT.items()}
+    if encodes:
+        texts = [[f"{count * step:.9g}" for count, step in zip(row, steps, strict=True)] for row in rows]
+    else:
+        texts = [[literal(value, program.arithmetic.real) for value in row] for row in rows]
     values = _values(program, name) | {
         "identifier": model.identifier,
         "alignment": model.alignment,
         "sketch": sketch,
-        "rows": ["\n".join(filled([literal(value, program.arithmetic.real) for value in row], INDENT)) for row in rows],
+        "rows": ["\n".join(filled(row, INDENT)) for row in texts],
+        "encodes": encodes,
         # Room for printf, and for four arrays of 8-byte numbers for each of the inputs, scores and pairs of classes.
         "stack": 2048 + 32 * (model.row_length + model.n_scores + len(model.classes) ** 2),
     }

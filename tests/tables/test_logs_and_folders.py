@@ -73,7 +73,8 @@ def test_takes_get_no_alarm_and_a_model_knows_their_files(tmp_path):
     with pytest.raises(InputError, match="if each subfolder is a class"):
         read_data(tmp_path / "train", labelled=None)
 
-    generate(model, tmp_path / "code", "m", "fixed")
+    generate(model, tmp_path / "code", "m", "fixed", firmware=True)
+    assert "m_encode(c, " in (tmp_path / "code/m_firmware/arduino/m/examples/Stream/Stream.ino").read_text()
     assert (
         "int32_t summary[" in (tmp_path / "code/m.h").read_text()
     )  # and not 64 bits, though the samples are fractions

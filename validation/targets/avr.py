@@ -47,12 +47,16 @@ def link_program(compiler: Compiler, objects: Sequence[Path], source: str, flags
     folder, device = objects[0].parent, device_of(compiler)
     (folder / "avr_support.h").write_text(render("harness/avr_support.h.j2"))
     (folder / "avr_main.c").write_text(source)
-    advice = 'compact the model, or name a larger device, as in --cc "avr-gcc -Os -mmcu=atmega2560"'
+    larger = 'or name a larger device, as in --cc "avr-gcc -Os -mmcu=atmega2560"'
+    remedies = {"flash": "compact the model", "RAM": "take fewer inputs or a shorter window"}
     try:
         program = compiler.link([*objects, compiler.compile(folder / "avr_main.c")], flags=flags)
     except BuildFailed as error:
         if re.search("will not fit|overflowed|not within region", str(error)):
-            raise InputError(f"the code does not fit the {device.name}; {advice}") from error
+            kind = "flash" if re.search(r"region [`']text", str(error)) else "RAM"
+            raise InputError(
+                f"the code does not fit the {kind} of the {device.name}; {remedies[kind]}, {larger}"
+            ) from error
         raise
     image = read_image(program)
     # Nothing recurses, so the stack is at most the sum of the frames of all functions that were linked.
@@ -64,7 +68,7 @@ def link_program(compiler: Compiler, objects: Sequence[Path], source: str, flags
         if needed > present:
             raise InputError(
                 f"with its test the code needs {needed:,} bytes of {kind}, and the {device.name} offers {present:,}; "
-                + advice
+                + f"{remedies[kind]}, {larger}"
             )
     return program
 
