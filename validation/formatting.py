@@ -29,14 +29,20 @@ def proportion_phrase(proportion: Proportion) -> str:
     return "{} ({} rows; 95% interval {})".format(*proportion_cells(proportion))
 
 
-def detection_figures(evaluation: Evaluation) -> list[tuple[str, str]]:
-    """Of a one-class model, each with its title. A row without a class is a false alarm, or else a fault missed."""
+def detection_shares(evaluation: Evaluation) -> tuple[Proportion | None, Proportion | None]:
+    """The anomalies detected and the false alarms. A row without a class is a false alarm, or else a fault missed."""
     found, passed = (result.recall for result in evaluation.classes[:2])
     alarms = passed and passed.replace(
         count=passed.total - passed.count,
         value=1 - passed.value,
         interval=(1 - passed.interval[1], 1 - passed.interval[0]),
     )
+    return found, alarms
+
+
+def detection_figures(evaluation: Evaluation) -> list[tuple[str, str]]:
+    """Of a one-class model, each with its title."""
+    found, alarms = detection_shares(evaluation)
     return [
         ("Anomalies detected", proportion_phrase(found) if found else "not measured: no row is an anomaly"),
         ("False alarms", proportion_phrase(alarms) if alarms else "not measured: no row is normal"),

@@ -26,7 +26,8 @@ def test_a_released_model_is_what_it_was(path, tmp_path):
     assert model.provenance == stored["provenance"]
     assert set(numbers(stored)) <= set(numbers(json.loads(model.to_json())))
 
-    prediction, runs = plainsvm.predict_runs(model, plainsvm.read_data(path.parents[1] / "rows.csv", model, run="run"))
+    data = plainsvm.read_data(path.parents[1] / ("samples.csv" if model.window else "rows.csv"), model, run="run")
+    prediction, runs = plainsvm.predict_runs(model, data)
     assert "".join(map(str, prediction.status)) == expected["status"]
     assert "".join(label or "-" for label in prediction.labels) == expected["classes"]
     np.testing.assert_allclose(prediction.scores[::50], expected["scores"], atol=1e-9)

@@ -4,16 +4,19 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import plainsvm
 from plainsvm.project import pack
+from plainsvm.project.audit import stored_code
 from plainsvm.project.audit.derived import check_derived
 from plainsvm.project.audit.opened import RELEASES, OpenedPack
 from plainsvm.project.audit.report import check_report
-from plainsvm.validation.harness.interface import refuse_other_files
+from plainsvm.validation.harness.interface import StoredCode, refuse_other_files
 from plainsvm.validation.report.document import compose
 from plainsvm.validation.targets.processes import BuildFailed
+from support.kinds import KINDS
 from support.packs import edit, edit_evidence, edit_pdf, failures, reseal
 
 PACKS = {f"{p.parent.name}/{p.name.split('-')[0]}": p for p in sorted(Path(__file__).parent.glob("*/*-pack.tar.xz"))}
@@ -100,6 +103,42 @@ def test_edited_code_and_costs_are_found_under_fresh_hashes(unpack):
     assert "a score errs by more than the header's bound" in found["verification"]
     assert all(words in found["costs"] for words in ("flash is 740", "stack is 88", "worst is 500"))
     assert "sweeps.gain[0].accuracy is 0.5" in found["figures"]
+
+
+def test_an_edited_stream_header_and_false_alarm_rate_are_found(unpack):
+    folder = unpack("0.2.0/pump")
+    edit(folder / "pump.h", "PUMP_INPUT_MAX_X1 ", "PUMP_INPUT_MAX_X1 1")
+    edit(folder / "pump.h", 'PUMP_INTERFACE_ID "', 'PUMP_INTERFACE_ID "0')
+    edit(folder / "pump.c", "= PUMP_PENDING;", "= PUMP_OK;")
+    passed = OpenedPack(folder).evidence.performance.evaluation.classes[1].recall
+    edit(folder / pack.HTML, f"{1 - passed.value:.2%} (", "0.00% (")
+    edit_evidence(folder, "verification.builds.1.cost.further_flash.stream functions", lambda size: size // 2)
+    reseal(folder)
+    found = failures(plainsvm.audit(folder))
+    assert "INPUT_MAX_ macros" in found["code"] and "the interface's identifier" in found["code"]
+    assert "a stream does not give what predict does" in found["verification"]
+    assert "figures for False alarms" in found["report"] and "the flash for the stream functions" in found["costs"]
+
+
+def test_an_edited_shortcut_is_found(unpack):
+    folder = unpack("0.2.0/narrow")
+    source = (folder / "narrow.c").read_text()
+    start = source.index("return ", source.index("int32_t narrow_classify("))
+    (folder / "narrow.c").write_text(source[:start] + source[start:].replace("return ", "return 1 & ", 1))
+    edit_evidence(folder, "verification.builds.1.cost.shortcut.flash", lambda size: size - 100)
+    reseal(folder)
+    found = failures(plainsvm.audit(folder))
+    assert "the shortcut gives another class" in found["verification"] and "with the shortcut" in found["costs"]
+
+
+@pytest.mark.parametrize(("kind", "arithmetic"), [("window and alarm", "fixed"), ("one class window", "float32")])
+def test_stored_code_of_several_channels_is_checked(kind, arithmetic, tmp_path):
+    model = KINDS[kind]
+    plainsvm.generate(model, tmp_path, "m", arithmetic=arithmetic)
+    code = StoredCode(tmp_path, "m", model)
+    encoded = code.nearest_input(np.random.default_rng(0).uniform(*model.usual_ranges, (30, model.row_length)))
+    encoded[3, 5] = code.nearest_input(np.full(model.row_length, np.nan))[0]
+    assert not stored_code._row_faults(code, encoded)[0] and not list(stored_code._run_faults(code, [encoded] * 2))
 
 
 @pytest.mark.parametrize(

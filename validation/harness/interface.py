@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plainsvm.codegen.counts import NO_INPUT, Counts
 from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Ints, Model, Status, Verdict
 from plainsvm.parallel import Workers
@@ -35,6 +36,8 @@ TARGET = TARGETS["cortex-m4f"]
 BLOCK_ROWS = 4_096
 DESCRIPTION_ANSWERS = 1 << 18
 PROBABILITY_BITS_OF_FIXED = 16
+WINDOW_OPERATIONS = 200
+"""More than the features of a window take for each of its values."""
 
 _STANDARD_HEADER = re.compile(r"#\s*include\s*<(stddef|stdint|stdbool|float|limits)\.h>")
 _READS_FILES = re.compile(r"#\s*include.*|include(_next)?|import|embed|__has_\w+|_*asm_*|_Pragma|dependency|##")
@@ -45,6 +48,7 @@ class Task(IntEnum):
     CLASSIFY = 1
     COUNT = 2
     COUNT_WITH_ROWS = 3
+    STREAM = 4
 
 
 def refuse_other_files(sources: Mapping[str, bytes]) -> None:
@@ -66,6 +70,8 @@ class Rows:
     status: Ints
     class_index: Ints
     certain: NDArray[np.bool_]
+    shortcut_class: Ints
+    """What NAME_classify gives. Code without it repeats the class."""
     scores: Floats
     probabilities: Floats
 
@@ -93,6 +99,8 @@ class StoredCode:
         header, prefix = sources[f"{name}.h"].decode(errors="replace"), f"{name.upper()}_"
         starts = dict(re.findall(rf"^#define ({prefix}\w+) [\s\\]*([-({{\d])", header, re.MULTILINE))
         macros = [*starts, *re.findall(rf"^ +({prefix}\w+) = ", header, re.MULTILINE)]
+        self.functions = set(re.findall(rf"^\w+ {name}_(\w+)\(", header, re.MULTILINE))
+        """Those that the header declares, without the prefix."""
         self.classifier = f"{name}_predict{'_corrected' if model.alignment else ''}"
         harness = render(
             "harness/interface.c.j2",
@@ -102,6 +110,7 @@ class StoredCode:
             width=model.row_length,
             n_classes=len(model.classes),
             classifier=self.classifier.removeprefix(f"{name}_"),
+            functions=self.functions,
             macros=macros,
             lists=[macro for macro, start in starts.items() if start == "{"],
             Task=Task,
@@ -110,7 +119,7 @@ class StoredCode:
         self.object = self.compiler.compile(folder / f"{name}.c")
         objects = [self.object, compile_text(self.compiler, folder, "plainsvm-interface.c", harness)]
         self.image = read_image(self.compiler.link(objects, "interface_entry"))
-        self.operations = 1_000 + self.image.flash
+        self.operations = 1_000 + self.image.flash + WINDOW_OPERATIONS * model.row_length * bool(model.window)
         """More than a row takes, since that reads no table twice."""
 
         answers = iter(self._ask(Task.DESCRIBE, np.zeros((0, 0)), DESCRIPTION_ANSWERS).tolist())
@@ -129,12 +138,32 @@ class StoredCode:
 
     @property
     def steps(self) -> Floats:
-        """What one count of each input is worth."""
+        """What one count of each value of a row is worth."""
         bits = self.stated.get("INPUT_FRACTION_BITS", [0.0] * len(self.model.inputs))
-        return np.array(self.stated.get("INPUT_STEPS") or np.exp2(-np.array(bits)))
+        return np.resize(self.stated.get("INPUT_STEPS") or np.exp2(-np.array(bits)), self.model.row_length)
+
+    @property
+    def _counts(self) -> Counts | None:
+        """The rules for measurements that came with the steps. The code of 0.1.0 has none, and all were rounded."""
+        return Counts.of(self.model) if "INPUT_STEPS" in self.stated else None
+
+    @property
+    def limits(self) -> NDArray[Any]:
+        """The least and the greatest of each value that the code must accept."""
+        return self._counts.limits(self.model.ranges) if self._counts else self.nearest_input(self.model.ranges)
 
     def encode(self, x: Floats) -> NDArray[Any]:
-        """What the input type cannot hold becomes a value that is refused."""
+        """A user's measurements, as the release gave them to its code."""
+        if self._counts:
+            return self._counts.encode(x)
+        encoded = self.nearest_input(x)
+        if self.model.is_one_class:  # a value beyond the range must not be rounded into it
+            ends = np.concatenate([self.model.ranges, self.limits])
+            encoded[np.isfinite(x) & ((x < ends.min(axis=0)) | (x > ends.max(axis=0)))] = np.finfo(encoded.dtype).max
+        return encoded
+
+    def nearest_input(self, x: Floats) -> NDArray[Any]:
+        """For synthetic rows. What the input type cannot hold becomes a value that is refused."""
         with np.errstate(over="ignore", invalid="ignore"):
             if not self.fixed:
                 largest = np.finfo(self.input_type).max if self.model.is_one_class else np.inf
@@ -148,25 +177,37 @@ class StoredCode:
     def decode(self, encoded: NDArray[Any]) -> Floats:
         x = encoded.astype(np.float64) * self.steps
         if self.fixed and self.model.is_one_class:
-            x[encoded == self.number("NO_INPUT")] = np.nan
+            x[encoded == NO_INPUT] = np.nan
         return x
 
     def classify(self, encoded: NDArray[Any]) -> Rows:
         model = self.model
-        width = 3 + model.n_scores + len(model.classes) * bool(model.head.probabilities)
+        width = 4 + model.n_scores + len(model.classes) * bool(model.head.probabilities)
         blocks = np.split(encoded, range(BLOCK_ROWS, len(encoded), BLOCK_ROWS))
         with Workers() as workers:
             parts = workers.map(lambda block: self._ask(Task.CLASSIFY, block, width * len(block)), blocks)
-        head, scores, shares = np.split(np.concatenate(parts).reshape(-1, width), [3, 3 + model.n_scores], axis=1)
+        head, scores, shares = np.split(np.concatenate(parts).reshape(-1, width), [4, 4 + model.n_scores], axis=1)
         return Rows(
             self._statuses(head[:, 0]),
             head[:, 1].astype(np.int64),
             head[:, 2] != 0,
+            head[:, 3].astype(np.int64),
             scores * 2 ** -self.number("SCORE_FRACTION_BITS", 0),
             shares * 2.0 ** -(PROBABILITY_BITS_OF_FIXED * self.fixed),
         )
 
+    def stream_faults(self, encoded: NDArray[Any]) -> int:
+        """With these windows as one stream: the samples for which stream_add does not give what predict does."""
+        assert self.model.window
+        windows_a_row = 1 + self.model.window.length // self.model.window.hop
+        return int(self._ask(Task.STREAM, encoded, 1, 3 * windows_a_row)[0])
+
     def count(self, encoded: NDArray[Any], with_rows: bool = False) -> Counted:
+        """Code without the run functions leaves the counting to its caller."""
+        if "run_add" not in self.functions:
+            found = self.classify(encoded)
+            totals = np.bincount(found.class_index + 1, minlength=len(self.model.classes) + 1)
+            return Counted(found.status, found.class_index, encoded, Verdict.NO_VERDICT, totals[0], totals[1:])
         width, n_last = 2 + encoded.shape[1] * with_rows, 2 + len(self.model.classes)
         answers = self._ask(Task.COUNT_WITH_ROWS if with_rows else Task.COUNT, encoded, width * len(encoded) + n_last)
         rows, last = answers[:-n_last].reshape(-1, width), answers[-n_last:].astype(np.int64)
@@ -204,10 +245,10 @@ class StoredCode:
             raise RunFailed(f"a row got the status {numbers[found < 0][0]:g}, which the header does not name")
         return found
 
-    def _ask(self, task: Task, encoded: NDArray[Any], n_answers: int) -> Floats:
+    def _ask(self, task: Task, encoded: NDArray[Any], n_answers: int, predictions_a_row: int = 2) -> Floats:
         request = struct.pack("<II", task, len(encoded)) + encoded.tobytes()
         emulator = Emulator(TARGET, self.image, len(request), 8 * n_answers)
-        limit = instruction_limit(self.operations * (len(encoded) + 20))
+        limit = instruction_limit(self.operations * (predictions_a_row * len(encoded) + 20))
         call = emulator.call("interface_entry", request, 8 * n_answers, limit)
         if task != Task.DESCRIBE and call.returned != n_answers:
             raise RunFailed("it did not answer for every row")

@@ -12,12 +12,14 @@ import numpy as np
 
 from plainsvm.text import visible
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.formatting import outcome
+from plainsvm.validation.formatting import detection_shares, outcome
 from plainsvm.validation.metrics.statistics import Proportion
 from plainsvm.validation.report.blocks import MOST_ROWS
 from plainsvm.validation.report.reading.pages import ReadReport
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?")
+_EXAMPLE = "from 5% to 7% is +2 points"
+"""The glossary's, which is no figure."""
 MOST_CLASSES_IN_A_TABLE = 8
 
 Shown = float | str
@@ -35,8 +37,9 @@ def figure_faults(report: ReadReport, evidence: Evidence) -> Iterator[str]:
     for name, figures in _required(evidence):
         if not any(_shows(cells, figures) for cells in rows[visible(name)]):
             yield f"does not show the evidence's figures for {name}"
-    known = np.sort([0, 95, 100, *_numbers(evidence.model_dump(exclude={"regions", "runs_side_by_side"}))])
-    for text in dict.fromkeys(re.findall(r"(?<![\w.,])(\d+(?:\.\d+)?)%", report.text)):
+    stored = evidence.model_dump(exclude={"regions", "runs_side_by_side"})
+    known = np.sort([0, 95, 100, *_numbers(stored), *_derived_percentages(evidence)])
+    for text in dict.fromkeys(re.findall(r"(?<![\w.,])(\d+(?:\.\d+)?)%", report.text.replace(_EXAMPLE, ""))):
         nearest = known.take(np.searchsorted(known, float(text)) + np.array([-1, 0]), mode="clip")
         if not any(_rounds_to(value, text) for value in nearest):
             yield f"shows {text}%, which is no figure of the evidence"
@@ -45,6 +48,7 @@ def figure_faults(report: ReadReport, evidence: Evidence) -> Iterator[str]:
 def _required(evidence: Evidence) -> Iterator[tuple[str, Sequence[Shown]]]:
     evaluation = evidence.performance.evaluation
     yield "Accuracy", [100 * evaluation.accuracy, evaluation.n_rows, *(100 * x for x in evaluation.correct.interval)]
+    yield from ((title, _share(share)) for title, share in _detection(evidence).items())
     for criterion in evidence.criteria[:MOST_ROWS]:
         factor = 100 if criterion.unit in ("share", "points") else 1
         stated = (criterion.limit, criterion.observed)
@@ -63,6 +67,22 @@ def _required(evidence: Evidence) -> Iterator[tuple[str, Sequence[Shown]]]:
     for build in evidence.verification.builds:
         if cost := build.cost:
             yield build.target, [round(cost.mean), cost.worst, cost.flash, cost.ram, cost.stack]
+
+
+def _detection(evidence: Evidence) -> dict[str, Proportion]:
+    """What the report of a one-class model leads with."""
+    if evidence.model.rule != "one_class":
+        return {}
+    shares = zip(("Anomalies detected", "False alarms"), detection_shares(evidence.performance.evaluation), strict=True)
+    return {title: share for title, share in shares if share}
+
+
+def _derived_percentages(evidence: Evidence) -> Iterator[float]:
+    """Those that a report works out, and the evidence does not store."""
+    for share in _detection(evidence).values():
+        yield from _numbers([share.value, share.interval])
+    if compaction := evidence.compaction:
+        yield 100 * len(compaction.changed_rows) / compaction.after.n_rows
 
 
 def _share(share: Proportion | None) -> list[float]:

@@ -22,8 +22,8 @@ from plainsvm.validation.harness.synthetic_inputs import ordinary_rows
 from plainsvm.validation.targets.catalogue import target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for
 from plainsvm.validation.targets.measuring import Measurement, measure_objects
-from plainsvm.validation.verify.checks.chips import as_cost
-from plainsvm.validation.verify.result import Build, Check, Cost
+from plainsvm.validation.verify.checks.chips import OPTIONAL_PARTS, as_cost
+from plainsvm.validation.verify.result import Build, Check, Cost, ShortcutCost
 
 BELOW, ABOVE = 0.05, 0.25
 """Time depends on the inputs. Measured on others than the build's, the pack's figure may be so much less, or more."""
@@ -35,8 +35,11 @@ MEASURED_WORK, MEASURED_ROWS = 1e7, (4, 500)
 def measure_again(opened: OpenedPack, code: StoredCode, targets: Sequence[str], test: Dataset | None) -> Check:
     """Of C that was not regenerated."""
     count = int(np.clip(MEASURED_WORK / code.operations, *MEASURED_ROWS))
-    rng, (least, most) = np.random.default_rng(0), code.encode(code.model.ranges)
-    ordinary = code.encode(rng.permutation(test.x) if test else ordinary_rows(code.model, count, rng))
+    rng, (least, most) = np.random.default_rng(0), code.limits
+    if test:
+        ordinary = code.encode(rng.permutation(test.x))
+    else:
+        ordinary = code.nearest_input(ordinary_rows(code.model, count, rng))
     ordinary, demanding = (
         rows[((least <= rows) & (rows <= most)).all(axis=1)][:count] for rows in (ordinary, vector_rows(opened, code))
     )
@@ -44,29 +47,40 @@ def measure_again(opened: OpenedPack, code: StoredCode, targets: Sequence[str], 
     for target in targets:
         compiler = compiler_for(target_named(target))
         try:
-            found = _measure(opened, code, compiler, rows)
+            cost = _cost(opened, code, compiler, rows, len(ordinary) or None)
         except InputError:
             if opened.project.code.cc:  # the model may need the larger AVR that only the project's command selects
                 continue
             raise
-        cost = as_cost(found, len(ordinary) or None)
         builds.append(Build(target=target, compiler=compiler.version, command=compiler.command, cost=cost))
     return compare_builds(opened, builds, same_rows=False)
 
 
-def _measure(opened: OpenedPack, code: StoredCode, compiler: Compiler, rows: NDArray[Any]) -> Measurement:
+def _cost(opened: OpenedPack, code: StoredCode, compiler: Compiler, rows: NDArray[Any], n_ordinary: int | None) -> Cost:
     source = code.folder / f"{code.name}-{compiler.target.name}.c"
     source.write_bytes(opened.read(f"{code.name}.c"))
-    compiled, model = compiler.compile(source), code.model
-    if model.alignment and opened.evidence.version > 1:
-        # Today's Module gives only the sizes of the buffers. What is called is the pack's own code.
-        module = Module.generated(build(model, opened.evidence.arithmetic), code.name)
-        return Compiled(module, compiler, compiled).measure(rows, bounded=True)
-    if model.alignment:
-        opened.left_out.append("the costs of aligning a run, which 0.1.0 left out of its figures and criteria")
+    objects, model = [compiler.compile(source)], code.model
     result_bytes, limit = 8 * (2 + model.n_scores + len(model.classes)), instruction_limit(code.operations)
-    bounded = opened.evidence.version > 1  # 0.1.0 recorded and judged the most that was seen
-    return measure_objects(compiler, [compiled], code.classifier, rows, result_bytes, limit=limit, bounded=bounded)
+
+    def measure(function: str, bounded: bool) -> Measurement:
+        return measure_objects(compiler, objects, function, rows, result_bytes, limit=limit, bounded=bounded)
+
+    if opened.evidence.version == 1:  # it recorded and judged the most that was seen
+        if model.alignment:
+            opened.left_out.append("the costs of aligning a run, which 0.1.0 left out of its figures and criteria")
+        return as_cost(measure(code.classifier, bounded=False), n_ordinary)
+    # Today's Module gives only names and the sizes of buffers. What is linked and called is the pack's own code.
+    compiled = Compiled(Module(build(model, opened.evidence.arithmetic), code.name, {}), compiler, objects[0])
+    measured = compiled.measure(rows, bounded=True) if model.alignment else measure(code.classifier, bounded=True)
+    parts = {part: functions for part, functions in OPTIONAL_PARTS.items() if code.functions.issuperset(functions)}
+    further = {part: compiled.flash(*functions) - measured.flash for part, functions in parts.items()}
+    cost = as_cost(measured, n_ordinary).replace(further_flash=further)
+    if "classify" not in code.functions:
+        return cost
+    opened.left_out.append("the shortcut's time and stack")
+    quick = measure(f"{code.name}_classify", bounded=False)
+    mean = float(quick.instructions[:n_ordinary].mean())
+    return cost.replace(shortcut=ShortcutCost(flash=quick.flash, stack=quick.stack, mean=mean, worst=quick.worst))
 
 
 def compare_builds(opened: OpenedPack, builds: Sequence[Build], same_rows: bool) -> Check:
@@ -118,6 +132,16 @@ def _beyond(found: Cost, recorded: Cost, slack: float) -> Iterator[str]:
     for key, (least, most) in ranges.items():
         if not (1 - slack) * least <= getattr(recorded, key) <= (1 + slack) * most:
             yield f"{key} is {getattr(recorded, key):,g}, and is measured as {getattr(found, key):,g}"
+    here, there = _further_bytes(found), _further_bytes(recorded)
+    for part in here if found.further_flash else ():  # 0.1.0 recorded none
+        if not abs(there.get(part, np.nan) - here[part]) <= slack * max(here[part], found.flash):
+            yield f"{part} is {there.get(part, 0):,} bytes, and is measured as {here[part]:,}"
+
+
+def _further_bytes(cost: Cost) -> dict[str, int]:
+    sizes = {f"the flash for the {part}": size for part, size in cost.further_flash.items()}
+    sizes |= {"the flash with the shortcut": cost.shortcut.flash} if cost.shortcut else {}
+    return sizes | ({"a run's state": cost.run.state_bytes, "a run's row": cost.run.row_bytes} if cost.run else {})
 
 
 def _missed_limits(opened: OpenedPack, target: str, cost: Cost) -> Iterator[str]:

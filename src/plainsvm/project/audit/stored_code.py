@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from plainsvm.codegen.generate import MANIFEST_SUFFIX
 from plainsvm.dataset import Dataset
 from plainsvm.files import write_files
-from plainsvm.model import Floats, Model, Status
+from plainsvm.model import Model, Status
+from plainsvm.model.interface import Interface
 from plainsvm.prediction.runs import split_runs
 from plainsvm.project import pack
 from plainsvm.project.audit.differences import judged
@@ -29,6 +30,7 @@ from plainsvm.validation.verify.result import Check
 
 SYNTHETIC_WORK, SYNTHETIC_ROWS = 2e7, (100, 2_000)
 """So many inputs are made as this pays for, in bytes of the code."""
+STREAMED_ROWS = 300
 RUN_GAINS = (1.0, 1.0, 0.97, 1.03, 0.9, 1.1, 0.7, 1.5)
 CORRECTION_TOLERANCE = 0.005
 """Of a feature's usual range."""
@@ -38,6 +40,7 @@ ODD_RUNS = 0.1
 
 def file_faults(opened: OpenedPack, code: StoredCode) -> Iterator[str]:
     opened.left_out += ["the Python predictor's logic", "the build files and examples", "the worked example"]
+    opened.left_out += ["the header's encode"] * (code.fixed and opened.evidence.version > 1)
     yield from _header_faults(opened, code)
     name, release = code.name, opened.release
     for path in (name + suffix for suffix in (".h", ".py")):
@@ -54,8 +57,10 @@ def file_faults(opened: OpenedPack, code: StoredCode) -> Iterator[str]:
 
 
 def _header_faults(opened: OpenedPack, code: StoredCode) -> Iterator[str]:
-    model, evidence = opened.model, opened.evidence
+    model, evidence, asked = opened.model, opened.evidence, opened.project.code
     sizes = {"N_FEATURES": model.row_length, "N_CLASSES": len(model.classes), "N_SCORES": model.n_scores}
+    if window := model.window:
+        sizes |= {"WINDOW_LENGTH": window.length, "HOP": window.hop, "N_CHANNELS": len(model.inputs)}
     arithmetic = "fixed" if code.fixed else f"float{8 * code.input_type.itemsize}"
     right = {
         "the model's identifier": code.identifier == model.identifier,
@@ -63,10 +68,20 @@ def _header_faults(opened: OpenedPack, code: StoredCode) -> Iterator[str]:
         "the class names": code.class_names == list(map(str, model.classes)),
         "the bound of the evidence": code.number("ERROR_BOUND") == evidence.code.bound,
         **{macro: code.number(macro) == size for macro, size in sizes.items()},
+        "the run functions as the project asks": ("run_add" in code.functions) != ("runs" in asked.without),
+        "the shortcut as the project asks": ("classify" in code.functions) == bool(asked.shortcut),
     }
-    for prefix, count in (("FEATURE_", len(model.inputs)), ("CLASS_", len(model.classes))):
-        places = [values for macro, values in code.stated.items() if macro.startswith(prefix)]
-        right[f"the {prefix} macros in order"] = places == [[place] for place in range(count)]
+    families: dict[str, Any] = {"FEATURE_": range(len(model.inputs)), "CLASS_": range(len(model.classes))}
+    if evidence.version > 1:
+        interface = Interface.of(model, arithmetic)
+        definition = f'#define {code.name.upper()}_INTERFACE_ID "{interface.identifier}"'
+        right["the interface's identifier"] = definition.encode() in opened.read(f"{code.name}.h")
+        right["the model's steps"] = code.stated.get("INPUT_STEPS", []) == list(interface.steps or ())
+        least, most = code.limits[:, : len(model.inputs)].tolist()
+        families |= {"INPUT_MIN_": least, "INPUT_MAX_": most, "INPUT_STEP_": interface.steps or ()}
+    for prefix, expected in families.items():
+        stated = [values for macro, values in code.stated.items() if macro.startswith(prefix)]
+        right[f"the model's {prefix} macros"] = stated == [[value] for value in expected]
     yield from (f"{code.name}.h does not have {what}" for what, holds in right.items() if not holds)
 
 
@@ -103,6 +118,7 @@ def _single_places(model: Model) -> NDArray[np.bool_]:
 
 def check_against_oracle(opened: OpenedPack, code: StoredCode, test: Dataset | None) -> Check:
     opened.left_out += ["the proof of the bound", "the seeded faults, the branch coverage and the sanitizers"]
+    opened.left_out += ["the proof of the shortcut's table"] * ("classify" in code.functions)
     model, rng = opened.model, np.random.default_rng(0)
     count = int(np.clip(SYNTHETIC_WORK / code.operations, *SYNTHETIC_ROWS))
     low, high = model.ranges
@@ -113,16 +129,17 @@ def check_against_oracle(opened: OpenedPack, code: StoredCode, test: Dataset | N
         scattered_rows(model, count, rng),
         *(np.where(each, e, inside) for e in ends),
     ]
-    synthetic = np.concatenate([*made, code.decode(vector_rows(opened, code))])
+    synthetic = np.concatenate([code.nearest_input(np.concatenate(made)), vector_rows(opened, code)])
     faults = [] if code.self_test_passes else [f"{code.name}_self_test fails"]
     faults += _row_faults(code, synthetic)[0]
     length = max([200, *(2 * part.min_rows for part in (model.alarm, model.alignment) if part)])
     runs = [np.clip(gain * ordinary_rows(model, length, rng), low, high) for gain in RUN_GAINS]
     runs += [runs[0][:1], np.full_like(runs[0], np.nan)]
-    faults += _run_faults(code, runs)
+    faults += _run_faults(code, [code.nearest_input(rows) for rows in runs])
     if test:
-        on_test, n_certain = _row_faults(code, test.x)
-        faults += [*on_test, *_run_faults(code, [test.x[rows] for rows in split_runs(test.runs, len(test)).values()])]
+        encoded = code.encode(test.x)
+        on_test, n_certain = _row_faults(code, encoded)
+        faults += [*on_test, *_run_faults(code, [encoded[rows] for rows in split_runs(test.runs, len(test)).values()])]
         if opened.evidence.verification.fidelity:
             faults += opened.differences({"verification.fidelity.rows_certain": n_certain})
     inputs = counted(len(synthetic), "synthetic input") + (f" and {counted(len(test), 'test row')}" if test else "")
@@ -130,10 +147,9 @@ def check_against_oracle(opened: OpenedPack, code: StoredCode, test: Dataset | N
     return judged("verification", list(dict.fromkeys(faults)), fine)
 
 
-def _row_faults(code: StoredCode, rows: Floats) -> tuple[list[str], int]:
+def _row_faults(code: StoredCode, encoded: NDArray[Any]) -> tuple[list[str], int]:
     """Also gives the number of rows that the code calls certain."""
-    model, encoded = code.model, code.encode(rows)
-    found, (least, most) = code.classify(encoded), code.encode(model.ranges)
+    model, found, (least, most) = code.model, code.classify(encoded), code.limits
     valid = ((least <= encoded) & (encoded <= most)).all(axis=1)
     x = np.clip(code.decode(encoded[valid]), *model.ranges)
     scores = oracle.scores(model, x, "extended")
@@ -146,6 +162,7 @@ def _row_faults(code: StoredCode, rows: Floats) -> tuple[list[str], int]:
     wrong = {
         "the status is wrong": (valid | loud) == (found.status == Status.INVALID_INPUT),
         "a row beyond the range is no anomaly": loud & ~is_anomaly,
+        "the shortcut gives another class": found.shortcut_class != found.class_index,
         "a score errs by more than the header's bound": ~(np.abs(found.scores[valid] - scores) <= bounds).all(axis=1),
     }
     tolerance = np.zeros(len(x))
@@ -160,15 +177,16 @@ def _row_faults(code: StoredCode, rows: Floats) -> tuple[list[str], int]:
     wrong["the class is not the model's"] = differs & (
         found.certain[valid] | is_settled(model, exact, scores, bounds, tolerance)
     )
-    faults = [f"{what} on {mask.sum():,} of {len(rows):,} inputs" for what, mask in wrong.items() if mask.any()]
+    faults = [f"{what} on {mask.sum():,} of {len(encoded):,} inputs" for what, mask in wrong.items() if mask.any()]
+    if model.window and (n_faults := code.stream_faults(encoded[:: 1 + len(encoded) // STREAMED_ROWS])):
+        faults.append(f"a stream does not give what predict does at {counted(n_faults, 'sample')}")
     return faults, int(found.certain.sum())
 
 
-def _run_faults(code: StoredCode, runs: list[Floats]) -> Iterator[str]:
+def _run_faults(code: StoredCode, runs: list[NDArray[Any]]) -> Iterator[str]:
     model, odd = code.model, 0
     allowed = CORRECTION_TOLERANCE * np.ptp(model.usual_ranges, axis=0) + 4 * code.steps * code.fixed
-    for rows in runs:
-        encoded = code.encode(rows)
+    for encoded in runs:
         found, x = code.count(encoded, with_rows=True), code.decode(encoded)
         if [found.rejected, *found.counts] != np.bincount(
             found.class_index + 1, minlength=len(found.counts) + 1
