@@ -149,10 +149,44 @@ def test_the_platformio_and_zephyr_files_name_what_exists(folder):
     (option,) = re.findall(r"^config (\w+)", (zephyr / module["kconfig"]).read_text(), re.MULTILINE)
     assert f"if(CONFIG_{option})" in script
     assert f"CONFIG_{option}=y" in (zephyr / "sample/prj.conf").read_text()
-    (source,) = re.findall(r"zephyr_library_sources\((.*)\)", script)
-    (headers,) = re.findall(r"zephyr_include_directories\((.*)\)", script)
-    run(zephyr, "gcc", "-I", headers, source, "sample/src/main.c", "-o", "sample/program")
-    assert run(zephyr, "sample/program") == printed(MODEL)
+
+
+MOCK_ZEPHYR = """
+# As in Zephyr, the project's flags reach each library through the interface that it links, and so follow its own.
+cmake_minimum_required(VERSION 3.20)
+project(mock C)
+add_library(zephyr_interface INTERFACE)
+target_compile_options(zephyr_interface INTERFACE -O2 -ffast-math -ffp-contract=fast)
+function(zephyr_include_directories)
+    target_include_directories(zephyr_interface INTERFACE ${ARGN})
+endfunction()
+macro(zephyr_library_named library)
+    set(current ${library})
+    add_library(${library} STATIC "")
+    target_link_libraries(${library} PUBLIC zephyr_interface)
+endmacro()
+function(zephyr_library_sources)
+    target_sources(${current} PRIVATE ${ARGN})
+endfunction()
+set(CONFIG_PLAINSVM_M y)
+add_subdirectory(zephyr)
+add_executable(app zephyr/sample/src/main.c)
+target_link_libraries(app PRIVATE plainsvm_m)
+"""
+
+
+def test_the_zephyr_module_is_right_in_a_project_with_fast_math(folder):
+    project = folder / "m_firmware"
+    (project / "CMakeLists.txt").write_text(MOCK_ZEPHYR)
+    run(project, "cmake", "-B", "build")
+    run(project, "cmake", "--build", "build")
+    assert run(project, "build/app") == printed(MODEL)
+
+    script = project / "zephyr/CMakeLists.txt"
+    script.write_text(script.read_text().replace("-fno-fast-math;", ""))
+    run(project, "cmake", "-B", "build")
+    with pytest.raises(AssertionError, match="must be compiled without -ffast-math"):
+        run(project, "cmake", "--build", "build")
 
 
 TWO_MODELS = """
