@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -22,10 +23,11 @@ from plainsvm.project.evidence import describe_model
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.provenance import read_provenance
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.report import about_model
+from plainsvm.validation.report import about_model, rendering
 from plainsvm.validation.report.blocks import Figure
 from plainsvm.validation.report.document import SECTIONS
 from plainsvm.validation.report.performance.alarm import alarm
+from plainsvm.validation.report.sbom import bill_of_materials
 from plainsvm.validation.report.worked_example import work_example
 from plainsvm.validation.verify.result import Check
 from support import tool
@@ -97,6 +99,49 @@ def test_the_bill_of_materials_is_cyclonedx(demo):
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     (model,) = (part for part in json.loads(text)["components"] if part["type"] == "machine-learning-model")
     assert model["hashes"][0]["content"] == pack.file_sha256(demo / "model.json")
+
+
+def test_the_bill_of_materials_has_the_minimum_elements_and_no_dependencies(demo):
+    evidence = evidence_of(demo)
+    for maker, supplier in (("", "NOASSERTION"), ("Example & Co", "Example & Co")):
+        text = bill_of_materials(evidence.replace(statements=evidence.statements.replace(manufacturer=maker)))
+        assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text.decode()) is None
+        bill = json.loads(text)
+        about = bill["metadata"]
+        assert about["timestamp"] == f"{evidence.date}T00:00:00Z" and about["authors"] == [{"name": supplier}]
+        parts = {part["name"]: part for part in bill["components"]}
+        assert about["component"]["supplier"] == parts["blood.c"]["supplier"] == {"name": supplier}
+        assert all(part["supplier"]["name"] and part["version"] for part in parts.values())
+        assert {"ref": "blood.c", "dependsOn": []} in bill["dependencies"]
+        assert "blood.c" in bill["compositions"][0]["dependencies"]
+
+
+def test_the_keys_for_the_code_and_a_fixed_date_reach_the_pack(tmp_path, monkeypatch):
+    rows = "".join(f"{x},{'ab'[x > 40]}\n" for x in np.random.default_rng(0).integers(0, 100, 100).tolist())
+    (tmp_path / "test.csv").write_text("x,class\n" + rows)
+    for name in ("x", "y"):
+        data = plainsvm.read_data(tmp_path / "test.csv")
+        model = plainsvm.train(replace(data, feature_names=(name,)), plainsvm.Settings(kernel="linear"))
+        model.save(tmp_path / f"{name}.json")
+    project = 'name = "m"\nmodel = "x.json"\n[data]\ntest = "test.csv"\naccept_overlap = "a test"\n[code]\n'
+    project += 'arithmetic = "fixed"\ntargets = []\nprove = false\nexhaustive = true\nshortcut = 32\n'
+    (tmp_path / "p.toml").write_text(project + "new_interface = true")
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "yesterday")
+    with pytest.raises(plainsvm.InputError, match="SOURCE_DATE_EPOCH is 'yesterday'"):
+        plainsvm.build(tmp_path / "p.toml", tmp_path / "pack")
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1000000000")
+    monkeypatch.setattr(rendering, "render_report", lambda _: (b"", b""))  # slow, and tested above
+    evidence = plainsvm.build(tmp_path / "p.toml", tmp_path / "pack")
+    assert evidence.date == "2001-09-09" and "2001-09-09T00" in (tmp_path / "pack" / pack.SBOM).read_text()
+    assert evidence.verification.exhaustive.inputs >= 100 and "m_classify(" in (tmp_path / "pack/m.h").read_text()
+
+    (tmp_path / "test.csv").write_text("y,class\n" + rows)
+    (tmp_path / "p.toml").write_text(project := project.replace("x.json", "y.json"))
+    with pytest.raises(plainsvm.InputError, match="new_interface = true"):
+        plainsvm.build(tmp_path / "p.toml", tmp_path / "pack")
+    (tmp_path / "p.toml").write_text(project + "new_interface = true")
+    plainsvm.build(tmp_path / "p.toml", tmp_path / "pack")
+    assert "M_FEATURE_Y" in (tmp_path / "pack/m.h").read_text()
 
 
 def odd_variants(value):

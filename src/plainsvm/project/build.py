@@ -69,6 +69,7 @@ def _build(source: Path, folder: Path, allow_pickle: bool, lock: IO[bytes]) -> E
     # What can be refused is refused before the long work.
     code = [definition.name + suffix for suffix in (".h", ".c", ".py")]
     pack.check_room(folder, [pack.PROJECT, pack.MODEL, *pack.REPORTS, *code, *copies], inputs)
+    _date()
     choose_compilers(("host", *definition.code.targets), definition.code.cc)
 
     with _notices(source.parent) as notes:
@@ -87,6 +88,15 @@ def _build(source: Path, folder: Path, allow_pickle: bool, lock: IO[bytes]) -> E
     files |= {name: read_file(paths[given]) for name, given in copies.items()}
     pack.write_pack(folder, files | pack.git_attributes(folder, files), inputs, lock)
     return evidence
+
+
+def _date() -> str:
+    """Today, or the day that a reproducible build sets."""
+    seconds = os.environ.get("SOURCE_DATE_EPOCH")
+    try:
+        return (datetime.fromtimestamp(int(seconds), UTC) if seconds else datetime.now(UTC)).date().isoformat()
+    except (ValueError, OverflowError, OSError) as error:
+        raise InputError(f"SOURCE_DATE_EPOCH is {seconds!r}, which is no number of seconds since 1970") from error
 
 
 def _data_copies(project: Project) -> dict[str, str]:
@@ -186,7 +196,7 @@ def _gather(
         generator=__version__,
         name=project.name,
         arithmetic=project.code.arithmetic,
-        date=datetime.now(UTC).date().isoformat(),
+        date=_date(),
         platform=this_platform(),
         seeds={"split, training and noise": project.seed}
         | ({"compaction": project.compact.seed} if project.compact else {}),

@@ -55,13 +55,16 @@ def _made_again(opened: OpenedPack, html: bytes, pdf: bytes) -> Iterator[str]:
 
 
 def _bill_faults(opened: OpenedPack) -> Iterator[str]:
-    """An earlier release's must have the hashes and the figures that today's has."""
+    """An earlier release's must have the hashes and the figures that today's has. Up to 0.2.0 it lacked the Python."""
     from plainsvm.validation.report.sbom import bill_of_materials
 
-    def facts(bill: bytes) -> object:
+    def facts(bill: bytes) -> tuple[dict[str, object], list[object]]:
         parts = json.loads(bill)["components"]
         cards = [part["modelCard"]["quantitativeAnalysis"] for part in parts if "modelCard" in part]
         return {part["name"]: part["hashes"] for part in parts if "hashes" in part}, cards
 
-    if facts(opened.read(pack.SBOM)) != facts(bill_of_materials(opened.evidence)):
+    stored, made = facts(opened.read(pack.SBOM)), facts(bill_of_materials(opened.evidence))
+    if opened.release in ("0.1.0", "0.2.0"):
+        del made[0][f"{opened.evidence.name}.py"]
+    if stored != made:
         yield f"{pack.SBOM} does not say what {pack.EVIDENCE} says"
