@@ -163,6 +163,11 @@ class ConstTable(Expr):
     values: NDArray[Any]
     type: Type
 
+    @property
+    def is_large(self) -> bool:
+        """Nobody reads so many numbers, and a compiler takes up to a kilobyte of memory for each."""
+        return self.values.size > 50_000
+
 
 @dataclass(frozen=True, eq=False)
 class Variable(Expr):

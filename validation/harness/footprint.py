@@ -14,6 +14,9 @@ from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.images import Image, read_image
 from plainsvm.validation.targets.measuring import Measurement, RunNeeds, measure_objects
 
+MOST_BOUNDED_OPERATIONS = 3_000_000
+"""The search for bounds would take ten seconds, and mostly give up. The tables of such a model take megabytes."""
+
 
 def needed_functions(module: Module) -> list[str]:
     """The C functions without which there is no class."""
@@ -57,6 +60,9 @@ class Compiled:
         charged an equal share of that, and the RAM includes the run's state and its buffer of rows.
         """
         module, limit = self.module, instruction_limit(self.module.operations)
+        if bounded and module.operations > MOST_BOUNDED_OPERATIONS:
+            reason = f"code of over {MOST_BOUNDED_OPERATIONS:,} operations a row is not followed to its end"
+            return replace(self.measure(rows, run), bounds=Bounds(None, None, reason))
         if not (alignment := module.program.model.alignment):
             return measure_objects(
                 self.compiler, [self.code], module.classifier, rows, module.result_bytes, limit=limit, bounded=bounded

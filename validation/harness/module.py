@@ -15,6 +15,7 @@ from plainsvm.codegen.ir.nodes import Record
 from plainsvm.codegen.program import Program
 from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.templates import render
+from plainsvm.validation.harness.large_tables import LargeTables
 
 Words = NDArray[np.uint32]
 
@@ -61,6 +62,14 @@ class Module:
     @property
     def c_files(self) -> dict[str, bytes]:
         return {path: self.files[path] for path in (f"{self.name}.h", f"{self.name}.c")}
+
+    @cached_property
+    def large_tables(self) -> LargeTables:
+        return LargeTables.of(self.program, self.name, self.files[f"{self.name}.c"])
+
+    def least_count(self, usual: int, least: int, operations: float) -> int:
+        """The `usual` least number of predictions for a check or, of a huge model, as many as `operations` pay for."""
+        return int(np.clip(operations / self.operations, least, usual))
 
     @cached_property
     def operations(self) -> int:

@@ -21,6 +21,8 @@ from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, Instrum
 
 SEARCH_OPERATIONS = 2e8
 SEARCH_ROWS = (2_000, 30_000)
+LONGEST_SEARCH = 1e9
+"""Operations. A huge model gets fewer rows than the usual least."""
 EDGE_FEATURES = 32
 """So many features, the last among them, are tried one at a time at and beyond both ends of their range."""
 SPECIAL_FEATURES = 8
@@ -117,16 +119,17 @@ class Pool:
 
 
 def search(instrumented: InstrumentedBuild) -> Pool:
-    state = _Search(instrumented)
-    budget = int(np.clip(SEARCH_OPERATIONS / instrumented.module.operations, *SEARCH_ROWS))
+    state, module, (usual, most) = _Search(instrumented), instrumented.module, SEARCH_ROWS
+    least = module.least_count(usual, usual // 8, LONGEST_SEARCH)
+    budget = int(np.clip(SEARCH_OPERATIONS / module.operations, least, most))
     pairs = budget // (state.rounds + NEIGHBOURS)
     state.add(state.program.nearest_input(scattered_rows(state.program.model, budget // 5, state.rng)))
     state.approach_corners(budget // 8)
-    boundaries = state.bisect([(OUTCOME, max(pairs // 3, 16))])
-    state.bisect([(CERTAINTY, max(pairs // 6, 8))])
+    boundaries = state.bisect([(OUTCOME, max(pairs // 3, 16 * least // usual))])
+    state.bisect([(CERTAINTY, max(pairs // 6, 8 * least // usual))])
     for _ in range(2):
         wanted = state.unsettled_conditions()
-        state.bisect([(condition, max(pairs // 8 // len(wanted), 2)) for condition in wanted])
+        state.bisect([(condition, max(pairs // 8 // len(wanted), 1 + least // usual)) for condition in wanted])
     if not state.program.has_runs:
         return Pool(state.trace, boundaries + 1)
     runs = try_runs(instrumented, state.trace, state.trace.cases.rows[boundaries.ravel()], budget // 3)

@@ -42,7 +42,8 @@ class Trace:
     @property
     def fuel(self) -> int:
         """A mutated build that tests more conditions than this on the same cases is taken to loop for ever."""
-        return 10_000 + 4 * int(self.counts[:, :, :EQUAL].sum(dtype=np.int64))
+        tested = int(self.counts[:, :, :EQUAL].sum(dtype=np.int64))
+        return 10_000 + 2 * tested + 2 * min(tested, 10_000_000)
 
 
 def joined(traces: Sequence[Trace]) -> Trace:
@@ -64,7 +65,7 @@ class InstrumentedBuild:
     @classmethod
     def build(cls, module: Module, syntax: Syntax, folder: Path) -> "InstrumentedBuild":
         code, compiler = instrument(syntax), compiler_for(HOST)
-        text = module.render("instrumented.c", code=code)
+        text = module.render("instrumented.c", code=code) + module.large_tables.reader(folder)
         flags = ("-O1", "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", *TRAPS)
         path = link_on_host(module, compiler, [compile_text(compiler, folder, "instrumented.c", text, flags)])
         return cls(module, code, path)

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from plainsvm.model import Ints
+from plainsvm.model import Ints, Status
 from plainsvm.parallel import Workers
 from plainsvm.validation.harness.synthetic_runs import longest_run
 from plainsvm.validation.mutation.equivalence import Equivalences
@@ -17,9 +17,12 @@ from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, 
 from plainsvm.validation.targets.processes import RunFailed
 from plainsvm.validation.verify.result import Coverage, Faults, SilentFault
 
-FIRST_OPERATIONS = 1e5
+STAGE_OPERATIONS = (2e5, 4e6, 2e7, 8e7)
+"""The first few inputs are tried in stages, which end after so many operations."""
 SEARCH_OPERATIONS = 2e7
 """Spent on each mutant that the first few inputs do not expose."""
+LONG_SELF_TEST = 3e7
+"""Operations, as of a megabyte of tables. Beyond them, only the last bit of each table is flipped."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +44,11 @@ def run_mutants(instrumented: InstrumentedBuild, pool: Trace) -> MutationResult:
     """The pool's first case is the basics."""
     code, first = instrumented.code, branch_witnesses(pool)
     rng = np.random.default_rng(3)
-    # The lowest bit of a table, the sign and the highest other bit of its last entry, and two anywhere.
-    flips = [
-        (table, int(bit)) for table in range(len(code.tables)) for bit in (0, -1, -2, *rng.integers(1 << 40, size=2))
-    ]
     basics, killer = pool.take(np.array([0])), _Killer(instrumented, pool, first)
+    # The lowest bit of a table, the sign and the highest other bit of its last entry, and two anywhere.
+    bits = [(0, -1, -2, *rng.integers(1 << 40, size=2)) for _ in code.tables]
+    each = slice(1, 2) if basics.cases.operations > LONG_SELF_TEST else slice(None)
+    flips = [(table, int(bit)) for table in range(len(code.tables)) for bit in bits[table][each]]
     with Workers() as threads:
         flipped = threads.map(lambda flip: _self_test(instrumented, basics, flip=flip), flips)
         attempts = threads.map(killer.attempt, range(len(code.mutants)))
@@ -106,17 +109,27 @@ class _Killer:
         self.instrumented, self.pool, self.first = instrumented, pool, first
         self.early = pool.take(first)
         self.work = pool.cases.predictions * instrumented.module.operations
+        replies, self.is_close = pool.replies.rows, np.zeros(len(pool.cases), dtype=bool)
+        self.is_close[1 : pool.cases.first_run] = (replies["status"] == Status.OK) & (replies["certain"] == 0)
 
     def attempt(self, index: int) -> _Attempt:
         """A case on which the mutated code gives other bits, crashes or does not end. Cheap cases are tried first."""
         active = np.flatnonzero(self.active(index, self.early))
-        cheap = np.cumsum(self.work[self.first[active]]) - self.work[self.first[active]] < FIRST_OPERATIONS
-        for stage in (active[cheap], active[~cheap]):
-            if len(stage) and len(self.exposing(index, stage, self.early.take(stage), narrow=False)):
+        active = active[np.argsort(self.work[self.first[active]], kind="stable")]
+        stages = np.searchsorted(STAGE_OPERATIONS, np.cumsum(self.work[self.first[active]]))
+        for stage in (np.sort(active[stages == number]) for number in np.unique(stages)):
+            if len(self.exposing(index, stage, self.early.take(stage), narrow=False)):
                 return _Attempt(self.first[stage], 0)
-        active = np.random.default_rng(index).permutation(np.flatnonzero(self.active(index, self.pool)))
-        chosen = np.sort(active[: max(64, int(np.searchsorted(np.cumsum(self.work[active]), SEARCH_OPERATIONS)))])
+        active = self.shuffled(np.flatnonzero(self.active(index, self.pool)), np.random.default_rng(index))
+        least = self.instrumented.module.least_count(64, 8, 2 * SEARCH_OPERATIONS)
+        chosen = np.sort(active[: max(least, int(np.searchsorted(np.cumsum(self.work[active]), SEARCH_OPERATIONS)))])
         return _Attempt(self.exposing(index, chosen, self.pool.take(chosen), narrow=True), len(chosen))
+
+    def shuffled(self, cases: Ints, rng: np.random.Generator) -> Ints:
+        """Rows whose class is a close call are rare and show the most, so they take turns with the other cases."""
+        cases = rng.permutation(cases)
+        close = self.is_close[cases]
+        return cases[np.argsort(np.where(close, np.cumsum(close), np.cumsum(~close)), kind="stable")]
 
     def active(self, index: int, trace: Trace) -> NDArray[np.bool_]:
         """The cases that a mutant could change."""

@@ -63,11 +63,10 @@ def pairs(model: Model) -> list[tuple[int, int]]:
 
 
 def count_votes(model: Model, for_first: NDArray[np.bool_], for_second: NDArray[np.bool_]) -> Floats:
-    votes = np.zeros((len(for_first), len(model.classes)))
-    for pair, (first, second) in enumerate(pairs(model)):
-        votes[:, first] += for_first[:, pair]
-        votes[:, second] += for_second[:, pair]
-    return votes
+    n_classes, (first, second) = len(model.classes), np.array(pairs(model)).T
+    beats = np.zeros((n_classes, n_classes, len(for_first)), dtype=bool)
+    beats[first, second], beats[second, first] = for_first.T[: len(first)], for_second.T[: len(first)]
+    return np.asarray(beats.sum(axis=1).T, dtype=np.float64)
 
 
 def _ranked(model: Model, votes: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """The kernels, and their weighted sums."""
 
 from dataclasses import dataclass
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 
-from plainsvm.model import Expansion, Ints, Kernel
+from plainsvm.model import Expansion, Kernel
 from plainsvm.validation.oracle.precision import Numbers, Precision, exactly
+
+CACHED_NUMBERS = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,24 +18,33 @@ class Terms:
     expansion: Expansion
     precision: Precision
     centres: Numbers
-    columns: list[tuple[Ints, Numbers]]
-    """For each score, the centres that it uses and their coefficients."""
+    by_score: Any
+    """The coefficients as a sparse matrix of (scores, centres)."""
 
     @classmethod
     def of(cls, expansion: Expansion, precision: Precision) -> "Terms":
-        matrix = expansion.coefficients.tocsc()
-        spans = map(slice, matrix.indptr, matrix.indptr[1:])
-        columns = [(matrix.indices[span], exactly(matrix.data[span], precision)) for span in spans]
-        return cls(expansion, precision, exactly(expansion.centres, precision), columns)
+        return cls(expansion, precision, exactly(expansion.centres, precision), expansion.coefficients.T.tocsr())
 
     def at(self, z: Numbers) -> Numbers:
-        u = np.stack([np.prod(z[:, list(factors)], axis=1) for factors in self.expansion.factors()])
+        inputs, matrix = self.expansion.inputs, self.by_score
+        u = np.stack([np.prod(z[:, list(factors)], axis=1) for factors in inputs]) if inputs else z.T
         kernels = _kernel(self.expansion.kernel, self.centres, u, self.precision)
-        return np.stack([np.dot(coefficients, kernels[used]) for used, coefficients in self.columns], axis=1)
+        if self.precision != "decimal":
+            return np.asarray(matrix @ kernels).T
+        coefficients, spans = exactly(matrix.data, "decimal"), map(slice, matrix.indptr, matrix.indptr[1:])
+        return np.stack([np.dot(coefficients[span], kernels[matrix.indices[span]]) for span in spans], axis=1)
 
 
 def squared_distances(centres: Numbers, u: Numbers) -> Numbers:
-    return np.asarray(sum(np.square(centres[:, [j]] - u[j]) for j in range(len(u))))
+    """(centres, rows), from the differences themselves. The loop is over whichever are fewer, features or rows."""
+    if len(u) <= u.shape[1] or not u.size:
+        return np.asarray(sum(np.square(centres[:, [j]] - row) for j, row in enumerate(np.ascontiguousarray(u))))
+    parts, rows = np.array_split(centres, 1 + centres.size // CACHED_NUMBERS), np.ascontiguousarray(u.T)
+    return np.concatenate([np.stack([_squared_lengths(part - row) for row in rows], axis=1) for part in parts])
+
+
+def _squared_lengths(rows: Numbers) -> Numbers:
+    return np.asarray(rows[:, None, :] @ rows[:, :, None])[:, 0, 0]
 
 
 def _kernel(kernel: Kernel, centres: Numbers, u: Numbers, precision: Precision) -> Numbers:

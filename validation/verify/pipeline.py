@@ -82,7 +82,7 @@ def run_checks(
         shortcut.check_shortcut(checklist, replies, program)
         if module.program.has_runs:
             whole_runs.check_runs(checklist, plan, replies, program)
-        sanitizer.check_sanitized(checklist, sanitized.result(), plan)
+        sanitizer.check_sanitized(checklist, sanitized.result(), plan, replies)
         for future in running:
             future.result()
         with checklist.attempt("C against Python", "the Python failed: "):

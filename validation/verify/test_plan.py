@@ -47,8 +47,10 @@ class Plan:
         )
 
     def for_python(self) -> Ints:
-        predictions = np.clip(PYTHON_OPERATIONS / self.cases.module.operations, *PYTHON_ROWS)
-        most_synthetic = max(PYTHON_SYNTHETIC_OPERATIONS / self.cases.module.operations, PYTHON_ROWS[0])
+        module, (usual, most) = self.cases.module, PYTHON_ROWS
+        least = module.least_count(usual, 2, 4 * PYTHON_OPERATIONS)
+        predictions = np.clip(PYTHON_OPERATIONS / module.operations, least, most)
+        most_synthetic = max(PYTHON_SYNTHETIC_OPERATIONS / module.operations, usual // 2)
         synthetic = _affordable(self.synthetic[1:], self.cases.predictions, most_synthetic)
         return np.sort(np.concatenate([[0], synthetic, _affordable(self.given, self.cases.predictions, predictions)]))
 

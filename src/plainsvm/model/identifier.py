@@ -6,6 +6,7 @@ it only where it differs from its default, so a new field leaves the identifiers
 
 import hashlib
 import json
+import weakref
 from typing import Any
 
 from plainsvm.model.arrays import Value
@@ -20,9 +21,18 @@ _ALWAYS_HASHED = {
 """The fields that had a default in format 1."""
 _TAGS = {"kind", "rule"}
 """They tell which of several types a part is."""
+_known: dict[int, str] = {}
+"""By the `id` of each living model, since a large one takes a second. A copy would inherit a cached property."""
 
 
 def identifier_of(model: Value) -> str:
+    if id(model) not in _known:
+        _known[id(model)] = _hashed(model)
+        weakref.finalize(model, _known.pop, id(model), None)
+    return _known[id(model)]
+
+
+def _hashed(model: Value) -> str:
     parts = _without_defaults(model, model.model_dump(exclude={"provenance"}))
     transform, head = parts.pop("transform"), parts.pop("head", {"rule": "votes"})
     scaling = transform.pop("scaling")

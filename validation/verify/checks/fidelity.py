@@ -28,7 +28,8 @@ MARGIN = 1
 UNPROVEN_TOLERANCE = 0.25
 """Then no score within the training data's range may err by more than this share of the margin, or of its own size."""
 DECIMAL_OPERATIONS = 100_000
-"""The rows that come nearest to the bound are computed again in decimal, as many as this pays for."""
+"""The rows that come nearest to the bound are computed again in decimal, as many as this pays for. If one
+row would take ten times more, and keeps within its bound, it is computed again in extended precision."""
 COUPLING_TOLERANCE = 0.01
 """LIBSVM's iteration stops at a tolerance of its own, so no bound is proven for its probabilities."""
 NOVELTY_TOLERANCE = 0.2
@@ -74,8 +75,9 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
     with Workers() as workers:
         workers.map(judge_block, range(0, len(used), step))
     suspect = np.where(judged["bad_label"], np.inf, judged["share"])[used]
-    count = max(min(DECIMAL_OPERATIONS // module.operations, 64), min(int((suspect > 1).sum()), 32), 1)
-    judge(used[np.argsort(-suspect, kind="stable")[:count]], "decimal")
+    count = max(min(DECIMAL_OPERATIONS // module.operations, 64), min(int((suspect > 1).sum()), 32))
+    again = used[np.argsort(-suspect, kind="stable")[: count or 1]]
+    judge(again, "decimal" if count or module.operations < 10 * DECIMAL_OPERATIONS else "extended")
 
     def fault(wrong: Mask, what: str) -> str | None:
         return (

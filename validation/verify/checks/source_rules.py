@@ -97,9 +97,10 @@ def symbol_findings(image: Image, name: str) -> list[str]:
 
 def check_source(checklist: Checklist) -> Syntax | None:
     with checklist.attempt("operations"):
-        syntax = parse_module(checklist.module.c_files, f"{checklist.module.name}.c")
+        module, c_file = checklist.module, f"{checklist.module.name}.c"
+        syntax = parse_module(module.c_files | {c_file: module.large_tables.source}, c_file)
         checklist.operations = count_operations(syntax)
-        findings = source_findings(syntax, checklist.module.program.arithmetic.fixed)
+        findings = source_findings(syntax, module.program.arithmetic.fixed)
         checklist.judge("operations", "; ".join(findings[:5]), "no division, outside call, recursion or mutable global")
         return syntax
     return None
