@@ -1,6 +1,6 @@
 """From the features to what a kernel sees: scaling, projection, and weighted sums."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,19 +24,29 @@ class AffineMap:
 
     matrix: Interval
     bias: Interval
+    columns: Ints | None = None
+    """Where each output has one input: that input. The matrix then has one column, of the factors."""
 
     def times(self, factor: Real) -> "AffineMap":
-        return AffineMap(self.matrix * factor, self.bias * factor)
+        return replace(self, matrix=self.matrix * factor, bias=self.bias * factor)
 
     def magnitude(self, signal: Signal) -> Interval:
+        if self.columns is not None:
+            return signal.magnitude[:, self.columns] * abs(self.matrix[:, 0]) + abs(self.bias)
         return signal.magnitude.dot(abs(self.matrix)) + abs(self.bias)
+
+    def folded_into(self, weights: Interval, n_inputs: int) -> Interval:
+        """From rows of weights for the outputs to those for the inputs."""
+        if self.columns is not None:
+            return (weights * self.matrix[:, 0]).sum_by(self.columns, n_inputs)
+        return weights.dot(self.matrix.T)
 
     def image(self, features: Features) -> Interval:
         """Where each output lies, over all accepted inputs."""
         low, high = np.ldexp(features.vector.limits.raw[WHOLE].astype(np.float64), -features.centred.bits)
         anywhere = Interval(np.full_like(low, 0.5), np.full_like(low, 0.5))  # from 0 to 1
         centred: Interval = anywhere * (Interval.of(high) - low) + low - features.origin_value
-        return (self.matrix * centred).sum() + self.bias
+        return (self.matrix * (centred if self.columns is None else centred[self.columns, None])).sum() + self.bias
 
 
 def feature_map(model: Model, features: Features, columns: list[int] | None = None) -> AffineMap:
@@ -44,8 +54,8 @@ def feature_map(model: Model, features: Features, columns: list[int] | None = No
     offsets, scales = model.transform.scaling.offsets, model.transform.scaling.scales
     shift = (Interval.of(features.origin_value) - offsets) * scales
     if columns is None or model.transform.projection is None:
-        chosen = slice(None) if columns is None else columns
-        return AffineMap(Interval.of(np.diag(scales)[chosen]), shift[chosen])
+        chosen = np.arange(len(scales)) if columns is None else np.array(columns, dtype=np.int64)
+        return AffineMap(Interval.of(scales[chosen, None]), shift[chosen], chosen)
     matrix = Interval.of(model.transform.projection.matrix[columns])
     return AffineMap(matrix * scales, (matrix * shift).sum() + model.transform.projection.offset[columns])
 
@@ -155,8 +165,9 @@ def _write_scaling(
 ) -> tuple[Signal, str]:
     """Each output has one input, so its error is in proportion to its own size, however wide the range."""
     arithmetic, v = builder.arithmetic, features.centred
-    columns = np.abs(exact.matrix.middle).argmax(axis=1)
-    factor, magnitude = exact.matrix[np.arange(len(columns)), columns], exact.magnitude(v)
+    places = np.abs(exact.matrix.middle).argmax(axis=1)
+    columns = places if exact.columns is None else exact.columns
+    factor, magnitude = exact.matrix[np.arange(len(places)), places], exact.magnitude(v)
     shift = _shift(arithmetic, np.ldexp(v.magnitude.upper[USUAL], v.bits)[columns].max() * 32, magnitude, bits)
     factors = arithmetic.store(factor, bits + shift - v.bits[columns])
     bias = arithmetic.store(exact.bias, bits + shift)

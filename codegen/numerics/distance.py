@@ -1,7 +1,7 @@
 """Squared distances from the inputs to a table of centres, for the Gaussian kernel and for novelty."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def distance_to(
     # Distances do not change when both ends move: floats need no bias then, and integer centres no sign.
     moved = centres.middle.min(axis=0) if arithmetic.fixed else exact.bias
     centres = centres - moved
-    exact = AffineMap(exact.matrix, exact.bias - moved if arithmetic.fixed else Interval.of(np.zeros(width)))
+    exact = replace(exact, bias=exact.bias - moved if arithmetic.fixed else Interval.of(np.zeros(width)))
     dropped, boxed = _integer_format(float(centres.middle.max())) if arithmetic.fixed else (0, False)
     unit = Interval.of(2.0 ** (ARGUMENT_BITS + dropped)).sqrt() if arithmetic.fixed else Interval.of(1.0)
     centres = centres * unit

@@ -1,8 +1,8 @@
 """Large tables that a build reads from a file when it starts.
 
-Parsing their numbers is most of the work of a compiler. The builds that give the reference bits, on the host and on each
-chip, compile the files whole. Those that only add probes or a sanitizer need not, and their self test shows that they
-got the same tables.
+Parsing their numbers is most of the work of a compiler. The builds that give the reference bits, on the host and on
+each chip, compile the files whole. Those that only add probes or a sanitizer need not, and their self test shows that
+they got the same tables.
 """
 
 import re

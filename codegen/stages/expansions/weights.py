@@ -91,7 +91,7 @@ def weights_part(
         where += builder.times_power(_WIDTH)
     else:
         v, signal = write_centred(builder, body, features), features.centred
-        weights, constant = weights.dot(scaling.matrix.T), constant + (weights * scaling.bias).sum()
+        weights, constant = scaling.folded_into(weights, len(signal.bits)), constant + (weights * scaling.bias).sum()
         doc = "For each score, the weight of each input, with the scaling folded in."
         where = f"centred[j] = {features.variable.name}[j] - origin[j]"
     exact = AffineMap(weights, Interval.of(np.zeros(len(score_index))))
