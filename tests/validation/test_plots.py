@@ -11,7 +11,8 @@ from plainsvm import Dataset, Settings
 from plainsvm.api.plot import plot
 from plainsvm.dataset import Categories
 from plainsvm.project.simulation import as_csv, simulate
-from plainsvm.validation.plots.binning import bin_regions, bin_runs, choose_axes, unpack
+from plainsvm.validation.metrics.run_lengths import from_run_lengths
+from plainsvm.validation.plots.binning import bin_regions, bin_runs, choose_axes
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.regions import regions_figure
 from plainsvm.validation.plots.side_by_side import runs_figure
@@ -45,11 +46,11 @@ def test_the_regions_are_the_models_own(model):
     (left, right), (bottom, top) = binned["limits"]
     for i, j in np.random.default_rng(0).integers(0, 50, (40, 2)):
         x2, x1 = left + (j + 0.5) * (right - left) / 50, bottom + (i + 0.5) * (top - bottom) / 50
-        assert unpack(binned["regions"])[i, j] == plainsvm.predict(model, [[x1, x2]]).class_index[0]
+        assert from_run_lengths(binned["regions"])[i, j] == plainsvm.predict(model, [[x1, x2]]).class_index[0]
     inside = ((CELLS.x >= [bottom, left]) & (CELLS.x <= [top, right])).all(axis=1)
     wrong = plainsvm.predict(model, CELLS).class_index != CELLS.truth.codes
-    assert unpack(binned["rows"]).sum() == inside.sum() > 590
-    assert unpack(binned["errors"]).sum() == (inside & wrong).sum() > 0
+    assert from_run_lengths(binned["rows"]).sum() == inside.sum() > 590
+    assert from_run_lengths(binned["errors"]).sum() == (inside & wrong).sum() > 0
 
 
 def test_binned_figures_do_not_tell_where_in_its_bin_a_row_lies(model):

@@ -4,8 +4,8 @@ import numpy as np
 
 from plainsvm.model import Floats, Ints, Model, Value
 from plainsvm.prediction.rows import predict_rows
+from plainsvm.validation.metrics.run_lengths import from_run_lengths, to_run_lengths
 from plainsvm.validation.metrics.statistics import Proportion, proportion
-from plainsvm.validation.plots.binning import pack, unpack
 
 MOST_INPUTS = 3
 SAMPLES_A_CELL = {1: 1, 2: 2, 3: 8}
@@ -39,20 +39,20 @@ def map_divergence(parent: Model, model: Model) -> Divergence | None:
     for layer in range(layers):
         x = _points(model, rng.random((2, SIDE**2)), (layer + rng.random(SIDE**2)) / layers)
         differing += _classes(parent, x) != _classes(model, x)
-    return describe_divergence(model, pack(differing))
+    return describe_divergence(model, to_run_lengths(differing))
 
 
 def describe_divergence(model: Model, differing: list[int]) -> Divergence:
     """All that follows from the counts and the compacted model, which is what an audit can repeat."""
     centres = _points(model, np.full((2, SIDE**2), 0.5), np.zeros(SIDE**2))
     centres[:, 2:] = model.usual_ranges.mean(axis=0)[2:]
-    share = proportion([unpack(differing).sum()], [SIDE**2 * SAMPLES_A_CELL[model.row_length]])
+    share = proportion([from_run_lengths(differing).sum()], [SIDE**2 * SAMPLES_A_CELL[model.row_length]])
     assert share
     return Divergence(
         inputs=[given.name for given in model.row_inputs],
         ranges=model.ranges.T.tolist(),
         usual_ranges=model.usual_ranges.T.tolist(),
-        classes=pack(_classes(model, centres)),
+        classes=to_run_lengths(_classes(model, centres)),
         differing=differing,
         share=share,
     )

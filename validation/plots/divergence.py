@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from plainsvm.validation.metrics.divergence import Divergence
-from plainsvm.validation.plots.binning import unpack
-from plainsvm.validation.plots.regions import ERROR, draw_grid, draw_regions
-from plainsvm.validation.plots.style import INK, new_figure, styled
+from plainsvm.validation.metrics.run_lengths import from_run_lengths
+from plainsvm.validation.plots.regions import draw_grid, draw_regions
+from plainsvm.validation.plots.style import ERROR, INK, new_figure, styled
 
 OPACITY = 0.75
 """Of a cell in which every sample differs."""
@@ -24,7 +24,7 @@ def divergence_figure(found: Divergence, classes: Sequence[str]) -> Figure:
     limits = [[low, high] if low < high else [low - 1, high + 1] for low, high in limits]
     binned = {"features": found.inputs[:2], "classes": classes, "limits": limits, "regions": found.classes, "note": ""}
     key = draw_regions(axes, binned)
-    shares = unpack(found.differing) / found.samples_a_cell
+    shares = from_run_lengths(found.differing) / found.samples_a_cell
     draw_grid(axes, binned, np.dstack([np.full((*shares.shape, 3), to_rgb(ERROR)), OPACITY * shares]))
     (left, right), (bottom, top) = usual
     box = Rectangle((left, bottom), right - left, top - bottom, fill=False, edgecolor=INK, linestyle="--", zorder=4)

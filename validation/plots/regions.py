@@ -18,21 +18,15 @@ from plainsvm.dataset import Dataset
 from plainsvm.model import Floats, Model
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.validation.metrics.evaluation import true_classes
-from plainsvm.validation.plots.binning import (
-    Binned,
-    after_steps,
-    bin_regions,
-    has_margin,
-    inside_margin,
-    plane,
-    unpack,
-)
-from plainsvm.validation.plots.style import INK, class_style, label, new_figure, styled
+from plainsvm.validation.metrics.run_lengths import from_run_lengths
+from plainsvm.validation.plots.binning import Binned, after_steps, bin_regions, has_margin, inside_margin, plane
+from plainsvm.validation.plots.style import ERROR, INK, class_style, label, new_figure, styled
 
 MAX_POINTS = 2500
 MAX_CLASSES_IN_LEGEND = 30
+OTHER_LABEL = -2
+"""For a row whose label is no class of the model. Unlike -1, it equals no prediction."""
 SHADE = LinearSegmentedColormap.from_list("shade", [(0, 0, 0, 0.08), (0, 0, 0, 0.55)])
-ERROR = "#b00020"
 
 
 @styled
@@ -41,10 +35,10 @@ def regions_figure(binned: Binned) -> Figure:
     figure = new_figure(7, 5.2)
     axes = figure.add_subplot()
     key = draw_regions(axes, binned)
-    if "rows" in binned and (rows := unpack(binned["rows"])).any():
+    if "rows" in binned and (rows := from_run_lengths(binned["rows"])).any():
         image = draw_grid(axes, binned, np.ma.masked_equal(rows, 0), cmap=SHADE, norm=LogNorm(1, max(rows.max(), 10)))
         figure.colorbar(image, label="rows in a bin", format="%g", shrink=0.6, aspect=25).minorticks_off()
-    if "errors" in binned and (errors := unpack(binned["errors"])).any():
+    if "errors" in binned and (errors := from_run_lengths(binned["errors"])).any():
         across, up = cell_centres(binned, len(errors))
         i, j = np.nonzero(errors)
         sizes = 3 + 30 * errors[i, j] / max(errors.max(), 4)
@@ -88,21 +82,20 @@ def draw_rows(axes: Axes, model: Model, data: Dataset | None, features: Sequence
     mixing = rng.uniform(1e3, 1e4, (len(model.inputs), 2))
 
     def scatter(x: Floats, name: str, **style: Any) -> Artist:
-        noise = (
-            np.nan_to_num(model.transform.scaled(x), posinf=0, neginf=0) @ mixing % 2 - 1
-        )  # the same for a row and its ring
+        # A hash of the row, from -1 to 1, so that a row and the ring around it get the same.
+        noise = np.nan_to_num(model.transform.scaled(x), posinf=0, neginf=0) @ mixing % 2 - 1
         points = plane(x, shown) + noise * spreads
         return axes.scatter(points[:, 0], points[:, 1], label=name, zorder=3, **style)
 
     vectors, vectors_name = _centres(model), "support vector" if has_margin(model) else "centre"
     if data is not None:
-        truth = true_classes(model, data.labels)[1] if data.labels else np.full(len(data), -2)
+        truth = true_classes(model, data.labels)[1] if data.labels else np.full(len(data), OTHER_LABEL)
         if len(data) > MAX_POINTS:
             key.append(Line2D([], [], linestyle="none", label=f"{MAX_POINTS:,} of {len(data):,} rows"))
             sample = rng.choice(len(data), MAX_POINTS, replace=False)
             data, truth = data.take(sample), truth[sample]
         size = float(np.clip(9000 / len(data), 6, 22))
-        truth = np.where(truth < len(model.classes), truth, -2)
+        truth = np.where(truth < len(model.classes), truth, OTHER_LABEL)
         for k, name in enumerate(model.classes):
             style = class_style(k)
             marks = scatter(data.x[truth == k], label(name), s=size, c=style.colour, marker=style.marker, linewidths=0)
@@ -164,7 +157,7 @@ def _name_islands(axes: Axes, inside: NDArray[np.bool_], name: str) -> None:
 
 def draw_regions(axes: Axes, binned: Binned) -> list[Artist]:
     """Each region is outlined and carries its class's name. Returns the entries of the legend."""
-    regions = unpack(binned["regions"])
+    regions = from_run_lengths(binned["regions"])
     across, up = cell_centres(binned, len(regions))
     tints = np.array([*(class_style(k).tint for k in range(len(binned["classes"]))), (1, 1, 1)])
     draw_grid(axes, binned, tints[regions])
@@ -179,7 +172,7 @@ def draw_regions(axes: Axes, binned: Binned) -> list[Artist]:
         outline(regions == k, linewidths=1)
         _name_islands(axes, regions == k, label(binned["classes"][k], 16))
     if "margin" in binned:
-        outline((unpack(binned["margin"]) == 1) | (regions < 0), linewidths=0.5, linestyles="dashed")
+        outline((from_run_lengths(binned["margin"]) == 1) | (regions < 0), linewidths=0.5, linestyles="dashed")
         key.append(Line2D([], [], color=INK, linewidth=0.5, linestyle="dashed", label="margin"))
     if (regions < 0).any():
         hatching = axes.contourf(across, up, (regions < 0).astype(float), [0.5, 2], colors="none", hatches=["////"])

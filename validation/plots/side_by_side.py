@@ -7,9 +7,10 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
-from plainsvm.validation.plots.binning import Binned, unpack
-from plainsvm.validation.plots.regions import ERROR, cell_centres, draw_grid
-from plainsvm.validation.plots.style import INK, label, new_figure, styled
+from plainsvm.validation.metrics.run_lengths import from_run_lengths
+from plainsvm.validation.plots.binning import Binned
+from plainsvm.validation.plots.regions import cell_centres, draw_grid
+from plainsvm.validation.plots.style import COLOURS, ERROR, INK, label, new_figure, styled
 
 
 @styled
@@ -20,13 +21,13 @@ def runs_figure(binned: Binned) -> Figure:
     rows = math.ceil(len(runs) / columns)
     figure = new_figure(7.5, 0.9 + rows * min(7.2 / columns, 4))
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
-    pooled = gaussian_filter(unpack(binned["all"]).astype(float), 0.8)
+    pooled = gaussian_filter(from_run_lengths(binned["all"]).astype(float), 0.8)
     densest_first = np.sort(pooled.ravel())[::-1]
     levels = np.unique(densest_first[np.searchsorted(densest_first.cumsum(), pooled.sum() * np.array([0.5, 0.9]))])
     for index, (axes, run) in enumerate(zip(panels, runs, strict=False)):
-        counts = unpack(run["rows"])
+        counts = from_run_lengths(run["rows"])
         draw_grid(axes, binned, counts, cmap="Greys", norm=PowerNorm(0.4, 0, 1.3 * max(counts.max(), 1)))
-        axes.contour(*cell_centres(binned, len(pooled)), pooled, levels, colors="#0072b2", linewidths=0.6)
+        axes.contour(*cell_centres(binned, len(pooled)), pooled, levels, colors=COLOURS[0], linewidths=0.6)
         width = 108 // max(columns, 2)
         title = "\n".join(label(line, width) for line in (run["run"], run["note"]) if line)
         weight, colour = ("bold", ERROR) if run["flagged"] else ("normal", INK)

@@ -23,6 +23,7 @@ FORMATS: dict[str, dict[str, Any]] = {
 }
 """With the metadata that leaves the date out, and by which a later plot may replace the file."""
 INK = "#1a1a1a"
+ERROR = "#b00020"
 FONT = "DejaVu Sans"  # it comes with matplotlib, so a figure is the same on every machine
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -69,7 +70,7 @@ def styled(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return in_style
 
 
-def new_figure(width: float = 7.0, height: float = 4.5) -> Figure:
+def new_figure(width: float, height: float) -> Figure:
     """The size is in inches."""
     return Figure(figsize=(width, height), layout="constrained")
 

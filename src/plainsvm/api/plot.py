@@ -14,9 +14,10 @@ from plainsvm.prediction.runs import aligned, predict_runs
 from plainsvm.provenance import read_provenance
 from plainsvm.text import percent
 from plainsvm.validation.metrics.evaluation import true_classes
-from plainsvm.validation.plots.binning import bin_runs, choose_axes
+from plainsvm.validation.plots.binning import bin_runs
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.losses import losses_figure
+from plainsvm.validation.plots.plane import choose_axes
 from plainsvm.validation.plots.regions import rows_figure
 from plainsvm.validation.plots.side_by_side import runs_figure
 from plainsvm.validation.plots.surface import tuning_figure

@@ -13,8 +13,7 @@ from plainsvm.validation.metrics.agreement import Agreement
 from plainsvm.validation.metrics.evaluation import RunScore
 from plainsvm.validation.metrics.robustness import Robustness
 from plainsvm.validation.metrics.statistics import Differences
-from plainsvm.validation.plots.regions import ERROR
-from plainsvm.validation.plots.style import COLOURS, INK, label, new_figure, styled
+from plainsvm.validation.plots.style import COLOURS, ERROR, INK, label, new_figure, styled
 
 WIDTH = 7.0
 MOST_NAMED_RUNS = 50
