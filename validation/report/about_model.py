@@ -6,8 +6,8 @@ from plainsvm.provenance import Provenance
 from plainsvm.text import counted, percent, sentence
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import INDEPENDENCE, ClassCount, Evidence
-from plainsvm.validation.metrics.comparison import flattened
 from plainsvm.validation.metrics.divergence import Divergence
+from plainsvm.validation.metrics.model_changes import flattened
 from plainsvm.validation.plots.divergence import divergence_figure
 from plainsvm.validation.plots.surface import tuning_figure
 from plainsvm.validation.report.blocks import (

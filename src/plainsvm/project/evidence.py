@@ -25,7 +25,7 @@ from plainsvm.validation.evidence import (
     StepEvidence,
     Tool,
 )
-from plainsvm.validation.metrics.comparison import flattened
+from plainsvm.validation.metrics.model_changes import flattened
 from plainsvm.validation.metrics.run_rules import describe_alarm, describe_alignment
 from plainsvm.validation.report.worked_example import input_names, work_example
 from plainsvm.validation.verify.misra import Misra
