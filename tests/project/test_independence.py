@@ -8,8 +8,8 @@ import pytest
 
 import plainsvm
 from plainsvm.dataset import Categories, Dataset
+from plainsvm.project.checks import independence
 from plainsvm.project.definition import Project
-from plainsvm.project.performance import independence
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.validation.metrics.leakage import find_leakage, rows_in_model

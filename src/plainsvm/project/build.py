@@ -25,11 +25,12 @@ from plainsvm.model import Model
 from plainsvm.progress import say
 from plainsvm.project import pack
 from plainsvm.project.acceptance import costs_of, judge
+from plainsvm.project.checks import all_checks
 from plainsvm.project.definition import Project
 from plainsvm.project.evidence import describe_code, describe_model, describe_tools, this_platform
 from plainsvm.project.model_source import compacted, full_model
 from plainsvm.project.parsing import parse_project
-from plainsvm.project.performance import all_checks, bin_pictures, count_split, measure_performance
+from plainsvm.project.performance import bin_pictures, count_split, measure_performance
 from plainsvm.project.previous import describe_changes, identifying_file, read_previous
 from plainsvm.project.splits import Paths, files_in_folders, read_test, with_folders_opened
 from plainsvm.text import counted

@@ -13,9 +13,10 @@ from plainsvm.errors import CheckFailed, InputError
 from plainsvm.files import PathLike
 from plainsvm.model import Value
 from plainsvm.project import pack
-from plainsvm.project.audit.code import CodeUnderAudit
+from plainsvm.project.audit.code_checks import CodeUnderAudit
+from plainsvm.project.audit.data_checks import check_figures, check_overlap
 from plainsvm.project.audit.derived import check_derived
-from plainsvm.project.audit.figures import GivenData, check_figures, check_overlap
+from plainsvm.project.audit.given_data import GivenData
 from plainsvm.project.audit.hashes import check_hashes
 from plainsvm.project.audit.opened import RELEASES, OpenedPack, Unreadable
 from plainsvm.project.audit.report import check_report

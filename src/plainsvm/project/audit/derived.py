@@ -11,8 +11,8 @@ from plainsvm.project import pack
 from plainsvm.project.acceptance import costs_of, judge
 from plainsvm.project.audit.differences import first_difference, judged
 from plainsvm.project.audit.opened import RELEASES, OpenedPack
+from plainsvm.project.checks import all_checks
 from plainsvm.project.evidence import describe_model
-from plainsvm.project.performance import all_checks
 from plainsvm.validation.evidence import Performance, overall_verdict
 from plainsvm.validation.metrics.agreement import class_agreement, reported_agreement
 from plainsvm.validation.metrics.comparison import Comparison

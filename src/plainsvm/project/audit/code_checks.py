@@ -22,7 +22,7 @@ from plainsvm.progress import say
 from plainsvm.project import pack
 from plainsvm.project.audit import costs, stored_code
 from plainsvm.project.audit.differences import judged
-from plainsvm.project.audit.figures import GivenData
+from plainsvm.project.audit.given_data import GivenData
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.evidence import describe_code
 from plainsvm.text import counted, some_of
