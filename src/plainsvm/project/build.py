@@ -68,8 +68,7 @@ def _build(source: Path, folder: Path, allow_pickle: bool, lock: IO[bytes]) -> E
     copies = _data_copies(definition)
     inputs = [source, *paths.values()]
     # What can be refused is refused before the long work.
-    code = [definition.name + suffix for suffix in (".h", ".c", ".py")]
-    pack.check_room(folder, [pack.PROJECT, pack.MODEL, *pack.REPORTS, *code, *copies], inputs)
+    pack.check_room(folder, [pack.PROJECT, pack.MODEL, *pack.REPORTS, *definition.sources, *copies], inputs)
     _date()
     choose_compilers(("host", *definition.code.targets), definition.code.cc)
 
@@ -175,8 +174,7 @@ def _gather(
     model = compacted(project, full, training)
     code = _verified_code(project, model, test, replaced)
     files = files | {pack.MODEL: model.to_json().encode()} | code.files
-    sources = [project.name + suffix for suffix in (".h", ".c", ".py")]
-    misra = check_misra({name: files[name].decode() for name in sources})
+    misra = check_misra({name: files[name].decode() for name in project.sources})
 
     say(f"Measuring on {counted(len(test), 'test row')}")
     run_code = partial(predict_runs, model, arithmetic=project.code.arithmetic)
@@ -188,7 +186,8 @@ def _gather(
     criteria = judge(project.criteria, performance.evaluation, costs, comparison.paired if comparison else None)
     leakage = None if training is None else find_leakage(training, test)
     checks = all_checks(project, leakage, performance.evaluation, code.verification, misra)
-    identified = [pack.PROJECT, pack.MODEL, *sources, *(name for name in files if name.startswith(f"{pack.VECTORS}/"))]
+    vectors = [name for name in files if name.startswith(f"{pack.VECTORS}/")]
+    identified = [pack.PROJECT, pack.MODEL, *project.sources, *vectors]
     given_models = [name for name in project.files if name not in (*project.data.train, *project.data.test)]
     suffixes = {project.previous: f"/{pack.HASHES}"} if previous and previous.pack else {}
     known_rows = test.x if training is None else np.concatenate([training.x, test.x])

@@ -179,6 +179,11 @@ class Project(Value):
         return [name for name in dict.fromkeys(names) if name is not None]
 
     @property
+    def sources(self) -> list[str]:
+        """The generated header, C and Python."""
+        return [self.name + suffix for suffix in (".h", ".c", ".py")]
+
+    @property
     def seed(self) -> int:
         """Of the split and of the noise in the sweeps, as well as of training."""
         return self.train.seed if self.train else 0

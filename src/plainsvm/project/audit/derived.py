@@ -63,7 +63,7 @@ def _identity_faults(opened: OpenedPack) -> Iterator[str]:
     named = (evidence.generator, evidence.tools[0].version)
     if named != (opened.release, opened.release) or evidence.version != RELEASES.get(opened.release):
         yield f"{pack.EVIDENCE} is not one that plainsvm {opened.release} wrote"
-    needed = {pack.PROJECT, pack.MODEL, *(project.name + suffix for suffix in (".h", ".c", ".py"))}
+    needed = {pack.PROJECT, pack.MODEL, *project.sources}
     yield from (f"{pack.EVIDENCE} does not record {name}" for name in sorted(needed - {f.path for f in evidence.files}))
     for path, digest in [*((file.path, file.sha256) for file in evidence.files), *evidence.verification.sha256.items()]:
         if not (opened.folder / path).is_file() or pack.sha256(opened.read(path)) != digest:
