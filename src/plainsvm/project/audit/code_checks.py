@@ -21,7 +21,7 @@ from plainsvm.prediction.runs import RunResult
 from plainsvm.progress import say
 from plainsvm.project import pack
 from plainsvm.project.audit import costs, stored_code
-from plainsvm.project.audit.differences import judged
+from plainsvm.project.audit.differences import check_of
 from plainsvm.project.audit.given_data import GivenData
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.evidence import describe_code
@@ -113,7 +113,7 @@ class CodeUnderAudit:
         else:
             faults = list(stored_code.file_faults(opened, self._stored))
             fine = f"the header states {pack.MODEL}; the copies of the C and the tables of the Python agree with the C"
-        return judged("code", [*faults, *self._misra_faults()], fine)
+        return check_of("code", [*faults, *self._misra_faults()], fine)
 
     def _listing_faults(self) -> list[str]:
         """The build passes over an example that is a row of the data, and takes its next candidate."""
@@ -154,7 +154,7 @@ class CodeUnderAudit:
         targets = [each.target for each in found.builds]
         opened.left_out += [f"the code on {t}" for t in opened.project.code.microcontrollers if t not in targets]
         inputs, places = counted(found.inputs.made, "synthetic input"), ", ".join(targets)
-        return judged("verification", faults, f"verified again on {inputs}, with the default compilers, on {places}")
+        return check_of("verification", faults, f"verified again on {inputs}, with the default compilers, on {places}")
 
     def _proof_faults(self) -> list[str]:
         """From the harness and the command that this release writes. The pack's own are compared, and never run."""
@@ -208,7 +208,7 @@ class CodeUnderAudit:
         faults = [
             f"{name} is not what is made here" for name in made if not opened.holds(name, made[name].read_bytes())
         ]
-        check = judged("vectors", faults, "the same test program and vectors are made here")
+        check = check_of("vectors", faults, "the same test program and vectors are made here")
         if opened.built_alike("numpy") or not faults:
             return check
         # The vectors come from a seeded search, which another numpy or processor may steer elsewhere.

@@ -11,7 +11,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.project import pack
 from plainsvm.project.acceptance import judge
-from plainsvm.project.audit.differences import first_difference, judged
+from plainsvm.project.audit.differences import check_of, first_difference
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.audit.stored_code import vector_rows
 from plainsvm.validation.harness.footprint import Compiled
@@ -112,7 +112,7 @@ def compare_builds(opened: OpenedPack, builds: Sequence[Build], same_rows: bool)
     fine = (
         f"flash, RAM, stack and time on {', '.join(compared)}" if compared else "the project names no microcontroller"
     )
-    return judged("costs", [f"{pack.EVIDENCE}: {fault}" for fault in faults], fine)
+    return check_of("costs", [f"{pack.EVIDENCE}: {fault}" for fault in faults], fine)
 
 
 def _beyond(found: Cost, recorded: Cost, slack: float) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Working out the figures of a pack, and the overlap of its data, again."""
 
 from plainsvm.progress import say
-from plainsvm.project.audit.differences import judged
+from plainsvm.project.audit.differences import check_of
 from plainsvm.project.audit.given_data import GivenData
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.checks import independence
@@ -29,7 +29,7 @@ def check_figures(opened: OpenedPack, data: GivenData, predict: Predict, regener
         pictures = bin_pictures(opened.model, test, prediction, performance.evaluation)
         expected |= dict(zip(("regions", "runs_side_by_side"), pictures, strict=True))
     faults = opened.differences(expected, () if regenerated else ("reason", "readings"))
-    return judged("figures", faults, f"the same, from {counted(len(test), 'test row')}")
+    return check_of("figures", faults, f"the same, from {counted(len(test), 'test row')}")
 
 
 def check_overlap(opened: OpenedPack, data: GivenData) -> Check:
@@ -51,6 +51,6 @@ def check_overlap(opened: OpenedPack, data: GivenData) -> Check:
     ):
         faults.append(f"the report does not say that {found.detail.rpartition('; ')[0]}")
     if faults or data.training:
-        return judged(name, faults, "as the report states it")
+        return check_of(name, faults, "as the report states it")
     detail = f"not rechecked: it needs {some_of(missing)}" if missing else "the project names no training data"
     return Check(name=name, outcome="not run", detail=detail)

@@ -9,15 +9,14 @@ import numpy as np
 from plainsvm.model import Ints
 from plainsvm.project import pack
 from plainsvm.project.acceptance import costs_of, judge
-from plainsvm.project.audit.differences import first_difference, judged
+from plainsvm.project.audit.differences import check_of, first_difference
 from plainsvm.project.audit.opened import RELEASES, OpenedPack
 from plainsvm.project.checks import all_checks
 from plainsvm.project.evidence import describe_model
 from plainsvm.validation.evidence import Performance, overall_verdict
 from plainsvm.validation.metrics.agreement import class_agreement, reported_agreement
 from plainsvm.validation.metrics.comparison import Comparison
-from plainsvm.validation.metrics.criteria import Criterion
-from plainsvm.validation.metrics.criteria import judged as criteria_judged
+from plainsvm.validation.metrics.criteria import Criterion, judged
 from plainsvm.validation.metrics.divergence import MOST_INPUTS, describe_divergence
 from plainsvm.validation.metrics.evaluation import Evaluation, RunScore, derive_figures
 from plainsvm.validation.metrics.paired import paired_agreement
@@ -43,7 +42,7 @@ def check_derived(opened: OpenedPack) -> Check:
     faults += opened.differences({"performance.agreement": class_agreement(evaluation)})
     if evidence.version > 1:
         faults += opened.differences({"performance.reported": reported_agreement(evaluation)})
-    return judged("evidence", faults, "every figure follows from the counts, and the verdict from the figures")
+    return check_of("evidence", faults, "every figure follows from the counts, and the verdict from the figures")
 
 
 def _divergence_faults(opened: OpenedPack) -> list[str]:
@@ -112,7 +111,7 @@ def _as_in_format_1(criterion: Criterion) -> Criterion:
     if criterion.unit != "points":
         return criterion
     size = None if criterion.observed is None else abs(criterion.observed)
-    return criteria_judged(criterion.name, "at most", criterion.limit, size)
+    return judged(criterion.name, "at most", criterion.limit, size)
 
 
 def _total_faults(opened: OpenedPack) -> Iterator[str]:

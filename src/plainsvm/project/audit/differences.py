@@ -11,7 +11,7 @@ TOLERANCE = 1e-9
 """Counts must be equal. Figures that are derived from them may differ by rounding from one machine to another."""
 
 
-def judged(name: str, faults: Sequence[str], otherwise: str) -> Check:
+def check_of(name: str, faults: Sequence[str], otherwise: str) -> Check:
     return Check(name=name, outcome="failed" if faults else "passed", detail="; ".join(faults) or otherwise)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from plainsvm.project import pack
-from plainsvm.project.audit.differences import judged
+from plainsvm.project.audit.differences import check_of
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.validation.verify.result import Check
 
@@ -23,7 +23,7 @@ def check_report(opened: OpenedPack) -> Check:
         faults += [*(f"{pack.PDF} {fault}" for fault in pdf_faults(pdf, report)), *_bill_faults(opened)]
         opened.left_out.append("the report's wording and what its pictures show")
         fine = f"the verdict and figures of {pack.HTML} are the evidence's, and {pack.PDF} has its text and pictures"
-    return judged("report", faults, fine)
+    return check_of("report", faults, fine)
 
 
 def _made_again(opened: OpenedPack, html: bytes, pdf: bytes) -> Iterator[str]:

@@ -18,7 +18,7 @@ from plainsvm.model import Model, Status
 from plainsvm.model.interface import Interface
 from plainsvm.prediction.runs import split_runs
 from plainsvm.project import pack
-from plainsvm.project.audit.differences import judged
+from plainsvm.project.audit.differences import check_of
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.text import counted
 from plainsvm.validation import oracle
@@ -144,7 +144,7 @@ def check_against_oracle(opened: OpenedPack, code: StoredCode, test: Dataset | N
             faults += opened.differences({"verification.fidelity.rows_certain": n_certain})
     inputs = counted(len(synthetic), "synthetic input") + (f" and {counted(len(test), 'test row')}" if test else "")
     fine = f"in the emulator, the pack's own C agrees with the oracle within its stated bound, on {inputs} and on runs"
-    return judged("verification", list(dict.fromkeys(faults)), fine)
+    return check_of("verification", list(dict.fromkeys(faults)), fine)
 
 
 def _row_faults(code: StoredCode, encoded: NDArray[Any]) -> tuple[list[str], int]:
@@ -231,4 +231,4 @@ def check_vectors(opened: OpenedPack, code: StoredCode) -> Check:
     faults = (
         [] if begins and "plainsvm: end" in printed else ["the test program does not run these vectors to their end"]
     )
-    return judged("vectors", faults, "in the emulator, the pack's test program runs its vectors to their end")
+    return check_of("vectors", faults, "in the emulator, the pack's test program runs its vectors to their end")
