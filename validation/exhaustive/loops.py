@@ -25,7 +25,7 @@ def largest_errors(stored: NDArray[Any], unit: float, exact: Floats, n_columns: 
 
 
 @njit(cache=True, nogil=True)
-def tally(exact: Floats, pairs: Ints, handicaps: Floats) -> Floats:
+def count_votes(exact: Floats, pairs: Ints, handicaps: Floats) -> Floats:
     """(classes, rows): each class's votes, less its handicap for ties."""
     votes = np.empty((len(handicaps), exact.shape[1]))
     for k in range(len(handicaps)):

@@ -29,14 +29,14 @@ TILE_SIDE = 1 << 10
 
 
 @dataclass(frozen=True)
-class Tally:
+class Swept:
     inputs: int = 0
     largest_error: float = 0.0
     largest_share_of_bound: float = 0.0
     relabelled: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
+    def __add__(self, other: "Swept") -> "Swept":
+        return Swept(
             self.inputs + other.inputs,
             max(self.largest_error, other.largest_error),
             max(self.largest_share_of_bound, other.largest_share_of_bound),
@@ -44,7 +44,7 @@ class Tally:
         )
 
 
-def sweep(module: Module, axes: Sequence[Axis], folder: Path) -> Tally:
+def sweep(module: Module, axes: Sequence[Axis], folder: Path) -> Swept:
     """Raises CheckFailed at the first input that breaks a claim."""
     code = LoadedCode(module, folder)
     split = min(range(len(axes)), key=lambda split: count(axes[:split]) + count(axes[split:]))
@@ -53,21 +53,21 @@ def sweep(module: Module, axes: Sequence[Axis], folder: Path) -> Tally:
     across, done = -(-n_inner // width), counter(1)
     n_tiles = -(-n_outer // TILE_SIDE) * across
 
-    def run(number: int) -> Tally:
+    def run(number: int) -> Swept:
         top, left = number // across * TILE_SIDE, number % across * width
         first = combinations(axes[:split], top, min(top + TILE_SIDE, n_outer))
         last = combinations(axes[split:], left, min(left + width, n_inner))
         outer = np.column_stack([first, np.tile(last[0], (len(first), 1))])
         inner = np.column_stack([np.tile(first[0], (len(last), 1)), last])
-        tally = Tally()
+        swept = Swept()
         for block in _Tile(code, outer, inner, split).blocks():
             workers.check()
-            tally += block
+            swept += block
         advance("running every input", next(done), n_tiles)
-        return tally
+        return swept
 
     with serial_blas(), Workers() as workers:
-        return sum(workers.map(run, range(n_tiles)), Tally())
+        return sum(workers.map(run, range(n_tiles)), Swept())
 
 
 class _Tile:
@@ -87,13 +87,13 @@ class _Tile:
         self.bounds = {False: whole, True: np.where(usual_inner, usual, whole)}
         """By whether the outer row is within the range of the training data."""
 
-    def blocks(self) -> Iterator[Tally]:
+    def blocks(self) -> Iterator[Swept]:
         """The outer rows of a block are all usual, or none is."""
         step = max(BLOCK_ROWS // len(self.inner), 1)
         starts = sorted({*range(0, len(self.outer), step), *(np.flatnonzero(np.diff(self.usual_outer)) + 1).tolist()})
         return map(self._judge, map(slice, starts, [*starts[1:], len(self.outer)]))
 
-    def _judge(self, rows: slice) -> Tally:
+    def _judge(self, rows: slice) -> Swept:
         grid = self.encoded_outer[rows], self.encoded_inner, self.split
         stored, outcomes = self.code.classify(*grid)
         exact, unit = self.exact.at(rows), 2.0**-self.program.score_bits
@@ -113,7 +113,7 @@ class _Tile:
         changed = np.flatnonzero(outcomes != self._exact_outcomes(rows, exact))
         if len(changed) and (certain := changed[self.code.is_certain(*grid, changed)]).size:
             raise CheckFailed(f"a certain class is not the exact model's at {self._rows(rows)[certain[0]].tolist()}")
-        return Tally(len(outcomes), float(errors.max()), float(share), len(changed))
+        return Swept(len(outcomes), float(errors.max()), float(share), len(changed))
 
     def _rows(self, rows: slice) -> Floats:
         return grid_rows(self.exact.outer[rows], self.exact.inner, self.split)
@@ -138,5 +138,5 @@ def _quick_classes(model: Model, exact: Floats) -> NDArray[np.int32] | None:
         return None
     if isinstance(model.head, Votes):
         handicaps = np.argsort(model.precedence) / len(model.classes)
-        return loops.first_highest(loops.tally(exact, np.array(pairs(model)), handicaps))
+        return loops.first_highest(loops.count_votes(exact, np.array(pairs(model)), handicaps))
     return loops.first_highest(exact) if isinstance(model.head, HighestScore) else None

@@ -35,7 +35,7 @@ CHANNELS_IN_BUDGET, FEWEST_CHANNELS, MOST_CHANNELS = 2, 6, 64
 """The rows of so many steps are shared among the channels. Where that is too little, only some are disturbed."""
 
 
-class Step(Value):
+class SweepPoint(Value):
     amount: float
     accuracy: float
     unclassified: float
@@ -47,7 +47,7 @@ class Step(Value):
     """The most that any class's fraction moved in a run that was not flagged. None if all were."""
 
 
-class ChannelStep(Step):
+class ChannelPoint(SweepPoint):
     channel: str
     disturbance: Disturbance | Literal["stuck"]
 
@@ -55,7 +55,7 @@ class ChannelStep(Step):
 class Robustness(Value):
     rows: int
     seed: int
-    sweeps: dict[Disturbance, list[Step]]
+    sweeps: dict[Disturbance, list[SweepPoint]]
     whole_runs: int | None = None
     """The runs that those rows are, where a sample was drawn by runs."""
 
@@ -65,7 +65,7 @@ class ChannelRobustness(Value):
     whole_runs: int | None
     accuracy: float
     """Of those rows, undisturbed."""
-    steps: list[ChannelStep]
+    steps: list[ChannelPoint]
 
 
 def affordable_rows(model: Model) -> int:
@@ -98,14 +98,14 @@ class _Sample:
             x = x + amount * self.deviations * (self.noise if kind == "noise" else 1)
         return np.where(self.are_counts, np.rint(x), np.where(self.on_grid, np.rint(x / self.steps) * self.steps, x))
 
-    def step(self, amount: float, x: Floats) -> Step:
+    def step(self, amount: float, x: Floats) -> SweepPoint:
         is_undisturbed = np.array_equal(x, self.data.x)
         prediction, results = self.undisturbed if is_undisturbed else self.predict(replace(self.data, x=x))
         verdicts = [result.reliable for result in results]
         before, after = (percentages_of(np.array([r.counts for r in runs])) for runs in (self.undisturbed[1], results))
         shifts = np.nan_to_num(after - before)[[verdict is not False for verdict in verdicts]] / 100
         run, k = np.unravel_index(np.abs(shifts).argmax(), shifts.shape) if shifts.size else (None, 0)
-        return Step(
+        return SweepPoint(
             amount=amount,
             accuracy=float(np.mean(prediction.class_index == self.truth)),
             unclassified=float(np.mean(prediction.class_index < 0)),
@@ -118,7 +118,7 @@ class _Sample:
 def sweep(model: Model, data: Dataset, predict: Predict, seed: int) -> Robustness:
     """All channels at once."""
     sample = _Sample(model, data, predict, affordable_rows(model), seed)
-    sweeps: dict[Disturbance, list[Step]] = {}
+    sweeps: dict[Disturbance, list[SweepPoint]] = {}
     for kind, amounts in AMOUNTS.items():
         advance("sweeping gain, offset and noise", len(sweeps), len(AMOUNTS))
         sweeps[kind] = [sample.step(amount, sample.disturbed(kind, amount)) for amount in amounts]
@@ -138,7 +138,7 @@ def sweep_channels(model: Model, data: Dataset, predict: Predict, seed: int) -> 
         disturbed = sample.disturbed(kind, amount)
         for j in channels:
             found = sample.step(amount, np.where(channel_of == j, disturbed, sample.data.x))
-            steps[j, number] = ChannelStep(channel=model.inputs[j].name, disturbance=kind, **dict(found))
+            steps[j, number] = ChannelPoint(channel=model.inputs[j].name, disturbance=kind, **dict(found))
     return ChannelRobustness(
         rows=len(sample.data),
         whole_runs=sample.whole_runs,

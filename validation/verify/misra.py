@@ -33,7 +33,7 @@ _ADVISORY = """1.2 2.3 2.4 2.5 2.6 2.7 2.8 4.2 5.9 8.7 8.9 8.11 8.13 8.16 8.17 1
 15.1 15.4 15.5 17.8 17.11 17.12 18.4 18.5 19.2 20.1 20.5 20.10"""
 
 
-class Finding(Value):
+class MisraFinding(Value):
     rule: str
     category: Category
     place: str
@@ -46,8 +46,8 @@ class Misra(Value):
     outcome: Literal["passed", "failed", "not run"]
     detail: str
     tool: str = ""
-    deviations: tuple[Finding, ...] = ()
-    violations: tuple[Finding, ...] = ()
+    deviations: tuple[MisraFinding, ...] = ()
+    violations: tuple[MisraFinding, ...] = ()
 
 
 def check_misra(sources: Mapping[str, str]) -> Misra:
@@ -96,7 +96,7 @@ def _without_long_tables(text: str) -> tuple[str, int]:
     return "".join(pieces), len(long)
 
 
-def _finding(error: ElementTree.Element, lines: Mapping[str, list[str]]) -> Finding:
+def _finding(error: ElementTree.Element, lines: Mapping[str, list[str]]) -> MisraFinding:
     name, location = _SYNONYMS.get(error.attrib["id"], error.attrib["id"]), error.find("location")
     file, line = ("", 0) if location is None else (Path(location.attrib["file"]).name, int(location.attrib["line"]))
     code = [*lines[file], _CANARY][line - 1].strip() if file in lines and line else ""
@@ -108,9 +108,9 @@ def _finding(error: ElementTree.Element, lines: Mapping[str, list[str]]) -> Find
         category, reason = "advisory", DEVIATIONS.get(rule, "plainsvm has no deviation record for this rule.")
     else:
         category, reason = "mandatory" if rule in _MANDATORY.split() else "required", "No deviation is allowed."
-    return Finding(rule=rule, category=category, place=f"{file}:{line}", code=code, reason=reason)
+    return MisraFinding(rule=rule, category=category, place=f"{file}:{line}", code=code, reason=reason)
 
 
-def _order(finding: Finding) -> list[str]:
+def _order(finding: MisraFinding) -> list[str]:
     """By rule and then place, with numbers in the order of their values."""
     return [piece.zfill(9) for piece in re.split(r"[.:]", f"{finding.rule}:{finding.place}")]

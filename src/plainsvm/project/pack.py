@@ -39,7 +39,7 @@ _LISTING = re.compile(r"(# plainsvm audit pack, built by version ([\w.+!-]+)\n((
 
 
 @dataclass(frozen=True)
-class Listing:
+class HashList:
     version: str
     hashes: dict[str, str]
 
@@ -79,7 +79,7 @@ def is_inner(name: str) -> bool:
     return str(path) == name and not path.is_absolute() and ".." not in path.parts and not re.search(r"[\\:\r\n]", name)
 
 
-def read_listing(folder: Path) -> Listing | None:
+def read_listing(folder: Path) -> HashList | None:
     """None if the list is missing or is not exactly as plainsvm wrote it."""
     if not (folder / HASHES).is_file():
         return None
@@ -87,7 +87,7 @@ def read_listing(folder: Path) -> Listing | None:
     if not (found := _LISTING.fullmatch(text)):
         return None
     hashes = {line[66:]: line[:64] for line in found[3].split("\n")[:-1]}
-    return Listing(found[2], hashes) if text == listing_text(hashes, found[2]) and all(map(is_inner, hashes)) else None
+    return HashList(found[2], hashes) if text == listing_text(hashes, found[2]) and all(map(is_inner, hashes)) else None
 
 
 def is_intact(folder: Path, name: str, expected: str) -> bool:

@@ -4,7 +4,7 @@ from functools import partial
 
 from plainsvm.text import NOTHING, counted, percent, points
 from plainsvm.validation.evidence import Evidence
-from plainsvm.validation.metrics.robustness import ChannelRobustness, ChannelStep, Robustness, Step
+from plainsvm.validation.metrics.robustness import ChannelPoint, ChannelRobustness, Robustness, SweepPoint
 from plainsvm.validation.report.blocks import Blocks, Figure, Heading, Note, Text, table
 from plainsvm.validation.report.performance.charts import robustness_figure
 
@@ -46,7 +46,7 @@ def _one_at_a_time(evidence: Evidence, found: ChannelRobustness) -> Blocks:
         yield Note(f"The {len(harmful)} of {len(found.steps)} with the largest shifts. evidence.json has them all.")
 
 
-def _disturbance(step: ChannelStep) -> str:
+def _disturbance(step: ChannelPoint) -> str:
     return "stuck" if step.disturbance == "stuck" else f"{step.disturbance} {step.amount:g}"
 
 
@@ -60,6 +60,6 @@ def _sample(evidence: Evidence, swept: Robustness | ChannelRobustness) -> str:
     return f"{swept.rows:,} of the {evaluation.n_rows:,} test rows, drawn at random"
 
 
-def _cells(step: Step) -> tuple[str, ...]:
+def _cells(step: SweepPoint) -> tuple[str, ...]:
     shift = f"{step.shifted_class}: {points(step.shift)}" if step.shift else NOTHING if step.shift is None else "0"
     return percent(step.accuracy), percent(step.unclassified), percent(step.flagged, 0), shift

@@ -9,7 +9,7 @@ from plainsvm.project.audit.differences import check_of
 from plainsvm.validation.verify.result import Check
 
 
-def check_hashes(folder: Path, listing: pack.Listing | None) -> Check:
+def check_hashes(folder: Path, listing: pack.HashList | None) -> Check:
     if listing is None:
         converted = (folder / pack.HASHES).is_file() and b"\r\n" in read_file(folder / pack.HASHES)
         why = ": its line ends were converted, as by git or a transfer in text mode; get an exact copy" * converted
