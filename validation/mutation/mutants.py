@@ -15,7 +15,7 @@ from plainsvm.validation.mutation.equivalence import Equivalences
 from plainsvm.validation.mutation.instrumentation import Mutant
 from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, InstrumentedBuild, Trace
 from plainsvm.validation.targets.processes import RunFailed
-from plainsvm.validation.verify.result import Coverage, Faults, SilentFault
+from plainsvm.validation.verify.result import Coverage, Mutants, SurvivingMutant
 
 STAGE_OPERATIONS = (2e5, 4e6, 2e7, 8e7)
 """The first few inputs are tried in stages, which end after so many operations."""
@@ -27,7 +27,7 @@ LONG_SELF_TEST = 3e7
 
 @dataclass(frozen=True, eq=False)
 class MutationResult:
-    faults: Faults
+    faults: Mutants
     coverage: Coverage
     witnesses: Ints
     """With those few cases of the pool, they take every covered branch and expose every caught mutant."""
@@ -57,9 +57,9 @@ def run_mutants(instrumented: InstrumentedBuild, pool: Trace) -> MutationResult:
     survivors = {index: code.mutants[index] for index in left if not _fails_the_longest_run(instrumented, index)}
     equivalences = Equivalences(instrumented.module)
     noticed = [trace is None or len(trace.replies.differences(basics.replies)) > 0 for trace in flipped]
-    survived = [_silent(instrumented, equivalences, mutant, attempts[n].tried) for n, mutant in survivors.items()]
+    survived = [_survivor(instrumented, equivalences, mutant, attempts[n].tried) for n, mutant in survivors.items()]
     seeded: Counter[str] = Counter(mutant.kind for mutant in code.mutants)
-    faults = Faults(
+    faults = Mutants(
         seeded={"table": len(flips), **seeded},
         caught={"table": sum(noticed), **(seeded - Counter(mutant.kind for mutant in survivors.values()))},
         searched_inputs=len(pool.cases),
@@ -69,7 +69,9 @@ def run_mutants(instrumented: InstrumentedBuild, pool: Trace) -> MutationResult:
     return MutationResult(faults, _coverage(instrumented, pool, flipped), witnesses, unnoticed)
 
 
-def _silent(instrumented: InstrumentedBuild, equivalences: Equivalences, mutant: Mutant, tried: int) -> SilentFault:
+def _survivor(
+    instrumented: InstrumentedBuild, equivalences: Equivalences, mutant: Mutant, tried: int
+) -> SurvivingMutant:
     module, reason = instrumented.module, equivalences.reason(mutant, tried)
     in_both_languages = (
         mutant.equality_at is not None
@@ -77,7 +79,7 @@ def _silent(instrumented: InstrumentedBuild, equivalences: Equivalences, mutant:
         and any(mutant.function == f"{module.name}_{function.name}" for function in module.program.functions)
     )
     at_a_tie = in_both_languages and not reason
-    return SilentFault(place=mutant.place, change=mutant.change, tried=tried, equivalent=reason, at_a_tie=at_a_tie)
+    return SurvivingMutant(place=mutant.place, change=mutant.change, tried=tried, equivalent=reason, at_a_tie=at_a_tie)
 
 
 def _fails_the_longest_run(instrumented: InstrumentedBuild, index: int) -> bool:

@@ -7,9 +7,9 @@ from plainsvm.text import counted, percent, sentence, some_of
 from plainsvm.validation import formatting
 from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.report.blocks import Alert, Blocks, Heading, Mono, Note, Strong, Text, table
-from plainsvm.validation.verify.result import Cost, SilentFault
+from plainsvm.validation.verify.result import Cost, SurvivingMutant
 
-MOST_SILENT_FAULTS = 25
+MOST_SURVIVORS = 25
 MOST_LINES_NAMED = 120
 
 
@@ -110,7 +110,7 @@ def _fault(change: str) -> str:
     return Mono(re.sub(r"^(\S+) made (\S+) in (.*)", r"\3\nwith \2 in place of \1", change, flags=re.DOTALL))
 
 
-def _why_silent(fault: SilentFault) -> str:
+def _why_survived(fault: SurvivingMutant) -> str:
     unmet = "it acts only at an exact tie; the check of comparisons finds it"
     return Strong("open") if fault.is_open else fault.equivalent or unmet
 
@@ -134,8 +134,8 @@ def _faults(evidence: Evidence) -> Blocks:
         )
         reasoned = "Each cannot change a result, or acts only at an exact tie."
         yield Text(f"Not caught: {len(faults.silent):,}. {open_ones if faults.open else reasoned}")
-        shown = faults.silent[:MOST_SILENT_FAULTS]
-        silent = ((Mono(f.place), _fault(f.change), _why_silent(f), f.tried) for f in shown)
+        shown = faults.silent[:MOST_SURVIVORS]
+        silent = ((Mono(f.place), _fault(f.change), _why_survived(f), f.tried) for f in shown)
         yield from table(("place", "change", "why it changed nothing", "inputs"), silent, "lllr")
         yield Note("The last column counts the inputs on which the fault could act.")
         if len(shown) < len(faults.silent):

@@ -9,7 +9,7 @@ from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.processes import workspace
-from plainsvm.validation.verify.result import Build, Check, Coverage, Faults, Fidelity, Inputs, Outcome
+from plainsvm.validation.verify.result import Build, Check, Coverage, Fidelity, Inputs, Mutants, Outcome
 
 
 class Checklist:
@@ -21,7 +21,7 @@ class Checklist:
         self.builds: dict[str, Build] = {}
         self.inputs = Inputs(made=0, rows=0, rows_in_python=0)
         self.fidelity: Fidelity | None = None
-        self.faults: Faults | None = None
+        self.faults: Mutants | None = None
         self.coverage: Coverage | None = None
         self.operations: dict[str, int] | None = None
         self.symbol_findings: dict[str, list[str]] = {}

@@ -51,7 +51,7 @@ class Cost(Value):
     worst_seen: int | None = None
     """If `worst` is a bound for every input, the most that the measured ones took. If None, `worst` is only that."""
     stack_seen: int | None = None
-    """The same for `stack`."""
+    """If `stack` is a bound for every input, the most that the measured ones took. If None, `stack` is only that."""
     no_bound: str = ""
     """Why one of the two is no bound."""
     run: RunCost | None = None
@@ -123,7 +123,7 @@ class Exhaustive(Value):
     """The inputs whose class or status is not the exact model's."""
 
 
-class SilentFault(Value):
+class SurvivingMutant(Value):
     place: str
     change: str
     tried: int
@@ -138,18 +138,20 @@ class SilentFault(Value):
         return not (self.equivalent or self.at_a_tie)
 
 
-class Faults(Value):
+class Mutants(Value):
+    """The mutation test. The stored names say fault for a mutant, and silent for one that survived."""
+
     seeded: dict[str, int]
     """By kind: table, operator, comparison."""
     caught: dict[str, int]
     caught_directly: int = 0
     """Only in the evidence of 0.1.0, which also called single functions: those caught by that alone."""
     searched_inputs: int
-    silent: tuple[SilentFault, ...]
+    silent: tuple[SurvivingMutant, ...]
     """The open ones first."""
 
     @property
-    def open(self) -> list[SilentFault]:
+    def open(self) -> list[SurvivingMutant]:
         return [fault for fault in self.silent if fault.is_open]
 
 
@@ -174,7 +176,7 @@ class Verification(Value):
     inputs: Inputs
     builds: tuple[Build, ...]
     fidelity: Fidelity | None
-    faults: Faults | None
+    faults: Mutants | None
     coverage: Coverage | None
     operations: dict[str, int] | None
     """How often each kind is written in the C."""

@@ -44,13 +44,13 @@ _JUDGED = np.dtype(
 
 
 @dataclass(frozen=True)
-class Comparison:
+class _Compared:
     fidelity: Fidelity
     score_fault: str | None
     label_fault: str | None
 
 
-def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_synthetic: int) -> Comparison:
+def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_synthetic: int) -> _Compared:
     """`x` holds measurements as they were given: first the synthetic inputs, and then the user's rows."""
     program = module.program
     limits = program.model.ranges
@@ -100,7 +100,7 @@ def compare_with_oracle(module: Module, x: Floats, replies: NDArray[np.void], n_
         rows_relabelled=int(judged["relabelled"][n_synthetic:].sum() + refused.sum()),
         rows_between_counts=int(refused.sum()) if program.counts else 0,
     )
-    return Comparison(
+    return _Compared(
         fidelity,
         fault(judged["share"] > 1, "a score errs by more than its bound")
         or fault(
