@@ -1,7 +1,6 @@
 """The module's C, loaded into this process: a pipe would take longer than the predictions."""
 
 import ctypes
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.validation.harness.module import Encoded, Module
-from plainsvm.validation.targets.catalogue import HOST
-from plainsvm.validation.targets.compilers import compiler_for
+from plainsvm.validation.targets.compilers import load_library
 
 
 class LoadedCode:
@@ -18,12 +16,10 @@ class LoadedCode:
 
     def __init__(self, module: Module, folder: Path) -> None:
         self.program = module.program
-        source, library = folder / "plainsvm-grid.c", folder / "plainsvm-grid.dll"
+        source = folder / "plainsvm-grid.c"
         source.write_text(module.render("grid.c"), encoding="utf-8")
-        bare = ("-nostdlib",) if sys.platform == "linux" else ()
         # Vectors of a few scores stall the processor, and make a small model half as slow again.
-        compiler_for(HOST).invoke(folder, "-shared", "-w", "-fno-slp-vectorize", *bare, source, "-o", library)
-        self.library = ctypes.CDLL(str(library))
+        self.library = load_library(source, ["-w", "-fno-slp-vectorize"])
 
     def classify(self, outer: Encoded, inner: Encoded, split: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
         """Each outer row's columns before `split` with each inner row's others.

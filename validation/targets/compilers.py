@@ -1,7 +1,9 @@
 """Compiling and linking C for a target, with the bundled compiler or the user's own."""
 
+import ctypes
 import os
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -109,6 +111,14 @@ def compiler_for(target: Target, command: str | None = None) -> Compiler:
     if may_contradict and (selected := selected_target(words)) != target:
         raise _other_target(given, target, selected)
     return compiler
+
+
+def load_library(source: Path, flags: Sequence[str] = ()) -> ctypes.CDLL:
+    """Compiles C that needs no runtime, and loads it into this process."""
+    bare = ("-nostdlib",) if sys.platform == "linux" else ()  # saves building that runtime
+    library = source.with_suffix(".dll")
+    compiler_for(HOST).invoke(source.parent, "-shared", *bare, *flags, source, "-o", library)
+    return ctypes.CDLL(str(library))
 
 
 def chip_compiler(target: str | None, command: str | None = None) -> Compiler:

@@ -1,7 +1,6 @@
 """Calling a function of a linked image on an emulated Cortex-M or RISC-V core."""
 
 import ctypes
-import sys
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,8 +10,8 @@ from unicorn import riscv_const as riscv
 from unicorn.unicorn_py3.unicorn import Uc, UcError, uclib
 
 from plainsvm.templates import render
-from plainsvm.validation.targets.catalogue import HOST, Target
-from plainsvm.validation.targets.compilers import compiler_for
+from plainsvm.validation.targets.catalogue import Target
+from plainsvm.validation.targets.compilers import load_library
 from plainsvm.validation.targets.images import Image
 from plainsvm.validation.targets.processes import RunFailed, workspace
 
@@ -80,9 +79,7 @@ class _Meter(ctypes.Structure):
 @cache
 def _meter_library() -> ctypes.CDLL:
     with workspace({"meter.c": render("harness/meter.c.j2")}) as folder:
-        bare = ("-nostdlib",) if sys.platform == "linux" else ()  # saves building a runtime that it does not use
-        compiler_for(HOST).invoke(folder, "-shared", *bare, folder / "meter.c", "-o", folder / "meter.dll")
-        return ctypes.CDLL(str(folder / "meter.dll"))
+        return load_library(folder / "meter.c")
 
 
 @dataclass(frozen=True)
