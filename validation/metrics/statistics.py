@@ -10,6 +10,8 @@ from plainsvm.model import Floats, Value
 
 TAIL = 0.025
 """Every interval is two-sided, at 95%."""
+LIMIT_DEVIATIONS = 1.96
+"""95% of normal differences lie within so many standard deviations, as Bland and Altman round it."""
 LEAST_CORRELATION = 0.01
 """Rows of one run are taken to be at least this alike. Few errors, or none, cannot show that they are less so."""
 MOST_POINTS_IN_A_FIT = 3000
@@ -143,12 +145,14 @@ def bland_altman(x: Floats, y: Floats) -> Differences | None:
     bias, deviation = float(np.mean(y - x)), float(np.std(y - x, ddof=1))
     error = -stdtrit(len(x) - 1, TAIL) * deviation / math.sqrt(len(x))
     # The upper limit of normal differences lies t deviations / √n above their mean, where t is noncentral.
-    near, far = nctdtrit(len(x) - 1, 1.96 * math.sqrt(len(x)), [TAIL, 1 - TAIL]) * deviation / math.sqrt(len(x))
+    near, far = (
+        nctdtrit(len(x) - 1, LIMIT_DEVIATIONS * math.sqrt(len(x)), [TAIL, 1 - TAIL]) * deviation / math.sqrt(len(x))
+    )
     return Differences(
         bias=bias,
         bias_interval=(bias - error, bias + error),
         deviation=deviation,
-        limits=(bias - 1.96 * deviation, bias + 1.96 * deviation),
+        limits=(bias - LIMIT_DEVIATIONS * deviation, bias + LIMIT_DEVIATIONS * deviation),
         limit_intervals=((bias - far, bias - near), (bias + near, bias + far)),
         trend=_trend((x + y) / 2, y - x),
     )
@@ -171,6 +175,6 @@ def _trend(means: Floats, differences: Floats) -> Trend | None:
     if not (drifts or grows):
         return None
     # The mean size of a normal deviate is √(2/π) deviations.
-    ends, half_width = [means.argmin(), means.argmax()], 1.96 * math.sqrt(math.pi / 2) * np.maximum(size, 0)
+    ends, half_width = [means.argmin(), means.argmax()], LIMIT_DEVIATIONS * math.sqrt(math.pi / 2) * np.maximum(size, 0)
     lines = {"means": means, "bias": bias, "lower": bias - half_width, "upper": bias + half_width}
     return Trend.model_validate({key: line[ends].tolist() for key, line in lines.items()})

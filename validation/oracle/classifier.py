@@ -25,7 +25,7 @@ class Answer:
     novelty: Floats | None
     """The least of distance² / radius² over the balls. Above 1 the row is novel."""
     box: Floats
-    """The same of the box of the row's class."""
+    """The greatest squared distance from the middle of its class's box, in half widths. Above 1 the row is novel."""
 
 
 def scores(model: Model, x: Floats, precision: Precision = "extended") -> Numbers:

@@ -51,7 +51,8 @@ class Checklist:
         """The check fails if any bit differs. Gives the number of such cases."""
         differing, fault = replies.differences(expected), None
         if len(differing):
-            example = replies.contrast(expected, differing[:2][-1] if differing[0] == 0 else differing[0], other)
+            # Case 0 is the self test, which tells less than a row does.
+            example = replies.contrast(expected, next(iter(differing[differing > 0]), 0), other)
             fault = f"{len(differing):,} of {len(replies.cases):,} cases differ, such as {example}"
         self.judge(name, fault, f"the same bits as {other} on {replies.cases}")
         return len(differing)

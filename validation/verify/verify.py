@@ -20,7 +20,7 @@ from plainsvm.progress import notice
 from plainsvm.validation.exhaustive.inputs import possible_inputs
 from plainsvm.validation.harness.board import board_paths, board_texts
 from plainsvm.validation.harness.module import Module
-from plainsvm.validation.targets.catalogue import HOST, TARGETS, Target, target_named
+from plainsvm.validation.targets.catalogue import DEFAULT_CHIP, HOST, Target, target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for, reachable_targets
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks import proof
@@ -31,16 +31,7 @@ from plainsvm.validation.verify.result import Check, Verification
 from plainsvm.version import __version__
 
 MOST_WINDOW_VALUES = 1 << 24
-ESSENTIAL = (
-    "files as generated",
-    "self test",
-    "header",
-    "C against Python",
-    "scores against the oracle",
-    "classes against the oracle",
-    "is_certain",
-    "runs",
-)
+AS_GENERATED = "files as generated"
 FURTHER = (
     "seeded faults",
     "branch coverage",
@@ -50,6 +41,7 @@ FURTHER = (
     "operations",
     "symbols",
 )
+"""Checks that may be left out. A verification fails by them, but also passes without them."""
 
 
 def verify(
@@ -79,7 +71,7 @@ def verify(
     log = None if board_output is None else read_file(board_output).decode(errors="replace").replace("\0", "")
     outputs = [] if board_test is None else board_paths(board_test, manifest.name)
     model = manifest.model(directory)
-    rows = _affordable(in_model_order(model, np.zeros((0, model.row_length)) if data is None else data))
+    rows = _thinned_windows(in_model_order(model, np.zeros((0, model.row_length)) if data is None else data))
     paths = [manifest.name + suffix for suffix in (".h", ".c", ".py", ".model.json")]
     files = {path: read_file(Path(directory, path)) for path in paths}
     if manifest.generator != __version__:
@@ -93,16 +85,19 @@ def verify(
         ran = run_checks(checklist, background, compilers, rows, all_rows)
         proven = proving.result() if proving else None
         swept = check_every_input(checklist, axes) if axes else None
-    for_board = ran and ran[1].take(ran[0].for_board())
-    if for_board and log is not None:
-        check_board(checklist, for_board, log)
+    for_board = None
+    if ran:
+        plan, replies = ran
+        for_board = replies.take(plan.for_board())
+        if log is not None:
+            check_board(checklist, for_board, log)
     result = _summary(checklist, with_board=log is not None).replace(proof=proven, exhaustive=swept)
     if for_board and result.passed and outputs:
         write_files(dict(zip(outputs, board_texts(for_board.cases), strict=True)))
     return result
 
 
-def _affordable(rows: Dataset) -> Dataset:
+def _thinned_windows(rows: Dataset) -> Dataset:
     """Every build gets a copy of each window, which for a short hop is far more than the samples."""
     if not rows.spans:
         return rows
@@ -113,18 +108,20 @@ def _affordable(rows: Dataset) -> Dataset:
     return replace(rows, x=np.asarray(rows.x))
 
 
+def _essential_checks(checklist: Checklist, with_board: bool) -> list[str]:
+    """Those without which no verification passes."""
+    program, (on_host, *on_chips) = checklist.module.program, (f"C on {target}" for target in checklist.builds)
+    always = ["self test", "header", "C against Python", "scores against the oracle", "classes against the oracle"]
+    optional = {"shortcut": program.shortcut, "stream": program.model.window, "runs": program.has_runs}
+    present = [name for name, part in optional.items() if part]
+    return [AS_GENERATED, on_host, *always, "is_certain", *present, *on_chips, *["board output"] * with_board]
+
+
 def _summary(checklist: Checklist, with_board: bool) -> Verification:
-    module, on_targets = checklist.module, [f"C on {target}" for target in checklist.builds]
-    essential = [ESSENTIAL[0], on_targets[0], *ESSENTIAL[1:], *on_targets[1:], *["board output"] * with_board]
-    if module.program.model.window:
-        essential.insert(essential.index("is_certain") + 1, "stream")
-    if module.program.shortcut:
-        essential.insert(essential.index("is_certain") + 1, "shortcut")
-    if not module.program.has_runs:
-        essential.remove("runs")
+    module, essential = checklist.module, _essential_checks(checklist, with_board)
     failed = any(check.outcome == "failed" for check in checklist.recorded.values())
     reason = "another check failed" if failed else "the host's object files are not in ELF format"
-    if checklist.recorded[ESSENTIAL[0]].outcome == "failed":
+    if checklist.recorded[AS_GENERATED].outcome == "failed":
         reason = "files that are not as generated are run only in an emulator, against the oracle"
     listed = [
         checklist.recorded.get(name, Check(name=name, outcome="not run", detail=reason))
@@ -164,5 +161,5 @@ def choose_compilers(names: Sequence[str], cc: Sequence[str] | None) -> list[Com
             )
             raise InputError(f"`{command}` {reason}")
         served |= dict.fromkeys(free, command)
-    wanted = named or [target for target in served if target != HOST] or [TARGETS["cortex-m4f"]]
+    wanted = named or [target for target in served if target != HOST] or [DEFAULT_CHIP]
     return [compiler_for(target, served.get(target)) for target in dict.fromkeys([HOST, *wanted])]

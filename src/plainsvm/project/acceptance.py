@@ -15,10 +15,8 @@ from plainsvm.validation.metrics.paired import PairedFigure
 from plainsvm.validation.metrics.statistics import proportion
 from plainsvm.validation.verify.result import Cost, Verification
 
-BY_CLASS = (
-    *("min_recall", "min_precision", "max_fraction_bias"),
-    *("max_slope_error", "max_agreement_limit", "allowable_error", "allowable_relative_error"),
-)
+ON_RESULTS = ("max_slope_error", "max_agreement_limit", "allowable_error", "allowable_relative_error")
+BY_CLASS = ("min_recall", "min_precision", "max_fraction_bias", *ON_RESULTS)
 """The limits that name classes of the model."""
 
 
@@ -61,7 +59,7 @@ def judge(
         *_on_runs(limits, evaluation),
         *_on_results(limits, evaluation),
         *(() if changes is None else _on_losses(limits, evaluation, changes)),
-        *_on_costs(limits, costs),
+        *judge_costs(limits, costs),
     ]
 
 
@@ -143,7 +141,7 @@ def _on_results(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
     """On the percentages that a user reads."""
     names = evaluation.model_classes
     slopes, agreement_limits, absolute, relative = (
-        by_class(names, getattr(limits, key), f"criteria.{key}") for key in BY_CLASS[3:]
+        by_class(names, getattr(limits, key), f"criteria.{key}") for key in ON_RESULTS
     )
     wanted = slopes or agreement_limits or absolute or relative
     agreement = reported_agreement(evaluation) if wanted else []
@@ -183,7 +181,7 @@ def _on_losses(limits: Limits, evaluation: Evaluation, changes: Sequence[PairedF
         yield judged(name, "at least", -margin, change, "points", True, bounds)
 
 
-def _on_costs(limits: Limits, costs: Mapping[str, Cost | None]) -> Iterator[Criterion]:
+def judge_costs(limits: Limits, costs: Mapping[str, Cost | None]) -> Iterator[Criterion]:
     """The stack and the time are judged on their bounds. Where there is none, the criterion's name says so."""
     for target, cost in costs.items():
         stack = "Most stack seen (no bound)" if cost and cost.stack_seen is None else "Stack to get a class"

@@ -16,6 +16,8 @@ from plainsvm.validation.harness.module import Module
 from plainsvm.validation.verify.checklist import Checklist
 
 NO_INPUT = -(2**31)
+ROUNDED_UP = 1.011
+"""Rounding up to three digits adds at most 1%. The rest is room for the rounding of that figure itself."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Expected:
         if isinstance(self.value, str) or isinstance(stated, str):
             return stated == self.value
         least = np.atleast_1d(self.value)
-        most = least * 1.011 if self.rounded_up else least
+        most = least * ROUNDED_UP if self.rounded_up else least
         return len(stated) == len(least) and bool(((least <= stated) & (stated <= most)).all())
 
 
