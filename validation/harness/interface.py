@@ -25,14 +25,13 @@ from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult, split_runs
 from plainsvm.templates import render
 from plainsvm.validation.harness.runners import compile_text, instruction_limit
-from plainsvm.validation.targets.catalogue import TARGETS
+from plainsvm.validation.targets.catalogue import DEFAULT_CHIP
 from plainsvm.validation.targets.compilers import compiler_for
 from plainsvm.validation.targets.emulator import Emulator
 from plainsvm.validation.targets.images import read_image
 from plainsvm.validation.targets.processes import BuildFailed, RunFailed
 from plainsvm.validation.verify.checks.as_generated import c_tokens
 
-TARGET = TARGETS["cortex-m4f"]
 BLOCK_ROWS = 4_096
 DESCRIPTION_ANSWERS = 1 << 18
 PROBABILITY_BITS_OF_FIXED = 16
@@ -115,7 +114,7 @@ class StoredCode:
             lists=[macro for macro, start in starts.items() if start == "{"],
             Task=Task,
         )
-        self.compiler = compiler_for(TARGET)
+        self.compiler = compiler_for(DEFAULT_CHIP)
         self.object = self.compiler.compile(folder / f"{name}.c")
         objects = [self.object, compile_text(self.compiler, folder, "plainsvm-interface.c", harness)]
         self.image = read_image(self.compiler.link(objects, "interface_entry"))
@@ -232,7 +231,7 @@ class StoredCode:
         entry = render("harness/board_entry.c.j2", name=self.name)
         objects = [self.object, self.compiler.compile(self.folder / source)]
         objects.append(compile_text(self.compiler, self.folder, "plainsvm-board.c", entry))
-        emulator = Emulator(TARGET, read_image(self.compiler.link(objects, "board_entry")), 0, most_characters)
+        emulator = Emulator(DEFAULT_CHIP, read_image(self.compiler.link(objects, "board_entry")), 0, most_characters)
         call = emulator.call("board_entry", b"", most_characters, instruction_limit(1_000 * self.operations))
         return call.output[: call.returned].decode(errors="replace")
 
@@ -247,7 +246,7 @@ class StoredCode:
 
     def _ask(self, task: Task, encoded: NDArray[Any], n_answers: int, predictions_a_row: int = 2) -> Floats:
         request = struct.pack("<II", task, len(encoded)) + encoded.tobytes()
-        emulator = Emulator(TARGET, self.image, len(request), 8 * n_answers)
+        emulator = Emulator(DEFAULT_CHIP, self.image, len(request), 8 * n_answers)
         limit = instruction_limit(self.operations * (predictions_a_row * len(encoded) + 20))
         call = emulator.call("interface_entry", request, 8 * n_answers, limit)
         if task != Task.DESCRIBE and call.returned != n_answers:

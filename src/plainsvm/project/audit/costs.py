@@ -10,7 +10,7 @@ from plainsvm.codegen.build import build
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.project import pack
-from plainsvm.project.acceptance import judge
+from plainsvm.project.acceptance import judge_costs
 from plainsvm.project.audit.differences import check_of, first_difference
 from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.project.audit.stored_code import vector_rows
@@ -147,7 +147,6 @@ def _further_bytes(cost: Cost) -> dict[str, int]:
 def _missed_limits(opened: OpenedPack, target: str, cost: Cost) -> Iterator[str]:
     """No tolerance lets a limit pass that the code misses here."""
     limits, evidence = opened.project.criteria, opened.evidence
-    evaluation = evidence.performance.evaluation
-    on_costs = judge(limits, evaluation, {target: cost})[len(judge(limits, evaluation, {})) :]
+    on_costs = judge_costs(limits, {target: cost})
     if evidence.verdict == "PASS":
         yield from (f"{c.name} is {c.observed:,g} here, over its limit" for c in on_costs if c.outcome == "failed")
