@@ -50,9 +50,16 @@ def detection_figures(evaluation: Evaluation) -> list[tuple[str, str]]:
 
 
 def interval_basis(proportion: Proportion) -> str:
+    rows, copies = "rows", ""
+    if proportion.copies > 1:
+        rows, copies = "distinct rows", f"The data has copies: a row stands {proportion.copies:.3g} times on average. "
     if proportion.runs == 1:
-        return "The intervals treat the rows as independent: with no second run, the variation between runs is unknown."
-    return f"The intervals allow for the variation between the {proportion.runs:,} runs."
+        return (
+            f"{copies}The intervals treat the {rows} as independent: with no second run, the variation between runs "
+            "is unknown."
+        )
+    also = "that, and for " * bool(copies)
+    return f"{copies}The intervals allow for {also}the variation between the {proportion.runs:,} runs."
 
 
 def verdict(reliable: bool | None) -> str:

@@ -9,6 +9,7 @@ import plainsvm
 from plainsvm.api import predict as inference
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.project.simulation import as_csv, simulate
+from plainsvm.validation.formatting import interval_basis
 from plainsvm.validation.metrics.agreement import class_agreement
 from plainsvm.validation.metrics.leakage import count_copies, find_leakage
 from plainsvm.validation.metrics.robustness import sweep
@@ -183,6 +184,7 @@ def test_copies_of_test_rows_narrow_no_interval(model):
     distinct = replace(simulate(1, 300, seed=2), runs=None)
     once, four_times = (plainsvm.evaluate(model, distinct.take(np.tile(np.arange(300), n))) for n in (1, 4))
     assert (once.copies, four_times.correct.copies, four_times.n_rows) == (None, 4, 1200)
+    assert "a row stands 4 times" in interval_basis(four_times.correct)
     assert four_times.correct.interval == pytest.approx(once.correct.interval)
     assert four_times.pairs[0].accuracy.interval == pytest.approx(once.pairs[0].accuracy.interval)
     other = model.replace(intercepts=model.intercepts + np.arange(len(model.intercepts)) / 4)
