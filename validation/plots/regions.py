@@ -19,7 +19,8 @@ from plainsvm.model import Floats, Model
 from plainsvm.prediction.rows import predict_rows
 from plainsvm.validation.metrics.evaluation import true_classes
 from plainsvm.validation.metrics.run_lengths import from_run_lengths
-from plainsvm.validation.plots.binning import Binned, after_steps, bin_regions, has_margin, inside_margin, plane
+from plainsvm.validation.plots.binning import Binned, bin_regions, has_margin, inside_margin
+from plainsvm.validation.plots.plane import after_steps, plane
 from plainsvm.validation.plots.style import ERROR, INK, class_style, label, new_figure, styled
 
 MAX_POINTS = 2500
