@@ -138,7 +138,10 @@ def test_stored_code_of_several_channels_is_checked(kind, arithmetic, tmp_path):
     code = StoredCode(tmp_path, "m", model)
     encoded = code.nearest_input(np.random.default_rng(0).uniform(*model.usual_ranges, (30, model.row_length)))
     encoded[3, 5] = code.nearest_input(np.full(model.row_length, np.nan))[0]
-    assert not stored_code._row_faults(code, encoded)[0] and not list(stored_code._run_faults(code, [encoded] * 2))
+    assert not stored_code._row_faults(code, encoded)[0] and stored_code._run_faults(code, [encoded] * 2) == ([], 0)
+    if model.alarm:  # a single run may differ at a tie, and is then counted
+        code.model = model.replace(alarm=model.alarm.replace(min_rows=31))
+        assert stored_code._run_faults(code, [encoded]) == ([], 1) and stored_code._run_faults(code, [encoded] * 2)[0]
 
 
 @pytest.mark.parametrize(

@@ -135,15 +135,19 @@ def check_against_oracle(opened: OpenedPack, code: StoredCode, test: Dataset | N
     length = max([200, *(2 * part.min_rows for part in (model.alarm, model.alignment) if part)])
     runs = [np.clip(gain * ordinary_rows(model, length, rng), low, high) for gain in RUN_GAINS]
     runs += [runs[0][:1], np.full_like(runs[0], np.nan)]
-    faults += _run_faults(code, [code.nearest_input(rows) for rows in runs])
+    run_faults, n_odd = _run_faults(code, [code.nearest_input(rows) for rows in runs])
+    faults += run_faults
     if test:
         encoded = code.encode(test.x)
         on_test, n_certain = _row_faults(code, encoded)
-        faults += [*on_test, *_run_faults(code, [encoded[rows] for rows in split_runs(test.runs, len(test)).values()])]
+        test_runs = [encoded[rows] for rows in split_runs(test.runs, len(test)).values()]
+        run_faults, odd_of_test = _run_faults(code, test_runs)
+        faults, n_odd = [*faults, *on_test, *run_faults], n_odd + odd_of_test
         if opened.evidence.verification.fidelity:
             faults += opened.differences({"verification.fidelity.rows_certain": n_certain})
     inputs = counted(len(synthetic), "synthetic input") + (f" and {counted(len(test), 'test row')}" if test else "")
     fine = f"in the emulator, the pack's own C agrees with the oracle within its stated bound, on {inputs} and on runs"
+    fine += f", but for the correction or the verdict of {counted(n_odd, 'run')}, which a tie may decide" * bool(n_odd)
     return check_of("verification", list(dict.fromkeys(faults)), fine)
 
 
@@ -183,24 +187,25 @@ def _row_faults(code: StoredCode, encoded: NDArray[Any]) -> tuple[list[str], int
     return faults, int(found.certain.sum())
 
 
-def _run_faults(code: StoredCode, runs: list[NDArray[Any]]) -> Iterator[str]:
-    model, odd = code.model, 0
+def _run_faults(code: StoredCode, runs: list[NDArray[Any]]) -> tuple[list[str], int]:
+    """Also gives the number of runs whose correction or verdict is not the model's. A few are no fault."""
+    model, odd, faults = code.model, 0, []
     allowed = CORRECTION_TOLERANCE * np.ptp(model.usual_ranges, axis=0) + 4 * code.steps * code.fixed
     for encoded in runs:
         found, x = code.count(encoded, with_rows=True), code.decode(encoded)
-        if [found.rejected, *found.counts] != np.bincount(
-            found.class_index + 1, minlength=len(found.counts) + 1
-        ).tolist():
-            yield "a run is miscounted"
+        tally = np.bincount(found.class_index + 1, minlength=len(found.counts) + 1)
+        if [found.rejected, *found.counts] != tally.tolist():
+            faults.append("a run is miscounted")
         seen = ~np.isin(found.status, (Status.INVALID_INPUT, Status.NOT_ALIGNED))
         if (code.classify(found.corrected[seen].astype(code.input_type)).class_index != found.class_index[seen]).any():
-            yield "a row gets another class within a run than by itself"
+            faults.append("a row gets another class within a run than by itself")
         correction = oracle.correction_of(model, x, np.ones(len(x), dtype=np.int64))
         exact = oracle.corrected(model, correction, x[seen]) if correction else x[seen]
         is_corrected = (np.abs(code.decode(found.corrected[seen]) - exact) <= allowed).all()
         odd += not is_corrected or found.verdict != oracle.answer_run(model, x)[1]
     if odd > max(1, ODD_RUNS * len(runs)):
-        yield f"the correction or the verdict is not the model's in {odd:,} of {counted(len(runs), 'run')}"
+        faults.append(f"the correction or the verdict is not the model's in {odd:,} of {counted(len(runs), 'run')}")
+    return faults, odd
 
 
 def _vector_words(opened: OpenedPack, name: str) -> NDArray[np.uint32]:
