@@ -13,7 +13,7 @@ from plainsvm.codegen.build import build
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import HostProgram, answer_in_python
-from plainsvm.validation.harness.synthetic_inputs import scattered_rows, starting_cases
+from plainsvm.validation.synthetic.inputs import scattered_rows, starting_cases
 from plainsvm.validation.targets.catalogue import HOST, TARGETS
 from plainsvm.validation.targets.compilers import compiler_for
 from plainsvm.validation.targets.images import read_image

@@ -15,7 +15,7 @@ from plainsvm.codegen.stages.shortcut.grid import Grid
 from plainsvm.errors import InputError
 from plainsvm.model import Expansion, Kernel, Novelty, Status
 from plainsvm.prediction.scores import Scorer
-from plainsvm.validation.harness import synthetic_inputs
+from plainsvm.validation.synthetic import search
 from plainsvm.validation.verify.checks import mutation
 from support import tool
 from support.kinds import KINDS
@@ -130,7 +130,7 @@ def test_it_says_why_it_cannot_serve(kind, budget, reason, tmp_path):
 def test_verify_checks_proves_and_measures_it(arithmetic, monkeypatch, tmp_path):
     tool("frama-c")
     monkeypatch.setattr(mutation, "check_mutants", lambda _, __, trace: mutation.branch_witnesses(trace))
-    monkeypatch.setattr(synthetic_inputs, "SEARCH_OPERATIONS", 0)
+    monkeypatch.setattr(search, "SEARCH_OPERATIONS", 0)
     plainsvm.generate(PLANE, tmp_path, "cells", arithmetic, without=["runs"], shortcut=200)
     result = plainsvm.verify(tmp_path, prove=True)
     assert result

@@ -3,7 +3,7 @@
 import pytest
 
 import plainsvm
-from plainsvm.validation.harness import synthetic_inputs
+from plainsvm.validation.synthetic import search
 from plainsvm.validation.verify.checks import mutation, sanitizer
 from plainsvm.validation.verify.test_plan import Plan
 
@@ -18,5 +18,5 @@ def verify_quickly(folder, *rows, **options):
         patch.setattr(mutation, "check_mutants", lambda _, __, trace: mutation.branch_witnesses(trace))
         patch.setattr(sanitizer, "build_sanitized", lambda *_: None)
         patch.setattr(Plan, "for_python", lambda plan: plan.synthetic[:1])
-        patch.setattr(synthetic_inputs, "SEARCH_OPERATIONS", 0)
+        patch.setattr(search, "SEARCH_OPERATIONS", 0)
         return plainsvm.verify(folder, *rows, targets=["host"], **options)

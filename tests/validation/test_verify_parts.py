@@ -9,11 +9,11 @@ from plainsvm.validation import oracle
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.syntax import parse_module
-from plainsvm.validation.harness.synthetic_inputs import search
 from plainsvm.validation.mutation.equivalence import Equivalences
 from plainsvm.validation.mutation.instrumentation import instrument
 from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
 from plainsvm.validation.mutation.mutants import run_mutants
+from plainsvm.validation.synthetic.search import search
 from plainsvm.validation.targets.processes import workspace
 from plainsvm.validation.verify.checks import source_rules
 from plainsvm.validation.verify.checks.fidelity import compare_with_oracle

@@ -1,1 +1,1 @@
-"""Building generated code with a test harness, making inputs for it, and reading its replies."""
+"""Building generated code with a test harness, and reading its replies."""

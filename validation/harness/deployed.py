@@ -1,8 +1,8 @@
 """What the generated C gives and what it costs, for a Model that has not been written to a folder."""
 
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,6 @@ from plainsvm.codegen.build import build
 from plainsvm.codegen.counts import BETWEEN_COUNTS
 from plainsvm.codegen.program import Program
 from plainsvm.dataset import Categories
-from plainsvm.errors import InputError
 from plainsvm.model import Floats, Ints, Model
 from plainsvm.prediction.alignment import MAX_ROWS
 from plainsvm.prediction.rows import Prediction, as_rows
@@ -30,7 +29,6 @@ from plainsvm.validation.targets.compilers import chip_compiler, compiler_for
 from plainsvm.validation.targets.processes import workspace
 
 if TYPE_CHECKING:
-    from plainsvm.validation.harness.footprint import Compiled
     from plainsvm.validation.targets.measuring import Measurement
 
 BATCH_VALUES = 1 << 22
@@ -127,23 +125,9 @@ def measure(
     synthetic ones. Without a target, it is the one that `cc` builds for, or else Cortex-M4F.
     `bounded` adds bounds on the stack and the instructions for any input.
     """
-    with _on_chip(model, arithmetic, target, cc) as compiled:
-        rows = compiled.module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
-        return compiled.measure(rows, bounded=bounded)
-
-
-def measure_flash(model: Model, arithmetic: str = "float32", target: str | None = None, cc: str | None = None) -> int:
-    """`measure(...).flash`, without running anything."""
-    with _on_chip(model, arithmetic, target, cc) as compiled:
-        return compiled.flash()
-
-
-@contextmanager
-def _on_chip(model: Model, arithmetic: str, target: str | None, cc: str | None) -> Iterator["Compiled"]:
     from plainsvm.validation.harness.footprint import Compiled
 
     compiler, module = chip_compiler(target, cc), Module.generated(build(model, arithmetic), "model")
-    if compiler.target == HOST:
-        raise InputError("flash, stack and instructions are measured on a microcontroller target, not on the host")
+    rows = module.program.encode(probe_rows(model, 16) if x is None else as_rows(model, x))
     with workspace(module.c_files) as folder:
-        yield Compiled.build(module, compiler, folder)
+        return Compiled.build(module, compiler, folder).measure(rows, bounded=bounded)

@@ -10,8 +10,8 @@ from plainsvm.parallel import Workers
 from plainsvm.validation.harness.header import read_header
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import HostProgram, answer_in_python
-from plainsvm.validation.harness.synthetic_inputs import starting_cases
 from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
+from plainsvm.validation.synthetic.inputs import starting_cases
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks import (

@@ -9,8 +9,9 @@ from plainsvm.model import Floats, Ints
 from plainsvm.prediction.runs import split_runs
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.module import Encoded
-from plainsvm.validation.harness.synthetic_inputs import ORDINARY, Pool
 from plainsvm.validation.mutation.instrumented_build import TRUE
+from plainsvm.validation.synthetic.inputs import ORDINARY
+from plainsvm.validation.synthetic.search import Pool
 
 BOUNDARY_OPERATIONS = 8e5
 BOUNDARY_PAIRS = (8, 128)

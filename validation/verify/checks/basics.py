@@ -4,7 +4,7 @@ from plainsvm.model import Status
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import HostProgram
-from plainsvm.validation.harness.synthetic_inputs import other_rows_out_of_range
+from plainsvm.validation.synthetic.inputs import other_rows_out_of_range
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks.fidelity import judge_loud
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from plainsvm.model import Ints, Status
 from plainsvm.validation.harness.cases import Cases
-from plainsvm.validation.harness.synthetic_inputs import search
 from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild, Trace
 from plainsvm.validation.mutation.mutants import MutationResult, branch_witnesses, run_mutants
+from plainsvm.validation.synthetic.search import search
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.result import Outcome
 from plainsvm.validation.verify.test_plan import choose_synthetic

@@ -18,7 +18,7 @@ from plainsvm.validation.harness.footprint import Compiled
 from plainsvm.validation.harness.interface import StoredCode
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.runners import instruction_limit
-from plainsvm.validation.harness.synthetic_inputs import ordinary_rows
+from plainsvm.validation.synthetic.inputs import ordinary_rows
 from plainsvm.validation.targets.catalogue import target_named
 from plainsvm.validation.targets.compilers import Compiler, compiler_for
 from plainsvm.validation.targets.measuring import Measurement, measure_objects
