@@ -19,6 +19,7 @@ from plainsvm.validation.verify.checks import source_rules
 from plainsvm.validation.verify.checks.fidelity import compare_with_oracle
 from support import random_model, unscaled
 from support.kinds import KINDS
+from support.window_models import window_model
 
 SAMPLE = """#include <stdint.h>
 #define TWICE(a) (2 * (a))
@@ -127,6 +128,15 @@ def test_no_case_refutes_a_reason_for_equivalence(kind, arithmetic):
         assert len(explained) >= 4
         for number in explained:
             assert not len(instrumented.trace(sound.cases, sound.fuel, number).replies.differences(sound.replies))
+
+
+def test_no_mutant_of_a_windows_range_test_survives():
+    module = Module.generated(build(window_model(24, 12, 2)), "m")
+    with workspace({}) as folder:
+        instrumented = InstrumentedBuild.build(module, parse_module(module.c_files, "m.c"), folder)
+        survivors = run_mutants(instrumented, search(instrumented).trace).faults.open
+    places = {mutant.place for mutant in instrumented.code.mutants if mutant.function == "m_in_range"}
+    assert places and [mutant.change for mutant in survivors if mutant.place in places] == []
 
 
 def explained_changes(module):

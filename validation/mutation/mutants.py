@@ -111,8 +111,10 @@ class _Killer:
         self.instrumented, self.pool, self.first = instrumented, pool, first
         self.early = pool.take(first)
         self.work = pool.cases.predictions * instrumented.module.operations
-        replies, self.is_close = pool.replies.rows, np.zeros(len(pool.cases), dtype=bool)
-        self.is_close[1 : pool.cases.first_run] = (replies["status"] == Status.OK) & (replies["certain"] == 0)
+        status, rows = pool.replies.rows["status"], slice(1, pool.cases.first_run)
+        self.is_close, self.is_invalid = np.zeros((2, len(pool.cases)), dtype=bool)
+        self.is_close[rows] = (status == Status.OK) & (pool.replies.rows["certain"] == 0)
+        self.is_invalid[rows] = status == Status.INVALID_INPUT
 
     def attempt(self, index: int) -> _Attempt:
         """A case on which the mutated code gives other bits, crashes or does not end. Cheap cases are tried first."""
@@ -128,10 +130,11 @@ class _Killer:
         return _Attempt(self.exposing(index, chosen, self.pool.take(chosen), narrow=True), len(chosen))
 
     def shuffled(self, cases: Ints, rng: np.random.Generator) -> Ints:
-        """Rows whose class is a close call are rare and show the most, so they take turns with the other cases."""
+        """Close calls and invalid rows are rare and show the most, so they take turns with the other cases."""
         cases = rng.permutation(cases)
-        close = self.is_close[cases]
-        return cases[np.argsort(np.where(close, np.cumsum(close), np.cumsum(~close)), kind="stable")]
+        close, invalid = self.is_close[cases], self.is_invalid[cases]
+        turns = np.select([close, invalid], [np.cumsum(close), np.cumsum(invalid)], np.cumsum(~close & ~invalid))
+        return cases[np.argsort(turns, kind="stable")]
 
     def active(self, index: int, trace: Trace) -> NDArray[np.bool_]:
         """The cases that a mutant could change."""
