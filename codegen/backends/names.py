@@ -19,7 +19,7 @@ double else enum explicit extern false float for friend goto if inline int long 
 protected public register restrict return short signed sizeof static struct switch template this throw true try typedef
 typeof union unsigned using virtual void volatile while"""
 _SHADOWED = """assert complex ctype errno features fenv inttypes limits locale math setjmp signal stdarg stdbool stddef
-stdint stdio stdlib string time wchar zlib plainsvm"""
+stdint stdio stdlib string time wchar zlib array binascii gc sys plainsvm"""
 """NAME.h would hide a standard header, or NAME.py a module that it needs."""
 
 

@@ -1,14 +1,16 @@
-"""A Program as Python that needs only the standard library.
+"""A Program as Python that needs only the standard library, of CPython or of MicroPython.
 
 Python's floats are float64. Rounding one to float32 after each addition or multiplication gives exactly the float32
 result, because 53 bits are more than twice 24 and two. Its integers never overflow, and the C's are proven not to.
 """
 
+from base64 import b64encode
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import assert_never
 
 from plainsvm.codegen.backends.comments import describe
-from plainsvm.codegen.backends.printer import INDENT, WIDTH, Printer, wrapped
+from plainsvm.codegen.backends.printer import INDENT, Printer, wrapped
 from plainsvm.codegen.ir.contracts import Contract
 from plainsvm.codegen.ir.nodes import (
     Assign,
@@ -30,6 +32,19 @@ from plainsvm.codegen.ir.nodes import (
     Variable,
     walk,
 )
+
+MOST_DECIMALS = 1_000
+BYTES_A_LINE = 84
+
+
+def exact(value: float) -> str:
+    """A number as every Python reads it exactly. MicroPython may miss the last bits of any but a short decimal."""
+    text = repr(value)
+    if not isinstance(value, float) or (len(text) <= 15 and "e" not in text and Fraction(text) == value):
+        return text
+    numerator, denominator = value.as_integer_ratio()
+    zeros = (numerator & -numerator).bit_length() - 1
+    return f"{numerator >> zeros} * 2.0**{zeros + 1 - denominator.bit_length()}"
 
 
 def _rounds(node: Expr) -> bool:
@@ -53,7 +68,8 @@ class PythonPrinter(Printer):
         return list(map(repr, table.values.ravel().tolist()))
 
     def constant(self, node: Const) -> str:
-        return node.name or repr(bool(node.value) if node.type is Type.BOOL else node.value)
+        text = node.name or exact(bool(node.value) if node.type is Type.BOOL else node.value)
+        return f"({text})" if " " in text else text
 
     def table_name(self, node: ConstTable) -> str:
         return f"_{node.name.upper()}"
@@ -119,23 +135,28 @@ class PythonPrinter(Printer):
         return [self.call(node)]
 
     def define(self, constant: Const) -> str:
-        return "\n".join([*wrapped(constant.doc, "# "), f"{constant.name} = {constant.value!r}"])
+        text = exact(constant.value)
+        remark = "" if text == repr(constant.value) else f"  # {constant.value!r}"
+        return "\n".join([*wrapped(constant.doc, "# "), f"{constant.name} = {text}{remark}"])
 
     def table(self, table: ConstTable) -> str:
-        opening, *rest = self._packed(table) if table.is_large else ["[", *self.rows(table), "]"]
+        """Decimals where MicroPython can read them, and has the memory to."""
+        if table.type is Type.F64 or table.values.size > MOST_DECIMALS:
+            opening, *rest = self._packed(table)
+        elif table.type is Type.F32:
+            opening, *rest = "_rounded([", *self.rows(table), "])"
+        else:
+            opening, *rest = "[", *self.rows(table), "]"
         return "\n".join([*wrapped(table.doc, "# "), f"{self.table_name(table)} = {opening}", *rest])
 
     def _packed(self, table: ConstTable) -> list[str]:
-        """The bytes of each row in hexadecimal, which Python loads in a twentieth of the time and the memory."""
-        values, step = table.values.astype(table.type.dtype.newbyteorder("<")), WIDTH - 8
-        layout, lines = f"<{values.shape[-1]}{self.struct_code(table.type)}", []
-        for row in values.reshape(-1, values.shape[-1]):
-            digits = row.tobytes().hex()
-            lines += [f'{INDENT}"{digits[start : start + step]}"' for start in range(0, len(digits), step)]
-            lines[-1] += ","
-        if values.ndim == 1:
-            return [f'list(struct.unpack("{layout}", bytes.fromhex(', *lines, ")))"]
-        return [f'[list(struct.unpack("{layout}", bytes.fromhex(row))) for row in (', *lines, ")]"]
+        """Its bytes in Base64, which Python loads in a twentieth of the time and the memory."""
+        data = table.values.astype(table.type.dtype.newbyteorder("<")).tobytes()
+        parts = (data[start : start + BYTES_A_LINE] for start in range(0, len(data), BYTES_A_LINE))
+        lines = [f'{INDENT}"{b64encode(part).decode()}",' for part in parts]
+        length = table.values.shape[-1]
+        opening = f'_unpacked("{self.struct_code(table.type)}", {table.values.size // length}, {length}, ('
+        return [opening, *lines, "))[0]" if table.values.ndim == 1 else "))"]
 
     def record(self, record: Record) -> str:
         members = [f"{2 * INDENT}self.{member.name} = {self.empty(member)}" for member in record.members]

@@ -7,7 +7,7 @@ from plainsvm.codegen.backends import names
 from plainsvm.codegen.backends.c_printer import CPrinter, comment, literal
 from plainsvm.codegen.backends.comments import describe, rounded_up
 from plainsvm.codegen.backends.deviations import deviation
-from plainsvm.codegen.backends.python_printer import PythonPrinter
+from plainsvm.codegen.backends.python_printer import PythonPrinter, exact
 from plainsvm.codegen.ir.nodes import Convert
 from plainsvm.codegen.program import PENDING, SELF_TEST_FAILED, Program
 from plainsvm.codegen.stages.head import describe_head
@@ -107,7 +107,14 @@ def render_sources(program: Program, name: str) -> dict[str, str]:
         "window_features": list(map(names.comment_text, model.after_window.feature_names)),
         "class_macros": names.macros(f"{name.upper()}_CLASS_", model.classes),
     }
-    in_python = values | {"py": PythonPrinter(), "literal": ascii}
+    printer, limits = PythonPrinter(), [given[key] for given in values["inputs"] for key in ("low", "high", "per_unit")]
+    in_python = values | {
+        "py": printer,
+        "literal": ascii,
+        "exact": lambda value: exact(float(value)),
+        "tables": "\n\n".join(map(printer.table, (*program.tables, program.self_test.inputs))),
+        "whole_inputs": all(float(number).is_integer() for number in limits),
+    }
     return {
         f"{name}.h": render("c/header.h.j2", **in_c),
         f"{name}.c": render("c/module.c.j2", **in_c),

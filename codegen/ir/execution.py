@@ -1,7 +1,8 @@
 """Runs a Program in this process, through the Python that is printed for it."""
 
+import binascii
 import struct
-import zlib
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import floor
@@ -16,9 +17,8 @@ from plainsvm.templates import render
 def load(program: Program) -> dict[str, Any]:
     """The Program's functions, as `_name`, and its records. Only text that the generator wrote is executed."""
     printer = PythonPrinter()
-    names: dict[str, Any] = {"struct": struct, "zlib": zlib, "floor": floor} | {
-        printer.table_name(t): t.values.tolist() for t in program.tables
-    }
+    names: dict[str, Any] = {"array": array, "binascii": binascii, "floor": floor, "struct": struct}
+    names |= {printer.table_name(table): table.values.tolist() for table in program.tables}
     names |= {node.name: node.value for node in program.nodes if isinstance(node, Const) and node.name}
     parts = [*map(printer.record, program.records + program.private_records), *map(printer.function, program.functions)]
     exec("\n".join([render("python/float32.py.j2"), render("python/crc32.py.j2"), *parts]), names)

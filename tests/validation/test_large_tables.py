@@ -3,6 +3,7 @@
 import pytest
 
 import plainsvm
+from plainsvm.codegen.backends import python_printer
 from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.nodes import ConstTable
 from plainsvm.validation.harness.large_tables import LargeTables
@@ -18,10 +19,11 @@ def every_table_is_large(monkeypatch):
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "float64", "fixed"])
-def test_the_python_unpacks_each_table_exactly(arithmetic):
+def test_the_python_unpacks_each_table_exactly(arithmetic, monkeypatch):
+    monkeypatch.setattr(python_printer, "MOST_DECIMALS", 0)
     module, names = Module.generated(build(random_model(0), arithmetic), "m"), {}
     exec(module.files["m.py"], names)
-    assert b"bytes.fromhex" in module.files["m.py"]
+    assert b"= _unpacked(" in module.files["m.py"]
     for table in module.program.tables:
         assert names[f"_{table.name.upper()}"] == table.values.tolist()
     assert names["self_test"]() == names["OK"]
