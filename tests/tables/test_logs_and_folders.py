@@ -40,6 +40,19 @@ def test_no_window_crosses_a_blank_line(tmp_path, between, channels):
     assert len(cut(read_data(tmp_path, label_from_file=True, whole_files=True), 16, 8)) == 28
 
 
+@pytest.mark.parametrize("line", ["ax:{},ay:{}", "ax: {}\tay: {}\t", "09:30:00.250 -> ax:{} ay:{}"])
+def test_lines_for_the_serial_plotter(tmp_path, line):
+    x = RNG.normal(size=(12, 2)).round(2)
+    lines = [line.format(*row) for row in x]
+    blank = line.partition("ax")[0].strip()
+    write(tmp_path, {"a.txt": "\n".join([*lines[:8], blank, *lines[8:]]), "b.txt": "\n".join([*lines, "ay:1,ax:2"])})
+    data = read_data(tmp_path / "a.txt", labelled=None)
+    assert (data.feature_names, data.x.tolist()) == (("ax", "ay"), x.tolist())
+    assert data.recordings.tolist() == [1] * 8 + [2] * 4
+    with pytest.raises(InputError, match="line 13"):
+        read_data(tmp_path / "b.txt", labelled=None)
+
+
 def test_a_double_spaced_log_is_one_recording(tmp_path):
     write(tmp_path, {"a.csv": take(1).replace("\n", "\n\n")})
     assert read_data(tmp_path, labelled=None).recordings is None
@@ -92,6 +105,15 @@ def test_a_folder_of_normal_logs(tmp_path, cli):
     wanted = Settings(one_class=True, window=16, false_alarms=0.05, ranges={"*": (-9, 9)})
     assert Settings(**project["train"]) == wanted
     assert project["criteria"] == {"min_recall": {"normal": 0.85}}
+    with pytest.raises(InputError, match="read_data"):
+        plainsvm.count(model, logs)
+
+
+def test_init_tunes_unless_a_cost_is_given(tmp_path, cli):
+    logs = write(tmp_path / "logs", {"a.csv": take(1), "b.csv": take(2)})
+    for name, options, written in (("p.toml", [], {"tune": True}), ("q.toml", ["--cost", 1], {"cost": 1})):
+        assert cli("init", logs, "--label-from-file", *options, "-o", tmp_path / name).status == 0
+        assert tomllib.loads((tmp_path / name).read_text())["train"] == {"kernel": "rbf", **written}
 
 
 def write_gates(folder):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
+from plainsvm.tables.formats.r import is_r
 from plainsvm.tables.opening import decode, read_bytes
-from plainsvm.tables.r import is_r
 from plainsvm.trainer.importers.affine import Scaler
 from plainsvm.trainer.importers.classes import Classes, with_class_names
 from plainsvm.trainer.importers.formats import e1071, libsvm, opencv

@@ -1,5 +1,6 @@
 """What the Model itself predicts, in float64."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -59,6 +60,8 @@ def as_rows(model: Model, x: ArrayLike, or_samples: bool = False) -> Floats:
     """Windows may also be (windows, samples, channels). Those that are a view of their samples stay one."""
     if isinstance(x, WindowRows):
         return cast(Floats, x)
+    if isinstance(x, str | os.PathLike):
+        raise InputError(f"expected data and not a path; read it with plainsvm.read_data({str(x)!r}, model)")
     lengths = list(dict.fromkeys([*[len(model.inputs)] * or_samples, model.row_length]))
     expected = f"expected rows of {' or '.join(map(str, lengths))}"
     try:

@@ -65,7 +65,9 @@ def init(
     chosen = settings.model_dump(mode="json", exclude_defaults=True)
     if isinstance(settings.compensate, str) and settings.spillover:
         chosen["compensate"] = relative([Path(settings.compensate)])[0]
-    if not (settings.one_class or settings.wants_tuning or chosen.keys() & _INSTEAD_OF_TUNING):
+    if given := settings.model_fields_set & _INSTEAD_OF_TUNING:  # also where it is the default
+        chosen |= settings.model_dump(include=given)
+    elif not (settings.one_class or settings.wants_tuning):
         chosen["tune"] = True
     text = render(
         "project/init.toml.j2",

@@ -3,16 +3,13 @@
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
-import polars as pl
+from dataclasses import dataclass
 
 from plainsvm.errors import InputError
 from plainsvm.model import Model
 from plainsvm.progress import notice
-from plainsvm.tables.limits import check_density, is_too_sparse
-from plainsvm.tables.table import Table
+from plainsvm.tables.formats.libsvm import picked_indexes
+from plainsvm.tables.table import FOR_ONE_CLASS, Table
 from plainsvm.text import listing
 
 Names = str | Sequence[str | int]
@@ -99,17 +96,42 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
     others = [
         index for index in range(len(table.names)) if index not in taken and table.names[index] not in table.aside
     ]
-
-    unnamed = names is not None and table.layout == "unnamed"
-    if unnamed and label is not None and not request.label and not table.aside and len(table.names) == len(names or ()):
+    has_only_features = names is not None and table.layout == "unnamed" and len(table.names) == len(names)
+    if has_only_features and label is not None and not request.label and not table.aside:
         label, others = None, list(range(len(table.names)))
     if label is None and request.labelled and not request.label_from_file:
-        raise table.lacks(_label_name(model), "--label")
+        raise _no_labels(table, model)
+
+    features = _features(table, others, request, model, names)
+    if recording is not None and recording in features:
+        raise InputError(f"{table.source}: the column {table.names[recording]!r} is used twice")
+    # Labels that are not read still split the windows, so that predicting gives those that evaluating judges.
+    is_unread = request.labelled is False or request.label_from_file
+    splits_windows = model and model.window and request.labelled is False and label not in features
+    marks = tuple(index for index in (recording, label if splits_windows else None) if index is not None)
+    roles = Roles(features, None if is_unread else label, run, weights, marks)
+    _check_distinct(table, roles, named=names is None)
+    return roles
+
+
+def _no_labels(table: Table, model: Model | None) -> InputError:
+    if model:
+        unlabelled = "`predict` and `count` need no labels (in Python, read_data(..., labelled=False))"
+    else:
+        unlabelled = f"to learn from unlabelled normal rows, use {FOR_ONE_CLASS}"
+    by_file = "if each file holds one class, add --label-from-file"
+    return InputError(f"{table.lacks(_label_name(model), '--label')} or, {by_file}; {unlabelled}")
+
+
+def _features(
+    table: Table, others: list[int], request: Request, model: Model | None, names: Sequence[str] | None
+) -> list[int]:
+    """`others` are the columns that play no other part."""
     if request.features is not None:
         features = _several(table, request.features, "--features")
     elif names is None:
         features = _without_row_names(table, others)
-    elif (table.layout == "sparse" and not _picked_indexes(names)) or (unnamed and len(others) == len(names)):
+    elif _goes_by_position(table, others, names):
         features = others
         if [table.names[index] for index in features] != list(names):
             notice(f"{table.source} does not name its columns; they are taken in order for {listing(names)}")
@@ -122,17 +144,15 @@ def assign_roles(table: Table, request: Request, model: Model | None, names: Seq
         raise InputError(
             f"{table.source} gives {len(features)} features, but {len(names)} are needed: {listing(names)}"
         )
-    if model and request.features is not None and set(names or ()) == {table.names[index] for index in features}:
-        features = [_feature(table, name) for name in model.feature_names]
-    if recording in features:
-        raise InputError(f"{table.source}: the column {table.names[recording or 0]!r} is used twice")
-    # Labels that are not read still part the windows, so that predicting gives those that evaluating judges.
-    is_unread = request.labelled is False or request.label_from_file
-    splits_windows = model and model.window and request.labelled is False and label not in features
-    marks = tuple(index for index in (recording, label if splits_windows else None) if index is not None)
-    roles = Roles(features, None if is_unread else label, run, weights, marks)
-    _check_distinct(table, roles, named=names is None)
-    return roles
+    if model and request.features is not None and set(model.feature_names) == {table.names[j] for j in features}:
+        return [_feature(table, name) for name in model.feature_names]  # its own names, listed in another order
+    return features
+
+
+def _goes_by_position(table: Table, others: list[int], names: Sequence[str]) -> bool:
+    if table.layout == "sparse":
+        return not picked_indexes(names)
+    return table.layout == "unnamed" and len(others) == len(names)
 
 
 def _feature(table: Table, name: str) -> int:
@@ -165,45 +185,3 @@ def _check_distinct(table: Table, roles: Roles, named: bool) -> None:
         if not table.names[index]:
             raise InputError(f"{table.source}: column {index + 1} has no name; name it, or add --ignore {index + 1}")
         table.find(table.names[index])
-
-
-def _picked_indexes(names: Sequence[str]) -> list[int]:
-    """The numbers of features such as x7, x2, which were picked from a sparse table and do not simply count up."""
-    indexes = [int(name[1:]) for name in names if re.fullmatch(r"x[0-9]{1,5}", name)]
-    counting = indexes in (list(range(len(names))), list(range(1, len(names) + 1)))
-    return indexes if len(indexes) == len(names) and not counting else []
-
-
-def widened(table: Table, names: Sequence[str]) -> Table:
-    """A sparse table with those of the features `names` that it never mentions, as columns of zeros."""
-    if table.layout != "sparse":
-        return table
-    given = dict(zip(table.names, table.columns, strict=True))
-    check_density(table.source, len(table), len(names), _count_values(table))
-    first = 0 if "x0" in given or "x0" in names else 1
-    every = range(first, max([first + len(names) - 1, *_indexes(table)]) + 1)
-    indexes = sorted({*picked, *_indexes(table)}) if (picked := _picked_indexes(names)) else every
-    titles, zeros = ["class", *(f"x{j}" for j in indexes)], pl.zeros(len(table), eager=True)
-    return replace(table, names=titles, columns=[given.get(title, zeros) for title in titles])
-
-
-def sparse_names(tables: Sequence[Table]) -> list[str]:
-    """Every index up to the highest or, where their zeros would take too much memory, those that occur."""
-    sparse = [table for table in tables if table.layout == "sparse"]
-    used = sorted({index for table in sparse for index in _indexes(table)})
-    if not used:
-        return []
-    every, n_rows = range(min(used[0], 1), used[-1] + 1), sum(map(len, sparse))
-    if not is_too_sparse(n_rows, len(every), n_values := sum(map(_count_values, sparse))):
-        return [f"x{index}" for index in every]
-    check_density(sparse[0].source, n_rows, len(used), n_values)
-    notice(f"{sparse[0].source} uses {len(used):,} of {len(every):,} indexes; only those become features")
-    return [f"x{index}" for index in used]
-
-
-def _indexes(table: Table) -> list[int]:
-    return [int(name[1:]) for name in table.names[1:]]
-
-
-def _count_values(table: Table) -> int:
-    return sum(int(np.count_nonzero(column.to_numpy())) for column in table.columns[1:])

@@ -15,12 +15,13 @@ from plainsvm.errors import InputError
 from plainsvm.model import FcsValues, Ints, Model, OneClass
 from plainsvm.progress import advance, notice
 from plainsvm.tables import forking, labels, suspects
-from plainsvm.tables.columns import Names, Request, assign_roles, label_in, sparse_names, widened
+from plainsvm.tables.columns import Names, Request, assign_roles, label_in
 from plainsvm.tables.formats import read_table
+from plainsvm.tables.formats.libsvm import sparse_names, widened
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.rows import Rows, read_rows
 from plainsvm.tables.sources import Paths, are_named_after_classes, file_classes, find_files
-from plainsvm.tables.spillover import tell_of_other_spillover
+from plainsvm.tables.spillover import tell_of_spillover
 from plainsvm.tables.table import Reading, Table, frame_table
 from plainsvm.text import listing
 
@@ -104,33 +105,44 @@ def _read(
     source: dict[Path, str | None] | DataFrame, model: Model | None, request: Request, reading: Reading
 ) -> Dataset:
     """`source` has each file with the class of its folder, if any."""
-    if isinstance(source, dict):
-        tables = _read_tables(list(source), reading)
-        title = ", ".join(map(str, source)) if len(source) < 4 else f"{next(iter(source))} and the other files"
-        classes = _classes_of_files(source, tables, model, request)
-        # A cytometer's software exports the gates of one specimen under one name, each into the folder of its class.
-        are_gates = classes and all(table.is_fcs for table in tables) and not request.whole_files
-        titles = [file.name for file in source] if are_gates else _run_titles(classes or source)
-        tell_of_other_spillover(tables, model)
-    else:
-        tables, classes, titles, title = [frame_table(FRAME_NAME, source)], None, [FRAME_NAME], FRAME_NAME
-    if classes:
-        # A class in a single file could never be held out if that file were a run.
-        pool = request.pool or min(Counter(classes.values()).values()) < 2
-        request = replace(request, label_from_file=True, pool=pool)
+    if not isinstance(source, dict):
+        return _dataset([frame_table(FRAME_NAME, source)], [FRAME_NAME], None, model, request, reading)
+    tables = _read_tables(list(source), reading)
+    if model or request.screened:
+        tell_of_spillover(tables, model, reading)
+    classes = _classes_of_files(source, tables, model, request)
+    if not classes:
+        return _dataset(tables, _run_names(source), None, model, request, reading)
+    # A cytometer's software exports the gates of one specimen under one name, each into the folder of its class.
+    are_gates = all(table.is_fcs for table in tables) and not request.whole_files
+    run_names = [file.name for file in source] if are_gates else _run_names(classes)
+    # A class in a single file could never be held out if that file were a run.
+    request = replace(request, label_from_file=True, pool=request.pool or min(Counter(classes.values()).values()) < 2)
+    return _dataset(tables, run_names, list(classes.values()), model, request, reading)
+
+
+def _dataset(
+    tables: list[Table],
+    run_names: list[str],
+    classes: list[str] | None,
+    model: Model | None,
+    request: Request,
+    reading: Reading,
+) -> Dataset:
+    """Each table has a name for its run and, if it holds no labels, its class."""
+    sources = [table.source for table in tables]
+    title = ", ".join(sources) if len(sources) < 4 else f"{sources[0]} and the other files"
     parts = _read_parts(tables, model, request, reading)
     if classes and request.labelled is not False:
         column = model.label_column if model else "class"
         parts = [
             replace(part, labels=pl.repeat(name, len(part.x), eager=True).alias(column))
-            for part, name in zip(parts, classes.values(), strict=True)
+            for part, name in zip(parts, classes, strict=True)
         ]
-    data = _join(title, parts, model, _runs(titles, parts, request.pool), request.labelled)
+    data = _join(title, parts, model, _runs(run_names, parts, request.pool), request.labelled)
     data = replace(data, fcs_values=reading.fcs_values, recordings=_recordings(parts))
     if request.recording:
         data = replace(data, recording_column=tables[0].names[tables[0].column(request.recording, "--recording")])
-    if model is None and reading.fcs_values == "compensated" and tables[0].is_fcs:
-        notice("each file is compensated as it is read, outside the model; generated code takes compensated values")
     if model is None and request.screened:
         _check_for_training(title, data, parts, request)
     return data
@@ -144,9 +156,9 @@ def _classes_of_files(
         return file_classes(files, model, request.whole_files)
     if not model or request.labelled is False or any(label_in(table, request, model) is not None for table in tables):
         return None
-    classes = file_classes(files, model, request.whole_files)
     if model.is_one_class and not request.labelled:  # it needs no labels, so no file is taken for a fault by its name
         return None
+    classes = file_classes(files, model, request.whole_files)
     if are_named_after_classes(set(classes.values()), model):
         notice("the classes are taken from the names of the files or their folders")
         return classes
@@ -233,7 +245,7 @@ def _recordings(parts: list[Rows]) -> Ints | None:
     return np.cumsum(begins)
 
 
-def _run_titles(files: Mapping[Path, str | None]) -> list[str]:
+def _run_names(files: Mapping[Path, str | None]) -> list[str]:
     """The first way of naming the files that tells them apart. Their whole paths change when they are moved."""
     ways = [[file.name for file in files]]
     ways.append([f"{label}/{file.name}" if label else file.name for file, label in files.items()])

@@ -42,19 +42,24 @@ def spillover_in(path: PathLike) -> Spillover:
     return Spillover(channels, aliases, matrix / 100 if (np.diag(matrix) == 100).all() else matrix)
 
 
-def tell_of_other_spillover(tables: Sequence[Table], model: Model | None) -> None:
-    """One matrix serves all rows. In training it is set against the first file's, and otherwise against the model's."""
+def tell_of_spillover(tables: Sequence[Table], model: Model | None, reading: Reading) -> None:
+    """Where a file's own matrix is used outside the model, or is not the one that all rows get."""
     stated = {table.source: table.spillover for table in tables if table.spillover}
-    own = "--fcs-values compensated, which takes each file's own"
+    option = "--fcs-values compensated"
     if model is None:
         first = next(iter(stated.values()), None)
-        if first and any(_differs(other, first) for other in stated.values()):
-            notice(f"the files state different spillover matrices; in the place of --compensate, consider {own}")
+        if reading.fcs_values == "compensated" and any(table.is_fcs for table in tables):
+            notice("each file is compensated as it is read, outside the model; generated code takes compensated values")
+        elif first and any(_differs(other, first) for other in stated.values()):
+            notice(f"the files state different spillover matrices; only {option} undoes each file's own")
     elif step := next((step for step in model.transform.steps if isinstance(step, Compensation)), None):
         channels = tuple(model.feature_names[j] for j in step.columns)
         used = Spillover(channels, (), np.linalg.pinv(step.matrix).T.astype(np.float64))
         if others := [source for source, other in stated.items() if _differs(other, used)]:
-            notice(f"the model keeps its spillover matrix, but there is another in {some_of(others)}; train with {own}")
+            notice(
+                f"the model keeps its spillover matrix, though there is another in {some_of(others)}; "
+                f"to undo each file's own, train with {option}"
+            )
 
 
 def _differs(one: Spillover, other: Spillover) -> bool:

@@ -15,6 +15,8 @@ FEWEST_ROWS = 10
 """Fewer rows show no behaviour."""
 SHORT_ROWS = 30
 """Fewer rows with mixed classes may well be a series of evenly spaced settings, and their order gives nothing away."""
+SHORTEST_BLOCK = 5
+"""Labels that change more often, on average, are mixed and form no blocks."""
 SAMPLE_ROWS = 2000
 
 _RUN = r"run|expt?|experiment|batch|specimen|sample|patient|subject|donor|session|plate|site|lab|fold|group"
@@ -22,7 +24,8 @@ _RUN_NAME = re.compile(rf"(?:{_RUN}) ?(?:id|no|nr|num|number|name|code|code numb
 _IDENTIFIER_NAME = re.compile(
     r"(?:.* )?(?:id|uuid)|id .*|index|idx|no|nr|(?:row|record|event) ?(?:id|no|nr|num|number|names?)?"
 )
-_CLOCK_NAME = re.compile(r"(?:elapsed |unix )?(?:t|time|time ?stamp|ts|millis|micros)(?: [mµun]?s| sec\w*)?")
+_CLOCK_NAME = re.compile(r"(?:elapsed |unix )?(?:t|time|time ?stamp|ts|millis|micros|hdr t)(?: [mµun]?s| sec\w*)?")
+"""HDR-T is the time of a MACSQuant cytometer."""
 
 
 def _words(name: str) -> str:
@@ -43,26 +46,21 @@ def remedy(name: str) -> str:
 
 def check_features(source: str, data: Dataset, lengths: Sequence[int]) -> None:
     """Columns that became features by default must behave like measurements. `lengths` are those of the files."""
-    restarts = np.zeros(len(data) - 1, dtype=bool)
-    restarts[np.cumsum(lengths[:-1], dtype=np.int64) - 1] = True
-    columns = [column.codes for column in (data.labels, data.runs) if column]
-    for codes in columns if data.recordings is None else [*columns, data.recordings]:
-        if 5 * np.count_nonzero(changes := np.diff(codes) != 0) <= len(changes):
-            restarts |= changes
+    restarts = _restarts(data, lengths)
     order_matters = len(data) >= SHORT_ROWS or bool(restarts.any())
     for name, values, sample in zip(data.feature_names, data.x.T, data.x[:SAMPLE_ROWS].T.copy(), strict=True):
+        # Each test tries the first rows first, which clears most columns at little cost.
         words, whole = _words(name), _is_whole(sample) and _is_whole(values)
         named_clock = bool(_CLOCK_NAME.fullmatch(words))
+        named_identifier = whole and bool(_IDENTIFIER_NAME.fullmatch(words) or name == "#")
         may_count = order_matters or named_clock or (whole and np.ptp(values) == len(values) - 1)
         if whole and looks_like_run(name):
             problem = "looks like a run, not a measurement"
-        elif data.labels and _copies(sample, data.labels) and _copies(values, data.labels):
+        elif data.labels and _is_copy_of(data.labels, sample) and _is_copy_of(data.labels, values):
             problem = f"is a copy of the label {data.labels.column!r}: it has one value for each class"
         elif may_count and _is_clock(sample, restarts, named_clock) and _is_clock(values, restarts, named_clock):
             problem = "looks like a clock or a row number, not a measurement: it moves on steadily from row to row"
-        elif (whole and (_IDENTIFIER_NAME.fullmatch(words) or name == "#")) or (
-            may_count and _numbers_rows(sample, values)
-        ):
+        elif named_identifier or (may_count and _is_row_number(sample, values)):
             problem = "looks like a row number or an identifier"
         else:
             _notice_order(source, name, values, sample, whole)
@@ -70,11 +68,23 @@ def check_features(source: str, data: Dataset, lengths: Sequence[int]) -> None:
         raise InputError(f"{source}: the column {name!r} {problem}; {remedy(name)}")
 
 
+def _restarts(data: Dataset, lengths: Sequence[int]) -> NDArray[np.bool_]:
+    """The steps from row to row at which a clock may start again: a new file, or block of a class, run or recording."""
+    restarts = np.zeros(len(data) - 1, dtype=bool)
+    restarts[np.cumsum(lengths[:-1], dtype=np.int64) - 1] = True
+    columns = [column.codes for column in (data.labels, data.runs) if column]
+    for codes in columns if data.recordings is None else [*columns, data.recordings]:
+        changes = np.diff(codes) != 0
+        if SHORTEST_BLOCK * np.count_nonzero(changes) <= len(changes):
+            restarts |= changes
+    return restarts
+
+
 def _is_whole(values: Floats) -> bool:
     return bool((values == np.rint(values)).all())
 
 
-def _copies(values: Floats, labels: Categories) -> bool:
+def _is_copy_of(labels: Categories, values: Floats) -> bool:
     """Whether these first rows have one value for each class, and no two classes share it."""
     codes, of_class = labels.codes[: len(values)], np.full(len(labels.values), np.nan)
     of_class[codes] = values
@@ -116,6 +126,7 @@ def _is_steady(steps: Floats) -> bool:
     deviations = ticks / ticks.mean() - 1
     variance = np.mean(deviations**2)
     is_jitter = np.mean(deviations[1:] * deviations[:-1]) <= 0.4 * variance
+    # Random gaps deviate by 1 times their mean. The limit keeps clear of that, and further where the gaps are few.
     return bool(is_jitter and np.sqrt(variance) < 0.75 - 1.8 / np.sqrt(len(ticks)))
 
 
@@ -129,11 +140,12 @@ def _is_coarse_counter(steps: Floats) -> bool:
     return bool(np.mean(np.abs(stays - usual) <= usual // 10) >= 0.9 and usual > 1)
 
 
-def _numbers_rows(sample: Floats, values: Floats) -> bool:
+def _is_row_number(sample: Floats, values: Floats) -> bool:
     """In any order: points of a grid that never repeat, although measurements that lie so densely would."""
     if len(values) < FEWEST_ROWS or _grid_gaps(sample) is None or (gaps := _grid_gaps(values)) is None:
         return False
     expected_repeats = len(values) ** 2 / (2 * gaps.sum())
+    # Measurements lack 15 expected repeats with a chance of exp(-15). Or else the grid is full.
     return bool(expected_repeats >= 15 or gaps.max() < 1.01)
 
 

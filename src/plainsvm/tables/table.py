@@ -149,10 +149,6 @@ class Table:
         else:
             aliases = [alias for alias in self.aliases if alias and alias not in self.names]
             remedy = f"its columns are {listing([*self.names, *aliases], 40)}; choose with {option}"
-        if option == "--label":
-            hint = "if each file holds one class, add --label-from-file"
-            remedy = f"{hint}; otherwise {remedy}" if self.layout == "unnamed" else f"{remedy} or, {hint}"
-            remedy += f"; to learn from unlabelled normal rows, use {FOR_ONE_CLASS}"
         return InputError(f"{self.source} has no column {name!r}: {remedy}")
 
 

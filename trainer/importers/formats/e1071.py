@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from plainsvm.model import require
-from plainsvm.tables.r import read_r_objects
+from plainsvm.tables.formats.r import read_r_objects
 from plainsvm.tables.table import choose_table
 from plainsvm.trainer.importers.affine import Affine, Scaler, around
 from plainsvm.trainer.importers.machines import (

@@ -26,8 +26,10 @@ class GivenData:
         listed = listing.hashes.items() if listing else wanted.items()
         found = {digest: folder / name for name, digest in listed if pack.is_inner(name) and digest in wanted.values()}
         found = {digest: path for digest, path in found.items() if path.is_file() and pack.file_sha256(path) == digest}
+        ways = [Path(name).parts for name in wanted]
         for path in self.given:
-            named = dict.fromkeys(path / part for name in wanted for part in (name, Path(name).name))
+            # The folder may be the project's own, or any on the way from there to a file.
+            named = dict.fromkeys(path.joinpath(*parts[k:]) for parts in ways for k in range(len(parts)))
             files = [file for file in named if file.is_file()] if path.is_dir() else [path]
             if not files:
                 raise Unreadable(f"{path} holds none of {some_of(list(wanted))}")

@@ -8,8 +8,8 @@ import re
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
 from plainsvm.tables.formats import arrays, delimited, fcs, libsvm, workbooks
+from plainsvm.tables.formats.r import is_r, read_r_table
 from plainsvm.tables.opening import decode, parsing, read_bytes
-from plainsvm.tables.r import is_r, read_r_table
 from plainsvm.tables.table import Reading, Table
 
 _BINARY_FORMATS = (

@@ -17,8 +17,10 @@ DELIMITERS = "\t;,| "
 """In order of preference. The last stands for any run of spaces and tabs."""
 SAMPLE_CHARACTERS = 200_000
 _QUOTED = r'"(?:[^"]|"")*"'
-_SERIAL_STAMP = r"(?m)^(?:\d\d:\d\d:\d\d(?:\.\d+)? -?> |\[[-\d/ T]*\d:\d\d:\d\d(?:[.:]\d+)?\] )"
+_SERIAL_STAMP = r"(?m)^(?:\d\d:\d\d:\d\d(?:\.\d+)? -?>(?: |$)|\[[-\d/ T]*\d:\d\d:\d\d(?:[.:]\d+)?\] )"
 """What the serial monitors of Arduino and PlatformIO, and terminal programs, put before each line."""
+_PLOTTER_NAME = r"([A-Za-z_]\w*): ?[-+.\d]"
+"""Arduino's serial plotter takes lines such as `x:0.12,y:-0.98`."""
 
 
 def read_delimited(source: str, text: str, first_line: int, reading: Reading) -> Table:
@@ -28,6 +30,8 @@ def read_delimited(source: str, text: str, first_line: int, reading: Reading) ->
         text = pl.Series([text]).str.replace_all(_SERIAL_STAMP, "").item()
         head = _head(text)
     check_shape(source, text.count("\n"), 0)
+    if not reading.delimiter and (table_text := _from_plotter(text, head)):
+        text, head, first_line = table_text, _head(table_text), first_line - 1
     check_shape(source, 0, 1 + max(line.count(mark) for line in head.split("\n") for mark in ",;\t"))
     delimiter = reading.mark or _likeliest_delimiter(head, reading.expected)
     records = _split(text, delimiter, first_line)
@@ -50,6 +54,17 @@ def read_delimited(source: str, text: str, first_line: int, reading: Reading) ->
         cells = cells.select(pl.all().str.strip_chars())
     table = table_from_grid(source, names, cells, records["line"].to_numpy(), _flaws(records, width, needed, delimiter))
     return replace(table, unit="line", delimiter=delimiter)
+
+
+def _from_plotter(text: str, head: str) -> str | None:
+    """The lines as CSV below a new header, if most are a plotter's. Any other line stays, and so does not fit."""
+    lines = [line for line in head.split("\n") if line.strip()]
+    names = re.findall(_PLOTTER_NAME, lines[len(lines) // 2]) if lines else []
+    line = "(?m)^ *" + r"[,\t ]+".join(rf"{name}: ?([^,\s]+)" for name in names) + r"[,\t ]*$"
+    if not names or 2 * len(re.findall(line, head)) <= len(lines):
+        return None
+    values = ",".join(f"${{{k + 1}}}" for k in range(len(names)))
+    return ",".join(names) + "\n" + str(pl.Series([text]).str.replace_all(line, values).item())
 
 
 def _head(text: str) -> str:

@@ -51,6 +51,7 @@ def find_start(source: str, rows: Sequence[Row], places: Sequence[int], reading:
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{source} has no rows of data")
+    # The rows from the middle on lie below any title, and show the table's width and its columns of numbers.
     body = [rows[index] for index in used[len(used) // 2 :][:50]]
     width = sorted(map(_filled, body))[len(body) // 2]
     numeric = [
@@ -59,20 +60,28 @@ def find_start(source: str, rows: Sequence[Row], places: Sequence[int], reading:
     candidates = used if reading.skip_rows is None else used[:1]
     header = _named_header(rows, candidates, width, reading.expected)
     if header is None:
-        header = used[0] if _counts_columns(rows[used[0]], body) else _worded_header(rows, candidates, width, numeric)
+        header = (
+            used[0] if _is_pandas_numbering(rows[used[0]], body) else _worded_header(rows, candidates, width, numeric)
+        )
     if header is None:
         first = next((index for index in candidates if not _is_title(rows, index, width)), used[0])
         if first == used[0]:  # a row of empty cells above it is a row too
             first = next(index for index, row in enumerate(rows) if any(row) or len(row) > 1)
         return Start(first, None)
     for index, row in enumerate(rows[:header]):
-        numbers = {j for j, cell in enumerate(row) if is_number(cell)}
-        if (0 in numbers) + (len(numbers) > 1) + (set() < set(numeric) <= numbers) > 1 and row[0][:1] != "#":
+        if _looks_like_data(row, numeric):
             raise InputError(
                 f"{source}: row {places[index]} looks like data or another table above the header in row "
                 f"{places[header]}; move the header up, or leave out those rows with --skip-rows {places[header] - 1}"
             )
     return Start(header + 1, _names(rows[header]))
+
+
+def _looks_like_data(row: Row, numeric: list[int]) -> bool:
+    """A title may hold a number too, as `rate, 100` does, so it takes two signs."""
+    numbers = {j for j, cell in enumerate(row) if is_number(cell)}
+    signs = [0 in numbers, len(numbers) > 1, bool(numeric) and numbers.issuperset(numeric)]
+    return sum(signs) >= 2 and not row[0].startswith("#")
 
 
 def _named_header(rows: Sequence[Row], candidates: list[int], width: int, expected: Collection[str]) -> int | None:
@@ -88,7 +97,7 @@ def _named_header(rows: Sequence[Row], candidates: list[int], width: int, expect
     return -max(found)[2] if found else None
 
 
-def _counts_columns(row: Row, body: Sequence[Row]) -> bool:
+def _is_pandas_numbering(row: Row, body: Sequence[Row]) -> bool:
     """pandas numbers the columns that have no names. Above a column of fractions, 0, 1, 2, ... is no measurement."""
     counting = _filled(row) > 1 and [cell for cell in row if cell] == list(map(str, range(_filled(row))))
     return counting and all(2 * "".join(other).count(".") > _filled(row) for other in body)

@@ -1,14 +1,17 @@
 """LIBSVM's sparse format: a label, then index:value for each value that is not 0."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from plainsvm.errors import InputError
 from plainsvm.model import Floats
-from plainsvm.tables.limits import check_density, check_shape
+from plainsvm.progress import notice
+from plainsvm.tables.limits import check_density, check_shape, is_too_sparse
 from plainsvm.tables.table import Table
 
 _LABEL = r"[ \t]*+[-+.\d][-+.\w]*+"
@@ -62,3 +65,45 @@ def _numbers(words: pl.Series) -> Floats:
         with suppress(ValueError, OverflowError):
             numbers[index] = float.fromhex(words[index]) if "0x" in words[index].lower() else np.nan
     return numbers
+
+
+def picked_indexes(names: Sequence[str]) -> list[int]:
+    """The numbers of features such as x7, x2, which were picked from a sparse table and do not simply count up."""
+    indexes = [int(name[1:]) for name in names if re.fullmatch(r"x[0-9]{1,5}", name)]
+    counting = indexes in (list(range(len(names))), list(range(1, len(names) + 1)))
+    return indexes if len(indexes) == len(names) and not counting else []
+
+
+def widened(table: Table, names: Sequence[str]) -> Table:
+    """A sparse table with those of the features `names` that it never mentions, as columns of zeros."""
+    if table.layout != "sparse":
+        return table
+    given = dict(zip(table.names, table.columns, strict=True))
+    check_density(table.source, len(table), len(names), _count_values(table))
+    first = 0 if "x0" in given or "x0" in names else 1
+    every = range(first, max([first + len(names) - 1, *_indexes(table)]) + 1)
+    indexes = sorted({*picked, *_indexes(table)}) if (picked := picked_indexes(names)) else every
+    titles, zeros = ["class", *(f"x{j}" for j in indexes)], pl.zeros(len(table), eager=True)
+    return replace(table, names=titles, columns=[given.get(title, zeros) for title in titles])
+
+
+def sparse_names(tables: Sequence[Table]) -> list[str]:
+    """Every index up to the highest or, where their zeros would take too much memory, those that occur."""
+    sparse = [table for table in tables if table.layout == "sparse"]
+    used = sorted({index for table in sparse for index in _indexes(table)})
+    if not used:
+        return []
+    every, n_rows = range(min(used[0], 1), used[-1] + 1), sum(map(len, sparse))
+    if not is_too_sparse(n_rows, len(every), n_values := sum(map(_count_values, sparse))):
+        return [f"x{index}" for index in every]
+    check_density(sparse[0].source, n_rows, len(used), n_values)
+    notice(f"{sparse[0].source} uses {len(used):,} of {len(every):,} indexes; only those become features")
+    return [f"x{index}" for index in used]
+
+
+def _indexes(table: Table) -> list[int]:
+    return [int(name[1:]) for name in table.names[1:]]
+
+
+def _count_values(table: Table) -> int:
+    return sum(int(np.count_nonzero(column.to_numpy())) for column in table.columns[1:])
