@@ -1,12 +1,13 @@
 """A setting that is declared once reaches the command line, the project file and the estimator."""
 
 import inspect
+import re
 from typing import Annotated
 
 import pytest
 
 import plainsvm
-from plainsvm.cli.setting_options import _option_for, flag_of
+from plainsvm.cli.setting_options import CommandWithSettings, _option_for, flag_of
 from plainsvm.project.parsing import parse_project
 from plainsvm.trainer import settings
 from plainsvm.trainer.options import Group, Option
@@ -20,10 +21,18 @@ RELEASED_FLAGS = """--kernel --cost --gamma --degree --coef0 --scale --range --c
 def test_the_help_shows_each_option_in_its_group_and_the_main_ones_first(cli):
     sections = {part.partition(":")[0]: part for part in cli("train", "--help").out.split("\n\n")}
     for setting in settings.declared_settings():
-        assert f"\n  {flag_of(setting)} " in sections[setting.option.group]
+        group = Group.MAIN if setting.name in CommandWithSettings.leading else setting.option.group
+        assert f"\n  {flag_of(setting)} " in sections[group]
     assert [title for title in sections if title in list(Group)] == list(Group)
     assert "--output" in sections[Group.MAIN] and "--ignore" in sections["Reading data"]
     assert set(RELEASED_FLAGS.split()) <= set(map(flag_of, settings.declared_settings()))
+
+
+def test_the_first_options_are_those_of_a_first_job(cli):
+    flags = re.findall(r"^  (?:-o, )?(--[\w-]+)", cli("train", "--help").out, re.MULTILINE)
+    assert flags[:6] == ["--output", "--label", "--label-from-file", "--features", "--run", "--window"]
+    own, _, reading = cli("compact", "--help").out.partition("\nReading data:")
+    assert "--flash" in own and "--delimiter" not in own and "--delimiter" in reading
 
 
 def test_each_setting_is_a_parameter_of_the_estimator_and_a_key_of_the_project():

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from plainsvm.cli.console import listen
+from plainsvm.cli.help import GroupedCommand
 from plainsvm.cli.setting_options import CommandWithSettings
 from plainsvm.cli.streams import guarded_streams
 from plainsvm.errors import PlainsvmError
@@ -60,7 +61,7 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     for name, module in COMMANDS.items():
-        kind = CommandWithSettings if name in ("train", "init") else None
+        kind = CommandWithSettings if name in ("train", "init") else GroupedCommand
         app.command(name, cls=kind)(import_module(f"plainsvm.cli.commands.{module}").command)
     return app
 

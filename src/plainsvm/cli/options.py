@@ -56,6 +56,7 @@ _OPTIONS = {
     ),
     "drop_incomplete": _switch("--drop-incomplete", "Leave out the rows that have an empty cell."),
 }
+READING_OPTIONS = frozenset(_OPTIONS)
 _HELP = "Files or folders: CSV, TSV, xlsx, Parquet, LIBSVM, .npy, .npz, .rda, .rds or FCS, gzipped or not."
 
 

@@ -1,4 +1,4 @@
-"""Makes an option of `plainsvm train` and `init` from each declared setting, and groups their help."""
+"""Makes an option of `plainsvm train` and `init` from each declared setting."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -6,22 +6,33 @@ from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import typer
-from typer.core import TyperCommand
 
+from plainsvm.cli.help import GroupedCommand
 from plainsvm.errors import InputError
-from plainsvm.trainer.options import Group
 
 if TYPE_CHECKING:
     from plainsvm.trainer.settings import Declared
 
-READING = "Reading data"
 
-
-class CommandWithSettings(TyperCommand):
+class CommandWithSettings(GroupedCommand):
     """The command finds the settings that were given, by name, in its context's `obj`.
 
     They are loaded only when this command is run or asked for its help, so that the other commands stay light.
     """
+
+    leading = (
+        "output",
+        "test",
+        "name",
+        "label",
+        "label_from_file",
+        "features",
+        "run",
+        "window",
+        "tune",
+        "one_class",
+        "false_alarms",
+    )
 
     @cached_property
     def settings(self) -> "list[Declared]":
@@ -47,23 +58,6 @@ class CommandWithSettings(TyperCommand):
         typed = {setting.name: ctx.params.pop(setting.name) for setting in self.settings}
         ctx.obj = {s.name: _read(s, typed[s.name]) for s in self.settings if typed[s.name] not in (None, False, (), [])}
         return super().invoke(ctx)
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Arguments", Group.MAIN, READING, *Group)}
-        for parameter in sorted(self.get_params(ctx), key=lambda parameter: not parameter.required):
-            if record := parameter.get_help_record(ctx):
-                sections[_heading(parameter)].append(record)
-        for title, records in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(records)
-
-
-def _heading(parameter: Any) -> str:
-    if parameter.param_type_name == "argument":
-        return "Arguments"
-    if isinstance(group := getattr(parameter, "rich_help_panel", None), Group):
-        return group
-    return Group.MAIN if parameter.name in ("label", "features", "test", "name", "output", "help") else READING
 
 
 def flag_of(setting: "Declared") -> str:

@@ -35,7 +35,9 @@ def command(
     ] = None,
     held_out: Annotated[
         bool,
-        typer.Option(help="End with the accuracy on held-out rows, from a few small fits.", rich_help_panel=Group.MAIN),
+        typer.Option(
+            help="End with the accuracy on held-out rows, from a few small fits.", rich_help_panel=Group.TUNING
+        ),
     ] = True,
     jobs: Annotated[
         int | None, _option(Group.TUNING, "Fits of cross-validation that run at once. Default: one a core.", "N")
