@@ -25,7 +25,7 @@ def _identifier(cases: Cases) -> str:
 
 def _vectors(cases: Cases) -> str:
     words = np.frombuffer(cases.request, dtype="<u4").tolist()
-    return cases.module.render("vectors.h", words=words, cases=cases, identifier=_identifier(cases))
+    return cases.module.render("board/vectors.h", words=words, cases=cases, identifier=_identifier(cases))
 
 
 def board_paths(folder: PathLike, name: str) -> list[Path]:
@@ -40,7 +40,7 @@ def board_paths(folder: PathLike, name: str) -> list[Path]:
 
 
 def board_texts(cases: Cases) -> tuple[str, str]:
-    return cases.module.render("board_test.c", buffer_rows=cases.buffer_rows.max()), _vectors(cases)
+    return cases.module.render("board/test.c", buffer_rows=cases.buffer_rows.max()), _vectors(cases)
 
 
 def read_output(cases: Cases, log: str) -> list[Replies]:
@@ -62,7 +62,7 @@ def read_output(cases: Cases, log: str) -> list[Replies]:
 def avr_program(cases: Cases, compiler: Compiler, code: Path) -> Path:
     """Raises InputError if the device cannot hold it."""
     (code.parent / f"{cases.module.name}_vectors.h").write_text(_vectors(cases), encoding="utf-8")
-    return avr.link_program(compiler, [code], cases.module.render("avr_board.c", buffer_rows=cases.buffer_rows.max()))
+    return avr.link_program(compiler, [code], cases.module.render("avr/board.c", buffer_rows=cases.buffer_rows.max()))
 
 
 def answer_on_avr(cases: Cases, compiler: Compiler, code: Path) -> Replies:

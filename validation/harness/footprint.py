@@ -42,7 +42,7 @@ class Compiled:
         if len(functions) == 1:
             return read_image(self.compiler.link([self.code], functions[0]))
         # A linker keeps what its entry refers to, so the entry is a table of the functions, which is not counted.
-        text = self.module.render("roots.c", functions=functions)
+        text = self.module.render("cost/roots.c", functions=functions)
         roots = compile_text(self.compiler, self.code.parent, "plainsvm-roots.c", text, ["-fno-lto"])
         image, table = read_image(self.compiler.link([self.code, roots], "plainsvm_roots")), read_image(roots)
         on_avr = self.compiler.target.architecture == "avr"  # where such a table also takes RAM
@@ -93,7 +93,7 @@ class Compiled:
         return measure_objects(self.compiler, [self.code], function, rows, 4, limit=limit)
 
     def _call(self, which: str, rows: Encoded, output_bytes: int, bounded: bool, **values: object) -> Measurement:
-        text = self.module.render("run_cost.c", which=which, **values)
+        text = self.module.render("cost/run.c", which=which, **values)
         caller = compile_text(self.compiler, self.code.parent, "plainsvm-run-cost.c", text)
         return measure_objects(
             self.compiler, [self.code, caller], f"plainsvm_{which}", rows, output_bytes, bounded=bounded

@@ -228,7 +228,7 @@ class StoredCode:
 
     def run_board_test(self, source: str, most_characters: int) -> str:
         """What that test program in the folder prints."""
-        entry = render("harness/board_entry.c.j2", name=self.name)
+        entry = render("harness/board/entry.c.j2", name=self.name)
         objects = [self.object, self.compiler.compile(self.folder / source)]
         objects.append(compile_text(self.compiler, self.folder, "plainsvm-board.c", entry))
         emulator = Emulator(DEFAULT_CHIP, read_image(self.compiler.link(objects, "board_entry")), 0, most_characters)

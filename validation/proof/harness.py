@@ -45,7 +45,7 @@ def write_harness(module: Module) -> Harness:
     redirected += [EXPONENTIAL] * any(_is_float_exponential(function) for function in program.functions)
     source = module.files[f"{module.name}.c"].decode(errors="replace")
     text = module.render(
-        "proof.c",
+        "proof/proof.c",
         c=printer,
         calls=Calls(program, printer),
         path=path,
@@ -61,7 +61,7 @@ def proof_files(module: Module) -> dict[str, str]:
     """What a reviewer needs beside the C, to repeat the proof without plainsvm."""
     harness = write_harness(module)
     command = list(map(shlex.quote, harness.command()))
-    script = module.render("prove.sh", harness=harness, command=command, properties=PROPERTIES)
+    script = module.render("proof/prove.sh", harness=harness, command=command, properties=PROPERTIES)
     return {harness.path: harness.text, f"{FOLDER}/prove.sh": script}
 
 

@@ -45,7 +45,7 @@ def device_of(compiler: Compiler) -> Device:
 def link_program(compiler: Compiler, objects: Sequence[Path], source: str, flags: Sequence[str] = ()) -> Path:
     """Link the objects with a `main`, and refuse a program that the device cannot hold."""
     folder, device = objects[0].parent, device_of(compiler)
-    (folder / "avr_support.h").write_text(render("harness/avr_support.h.j2"))
+    (folder / "avr_support.h").write_text(render("harness/avr/support.h.j2"))
     (folder / "avr_main.c").write_text(source)
     larger = 'or name a larger device, as in --cc "avr-gcc -Os -mmcu=atmega2560"'
     remedies = {"flash": "compact the model", "RAM": "take fewer inputs or a shorter window"}

@@ -60,7 +60,7 @@ _FPU_ON = 1 << 13
 
 
 class _Meter(ctypes.Structure):
-    """`meter_t` of harness/meter.c."""
+    """`meter_t` of harness/cost/meter.c."""
 
     _fields_ = (
         ("instructions", ctypes.c_uint64),
@@ -78,7 +78,7 @@ class _Meter(ctypes.Structure):
 
 @cache
 def _meter_library() -> ctypes.CDLL:
-    with workspace({"meter.c": render("harness/meter.c.j2")}) as folder:
+    with workspace({"meter.c": render("harness/cost/meter.c.j2")}) as folder:
         return load_library(folder / "meter.c")
 
 

@@ -134,7 +134,7 @@ def _time_on_avr(
 ) -> tuple[list[Call], int]:
     def program(batch: NDArray[Any]) -> Path:
         listed = [list(row.tobytes()) for row in batch]
-        source = render("harness/avr_measure.c.j2", function=function, rows=listed, output_bytes=output_bytes)
+        source = render("harness/avr/measure.c.j2", function=function, rows=listed, output_bytes=output_bytes)
         return avr.link_program(compiler, objects, source, flags)
 
     step = 1 + avr.spare_flash(compiler, program(rows[:1])) // rows[0].nbytes
