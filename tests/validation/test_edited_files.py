@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import plainsvm
-from plainsvm.validation.verify.checks.as_generated import c_tokens
+from plainsvm.validation.harness.syntax import c_tokens
 from support import random_rows, tool
 from support.kinds import KINDS
 from support.verifying import checks, verify_quickly

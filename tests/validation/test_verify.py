@@ -9,7 +9,7 @@ import pytest
 
 import plainsvm
 from plainsvm.validation.harness import runners
-from plainsvm.validation.verify.checks import as_generated
+from plainsvm.validation.verify.checks.source import as_generated
 from plainsvm.validation.verify.result import Verification
 from plainsvm.validation.verify.verify import choose_compilers
 from support import random_model, random_rows, shared, tool

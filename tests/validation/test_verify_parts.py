@@ -15,8 +15,8 @@ from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild
 from plainsvm.validation.mutation.mutants import run_mutants
 from plainsvm.validation.synthetic.search import search
 from plainsvm.validation.targets.processes import workspace
-from plainsvm.validation.verify.checks import source_rules
 from plainsvm.validation.verify.checks.fidelity import compare_with_oracle
+from plainsvm.validation.verify.checks.source import source_rules
 from support import random_model, unscaled
 from support.kinds import KINDS
 from support.window_models import window_model

@@ -25,12 +25,12 @@ from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult, split_runs
 from plainsvm.templates import render
 from plainsvm.validation.harness.runners import compile_text, instruction_limit
+from plainsvm.validation.harness.syntax import c_tokens
 from plainsvm.validation.targets.catalogue import DEFAULT_CHIP
 from plainsvm.validation.targets.compilers import compiler_for
 from plainsvm.validation.targets.emulator import Emulator
 from plainsvm.validation.targets.images import read_image
 from plainsvm.validation.targets.processes import BuildFailed, RunFailed
-from plainsvm.validation.verify.checks.as_generated import c_tokens
 
 BLOCK_ROWS = 4_096
 DESCRIPTION_ANSWERS = 1 << 18

@@ -1,4 +1,4 @@
-"""The syntax tree of a C module as it lies on disk, after the preprocessor."""
+"""A C module as it lies on disk: its tokens before the preprocessor, and its syntax tree after it."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,18 @@ from plainsvm.validation.targets.catalogue import HOST
 from plainsvm.validation.targets.compilers import compiler_for
 from plainsvm.validation.targets.processes import BuildFailed, Files, workspace
 
+_C_TOKEN = re.compile(
+    r"""(?P<space>[ \t]+(?:\\\n)? | //[^\n]* | /\*.*?\*/)
+    | \#[ \t]*include[ \t]*<[^>\n]*> | \w*"(?:\\.|[^"\\\n])*" | \w*'(?:\\.|[^'\\\n])*'
+    | \.?\d(?:[eEpP][+-]|[\w.])* | \w+
+    | <<= | >>= | \.\.\. | -> | \+\+ | -- | << | >> | && | \|\| | \#\# | [-+*/%&|^<>=!]= | .""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+"""The preprocessing tokens of C99, 6.4, longest first. A line may be continued only between tokens."""
+_AMBIGUOUS = re.compile(r"\?\?/|[\x00-\x08\x0b-\x1f]")
+"""The trigraph for a backslash, a lone carriage return and other controls, on which compilers disagree."""
+_SPLICE = re.compile(r"\\[ \t]*(\n|\Z)")
+"""It joins two lines before comments are recognised; with the blanks, only under some compilers."""
 _LINE_MARKER = re.compile(rb'# (\d+) "(.*)"')
 
 
@@ -103,3 +115,27 @@ def qualifiers(declaration: Node) -> dict[str, Node]:
     pointers = [node for node in _declarators(declaration) if node.type == "pointer_declarator"]
     holder = pointers[-1] if pointers else declaration
     return {words(child): child for child in holder.children if child.type == "type_qualifier"}
+
+
+def c_tokens(content: bytes) -> list[str] | None:
+    """All that the preprocessor heeds: the tokens, the ends of each directive, and whether a macro has parameters."""
+    text = content.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace("\r\n", "\n")
+    if _AMBIGUOUS.search(text):
+        return None
+    tokens: list[str] = []
+    line: list[str] = []
+    for match in _C_TOKEN.finditer(text + "\n"):
+        token = match[0]
+        if match["space"]:
+            if token.startswith("/") and _SPLICE.search(token):
+                return None
+        elif token == "\n":
+            tokens += ["\n", *line, "\n"] if line and line[0].startswith("#") else line
+            line = []
+        elif (
+            token == "(" and len(line) == 3 and line[:2] == ["#", "define"] and text[match.start() - 1] not in " \t/\n"
+        ):
+            line.append("( of parameters")
+        else:
+            line.append(token)
+    return tokens + line

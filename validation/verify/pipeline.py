@@ -15,20 +15,18 @@ from plainsvm.validation.synthetic.inputs import starting_cases
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks import (
-    as_generated,
     basics,
     certainty,
     chips,
-    comparisons,
     fidelity,
     header,
     mutation,
     sanitizer,
     shortcut,
-    source_rules,
     stream,
     whole_runs,
 )
+from plainsvm.validation.verify.checks.source import as_generated, comparisons, source_rules
 from plainsvm.validation.verify.result import Inputs
 from plainsvm.validation.verify.test_plan import Plan, make_plan
 

@@ -23,8 +23,8 @@ from plainsvm.project.audit.opened import OpenedPack
 from plainsvm.text import counted
 from plainsvm.validation import oracle
 from plainsvm.validation.harness.interface import StoredCode, refuse_other_files
+from plainsvm.validation.harness.syntax import c_tokens
 from plainsvm.validation.synthetic.inputs import ordinary_rows, scattered_rows
-from plainsvm.validation.verify.checks.as_generated import c_tokens
 from plainsvm.validation.verify.checks.fidelity import COUPLING_TOLERANCE, is_settled
 from plainsvm.validation.verify.result import Check
 

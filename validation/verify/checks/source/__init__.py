@@ -1,0 +1,1 @@
+"""The checks that read the generated files, and run nothing."""
