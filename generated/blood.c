@@ -569,7 +569,7 @@ static inline void blood_weigh_classes(const blood_run_t *run, blood_risks_t *ri
     }
 }
 
-/* Tests the channels, then the shares, then the risk. If that is above 1, its largest part is the reason. */
+/* Tests the channels and the shares, then the risk. If that is above 1, its largest part is the reason. */
 static inline blood_verdict_t blood_weigh_signals(blood_run_t *run)
 {
     blood_risks_t risks;

@@ -74,7 +74,8 @@ typedef enum {
     BLOOD_WIDE_SPREAD = 8, /* The classes are spread too widely: subject is a class, value the risk. */
     BLOOD_SHIFTED_CHANNEL = 9, /* Never given by this model. */
     BLOOD_UNUSUAL_SPREAD = 10, /* Never given by this model. */
-    BLOOD_UNUSUAL_SHARE = 11 /* Never given by this model. */
+    BLOOD_UNUSUAL_SHARE = 11, /* Never given by this model. */
+    BLOOD_PILED_VALUES = 12 /* Never given by this model. */
 } blood_verdict_t;
 #define BLOOD_MAX_ROWS 4194304U /* The most rows that a run may have. */
 

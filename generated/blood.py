@@ -58,6 +58,7 @@ WIDE_SPREAD = 8  # The classes are spread too widely: subject is a class, value 
 SHIFTED_CHANNEL = 9  # Never given by this model.
 UNUSUAL_SPREAD = 10  # Never given by this model.
 UNUSUAL_SHARE = 11  # Never given by this model.
+PILED_VALUES = 12  # Never given by this model.
 MAX_ROWS = 4194304
 
 
@@ -487,7 +488,7 @@ def _weigh_classes(run, risks):
 
 
 def _weigh_signals(run):
-    """Tests the channels, then the shares, then the risk. If that is above 1, its largest part is the reason."""
+    """Tests the channels and the shares, then the risk. If that is above 1, its largest part is the reason."""
     risks = Risks()
     for k in range(N_RISK_PARTS):
         risks.totals[k] = 0.0

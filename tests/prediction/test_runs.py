@@ -85,6 +85,9 @@ def test_verdict_and_risk(values, verdict, risk):
 
 
 LIMITED = SIGN.replace(alarm=ALARM.replace(channel_limits=[[1.2, 0.5, 2.5]], share_limits=[[0.2, 0.6], [0.1, 1.0]]))
+CLEAR = LIMITED.replace(alarm=LIMITED.alarm.replace(clear_shares=[1, 0]))
+BINNED = SIGN.replace(alarm=ALARM.replace(pile_limits=[[0.25, 0.1]]))
+SMOOTH = np.arange(3, 5, 1 / 32).tolist()
 
 
 @pytest.mark.parametrize(
@@ -106,6 +109,19 @@ LIMITED = SIGN.replace(alarm=ALARM.replace(channel_limits=[[1.2, 0.5, 2.5]], sha
             [-5, -3] * 9 + [3, 5],
             (Verdict.UNUSUAL_SHARE, 0, 0.9, 0.6 + 3 / 20),
             "90.00%, above the limit of 75",
+        ),
+        (
+            CLEAR,
+            [3, 5] * 7 + [-0.1] * 5 + [-4],
+            (Verdict.UNUSUAL_SHARE, 0, 1 / 20, 0.2 - 1 / 20),
+            "'left' is 5.00% outside the margin, below the limit of 15.00%",
+        ),
+        (BINNED, SMOOTH + [-v for v in SMOOTH], (Verdict.RELIABLE,), "no signal is unusual"),
+        (
+            BINNED,
+            SMOOTH + [-4.1] * 36,
+            (Verdict.PILED_VALUES, 0, (8 + 36) / 100 - 1 / 8, 0.1 + 5 / 100),
+            "piled on one value: 'x' in 32% of the rows, above the limit of 15%",
         ),
         (SIGN, [-5, -3, 1, 7] * 2, (Verdict.WIDE_SPREAD, 1, 1.6, 1), "in class 'right'; the risk is 1.60, above"),
         (ALIGNING, np.add(USUAL, 2), (Verdict.CORRECTION_TOO_LARGE, 0, -2, -1.5, True), "offset of 'x' is -2.00"),

@@ -108,6 +108,8 @@ def with_limits(model):
     alarm = model.alarm.replace(
         channel_limits=rng.uniform([1.3, 0.2, 1.5], [1.6, 0.4, 1.9], (n_features, 3)),
         share_limits=rng.uniform([0.01, 0.7], [0.05, 0.9], (n_classes, 2)),
+        clear_shares=np.eye(n_classes)[-1],
+        pile_limits=np.column_stack([2 ** np.ceil(-np.log2(8 * model.alarm.scales[0])), np.full(n_features, 0.3)]),
     )
     if not (alignment := model.alignment):
         return model.replace(alarm=alarm)

@@ -166,6 +166,25 @@ def test_faults_that_were_never_simulated_ring(kind, plain, aligning):
         assert not any(result.reliable for accuracy, result in outcomes if accuracy < 0.85)
 
 
+def test_a_channel_that_is_stuck_in_a_part_of_the_rows_is_named_whatever_its_value(plain, aligning):
+    run = UNSEEN[0]
+    stuck = np.arange(len(run)) % 4 == 0
+    for model in (plain, aligning):
+        for value in np.quantile(run.x[:, 1], [0.6, 0.75]):
+            result = score(model, run, np.where(stuck[:, None] & [False, True], value, run.x))[1]
+            assert (result.verdict, result.finding.subject) == (Verdict.PILED_VALUES, 1)
+
+
+def test_features_of_few_values_pile_up_in_no_good_run():
+    def coarse(data):
+        rng = np.random.default_rng(len(data))
+        flag, floored = rng.random(len(data)) < 0.3, np.maximum(rng.normal(size=len(data)), 0)
+        return replace(data, x=np.column_stack([np.rint(data.x[:, :2] * 2), flag, floored]))
+
+    model, test = train(coarse(blobs(0, 6))), coarse(blobs(1, 6))
+    assert Verdict.PILED_VALUES not in [run.verdict for run in predict_runs(model, test.x, test.runs)[1]]
+
+
 def test_a_class_that_vanishes_or_multiplies_tenfold_is_named(plain, aligning):
     for model in (plain, aligning):
         for label, factor, side in (("A", 0, "below"), ("D", 12, "above")):

@@ -78,6 +78,8 @@ DAMAGE = [
     Damage("stages/runs/sums", "_integer_quotient", "<", ">", "alignment", "runs", "fixed"),
     Damage("stages/runs/tally", "write_row", "<", ">", "alarm", "runs"),
     Damage("stages/runs/alarm", "_weigh_signals", ">", "never", "alarm", "runs", "fixed"),  # it never rings
+    Damage("stages/runs/tally", "_position", "*", "+", "mixture", "runs"),
+    Damage("stages/runs/alarm", "_check_piles", "+", "-", "mixture", "runs", "fixed"),
     Damage("stages/runs/alarm", "_check_shares", "+", "-", "mixture", "runs"),
     Damage("stages/runs/alarm", "_correction_too_large", "+", "-", "alignment", "runs", "fixed"),
     Damage("stages/runs/anchors", "share_row", "-", "+", "mixture", "runs"),

@@ -11,7 +11,7 @@ from plainsvm.prediction.alarm import Tally, judge, tally
 from plainsvm.prediction.alignment import MAX_DEVIATION
 from plainsvm.provenance import AlarmCalibration, SimulatedRuns, TriedRun
 from plainsvm.text import percent
-from plainsvm.trainer.runs.limits import channel_limits, correction_limits, share_limits
+from plainsvm.trainer.runs.limits import bin_widths, channel_limits, correction_limits, pile_limits, share_limits
 from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.runs.trials import TrialRun
 
@@ -44,6 +44,8 @@ class _Groups:
     spoiled: list[TrialRun]
     """Good runs that a simulated fault made bad, the worst first."""
     bad: list[TrialRun]
+    lacking: list[TrialRun]
+    """Good runs without one of their classes."""
 
 
 def calibrate(
@@ -64,6 +66,8 @@ def calibrate(
         raise CannotCalibrate(f"no run, and hardly a simulated fault, has an accuracy below {percent(bad_below, 1)}")
 
     alarm = _describe(real, len(model.classes), deviations)
+    widths = bin_widths(model, alarm.scales, [trial.x[trial.class_index >= 0] for trial in real])
+    alarm = alarm.replace(pile_limits=np.column_stack([widths, np.ones(len(widths))]))
     tallies = {trial: tally(alarm, trial.x, trial.class_index, trial.lead) for trial in trials}
     runs, accurate = [trial for trial in trials if trial.kind == "real"], groups.good + groups.harmless
 
@@ -75,11 +79,15 @@ def calibrate(
     def rings(group: list[TrialRun]) -> list[bool]:
         return [judge(alarm, tallies[trial], trial.correction)[0].verdict != Verdict.RELIABLE for trial in group]
 
+    without = [of([trial for trial in groups.lacking if k not in trial.truth]) for k in range(len(model.classes))]
+    ends, clear_shares = share_limits(of(real), of(groups.harmless), without, np.array(labelled))
     alarm = alarm.replace(
         max_rejected=min(max(trial.rejected for trial in groups.good) + REJECTED_ALLOWANCE, 1.0),
         correction_limits=_correction_limits(model, groups.good, accurate, deviations),
         channel_limits=channel_limits(of(real), of(groups.good), of(accurate)),
-        share_limits=share_limits(of(real), np.array(labelled)),
+        share_limits=ends,
+        clear_shares=clear_shares,
+        pile_limits=np.column_stack([widths, pile_limits(of(real), of(groups.good))]),
     )
     let_through = (
         _signals(alarm, [sums for sums, rang in zip(of(group), rings(group), strict=True) if not rang])
@@ -124,10 +132,11 @@ def _sort(
     border = min(BORDER, gap / 2)
     faulty = sorted((t for t in trials if t.kind == "faulty" and t.run in good), key=lambda trial: trial.accuracy)
     return _Groups(
-        good=[trial for trial in trials if trial.kind != "faulty" and trial.run in good],
+        good=[trial for trial in trials if trial.kind in ("real", "remixed") and trial.run in good],
         harmless=[trial for trial in faulty if trial.accuracy >= bad_below],
         spoiled=[trial for trial in faulty if trial.accuracy < min(bad_below, accuracy[trial.run]) - border],
         bad=[trial for trial in trials if trial.kind == "real" and trial.run in bad],
+        lacking=[trial for trial in trials if trial.kind == "lacking" and trial.run in good],
     )
 
 

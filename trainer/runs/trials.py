@@ -22,7 +22,8 @@ SEVERE = 4
 """Some faults are this much larger, so that even a model of well separated classes fails."""
 SOUND_SHARE, LOST_SHARE = 0.3, 0.25
 """Of the runs from a simulated laboratory, those without a fault; and of the faults, those that lose a channel."""
-Kind = Literal["real", "remixed", "faulty"]
+Kind = Literal["real", "remixed", "faulty", "lacking"]
+"""A lacking run is without one of its classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,22 +68,25 @@ class Bench:
         truth[truth < 0] = -2  # −1 is the class of a rejected row, which is never right
         cases: list[tuple[Kind, Floats, Ints]] = [("real", run.x, truth)]
 
-        mixes = []
+        mixes: list[tuple[Kind, Ints]] = []
+        n_mixed = min(len(run), MAX_RUN_ROWS // 3)
         for index in range(n_mixes):
             factors = np.exp(rng.normal(0, 0.8, n_classes)) if index % 2 else np.ones(n_classes)
             factors[rng.choice(np.unique(codes))] *= rng.choice([1e-6, 1 / 3, 3, 5])
-            mixes.append(remix(codes, factors, min(len(run), MAX_RUN_ROWS // 3), rng))
+            mixes.append(("remixed", remix(codes, factors, n_mixed, rng)))
         for _ in range(n_faults):
             rows = rng.permutation(len(run))[:FAULTY_ROWS]
             x = other_site(run.x[rows], codes[rows], rng)
             cases.append(("faulty", x if rng.random() < SOUND_SHARE else self._spoil(x, rng), truth[rows]))
+        for code in rng.permutation(np.unique(codes))[: -(-n_mixes // 2)] if np.ptp(codes) else ():
+            mixes.append(("lacking", np.flatnonzero(codes != code)[:n_mixed]))
 
         if self.model.alignment:
-            cases += [("remixed", run.x[rows], truth[rows]) for rows in mixes]
+            cases += [(kind, run.x[rows], truth[rows]) for kind, rows in mixes]
             return list(self._observe(name, cases))
         real, *faulty = self._observe(name, cases)  # without alignment, no row's class depends on the mix
         remixed = (
-            TrialRun(name, "remixed", None, real.x[r], real.class_index[r], real.lead[r], real.truth[r]) for r in mixes
+            TrialRun(name, kind, None, real.x[r], real.class_index[r], real.lead[r], real.truth[r]) for kind, r in mixes
         )
         return [real, *faulty, *remixed]
 

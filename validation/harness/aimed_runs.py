@@ -7,7 +7,7 @@ steer the search. What the code makes of the runs is judged by the oracle, as fo
 import numpy as np
 
 from plainsvm.model import Alarm, Floats, Ints, Verdict
-from plainsvm.prediction.alarm import CLASS_DAMPING, RISK_PARTS
+from plainsvm.prediction.alarm import CLASS_DAMPING, N_BINS, RISK_PARTS, bins_of
 from plainsvm.prediction.alignment import MAX_DEVIATION
 
 LENGTH = 32
@@ -27,10 +27,27 @@ class RunSearch:
         self.alarm, self.n_channels = alarm, watched.shape[1]
         deviations = (watched - alarm.centres[class_index]) * alarm.scales[class_index]
         deviations = np.clip(deviations, -MAX_DEVIATION, MAX_DEVIATION)
-        self.summands = np.column_stack([leads < alarm.margin, deviations, np.abs(deviations)])
+        bins = np.zeros((len(watched), 0))
+        if alarm.pile_limits is not None:
+            bins = np.eye(N_BINS)[bins_of(np.nan_to_num(watched), alarm.pile_limits[:, 0])].reshape(len(watched), -1)
+        self.summands = np.column_stack([leads < alarm.margin, deviations, np.abs(deviations), bins])
         """What each candidate adds to the sums of its class."""
         most = max(SEARCH_VALUES // self.n_channels, 2)
         self.candidates = {k: np.flatnonzero(class_index == k)[:most] for k in np.unique(class_index[class_index >= 0])}
+        self.least_clear = np.zeros(len(alarm.centres))
+        if alarm.share_limits is not None and alarm.clear_shares is not None:
+            self.least_clear = alarm.share_limits[:, 0] * alarm.clear_shares
+        by_clear = (k for k in self.candidates if self.least_clear[k])
+        self.by_clear = sorted(
+            by_clear, key=lambda k: -self.least_clear[k] * self.summands[self.candidates[k], 0].mean()
+        )
+        """The classes that need rows outside the margin; first the one that can most easily be left without."""
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """Those that can be aimed at. UNUSUAL_SHARE is for a class that has rows, but all inside the margin."""
+        piled = [] if self.alarm.pile_limits is None else [Verdict.PILED_VALUES]
+        return [Verdict.RELIABLE, *RISK_PARTS, *piled, *[Verdict.UNUSUAL_SHARE] * bool(self.by_clear)]
 
     def usual_counts(self, favoured: int | None = None) -> Ints:
         """Rows for each class, within the limits on shares. A `favoured` class gets nearly as many as it may have."""
@@ -44,13 +61,18 @@ class RunSearch:
         return np.asarray(np.maximum(np.rint(shares * LENGTH), least > 0).astype(np.int64))
 
     def run_for(self, verdict: Verdict) -> Ints:
-        """The candidates that come nearest to RELIABLE, or to a verdict of the risk."""
+        """The candidates that come nearest to one of `verdicts`."""
         weights = (self.alarm.inside_weights, self.alarm.shift_weights.sum(axis=1), self.alarm.spread_weights)
         rows, shortfall = self.nearest(self.usual_counts(), verdict)
         if shortfall and verdict in RISK_PARTS:
             favoured = max(self.candidates, key=lambda k: weights[RISK_PARTS.index(verdict)][k])
             return self.nearest(self.usual_counts(favoured), verdict)[0]
         return rows
+
+    def of_one_class(self) -> Ints:
+        """A run that keeps the limits on channels, and lacks the other classes."""
+        counts = LENGTH * (np.arange(len(self.alarm.centres)) == min(self.candidates))
+        return self.nearest(counts, Verdict.RELIABLE)[0]
 
     def nearest(self, counts: Ints, verdict: Verdict) -> tuple[Ints, float]:
         """A run with these counts, by exchanging one row at a time, and how far it falls short of the verdict."""
@@ -70,25 +92,35 @@ class RunSearch:
         return rows, shortfall
 
     def _signals(self, k: int, sums: Floats, counts: Ints) -> Floats:
-        """For each row of sums, what class k adds to the risk's parts, the channels' shifts and their spreads."""
+        """For each row of sums, what class k adds to the risk's parts, the shifts, spreads, clear shares and bins."""
         alarm, divisor = self.alarm, counts[k] + CLASS_DAMPING * counts.sum()
-        inside, shifts, spreads = sums[:, 0], np.abs(sums[:, 1 : 1 + self.n_channels]), sums[:, 1 + self.n_channels :]
+        moved, spreads, bins = np.split(sums[:, 1:], [self.n_channels, 2 * self.n_channels], axis=1)
+        inside, shifts = sums[:, 0], np.abs(moved)
+        clear = np.outer(counts[k] - inside, np.equal(self.by_clear, k))
         parts = [
             alarm.inside_weights[k] * (inside - counts[k] * alarm.usual_inside[k]),
             (shifts * alarm.shift_weights[k]).sum(axis=1),
             alarm.spread_weights[k] * (spreads.sum(axis=1) - counts[k] * alarm.usual_spread[k]),
         ]
-        return np.hstack([np.transpose(parts) / divisor, shifts / counts.sum(), spreads / counts.sum()])
+        return np.hstack([np.transpose(parts) / divisor, np.hstack([shifts, spreads, clear, bins]) / counts.sum()])
 
     def _shortfall(self, signals: Floats, verdict: Verdict) -> Floats:
         """The sum of the squares by which the conditions for that verdict are missed."""
-        parts, shifts, spreads = np.split(signals, [len(RISK_PARTS), len(RISK_PARTS) + self.n_channels], axis=1)
+        widths = [len(RISK_PARTS), self.n_channels, self.n_channels, len(self.by_clear)]
+        parts, shifts, spreads, clear, bins = np.split(signals, np.cumsum(widths), axis=1)
         risk = parts.sum(axis=1, keepdims=True)
-        room = [1 - risk]
+        room = [1 - risk] * (verdict == Verdict.RELIABLE)  # the limits are tested before the risk
         if verdict in RISK_PARTS:
             wanted = RISK_PARTS.index(verdict)
             room = [risk - 1, parts[:, [wanted]] - np.delete(parts, wanted, axis=1)]
         if self.alarm.channel_limits is not None:
             most_shift, least_spread, most_spread = self.alarm.channel_limits.T
             room += [most_shift - shifts, spreads - least_spread, most_spread - spreads]
+        if self.alarm.pile_limits is not None:
+            below = self.alarm.pile_limits[:, 1].repeat(N_BINS) + 1 / N_BINS - bins
+            room.append(-below.min(axis=1, keepdims=True) if verdict == Verdict.PILED_VALUES else below)
+        if verdict == Verdict.UNUSUAL_SHARE:
+            room.append(CLEARANCE - clear[:, :1])
+        else:
+            room.append(CLEARANCE + clear - self.least_clear[self.by_clear])
         return np.asarray(np.square(np.maximum(CLEARANCE - np.hstack(room), 0)).sum(axis=1))

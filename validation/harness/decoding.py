@@ -15,7 +15,8 @@ from plainsvm.prediction.rows import Prediction
 from plainsvm.prediction.runs import RunResult
 from plainsvm.validation.harness.cases import Run
 
-_WEIGHED = (Verdict.RELIABLE, *RISK_PARTS, Verdict.SHIFTED_CHANNEL, Verdict.UNUSUAL_SPREAD, Verdict.UNUSUAL_SHARE)
+_LIMITED = (Verdict.SHIFTED_CHANNEL, Verdict.UNUSUAL_SPREAD, Verdict.PILED_VALUES, Verdict.UNUSUAL_SHARE)
+_WEIGHED = (Verdict.RELIABLE, *RISK_PARTS, *_LIMITED)
 
 
 def as_prediction(program: Program, replies: NDArray[np.void]) -> Prediction:

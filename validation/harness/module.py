@@ -24,7 +24,7 @@ Encoded = NDArray[Any]
 """(rows, features), in the type that the generated code takes."""
 
 
-_RUN_SUMS = ("rows", "rejected", "counts", "inside", "above", "below")
+_RUN_SUMS = ("rows", "rejected", "counts", "inside", "above", "below", "bins")
 _LAST_ROWS = ("aligned_row", "corrected_row")
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from plainsvm.codegen.analysis.probes import probe_rows
 from plainsvm.codegen.program import Program
 from plainsvm.model import Alarm, Floats, Status, Verdict
-from plainsvm.prediction.alarm import RISK_PARTS
 from plainsvm.prediction.alignment import MAX_ROWS, USUAL_DEVIATION
 from plainsvm.validation import oracle
 from plainsvm.validation.harness.aimed_runs import RunSearch
@@ -54,7 +53,7 @@ def try_runs(instrumented: InstrumentedBuild, rows: Trace, on_boundaries: Encode
 
 
 def _aimed_runs(instrumented: InstrumentedBuild, alarm: Alarm, usual: Run, candidates: Encoded) -> list[Run]:
-    """One for RELIABLE, one for each part of the risk, and one of a single class. They begin as the usual run does."""
+    """One for each verdict that needs aiming, and one of a single class. They begin as the usual run does."""
     module, program = instrumented.module, instrumented.module.program
     tried = replace(usual, rows=candidates, n_weighted=0)
     ((replies, _),) = instrumented.trace(Cases.without_rows(module, [tried])).replies.runs
@@ -64,9 +63,7 @@ def _aimed_runs(instrumented: InstrumentedBuild, alarm: Alarm, usual: Run, candi
     watched = oracle.watched(program.model, classified_rows(program, tried, replies, "aligned_row"))
     leads = oracle.leads(program.model, code.scores, np.maximum(code.class_index, 0))
     search = RunSearch(alarm, watched, code.class_index, leads)
-    chosen = [search.run_for(verdict) for verdict in (Verdict.RELIABLE, *RISK_PARTS)]
-    of_one_class = LENGTH * (np.arange(len(alarm.centres)) == min(search.candidates))
-    chosen.append(search.nearest(of_one_class, Verdict.RELIABLE)[0])
+    chosen = [*map(search.run_for, search.verdicts), search.of_one_class()]
     return [replace(usual, rows=candidates[rows], n_weighted=len(rows)) for rows in chosen]
 
 

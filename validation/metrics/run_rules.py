@@ -33,6 +33,8 @@ class AlarmRules(Value):
     correction_limits: list[list[float]] | None
     channel_limits: list[list[float]] | None
     share_limits: list[list[float]] | None
+    clear_shares: list[float] | None = None
+    pile_limits: list[list[float]] | None = None
 
 
 class RunReading(Value):

@@ -4,7 +4,7 @@ The C and the Python come from one definition, which could be wrong in both at o
 and shares no code with the generator or with the library's own prediction.
 """
 
-from plainsvm.validation.oracle.alarm import PARTS, Limit, Signals, limits, signals, verdict
+from plainsvm.validation.oracle.alarm import PARTS, Limit, Signals, bins_of, limits, signals, verdict
 from plainsvm.validation.oracle.alignment import MAX_ROWS, Correction, aligned, corrected, correction_of, positions
 from plainsvm.validation.oracle.classifier import Answer, answer, scores
 from plainsvm.validation.oracle.head import leads, loud_rows, loud_score, settled_by_scores
@@ -27,6 +27,7 @@ __all__ = [
     "aligned",
     "answer",
     "answer_run",
+    "bins_of",
     "box_distance",
     "corrected",
     "correction_of",

@@ -7,14 +7,14 @@ from math import ceil
 
 import numpy as np
 
-from plainsvm.codegen.ir.builder import Body, constant, count, shape_of, verdict
-from plainsvm.codegen.ir.nodes import Const, Expr, Function, Record, Type, Variable, absolute, select
+from plainsvm.codegen.ir.builder import Body, constant, count, shape_of, table, verdict
+from plainsvm.codegen.ir.nodes import Const, Expr, Function, Record, Type, Variable, absolute, maximum, select
 from plainsvm.codegen.numerics.elementary import UNIT_BITS
 from plainsvm.codegen.stages.runs.anchors import GAIN_BITS
 from plainsvm.codegen.stages.runs.sums import ROW_LIMIT, Numbers
-from plainsvm.codegen.stages.runs.tally import TallyCode
+from plainsvm.codegen.stages.runs.tally import BINS, TallyCode
 from plainsvm.model import Alarm, Floats, Verdict
-from plainsvm.prediction.alarm import CLASS_DAMPING, RISK_PARTS, SPARE_ROWS
+from plainsvm.prediction.alarm import CLASS_DAMPING, N_BINS, PILE_SPARE_ROWS, RISK_PARTS, SPARE_ROWS
 from plainsvm.prediction.alignment import GAINS
 from plainsvm.prediction.mixture import MAX_POSITION
 
@@ -59,6 +59,7 @@ class AlarmCode:
         optional = (
             (alarm.correction_limits, [Verdict.CORRECTION_TOO_LARGE]),
             (alarm.channel_limits, [Verdict.SHIFTED_CHANNEL, Verdict.UNUSUAL_SPREAD]),
+            (alarm.pile_limits, [Verdict.PILED_VALUES]),
             (alarm.share_limits, [Verdict.UNUSUAL_SHARE]),
         )
         always = [Verdict.RELIABLE, Verdict.TOO_FEW_ROWS, Verdict.TOO_MANY_ROWS, Verdict.REJECTED_ROWS, *RISK_PARTS]
@@ -231,6 +232,23 @@ class AlarmCode:
         doc = "Adds to the risk each class's share inside the margin and its spread, as far as they exceed the usual."
         return builder.define("weigh_classes", (run, risks), body, doc=doc)
 
+    def _check_piles(self, limits: Floats) -> Function:
+        numbers, builder, run, body = self._numbers, self.tally.builder, self.run, Body()
+        most = numbers.table("greatest_piles", "For each input, the greatest share of the rows on one value", limits)
+        outcome, classified = body.variable("verdict", Type.VERDICT, verdict(Verdict.RELIABLE)), self._classified(body)
+        rows = numbers.constant("PILE_SPARE_ROWS", "A pile may have so many more", PILE_SPARE_ROWS)
+        spare = body.let("spare", numbers.divide(rows, classified))
+        even = numbers.constant("EVEN_SHARE", "What each bin holds of values that vary smoothly", 1 / N_BINS)
+        with body.loop("j", self.tally.n_channels) as j:
+            fullest = body.variable("fullest", Type.U32, 0)
+            with body.loop("bin", BINS) as b:
+                body.set(fullest, maximum(run.member("bins")[j][b], fullest))
+            pile = body.let("pile", numbers.divide(numbers.of_count(fullest), classified) - even)
+            with body.when(self._beyond(j, pile, 0 - even, most[j].to(pile.type) + spare)):
+                body.set(outcome, verdict(Verdict.PILED_VALUES))
+        doc = "Compares the share of the rows by which each input's fullest bin stands out with its limit."
+        return builder.define("check_piles", (run,), body, outcome, doc=doc)
+
     def _check_shares(self, limits: Floats) -> Function:
         numbers, builder, run, body = self._numbers, self.tally.builder, self.run, Body()
         least, most = (
@@ -246,9 +264,16 @@ class AlarmCode:
             for name, rows in zip(("fewer", "more"), SPARE_ROWS, strict=True)
         )
         with body.loop("k", builder.n_classes) as k:
-            share = numbers.divide(numbers.of_count(run.member("counts")[k]), classified)
-            with body.when(self._beyond(k, share, least[k].to(share.type) - fewer, most[k].to(share.type) + more)):
-                body.set(outcome, verdict(Verdict.UNUSUAL_SHARE))
+            shares = [body.let("share", numbers.divide(numbers.of_count(run.member("counts")[k]), classified))]
+            low, high = body.let("low", least[k].to(more.type) - fewer), body.let("high", most[k].to(more.type) + more)
+            if (clear := self._alarm.clear_shares) is not None:
+                doc = "For each class, 1 if its rows inside the margin do not count towards its least share."
+                left_out = table("clear_shares", doc, clear.astype(np.int64))[k].to(Type.U32)
+                doubtful = body.let("doubtful", run.member("inside")[k] * left_out)
+                shares.append(body.let("clear", shares[0] - numbers.divide(numbers.of_count(doubtful), classified)))
+            for share in shares:
+                with body.when(self._beyond(k, share, low, high)):
+                    body.set(outcome, verdict(Verdict.UNUSUAL_SHARE))
         doc = "Compares each class's share with its limits, which a few rows widen."
         return builder.define("check_shares", (run,), body, outcome, doc=doc)
 
@@ -261,6 +286,9 @@ class AlarmCode:
         margin, shift, spread = (risks.member("totals")[part] for part in _PARTS.values())
         body.set(run.member("risk"), margin + shift + spread)
         reliable = outcome.equals(verdict(Verdict.RELIABLE))
+        if self._alarm.pile_limits is not None:
+            with body.when(reliable):
+                body.set(outcome, self._check_piles(self._alarm.pile_limits[:, 1])(run))
         if self._alarm.share_limits is not None:
             with body.when(reliable):
                 body.set(outcome, self._check_shares(self._alarm.share_limits)(run))
@@ -274,7 +302,7 @@ class AlarmCode:
             body.set(run.member("subject"), risks.member("subjects")[part])
             body.set(run.member("value"), run.member("risk"))
             body.set(run.member("limit"), numbers.one)
-        doc = "Tests the channels, then the shares, then the risk. If that is above 1, its largest part is the reason."
+        doc = "Tests the channels and the shares, then the risk. If that is above 1, its largest part is the reason."
         return numbers.builder.define("weigh_signals", (run,), body, outcome, doc=doc)
 
 

@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from plainsvm.model.arrays import Matrix, Value, Vector, require
@@ -24,6 +25,7 @@ class Verdict(IntEnum):
     SHIFTED_CHANNEL = 9
     UNUSUAL_SPREAD = 10
     UNUSUAL_SHARE = 11
+    PILED_VALUES = 12
 
 
 class AlignmentPass(Value):
@@ -121,6 +123,10 @@ class Alarm(Value):
     """(features, 3): the largest shift, and the least and the largest spread, as a mean deviation of all classes."""
     share_limits: Matrix | None = None
     """(classes, 2): the least and the largest share of the rows that have a class."""
+    clear_shares: Vector | None = None
+    """For each class, 1 if only its rows outside the margin count towards its least share, and otherwise 0."""
+    pile_limits: Matrix | None = None
+    """(features, 2): the width of a bin, which is a power of two, and the largest pile."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -136,4 +142,12 @@ class Alarm(Value):
                 require(ends.shape == shape, "each feature needs three limits, and each class two")
                 require(((ends >= 0) & (ends <= 4)).all(), "a limit of a channel or a share must be from 0 to 4")
                 require((ends[:, -2] <= ends[:, -1]).all(), "a lower limit is above its upper one")
+        if (clear := self.clear_shares) is not None:
+            require(
+                len(clear) == n_classes and np.isin(clear, (0, 1)).all(), "clear_shares needs 0 or 1 for each class"
+            )
+        if (piles := self.pile_limits) is not None:
+            require(piles.shape == (n_features, 2), "each feature needs the width of a bin and a largest pile")
+            require((np.frexp(piles[:, 0])[0] == 0.5).all(), "the width of a bin must be a power of two")
+            require(((piles[:, 1] >= 0) & (piles[:, 1] <= 1)).all(), "the largest pile must be from 0 to 1")
         return self

@@ -1,6 +1,7 @@
 """The Model's file, and the upgrades from its earlier formats.
 
-A field that is added with a default needs no upgrade. Any other change raises FORMAT_VERSION and adds one.
+A release that stores more raises FORMAT_VERSION, so that an earlier one asks to be upgraded. A field that is added with
+a default needs no upgrade of the file, and any other change does.
 """
 
 import json
@@ -14,7 +15,7 @@ from plainsvm.files import PathLike, read_file
 from plainsvm.model.arrays import Value
 
 FORMAT = "plainsvm-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Parts = dict[str, Any]
 Stored = TypeVar("Stored", bound=Value)
@@ -28,8 +29,8 @@ def _upgrade_from_1(parts: Parts) -> None:
     parts["head"] = {key: parts.pop(key) for key in ("rule", "precedence", "members", "probabilities") if key in parts}
 
 
-_UPGRADES: dict[int, Callable[[Parts], None]] = {1: _upgrade_from_1}
-"""Each turns the parts of one format into those of the next."""
+_UPGRADES: dict[int, Callable[[Parts], None]] = {1: _upgrade_from_1, 2: lambda _: None}
+"""Each turns the parts of one format into those of the next. Format 3 only added fields."""
 
 
 def to_json(model: Value) -> str:

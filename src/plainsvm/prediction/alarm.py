@@ -13,6 +13,12 @@ CLASS_DAMPING = 1 / 16
 """A class's sums are divided by its rows plus this share of all rows, so a rare or absent class reads as usual."""
 SPARE_ROWS = (1, 3)
 """A class may have so many rows fewer, and more, than its limits allow, so that chance rings in no short run."""
+N_BINS, MAX_BIN_POSITION = 8, 1 << 30
+"""A feature's axis is cut into narrow slices, which are dealt to so many bins in turn.
+
+Values that vary smoothly fill the bins alike, wherever they lie. Rows that share one value, whichever it is, fill one.
+"""
+PILE_SPARE_ROWS = 5
 RISK_PARTS = (Verdict.INSIDE_MARGIN, Verdict.DISPLACED_CENTRES, Verdict.WIDE_SPREAD)
 
 
@@ -40,6 +46,8 @@ class Tally:
     deviations: Floats
     sizes: Floats
     """(classes, features): the sum of the deviations, and that of their absolute values."""
+    fullest: Ints
+    """For each feature, the rows in its fullest bin."""
 
     @property
     def classified(self) -> int:
@@ -50,6 +58,20 @@ class Tally:
     def channels(self) -> Floats:
         """(features, 2): each feature's shift and spread."""
         return np.column_stack([sums.sum(axis=0) / self.classified for sums in (np.abs(self.deviations), self.sizes)])
+
+    @property
+    def piles(self) -> Floats:
+        """For each feature, about the share of the rows that lie on one value."""
+        return self.fullest / self.classified - 1 / N_BINS
+
+    @property
+    def shares(self) -> Floats:
+        return self.counts / self.classified
+
+    @property
+    def clear_shares(self) -> Floats:
+        """Without the rows inside the margin, where most of those lie that a class gets from its neighbours."""
+        return (self.counts - self.inside) / self.classified
 
     def signals(self, alarm: Alarm) -> tuple[Floats, Floats, Floats]:
         """For each class: the excess share inside the margin, each feature's shift, and the excess spread."""
@@ -86,7 +108,14 @@ def tally(alarm: Alarm, x: Floats, class_index: Ints, lead: Floats) -> Tally:
     counts, inside = (
         np.bincount(rows, minlength=n_classes) for rows in (class_index, class_index[lead < alarm.margin])
     )
-    return Tally(n_rows, counts, inside, sums(deviations), sums(np.abs(deviations)))
+    fullest = np.zeros(x.shape[1], dtype=np.int64)
+    if alarm.pile_limits is not None:
+        fullest[:] = [np.bincount(column, minlength=1).max() for column in bins_of(x, alarm.pile_limits[:, 0]).T]
+    return Tally(n_rows, counts, inside, sums(deviations), sums(np.abs(deviations)), fullest)
+
+
+def bins_of(x: Floats, widths: Floats) -> Ints:
+    return np.asarray(np.minimum(np.abs(x) / widths, MAX_BIN_POSITION).astype(np.int64) & (N_BINS - 1))
 
 
 def judge(alarm: Alarm, sums: Tally, correction: Floats | None) -> tuple[Finding, float | None]:
@@ -110,7 +139,7 @@ def judge(alarm: Alarm, sums: Tally, correction: Floats | None) -> tuple[Finding
     parts = [alarm.inside_weights * inside, (alarm.shift_weights * shift).sum(axis=0), alarm.spread_weights * spread]
     totals = [float(part.sum()) for part in parts]
     risk, largest = sum(totals), int(np.argmax(totals))
-    if finding := _channel_finding(alarm, sums) or _share_finding(alarm, sums):
+    if finding := _channel_finding(alarm, sums) or _pile_finding(alarm, sums) or _share_finding(alarm, sums):
         return finding, risk
     if risk > 1:
         return Finding(RISK_PARTS[largest], int(parts[largest].argmax()), risk, 1.0), risk
@@ -125,11 +154,22 @@ def _channel_finding(alarm: Alarm, sums: Tally) -> Finding | None:
     return Finding(Verdict.UNUSUAL_SPREAD if column else Verdict.SHIFTED_CHANNEL, j, value, limit)
 
 
+def _pile_finding(alarm: Alarm, sums: Tally) -> Finding | None:
+    if alarm.pile_limits is None:
+        return None
+    most = alarm.pile_limits[:, 1:] + PILE_SPARE_ROWS / sums.classified
+    if not (worst := _worst(sums.piles[:, None], np.array(-1.0), most)):
+        return None
+    j, _, value, limit = worst
+    return Finding(Verdict.PILED_VALUES, j, value, limit)
+
+
 def _share_finding(alarm: Alarm, sums: Tally) -> Finding | None:
     if alarm.share_limits is None:
         return None
     low, high = np.hsplit(alarm.share_limits + np.multiply(SPARE_ROWS, [-1, 1]) / sums.classified, 2)
-    if not (worst := _worst(sums.counts[:, None] / sums.classified, low, high)):
+    clear = sums.shares if alarm.clear_shares is None else np.where(alarm.clear_shares, sums.clear_shares, sums.shares)
+    if not (worst := _worst(np.column_stack([sums.shares, clear]), low, high)):
         return None
     k, _, value, limit = worst
     return Finding(Verdict.UNUSUAL_SHARE, k, value, limit)

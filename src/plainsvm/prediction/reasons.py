@@ -19,6 +19,7 @@ REASONS = {
     Verdict.SHIFTED_CHANNEL: "a channel is shifted",
     Verdict.UNUSUAL_SPREAD: "a channel's spread is unusual",
     Verdict.UNUSUAL_SHARE: "a class's share is unusual",
+    Verdict.PILED_VALUES: "a channel is piled on one value",
 }
 FINDINGS = {
     Verdict.TOO_FEW_ROWS: "value is their number",
@@ -30,7 +31,8 @@ FINDINGS = {
     Verdict.WIDE_SPREAD: "subject is a class, value the risk",
     Verdict.SHIFTED_CHANNEL: "subject is an input, value its shift in standard deviations",
     Verdict.UNUSUAL_SPREAD: "subject is an input, value its mean deviation",
-    Verdict.UNUSUAL_SHARE: "subject is a class, value its share, from 0 to 1",
+    Verdict.UNUSUAL_SHARE: "subject is a class, value its share, from 0 to 1; if low, perhaps only outside the margin",
+    Verdict.PILED_VALUES: "subject is an input, value about the share of the rows that lie on one value",
 }
 """What a finding's fields hold, as the generated header says it."""
 ABOUT_A_FEATURE = (
@@ -38,6 +40,7 @@ ABOUT_A_FEATURE = (
     Verdict.DISPLACED_CENTRES,
     Verdict.SHIFTED_CHANNEL,
     Verdict.UNUSUAL_SPREAD,
+    Verdict.PILED_VALUES,
 )
 
 
@@ -64,7 +67,11 @@ def reason_for(model: Model, finding: Finding) -> str:
         case Verdict.UNUSUAL_SPREAD:
             detail = f"{name} spreads by {_against_limit(finding, unit=deviations)}"
         case Verdict.UNUSUAL_SHARE:
-            detail = f"class {name} is {_against_limit(finding, '.{}%')}"
+            clear = model.alarm.clear_shares if model.alarm and finding.value < finding.limit else None
+            left_out = "" if clear is None or not clear[finding.subject] else " outside the margin"
+            detail = f"class {name} is {_against_limit(finding, '.{}%', unit=left_out)}"
+        case Verdict.PILED_VALUES:
+            detail = f"{name} in {_against_limit(finding, '.{}%', 0, ' of the rows')}"
         case _:
             assert_never(verdict)
     return f"{REASONS[verdict]}: {detail}"

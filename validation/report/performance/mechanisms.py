@@ -1,6 +1,6 @@
 """The alignment and the alarm in words and formulas, with their limits and each test run's correction."""
 
-from plainsvm.prediction.alarm import CLASS_DAMPING, SPARE_ROWS
+from plainsvm.prediction.alarm import CLASS_DAMPING, N_BINS, PILE_SPARE_ROWS, SPARE_ROWS
 from plainsvm.prediction.alignment import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, MAX_ROWS, USUAL_DEVIATION
 from plainsvm.prediction.mixture import PART_DAMPING, SHARE_DAMPING
 from plainsvm.text import NOTHING, counted, percent
@@ -132,10 +132,15 @@ def alarm_rules(evidence: Evidence, rules: AlarmRules) -> Blocks:
         *["A gain or an offset of its correction is beyond its limit."] * bool(rules.correction_limits),
         f"More than {percent(rules.max_rejected, 1)} of its rows have no class.",
         *["A channel's shift or spread is beyond its limits, below."] * bool(rules.channel_limits),
+        *["A channel's pile is above its limit, below."] * bool(rules.pile_limits),
         *["A class's share is beyond its limits, below."] * bool(rules.share_limits),
         "The risk is above 1.",
     ]
     yield from (Text(condition, f"{number}.") for number, condition in enumerate(conditions, 1))
+    yield from _limits(evidence, rules)
+
+
+def _limits(evidence: Evidence, rules: AlarmRules) -> Blocks:
     if rules.channel_limits:
         rows = (
             (name, f"{s:.2f}", f"{a:.2f} to {b:.2f}")
@@ -146,11 +151,30 @@ def alarm_rules(evidence: Evidence, rules: AlarmRules) -> Blocks:
             "A channel's shift is |Σ d[j]| and its spread Σ |d[j]|, each added over the classes and divided by the "
             "rows that got a class."
         )
+    if rules.pile_limits:
+        yield Text(
+            f"Values that vary smoothly fill the {N_BINS} bins below alike, wherever they lie. A channel that is "
+            "stuck, saturated or dropping out gives many rows one value, and so fills one bin:"
+        )
+        yield Formula(
+            f"bin = (the whole part of |x[j]| / width[j]) mod {N_BINS}\n"
+            f"pile[j] = (rows in the fullest bin) / (rows that got a class) − 1/{N_BINS}"
+        )
+        piles = zip(rules.channels, rules.pile_limits, strict=True)
+        cells = ((name, width, percent(most, 1) if most < 1 else "no limit") for name, (width, most) in piles)
+        yield from table(("channel", "width", "largest pile"), cells, "lr")
+        yield Note(f"A pile may have {PILE_SPARE_ROWS} rows more, so that chance flags no short run.")
     if rules.share_limits:
-        shares = zip(evidence.model.classes, rules.share_limits, strict=True)
-        ends = ((name, percent(low), percent(min(high, 1))) for name, (low, high) in shares)
+        clear_shares = rules.clear_shares or [0] * len(rules.share_limits)
+        shares = zip(evidence.model.classes, rules.share_limits, clear_shares, strict=True)
+        ends = (
+            (name, percent(low) + " *" * bool(clear) if low else "no limit", percent(high) if high < 1 else "no limit")
+            for name, (low, high), clear in shares
+        )
         yield from table(("class", "least share", "largest share"), ends, "lr")
         yield Note(
             f"Of the rows that got a class. A class may have {counted(SPARE_ROWS[0], 'row')} fewer, or {SPARE_ROWS[1]} "
             "more, so that chance flags no short run."
+            + f" * Counting only its rows whose lead is at least {rules.margin:.4g}, since a class that is absent "
+            "still gets doubtful rows from its neighbours." * any(clear_shares)
         )

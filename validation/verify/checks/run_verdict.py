@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.codegen.program import Program
-from plainsvm.model import Alarm, Verdict
+from plainsvm.model import Alarm, Floats, Verdict
+from plainsvm.model.inputs import COUNT_BITS, is_power_of_two
 from plainsvm.prediction.alarm import Finding
 from plainsvm.validation import oracle
 from plainsvm.validation.harness import decoding
@@ -17,18 +18,16 @@ def alarm_fault(program: Program, run: Run, rows: NDArray[np.void], ending: np.v
     if ending["verdict"] not in list(Verdict):
         return f"there is no verdict {ending['verdict']}"
     finding = decoding.finding_of(program, ending)
-    found, of_risk = _signals(program, model.alarm, run, rows) if model.alarm else (None, 0.0)
+    found, slacks = _signals(program, model.alarm, run, rows) if model.alarm else (None, {})
     exact = oracle.verdict(model, n_rows, correction, found)
     wrong = f"the verdict is {finding.verdict.name}, and the oracle's is {exact.name}"
     if not (model.alarm and found):
         return None if finding.verdict == exact else wrong
     risk = decoding.risk_of(program, ending)
-    if risk is not None and not abs(risk - found.risk) <= of_risk:
+    if risk is not None and not abs(risk - found.risk) <= slacks[oracle.PARTS[0]]:
         return f"the risk is {risk:.6g}, and the oracle's is {found.risk:.6g}"
 
-    slacks = dict.fromkeys(Verdict, tolerance_of(program, len(rows), model.alarm.centres, model.alarm.scales))
     slacks |= {Verdict.TOO_FEW_ROWS: 0, Verdict.TOO_MANY_ROWS: 0, Verdict.REJECTED_ROWS: 2**-22 * n_rows + 2**-16}
-    slacks |= dict.fromkeys(oracle.PARTS, of_risk)
     for group in filter(None, oracle.limits(model.alarm, n_rows, correction, found)):
         slack, worst = slacks[group[0].verdict], max(limit.excess for limit in group)
         if group[0].verdict in oracle.PARTS:
@@ -64,8 +63,10 @@ def _states(finding: Finding, limit: oracle.Limit, slack: float) -> bool:
     return same and abs(finding.value - limit.value) <= slack and abs(finding.limit - end) <= slack
 
 
-def _signals(program: Program, alarm: Alarm, run: Run, rows: NDArray[np.void]) -> tuple[oracle.Signals, float]:
-    """The oracle's, from the code's classes and scores, and the tolerance of the risk."""
+def _signals(
+    program: Program, alarm: Alarm, run: Run, rows: NDArray[np.void]
+) -> tuple[oracle.Signals, dict[Verdict, float]]:
+    """The oracle's, from the code's classes and scores, and the tolerance of each verdict's value."""
     model, code = program.model, decoding.as_prediction(program, rows)
     x = oracle.watched(model, decoding.classified_rows(program, run, rows, "aligned_row"))
     leads = oracle.leads(model, code.scores, np.maximum(code.class_index, 0))
@@ -78,4 +79,22 @@ def _signals(program: Program, alarm: Alarm, run: Run, rows: NDArray[np.void]) -
     weights = (alarm.inside_weights, alarm.shift_weights, alarm.spread_weights * x.shape[1])
     tolerance = tolerance_of(program, len(rows), alarm.centres, alarm.scales)
     on_the_margin = np.abs(most.terms[0] - least.terms[0]).sum()
-    return least, float(on_the_margin + tolerance * sum(1 + np.abs(part).sum() for part in weights))
+    of_risk = float(on_the_margin + tolerance * sum(1 + np.abs(part).sum() for part in weights))
+    slacks = dict.fromkeys(Verdict, tolerance) | dict.fromkeys(oracle.PARTS, of_risk)
+    classified, kept = max(least.counts.sum(), 1), code.class_index >= 0
+    if alarm.clear_shares is not None:
+        slacks[Verdict.UNUSUAL_SHARE] += (least.clear_counts - most.clear_counts).max() / classified
+    slacks[Verdict.PILED_VALUES] += (
+        counted_rows(run)[kept] @ _between_bins(program, alarm, x[kept])
+    ).max() / classified
+    return least, slacks
+
+
+def _between_bins(program: Program, alarm: Alarm, x: Floats) -> NDArray[np.bool_]:
+    """The values whose bin hangs on a rounding: of a window's feature, or of counts that become measurements."""
+    model, error = program.model, np.zeros(x.shape[1])
+    if program.window_errors is not None:
+        error = program.window_errors
+    elif program.arithmetic.fixed and not model.alignment and not all(map(is_power_of_two, program.input_steps)):
+        error = np.abs(model.ranges).max(axis=0) * 2.0 ** (3 - COUNT_BITS)
+    return np.asarray(oracle.bins_of(alarm, x - error) != oracle.bins_of(alarm, x + error))
