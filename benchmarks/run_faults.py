@@ -6,7 +6,8 @@ import numpy as np
 
 from plainsvm.model import Floats, Ints
 
-MIXES = {"three times a class": 3.0, "a third of a class": 1 / 3, "ten times a class": 10.0, "a class absent": 0.0}
+RARE = 0.02
+"""A class whose usual share is below this is counted apart."""
 
 
 def faults(x: Floats, rng: np.random.Generator) -> Iterator[tuple[str, Floats]]:
@@ -39,9 +40,54 @@ def faults(x: Floats, rng: np.random.Generator) -> Iterator[tuple[str, Floats]]:
         yield "swapped *", swapped
 
 
-def mixes(codes: Ints, rng: np.random.Generator) -> Iterator[tuple[str, Ints]]:
-    """The rows of the run with more or fewer of one class."""
+def later_faults(x: Floats, rng: np.random.Generator) -> Iterator[tuple[str, Floats]]:
+    """Kinds that were devised after the alarm's method was settled."""
+    (n_rows, n_features), uniform, time = x.shape, rng.uniform, np.linspace(0, 1, len(x))
+    for j, v in enumerate(x.T):
+        other, side = x[:, (j + 1 + rng.integers(n_features - 1)) % n_features], rng.choice([-1, 1])
+        (low, high), part = np.quantile(v, [0.02, 0.98]), rng.random(n_rows) < uniform(0.25, 0.7)
+        step, last_read = (high - low) / uniform(1, 4), np.maximum.accumulate(np.arange(n_rows) * ~part)
+        columns = {
+            "quantised": np.rint(v / step) * step,
+            "jumping within the run": v + (time > uniform(0.3, 0.7)) * side * v.std() * uniform(1, 3),
+            "bursts of noise": v + (np.sin(40 * time) > 0) * rng.normal(size=n_rows) * v.std() * uniform(1, 4),
+            "hum": v + np.sin(300 * time) * v.std() * uniform(0.7, 2.5),
+            "fading": v * (1 - time * uniform(0.4, 1)),
+            "freezing": np.where(time > uniform(0.3, 0.7), rng.choice(v), v),
+            "holding the last value": v[last_read],
+            "wrapping round": low + (v - low) % ((high - low) * uniform(0.5, 0.8)),
+            "averaged with the row before": (v + np.roll(v, 1)) / 2,
+            "half as large in a part": np.where(part, v / 2, v),
+            "another's in a part": np.where(part, other, v),
+            "overcompensated": v - uniform(0.3, 1) * (other - other.min()),
+        }
+        for name, column in columns.items():
+            yield f"{name} **", np.where(np.arange(n_features) == j, column[:, None], x)
+
+
+def mixes(codes: Ints, training: Floats, rng: np.random.Generator) -> Iterator[tuple[list[str], Ints]]:
+    """The run with more or fewer of one class, and the groups in which that counts.
+
+    `training` holds the true shares of the training runs, (runs, classes). Their median is the usual share.
+    """
     for code in np.unique(codes):
         members, others = np.flatnonzero(codes == code), np.flatnonzero(codes != code)
-        for name, factor in MIXES.items():
-            yield name, np.concatenate([others, rng.choice(members, round(factor * len(members)))])
+        usual, own = np.median(training[:, code]), len(members) / len(others)
+        shares = {
+            "none of a class": 0.0,
+            "a thirtieth of the usual share": usual / 30,
+            "three times the usual share": 3 * usual,
+            "ten times the usual share": 10 * usual,
+            "three times the run's own rows": 3 * own / (1 + 3 * own),
+            "ten times the run's own rows": 10 * own / (1 + 10 * own),
+        }
+        for name, share in shares.items():
+            if share > 0.95:
+                continue
+            groups, n_members = [name], round(share * len(codes))
+            if usual >= RARE:
+                groups.append(f"{name}, of a class that is not rare")
+            if "own" in name and share <= max(3 * usual, training[:, code].max()):
+                groups.append(f"{name}, but at most three times the usual or a training run's share")
+            drawn = ((members, n_members), (others, len(codes) - n_members))
+            yield groups, np.concatenate([rng.choice(rows, n, replace=n > len(rows)) for rows, n in drawn])

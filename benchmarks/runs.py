@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from cases import SETTINGS, data_path, read
-from run_faults import MIXES, faults, mixes
+from run_faults import faults, later_faults, mixes
 
 from plainsvm import Settings, compact, count, predict, predict_runs, read_data, train
 from plainsvm.cli.console import print_table
@@ -153,9 +153,11 @@ def splits() -> None:
     print_table(["", *COLUMNS, *(f"aligned: {title}" for title in COLUMNS)], table)
 
 
-def try_alarm(model: Model, test: Dataset) -> dict[str, list[bool]]:
+def try_alarm(model: Model, training: Dataset, test: Dataset) -> dict[str, list[bool]]:
     """For each kind of run, whether each was flagged."""
     rng, flagged = np.random.default_rng(0), defaultdict(list)
+    n_classes = len(model.classes)
+    shares = np.array([np.bincount(r.truth.codes, minlength=n_classes) / len(r) for r in runs_of(training).values()])
 
     def outcome(run: Dataset, x: Floats) -> tuple[float, bool]:
         prediction, (result,) = predict_runs(model, replace(run, x=x))
@@ -164,28 +166,28 @@ def try_alarm(model: Model, test: Dataset) -> dict[str, list[bool]]:
     for run in runs_of(test).values():
         accuracy, rang = outcome(run, run.x)
         flagged[f"real runs {'from' if accuracy >= GOOD else 'below'} {GOOD:.0%}"].append(rang)
-        for name, rows in mixes(run.truth.codes, rng) if accuracy >= GOOD else ():
-            remixed = run.take(rng.permutation(rows)[: len(run)])
-            flagged[name].append(outcome(remixed, remixed.x)[1])
+        for groups, rows in mixes(run.truth.codes, shares, rng) if accuracy >= GOOD else ():
+            rang = outcome(run.take(rows), run.x[rows])[1]
+            for group in groups:
+                flagged[f"mix: {group}"].append(rang)
         short = run.take(rng.permutation(len(run))[:FAULTY_ROWS])
-        for name, x in faults(short.x, rng):
+        for name, x in (*faults(short.x, rng), *later_faults(short.x, rng)):
             accuracy, rang = outcome(short, x)
-            for limit, title in (
-                (BAD, name),
-                (BAD, f"any fault, below {BAD:.0%}"),
-                (GOOD, f"any fault, below {GOOD:.0%}"),
-            ):
+            kind = "any later fault" if name.endswith("**") else "any earlier fault"
+            if accuracy < BAD:
+                flagged[f"fault: {name}"].append(rang)
+            for limit in (BAD, GOOD):
                 if accuracy < limit:
-                    flagged[title].append(rang)
+                    flagged[f"{kind}, below {limit:.0%}"].append(rang)
     return flagged
 
 
 def alarm() -> None:
     founding = ("blood: 15 to 28 by 1 to 14", SETTINGS["blood"], read("blood/cells1.csv"), read("blood/cells2.csv"))
     for name, settings, training, test in (*laboratories(), founding):
-        found = [try_alarm(fit(training, settings, align, alarm=True), test) for align in (False, True)]
-        kinds = sorted({*found[0], *found[1]}, key=lambda kind: (kind in MIXES, "%" not in kind, kind))
-        print(f"\n{name}. A fault counts where the accuracy is below {BAD:.0%}; * was never simulated.")
+        found = [try_alarm(fit(training, settings, align, alarm=True), training, test) for align in (False, True)]
+        kinds = sorted({*found[0], *found[1]})
+        print(f"\n{name}. A fault counts where the accuracy is below {BAD:.0%}; * and ** were never simulated.")
         rows = ([kind, *(f"{sum(flagged[kind])} of {len(flagged[kind])}" for flagged in found)] for kind in kinds)
         print_table(["flagged", "without alignment", "with alignment"], rows)
 
