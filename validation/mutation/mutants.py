@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from plainsvm.model import Ints, Status
 from plainsvm.parallel import Workers
-from plainsvm.validation.harness.synthetic_runs import longest_run
 from plainsvm.validation.mutation.equivalence import Equivalences
 from plainsvm.validation.mutation.instrumentation import Mutant
 from plainsvm.validation.mutation.instrumented_build import EQUAL, FALSE, TRUE, InstrumentedBuild, Trace
+from plainsvm.validation.synthetic.varied_runs import longest_run
 from plainsvm.validation.targets.processes import RunFailed
 from plainsvm.validation.verify.result import Coverage, Mutants, SurvivingMutant
 

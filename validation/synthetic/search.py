@@ -10,9 +10,9 @@ from plainsvm.codegen.ir.nodes import Type
 from plainsvm.model import Ints, Model, Status
 from plainsvm.validation.harness.cases import Cases
 from plainsvm.validation.harness.module import Encoded
-from plainsvm.validation.harness.synthetic_runs import try_runs
 from plainsvm.validation.mutation.instrumented_build import EQUAL, TRUE, InstrumentedBuild, Trace, joined
 from plainsvm.validation.synthetic.inputs import other_rows_out_of_range, scattered_rows, starting_cases, stepped
+from plainsvm.validation.synthetic.varied_runs import try_runs
 
 SEARCH_OPERATIONS = 2e8
 SEARCH_ROWS = (2_000, 30_000)

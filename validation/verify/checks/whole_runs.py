@@ -22,7 +22,7 @@ from plainsvm.validation.harness.decoding import classified_rows
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import HostProgram
-from plainsvm.validation.harness.synthetic_runs import longest_run
+from plainsvm.validation.synthetic.varied_runs import longest_run
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks.fidelity import compare_with_oracle
 from plainsvm.validation.verify.checks.run_stages import alignment_fault, count_fault

@@ -9,11 +9,11 @@ from plainsvm.codegen.program import Program
 from plainsvm.model import Alarm, Floats, Status, Verdict
 from plainsvm.prediction.alignment import MAX_ROWS, USUAL_DEVIATION
 from plainsvm.validation import oracle
-from plainsvm.validation.harness.aimed_runs import RunSearch
 from plainsvm.validation.harness.cases import Cases, Run
 from plainsvm.validation.harness.decoding import as_prediction, classified_rows
 from plainsvm.validation.harness.module import Encoded, Module
 from plainsvm.validation.mutation.instrumented_build import InstrumentedBuild, Trace, joined
+from plainsvm.validation.synthetic.aimed_runs import RunSearch
 
 LENGTH = 8
 """The rows of a synthetic run. A weight makes them count as enough for the alarm."""
