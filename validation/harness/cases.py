@@ -92,13 +92,15 @@ class Cases:
 
     @cached_property
     def predictions(self) -> Ints:
-        """How many predictions' worth of work each case is. The self test reads the tables bit by bit."""
+        """How many predictions' worth of work each case is. Each is a rough count, for budgets and time limits."""
         program, operations = self.module.program, self.module.operations
         assert program.self_test
         table_bits = 8 * sum(table.values.nbytes for table in program.tables)
+        # The CRC of the tables takes about 4 operations a bit.
         self_test = len(program.self_test.inputs.values) + 1 + 4 * table_bits // operations
         alignment = program.model.alignment
         survey = len(alignment.steps) * (4 * alignment.anchors.size + 20 * len(alignment.scales)) if alignment else 0
+        # The verdict takes two divisions for each class and feature, of about 100 operations each.
         finish = 200 * len(program.model.classes) * program.model.transform.n_features * bool(program.model.alarm)
         runs = [len(run.rows) + 1 + (finish + survey * (run.buffer_rows + 20)) // operations for run in self.runs]
         return self._each(self_test, 1, runs)

@@ -120,8 +120,8 @@ def _pull_tolerance(program: Program, found: oracle.Correction, x: Floats) -> Fl
     u = oracle.positions(alignment, found, x)
     distances = np.abs(u[:, None] - alignment.anchors).max(axis=2).min(axis=1, keepdims=True)
     steepness = (1 + distances) * max(1, *(1 / part.diagonal.min() for part in found.parts))
-    reach = 1 + distances + np.ptp(alignment.anchors, axis=0) * steepness
-    return np.asarray(tolerance * reach / alignment.scales)
+    leverage = 1 + distances + np.ptp(alignment.anchors, axis=0) * steepness
+    return np.asarray(tolerance * leverage / alignment.scales)
 
 
 def counted_rows(run: Run) -> Ints:

@@ -27,6 +27,7 @@ def alarm_fault(program: Program, run: Run, rows: NDArray[np.void], ending: np.v
     if risk is not None and not abs(risk - found.risk) <= slacks[oracle.PARTS[0]]:
         return f"the risk is {risk:.6g}, and the oracle's is {found.risk:.6g}"
 
+    # The code holds the share of rejected rows to 24 bits, and the rows that this allows to 16 fraction bits.
     slacks |= {Verdict.TOO_FEW_ROWS: 0, Verdict.TOO_MANY_ROWS: 0, Verdict.REJECTED_ROWS: 2**-22 * n_rows + 2**-16}
     for group in filter(None, oracle.limits(model.alarm, n_rows, correction, found)):
         slack, worst = slacks[group[0].verdict], max(limit.excess for limit in group)
