@@ -236,7 +236,7 @@ def test_the_range_of_each_of_many_features_is_tried(as_if_generated, tmp_path):
 def test_the_users_runs_expose_a_correction_that_the_stages_let_pass(as_if_generated, monkeypatch, tmp_path):
     plainsvm.generate(KINDS["alignment"], tmp_path, "cells")
     edit(tmp_path / "cells.c", r"gained \+ \(run->offset", "gained - (run->offset")
-    monkeypatch.setattr("plainsvm.validation.verify.checks.whole_runs.alignment_fault", lambda *_: None)
+    monkeypatch.setattr("plainsvm.validation.verify.checks.runs.whole_runs.alignment_fault", lambda *_: None)
     assert "rows get another class" in checks(verify_quickly(tmp_path, random_rows(3)), "failed")["runs"]
 
 

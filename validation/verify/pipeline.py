@@ -24,8 +24,8 @@ from plainsvm.validation.verify.checks import (
     sanitizer,
     shortcut,
     stream,
-    whole_runs,
 )
+from plainsvm.validation.verify.checks.runs import whole_runs
 from plainsvm.validation.verify.checks.source import as_generated, comparisons, source_rules
 from plainsvm.validation.verify.result import Inputs
 from plainsvm.validation.verify.test_plan import Plan, make_plan

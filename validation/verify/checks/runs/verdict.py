@@ -10,7 +10,7 @@ from plainsvm.prediction.alarm import Finding
 from plainsvm.validation import oracle
 from plainsvm.validation.harness import decoding
 from plainsvm.validation.harness.cases import Run
-from plainsvm.validation.verify.checks.run_stages import correction_found, counted_rows, tolerance_of
+from plainsvm.validation.verify.checks.runs.stages import correction_found, counted_rows, tolerance_of
 
 
 def alarm_fault(program: Program, run: Run, rows: NDArray[np.void], ending: np.void) -> str | None:

@@ -25,8 +25,8 @@ from plainsvm.validation.harness.runners import HostProgram
 from plainsvm.validation.synthetic.varied_runs import longest_run
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.checks.fidelity import compare_with_oracle
-from plainsvm.validation.verify.checks.run_stages import alignment_fault, count_fault
-from plainsvm.validation.verify.checks.run_verdict import alarm_fault
+from plainsvm.validation.verify.checks.runs.stages import alignment_fault, count_fault
+from plainsvm.validation.verify.checks.runs.verdict import alarm_fault
 from plainsvm.validation.verify.test_plan import Plan
 
 Answered = tuple[Run, NDArray[np.void], np.void]
