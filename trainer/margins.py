@@ -11,7 +11,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Ints, Label
 from plainsvm.parallel import Workers, serial_blas
 from plainsvm.trainer.decision.priors_and_costs import with_implied_weights
-from plainsvm.trainer.fit.machines import pair_problem, solve
+from plainsvm.trainer.fit.machines import pair_problem, solver_for
 from plainsvm.trainer.fit.rows import training_rows
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers.problem import Solution
@@ -43,10 +43,11 @@ def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     kernel = settings.kernel_for(rows.transform.n_features)
     weights = np.ones(len(data)) if data.weights is None else data.weights
     totals = np.bincount(rows.places + 1, weights)[1:]
+    solve = solver_for(kernel, rows.points, settings.cost * float(rows.weights.max()), settings)
     for first, second in combinations(range(len(rows.classes)), 2):
         members, problem = pair_problem(rows, kernel, (first, second))
         with serial_blas(), Workers() as workers:
-            (solution,) = solve(problem, [settings.cost], settings, workers)
+            (solution,) = solve(problem, [settings.cost], workers)
         own = np.flatnonzero(np.isin(rows.places, members))
         places = np.searchsorted(members, rows.places[own])
         coefficients = solution.coefficients[places] * (weights[own] / totals[rows.places[own]])

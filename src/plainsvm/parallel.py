@@ -37,6 +37,13 @@ class Workers:
         self._stopped = True
         self._helpers.shutdown()
 
+    @property
+    def has_idle(self) -> bool:
+        """Whether a helper would join a `map` now."""
+        if is_idle := self._idle.acquire(blocking=False):
+            self._idle.release()
+        return is_idle
+
     def check(self) -> None:
         """Long tasks call this, so that they end soon after an interrupt."""
         if self._stopped:

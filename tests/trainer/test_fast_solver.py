@@ -9,9 +9,8 @@ from plainsvm import Settings
 from plainsvm.model import Kernel
 from plainsvm.parallel import Workers
 from plainsvm.trainer.fit import machines as fitting
-from plainsvm.trainer.solvers import loops
 from plainsvm.trainer.solvers.formulations import primal
-from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
+from plainsvm.trainer.solvers.gram import Gram
 from plainsvm.trainer.solvers.problem import NotConverged, Problem
 from support.problems import blobs, dataset, overlapping, textbook_gram
 
@@ -20,15 +19,37 @@ RBF, LINEAR = Kernel(kind="rbf", gamma=0.5), Kernel(kind="linear")
 
 def solve(problem, costs):
     with Workers(2) as workers:
-        return list(fitting.solve(problem, costs, Settings(), workers))
+        return list(
+            fitting.solver_for(problem.kernel, problem.points, 2 * max(costs), Settings())(problem, costs, workers)
+        )
+
+
+def sums_of(gram, centres, amounts, threads=1):
+    with Workers(threads) as workers:
+        return gram.sums(gram.tiles(np.arange(len(gram.points))), centres, amounts, workers)[: len(gram.points)]
 
 
 def test_the_exponential_is_right_to_the_last_digits():
-    points = np.zeros((5001, 2))
-    points[:, 0] = np.sqrt(np.linspace(0, 599, len(points)))
-    values = np.zeros(len(points))
-    loops.subtract_expansion((1.0, 0.0, 0), np.zeros((1, 2)), -np.ones(1), points, values, aligned_empty(1, 2, LANES))
-    assert np.abs(values / np.exp(-(points[:, 0] ** 2)) - 1).max() < 1e-15
+    points = np.sqrt(np.linspace(0, 864, 5001))[:, None]
+    values = sums_of(Gram.of(Kernel(kind="rbf", gamma=np.log(2)), points, precision=0), np.array([0]), np.ones(1))
+    assert np.abs(values / np.exp2(-(points[:, 0] ** 2)) - 1).max() < 1e-15
+
+
+@pytest.mark.parametrize("kernel", [Kernel(kind="rbf", gamma=0.01), Kernel(kind="poly", gamma=0.01, coef0=1), LINEAR])
+@pytest.mark.parametrize(("n_rows", "n_inputs", "share_not_zero"), [(1, 1, 1), (47, 3, 1), (150, 700, 0.1), (90, 9, 0)])
+def test_sums_of_kernels_are_the_textbook_s_on_any_number_of_threads(kernel, n_rows, n_inputs, share_not_zero):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(n_rows, n_inputs)) * (rng.random((n_rows, n_inputs)) < share_not_zero)
+    gram, centres, amounts = Gram.of(kernel, points, 1e-9), rng.integers(n_rows, size=301), rng.normal(size=301)
+    sums = sums_of(gram, centres, amounts)
+    assert sums == pytest.approx(textbook_gram(kernel, points, points[centres]) @ amounts, abs=1e-11)
+    assert (sums == sums_of(gram, centres, amounts, threads=3)).all()
+
+
+def test_clusters_that_lie_far_apart_keep_the_digits_of_their_kernels():
+    points = np.random.default_rng(0).normal(size=(40, 3)) + np.repeat([0, 1e7], 20)[:, None]
+    exact = np.exp(-0.5 * np.square(points[:, None] - points).sum(axis=2)).sum(axis=1)
+    assert sums_of(Gram.of(RBF, points, 1e-9), np.arange(40), np.ones(40)) == pytest.approx(exact, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +64,7 @@ def test_the_exponential_is_right_to_the_last_digits():
         (Kernel(kind="rbf", gamma=200), 4200, 2, [10]),  # most support vectors are free
         (Kernel(kind="poly", gamma=0.3, degree=5, coef0=1), 500, 3, [1, 1000]),
         (LINEAR, 30, 70, [1]),
+        (Kernel(kind="rbf", gamma=0.005), 700, 200, [1, 10]),  # two threads share the blocks of kernel rows
     ],
 )
 def test_each_solution_is_optimal_by_the_textbook(kernel, n_rows, n_features, costs):
@@ -81,8 +103,9 @@ def test_the_gap_follows_the_tolerance_on_nearly_separable_classes(tolerance, se
         assert model.provenance["solver"]["relative_gap"] < 3 * tolerance
 
 
-def test_the_number_of_threads_changes_no_byte():
-    data = dataset(*blobs(0, 7500))
+@pytest.mark.parametrize("rows", [blobs(0, 7500), overlapping(0, 900, 200)], ids=["long", "wide"])
+def test_the_number_of_threads_changes_no_byte(rows):
+    data = dataset(*rows)
     alone, together = (fitting.fit_costs(data, Settings(), [1, 10], threads) for threads in (1, 3))
     assert [model.to_json() for model in alone] == [model.to_json() for model in together]
 
@@ -99,7 +122,7 @@ def test_an_error_in_a_helper_reaches_the_caller():
 
 
 def test_the_compilation_is_announced_and_happens_once(tmp_path):
-    script = "import logging; logging.basicConfig(level='INFO'); import plainsvm.trainer.solvers.loops"
+    script = "import logging; logging.basicConfig(level='INFO'); import plainsvm.trainer.solvers.smo"
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     first, second = (
         subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)

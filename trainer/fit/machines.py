@@ -1,7 +1,8 @@
 """One fit with fixed settings: a problem for each pair of classes, and the Model that their solutions make."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, count
 from typing import Any
 
@@ -68,17 +69,32 @@ def fit_costs(
     ]
 
 
-def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers: Workers) -> Iterator[Solution]:
-    """A solution for each of the rising costs. numba and cvxpy are slow to load, so only one of them is imported."""
+Solve = Callable[[Problem, Sequence[float], Workers], Iterator[Solution]]
+"""Gives a solution for each of the rising costs."""
+
+
+def solver_for(kernel: Kernel, points: Floats, largest_limit: float, settings: Settings) -> Solve:
+    """For problems on some of these points. numba and cvxpy are slow to load, so only one of them is imported."""
+    if kernel.is_linear:
+        return partial(_solve_linear, settings)
+    return _kernel_solver(kernel, points, largest_limit, settings)
+
+
+def _kernel_solver(kernel: Kernel, points: Floats, largest_limit: float, settings: Settings) -> Solve:
     if settings.uses_cvxpy:
-        from plainsvm.trainer.solvers.convex import solve
-    else:
-        from plainsvm.trainer.solvers.fast import solve
-    if not problem.kernel.is_linear:
-        yield from solve(problem, costs, settings, workers)
-        return
+        from plainsvm.trainer.solvers import convex
+
+        return lambda problem, costs, workers: convex.solve(problem, costs, settings)
+    from plainsvm.trainer.solvers import fast
+
+    gram = fast.gram_for(kernel, points, largest_limit, settings.tolerance)
+    return lambda problem, costs, workers: fast.solve(problem, gram, costs, settings.tolerance, workers)
+
+
+def _solve_linear(settings: Settings, problem: Problem, costs: Sequence[float], workers: Workers) -> Iterator[Solution]:
     origin = problem.points.mean(axis=0)  # the intercept absorbs a shift, which would otherwise cancel in every sum
-    for solution in solve(replace(problem, points=problem.points - origin), costs, settings, workers):
+    moved = Problem(problem.kernel, problem.points - origin, problem.signs, problem.weights)
+    for solution in _kernel_solver(moved.kernel, moved.points, 0.0, settings)(moved, costs, workers):
         assert solution.weights is not None
         yield replace(solution, intercept=solution.intercept - dot(solution.weights, origin))
 
@@ -86,8 +102,10 @@ def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers:
 def pair_problem(rows: TrainingRows, kernel: Kernel, pair: tuple[int, int]) -> tuple[Ints, Problem]:
     """The problem of two classes, of which the first is +1, and the places of its rows."""
     first, second = (np.arange(rows.starts[k], rows.starts[k + 1]) for k in pair)
-    members, signs = np.concatenate([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)])
-    return members, Problem(kernel, rows.points.take(members, axis=0), signs, rows.weights[members])
+    members = np.concatenate([first, second])
+    signs = np.ones(len(members))
+    signs[len(first) :] = -1.0
+    return members, Problem(kernel, rows.points, signs, rows.weights[members], members)
 
 
 def _remedy(settings: Settings) -> str:
@@ -105,13 +123,13 @@ def _fit_pairs(
     """For each cost, the fits of all pairs."""
     pairs, sizes = list(combinations(range(len(rows.classes)), 2)), np.diff(rows.starts)
     failures: dict[int, NotConverged] = {}
-    finished = count(1)
+    finished, solve = count(1), solver_for(kernel, rows.points, max(costs) * float(rows.weights.max()), settings)
 
     def fit_pair(pair: tuple[int, int]) -> list[_PairFit]:
         members, problem = pair_problem(rows, kernel, pair)
         fits: list[_PairFit] = []
         try:
-            for solution in solve(problem, costs[: min(failures.copy(), default=len(costs))], settings, workers):
+            for solution in solve(problem, costs[: min(failures.copy(), default=len(costs))], workers):
                 fits.append(_pair_fit(solution, members, problem.weights))
         except (NotConverged, Infeasible) as error:
             first, second = (rows.classes[k] for k in pair)

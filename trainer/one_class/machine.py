@@ -12,7 +12,8 @@ import numpy as np
 from plainsvm.model import Expansion, Floats, Kernel
 from plainsvm.parallel import Workers
 from plainsvm.prediction.scores import gram
-from plainsvm.trainer.solvers.decomposition import Dual, Effort, optimise, subtract_expansion
+from plainsvm.trainer.solvers.decomposition import Dual, Effort, optimise
+from plainsvm.trainer.solvers.gram import Gram
 from plainsvm.trainer.solvers.problem import NotConverged, dot
 
 TILE_ENTRIES = 1 << 20
@@ -55,14 +56,12 @@ class Machine:
 
 def solve_one_class(points: Floats, weights: Floats, gamma: float, nu: float, tolerance: float) -> Machine:
     """It starts from the first rows, so their order should be random. `tolerance` is relative to the density."""
-    (n, n_inputs), total = points.shape, nu * float(weights.sum())
-    padded = np.zeros((n, n_inputs + n_inputs % 2))
-    padded[:, :n_inputs] = points
-    limits = weights / total
+    n, limits = len(points), weights / (nu * float(weights.sum()))
     start = np.clip(1 - (np.cumsum(limits) - limits), 0, limits)
-    dual = Dual((gamma, 0.0, 0), padded, np.ones(n), np.zeros(n), limits, start, np.zeros(n))
+    kernels = Gram.of(Kernel(kind="rbf", gamma=gamma), points, precision=1e-3 * tolerance / n)  # densities exceed 1/n
+    dual = Dual(kernels, np.arange(n), np.zeros(n), limits, start, np.zeros(n))
     with Workers() as workers:
-        subtract_expansion(dual, padded[start > 0], start[start > 0], workers)
+        dual.residuals -= dual.sums(np.flatnonzero(start), start[start > 0], workers)
         effort = Effort(workers, 1_000_000 + 200 * n)
         # The density on the boundary is known only at the end. aᵀKa is never above it, and falls towards it.
         for _ in range(2):

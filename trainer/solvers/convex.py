@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from plainsvm.model import Ints
-from plainsvm.parallel import Workers
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers import formulations
 from plainsvm.trainer.solvers.formulations import Result
@@ -16,7 +15,7 @@ FIRST_ROWS = 500
 ROUNDS_THAT_DROP = 3
 
 
-def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers: Workers) -> Iterator[Solution]:
+def solve(problem: Problem, costs: Sequence[float], settings: Settings) -> Iterator[Solution]:
     for cost in costs:
         if problem.kernel.is_linear:
             solution: Solution = _solve_rows(problem, np.arange(len(problem.signs)), cost, settings)

@@ -5,7 +5,7 @@ Only the smallest level keeps kernel rows, so memory grows with the rows and not
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from plainsvm.model import Floats, Ints
 from plainsvm.parallel import Workers
 from plainsvm.progress import advance
-from plainsvm.trainer.solvers import loops
+from plainsvm.trainer.solvers import smo
+from plainsvm.trainer.solvers.gram import LEAST_TASK_OPERATIONS, MOST_TASK_OPERATIONS, Gram, padded
 from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
 
 PART_ROWS = 2048
@@ -22,12 +23,13 @@ PART_ROWS = 2048
 FIRST_CACHE_ENTRIES = 3_900_000
 """Below 32 MB malloc reuses its memory. Fresh pages would cost a small fit as much as its arithmetic."""
 LEAST_PART_ROWS = 512
-TRIAL_STEPS = 300
+TRIAL_STEPS = 1000
 """Most small problems end within so many steps, which take no longer than choosing a part."""
 FEW_INPUTS = 12
+SHARED_OPERATIONS = 100
+"""A kernel that takes fewer is quicker to compute than to fetch from another core's cache."""
 SHRINK = 8
 SLOW_ROWS = 20_000
-TASK_OPERATIONS = 1 << 25
 CALL_ENTRIES = 1 << 28
 """The most work in one compiled call, so that an interrupt is heard."""
 
@@ -41,44 +43,68 @@ class Effort:
     """SMO steps. An update of the residuals counts as the steps that would take as long."""
 
 
-class KernelRows:
-    """The tiles, cache and slots of `loops.smo`."""
+class ActiveSet:
+    """The arrays of `smo.smo`. They keep the kernel rows from one call to the next."""
 
-    def __init__(self, n_rows: int, n_inputs: int) -> None:
-        n_tiles = -(-n_rows // LANES)
-        self.tiles = aligned_empty(n_tiles, n_inputs, LANES)
-        self.cache = aligned_empty(min(n_rows, FIRST_CACHE_ENTRIES // (n_tiles * LANES)), n_tiles * LANES)
-        self.slots = np.full(n_rows + 1, -1, dtype=np.int64)
-        self.slots[-1] = 0
+    def __init__(self, gram: Gram, rows: Ints) -> None:
+        rows = padded(rows, LANES)
+        n, stride = len(rows), len(rows) | LANES  # at a power of two, kernel rows would compete for cache lines
+        self.gram, self.tiles, self.size = gram, gram.tiles(rows), 0
+        self.state = aligned_empty(len(smo.STATE_ROWS), n)
+        self.state[smo.DIAGONAL], self.state[smo.LOWER : smo.RESIDUAL + 1, -LANES:] = gram.diagonal[rows], 0.0
+        self.order = np.empty((len(smo.ORDER_ROWS), n), dtype=np.int64)
+        self.order[smo.POINT_AT], self.order[smo.ROW_AT : smo.PLACE_OF + 1] = rows, np.arange(n)
+        self.lists = gram.room_for_lists(LANES + n // smo.GROWTH)
+        self.cache = aligned_empty(min(n, FIRST_CACHE_ENTRIES // stride & -LANES), stride)
 
-    def make_room(self, steps: int) -> int:
-        """How many of these steps the cache has room for, at two new rows a step."""
-        n_rows, used = len(self.slots) - 1, int(self.slots[-1])
-        if len(self.cache) < min(n_rows, used + 256):
-            smaller, self.cache = self.cache, aligned_empty(n_rows, self.cache.shape[1])
-            self.cache[:used] = smaller[:used]
-        return steps if len(self.cache) == n_rows else min(steps, (len(self.cache) - used) // 2)
+    def step(self, tolerance: float, max_steps: int, workers: Workers) -> tuple[bool, int]:
+        """Takes some steps. Returns whether that reached the tolerance, and their number."""
+        n, gram = self.state.shape[1], self.gram
+        if self.size == len(self.cache) < n:
+            smaller, self.cache = self.cache, aligned_empty(n, self.cache.shape[1])
+            self.cache[: self.size] = smaller
+        shares = gram.operations >= SHARED_OPERATIONS and workers.has_idle
+        most_operations = 2 * LEAST_TASK_OPERATIONS if shares else MOST_TASK_OPERATIONS
+        arrays = gram.points, self.tiles, self.state, self.order, self.lists, self.cache
+        converged, steps, start, self.size = smo.smo(
+            gram.kernel, *arrays, self.size, tolerance, max_steps, most_operations // gram.operations
+        )
+        if start < self.size:
+            fill = partial(gram.fill, self.cache[start:], self.order[smo.POINT_AT, start : self.size], self.tiles)
+            gram.share(fill, self.size - start, range(start // LANES, len(self.tiles)), workers)
+        return converged, steps
 
 
 @dataclass(eq=False)
 class Dual:
-    """The dual over some rows while all others stay fixed. `coefficients` and `residuals` change in place."""
+    """The dual over some rows of a Gram matrix, while all others stay fixed."""
 
-    kernel: loops.KernelTerms
-    points: Floats
-    diagonal: Floats
+    gram: Gram
+    rows: Ints
     lower: Floats
     upper: Floats
     coefficients: Floats
     residuals: Floats = field(repr=False)
 
-    def take(self, rows: Ints) -> Self:
-        vectors = (self.diagonal, self.lower, self.upper, self.coefficients, self.residuals)
-        return type(self)(self.kernel, self.points.take(rows, axis=0), *(vector[rows] for vector in vectors))
+    def take(self, some: Ints) -> Self:
+        vectors = (self.lower, self.upper, self.coefficients, self.residuals)
+        return type(self)(self.gram, self.rows[some], *(vector[some] for vector in vectors))
 
     @cached_property
-    def kernel_rows(self) -> KernelRows:
-        return KernelRows(*self.points.shape)
+    def active_set(self) -> ActiveSet:
+        return ActiveSet(self.gram, self.rows)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        return self.gram.diagonal[self.rows]
+
+    @cached_property
+    def _tiles(self) -> Floats:
+        return self.gram.tiles(self.rows)
+
+    def sums(self, some: Ints, amounts: Floats, workers: Workers) -> Floats:
+        """K[:, some] @ amounts"""
+        return self.gram.sums(self._tiles, self.rows[some], amounts, workers)[: len(self.rows)]
 
     def extremes(self) -> tuple[Floats, Floats]:
         """The residuals of the coefficients that can rise, and of those that can fall."""
@@ -99,9 +125,9 @@ class Dual:
         return float(rising.max() + falling.min()) / 2
 
 
-def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = loops.MAX_ROWS) -> bool:
+def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = smo.MAX_ROWS) -> bool:
     """Whether the tolerance was reached before the steps ran out."""
-    if len(dual.points) <= direct_rows:
+    if len(dual.rows) <= direct_rows:
         if _smo(dual, tolerance, effort, TRIAL_STEPS):
             return True
         if not _gains_from_parts(dual):
@@ -111,9 +137,9 @@ def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = lo
         violation = float(rising.max() - falling.min())
         if violation <= tolerance or effort.steps_left <= 0:
             return violation <= tolerance
-        if direct_rows > PART_ROWS and len(dual.points) > SLOW_ROWS:
+        if direct_rows > PART_ROWS and len(dual.rows) > SLOW_ROWS:
             done = math.log(min(violation, 1)) / math.log(tolerance)
-            advance(f"Solving a pair of classes with {len(dual.points):,} rows", round(100 * done), 100)
+            advance(f"Solving a pair of classes with {len(dual.rows):,} rows", round(100 * done), 100)
         rows, n_violators = _working_set(dual, rising, falling)
         part = dual.take(rows)
         # While rows that matter are still outside the part, solving it exactly would be wasted.
@@ -121,14 +147,14 @@ def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = lo
         optimise(part, max(0.9 * tolerance, 0 if nearly_done else min(0.2 * violation, 0.5)), effort, PART_ROWS)
         changes = part.coefficients - dual.coefficients[rows]
         changed = np.flatnonzero(changes != 0)
-        subtract_expansion(dual, part.points[changed], changes[changed], effort.workers)
+        dual.residuals -= dual.sums(rows[changed], changes[changed], effort.workers)
         dual.coefficients[rows] = part.coefficients
-        effort.steps_left -= len(dual.points) * (len(changed) + 32) // (4 * PART_ROWS)
+        effort.steps_left -= len(dual.rows) * (len(changed) + 32) // (4 * PART_ROWS)
 
 
 def _gains_from_parts(dual: Dual) -> bool:
     """A part has quicker steps, but must hold the free rows and computes its kernel rows anew."""
-    n, n_inputs = dual.points.shape
+    n, n_inputs = len(dual.rows), dual.gram.points.shape[1] - 1
     return n > 2 * LEAST_PART_ROWS and n_inputs <= FEW_INPUTS and int(dual.free.sum()) <= LEAST_PART_ROWS // 4
 
 
@@ -153,28 +179,14 @@ def _working_set(dual: Dual, rising: Floats, falling: Floats) -> tuple[Ints, int
 
 
 def _smo(dual: Dual, tolerance: float, effort: Effort, most_steps: int) -> bool:
-    n, rows, converged = len(dual.points), dual.kernel_rows, False
-    state = aligned_empty(7, -(-n // LANES) * LANES)
-    state[:5, :n] = dual.diagonal, dual.lower, dual.upper, dual.coefficients, dual.residuals
-    state[:5, n:] = 0.0
+    n, active, converged = len(dual.rows), dual.active_set, False
+    places = active.order[smo.PLACE_OF, :n]
+    for k, vector in enumerate((dual.lower, dual.upper, dual.coefficients, dual.residuals), smo.LOWER):
+        active.state[k][places if active.size else slice(n)] = vector
     spared = max(effort.steps_left - most_steps, 0)
     while effort.steps_left > spared and not converged:
         effort.workers.check()
-        allowed = rows.make_room(min(effort.steps_left - spared, CALL_ENTRIES // n))
-        steps = loops.smo(dual.kernel, dual.points, rows.tiles, rows.cache, rows.slots, state, tolerance, allowed)
+        converged, steps = active.step(tolerance, min(effort.steps_left - spared, CALL_ENTRIES // n), effort.workers)
         effort.steps_left -= steps
-        converged = steps < allowed
-    dual.coefficients[:], dual.residuals[:] = state[3:5, :n]
+    dual.coefficients, dual.residuals = active.state[smo.COEFFICIENT][places], active.state[smo.RESIDUAL][places]
     return converged
-
-
-def subtract_expansion(dual: Dual, centres: Floats, amounts: Floats, workers: Workers) -> None:
-    """residuals −= K(points, centres) @ amounts"""
-    n, n_inputs = dual.points.shape
-    step = LANES * max(1, TASK_OPERATIONS // (LANES * (len(centres) + 1) * (n_inputs + 16)))
-
-    def update(start: int) -> None:
-        rows, tile = slice(start, start + step), aligned_empty(1, n_inputs, LANES)
-        loops.subtract_expansion(dual.kernel, centres, amounts, dual.points[rows], dual.residuals[rows], tile)
-
-    workers.map(update, range(0, n, step))

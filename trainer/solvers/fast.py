@@ -3,65 +3,48 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import assert_never
 
 import numpy as np
 
-from plainsvm.errors import InputError
 from plainsvm.model import Floats, Kernel
 from plainsvm.parallel import Workers
-from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers import linear
-from plainsvm.trainer.solvers.decomposition import Dual, Effort, optimise, subtract_expansion
+from plainsvm.trainer.solvers.decomposition import Dual, Effort, optimise
+from plainsvm.trainer.solvers.gram import Gram
 from plainsvm.trainer.solvers.interior import interior_point
 from plainsvm.trainer.solvers.problem import EPSILON, NotConverged, Problem, Solution, balanced, certified, dot
 
 GAP_PER_TOLERANCE = 10
 """Rows within the tolerance give a relative gap of a few tolerances at most. More means that rounding spoiled it."""
+NEGLIGIBLE = 1e-3
+"""The share of the tolerance by which the quicker form of the Gaussian kernel may move a score."""
 MAX_RANK = 1200
 MAX_FACTOR_ENTRIES = 1 << 24
 
 
-def solve(problem: Problem, costs: Sequence[float], settings: Settings, workers: Workers) -> Iterator[Solution]:
+def gram_for(kernel: Kernel, points: Floats, largest_limit: float, tolerance: float) -> Gram:
+    """Precise enough for all problems on these points. A score has a term for each, with an independent error."""
+    return Gram.of(kernel, points, NEGLIGIBLE * tolerance / max(largest_limit * math.sqrt(len(points)), 1.0))
+
+
+def solve(
+    problem: Problem, gram: Gram, costs: Sequence[float], tolerance: float, workers: Workers
+) -> Iterator[Solution]:
     """A solution for each of the rising costs. Each starts from the last, and kernel rows are kept between them."""
-    dual = _dual_at_zero(problem)
+    rows = np.arange(len(problem.signs)) if problem.members is None else problem.members
+    zeros, signed_weights = np.zeros(len(rows)), problem.signs * problem.weights
+    dual = Dual(gram, rows, zeros, zeros, zeros.copy(), problem.signs.copy())
+    lightest, heaviest, largest_kernel = problem.weights.min(), problem.weights.max(), dual.diagonal.max()
     for cost in costs:
-        yield _solve(problem, dual, cost, settings.tolerance, workers)
-
-
-def _dual_at_zero(problem: Problem) -> Dual:
-    (n, n_inputs), kernel = problem.points.shape, problem.kernel
-    points = np.zeros((n, n_inputs + n_inputs % 2))
-    points[:, :n_inputs] = problem.points
-    gamma, coef0, degree = terms = _terms(kernel)
-    with np.errstate(over="ignore"):
-        diagonal = (gamma * np.einsum("nk,nk->n", points, points) + coef0) ** degree if degree else np.ones(n)
-    return Dual(terms, points, diagonal, np.zeros(n), np.zeros(n), np.zeros(n), problem.signs.copy())
-
-
-def _terms(kernel: Kernel) -> tuple[float, float, int]:
-    """gamma, coef0 and degree as the compiled loops take them. To them, degree 0 means the Gaussian kernel."""
-    match kernel.kind:
-        case "linear":
-            return 1.0, 0.0, 1
-        case "poly":
-            return kernel.gamma, kernel.coef0, kernel.degree
-        case "rbf":
-            return kernel.gamma, kernel.coef0, 0
-        case "sigmoid" | "custom":
-            raise InputError(f"the solver smo has no {kernel.kind} kernel")
-        case _:
-            assert_never(kernel.kind)
+        if not (largest_kernel < 1e100 and 1e-100 < cost * lightest <= cost * heaviest < 1e100):
+            raise NotConverged("the kernel's values, or the cost times the weights, are too extreme for float64")
+        _warm_start(dual, problem.signs, cost * signed_weights)
+        yield _solve(problem, dual, cost, tolerance, workers)
 
 
 def _solve(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> Solution:
-    n, n_inputs = problem.points.shape
-    limits = cost * problem.weights
-    if not (dual.diagonal.max() < 1e100 and limits.min() > 1e-100 and limits.max() < 1e100):
-        raise NotConverged("the kernel's values, or the cost times the weights, are too extreme for float64")
-    _warm_start(dual, problem.signs, limits)
-    is_linear = problem.kernel.is_linear
-    if not (is_linear and n_inputs <= min(MAX_RANK, n)):
+    n, is_linear = len(dual.rows), problem.kernel.is_linear
+    if not (is_linear and problem.points.shape[1] <= min(MAX_RANK, n)):
         _converge(problem, dual, cost, tolerance, workers)
         solution = _polished(problem, dual, cost, tolerance, workers)
     elif n <= linear.DIRECT_ROWS // 2 and optimise(dual, tolerance, Effort(workers, 20 * n)):
@@ -104,15 +87,14 @@ def _certified(problem: Problem, dual: Dual, cost: float) -> Solution:
     return certified(problem, cost, dual.coefficients.copy(), problem.signs - dual.residuals, dual.intercept())
 
 
-def _warm_start(dual: Dual, signs: Floats, limits: Floats) -> None:
-    """Move the bounds out to the new limits. The last solution moves with them if that is the better start."""
-    earlier, coefficients = dual.upper - dual.lower, dual.coefficients
-    dual.lower, dual.upper = np.minimum(signs * limits, 0), np.maximum(signs * limits, 0)
-    if earlier[0] > 0:
-        ratio, sums = limits[0] / earlier[0], signs - dual.residuals
-        if (ratio + 1) * dot(coefficients, sums) / 2 < dot(signs, coefficients):
-            dual.coefficients = coefficients / earlier * limits
+def _warm_start(dual: Dual, signs: Floats, bounds: Floats) -> None:
+    """Move each bound that is not 0 out to its new place. The last solution moves too if that is the better start."""
+    if earlier := dual.upper[0] + dual.lower[0]:
+        ratio, sums = bounds[0] / earlier, signs - dual.residuals
+        if (ratio + 1) * dot(dual.coefficients, sums) / 2 < dot(signs, dual.coefficients):
+            dual.coefficients = dual.coefficients / (dual.upper + dual.lower) * bounds
             dual.residuals = signs - ratio * sums
+    dual.lower, dual.upper = np.minimum(bounds, 0), np.maximum(bounds, 0)
 
 
 def _require_precision(dual: Dual, tolerance: float) -> float:
@@ -125,8 +107,7 @@ def _require_precision(dual: Dual, tolerance: float) -> float:
 
 def _refresh(dual: Dual, signs: Floats, workers: Workers) -> None:
     support = np.flatnonzero(dual.coefficients)
-    dual.residuals = signs.copy()
-    subtract_expansion(dual, dual.points[support], dual.coefficients[support], workers)
+    dual.residuals = signs - dual.sums(support, dual.coefficients[support], workers)
 
 
 def _restart_from_interior(dual: Dual, signs: Floats, limits: Floats, tolerance: float, workers: Workers) -> None:
@@ -139,7 +120,7 @@ def _restart_from_interior(dual: Dual, signs: Floats, limits: Floats, tolerance:
 
 def _low_rank_factor(dual: Dual, precision: float, workers: Workers) -> Floats | None:
     """G with K ≈ GGᵀ, by Cholesky's method with pivoting. None if the rank is too high to be of use."""
-    n = len(dual.points)
+    n = len(dual.rows)
     factor = np.empty((min(n, MAX_RANK, MAX_FACTOR_ENTRIES // n), n))
     remainder = dual.diagonal.copy()
     noise = 16 * EPSILON * dual.diagonal
@@ -148,9 +129,8 @@ def _low_rank_factor(dual: Dual, precision: float, workers: Workers) -> Floats |
         if remainder[pivot] <= precision + noise[pivot]:
             return factor[:rank].T
         if rank < len(factor):
-            column = replace(dual, residuals=-factor[:rank, pivot] @ factor[:rank])
-            subtract_expansion(column, dual.points[pivot : pivot + 1], np.array([-1.0]), workers)
-            factor[rank] = column.residuals / np.sqrt(remainder[pivot])
+            column = dual.sums(np.array([pivot]), np.ones(1), workers)
+            factor[rank] = (column - factor[:rank, pivot] @ factor[:rank]) / np.sqrt(remainder[pivot])
             remainder -= factor[rank] ** 2
             remainder[pivot] = 0.0
     return None

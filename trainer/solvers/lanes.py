@@ -15,7 +15,9 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from plainsvm.model import Floats
 
-LANES = 32
+LANES = 16
+"""Two running sums and their input take 12 of the 16 registers of AVX2. More lanes would spill them to memory."""
+TAG_MASK = (1 << 12) - 1
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 """Compiled code calls such a function without its first argument."""
 _CACHE_LINE = 8
@@ -46,7 +48,7 @@ def aligned_empty(*shape: int) -> Floats:
 def _spread(builder: Any, value: Any) -> Any:
     if value.type == _DOUBLES:
         return value
-    first = builder.insert_element(ir.Constant(_DOUBLES, None), value, ir.IntType(32)(0))
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, LANES), None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
 
 
@@ -98,13 +100,81 @@ def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
     return types.void(array, types.intp, _lanes), lower
 
 
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _integers(number: int) -> Any:
+    return ir.Constant(_INTEGERS, [number] * LANES)
+
+
 @intrinsic
 def at_least(typing: Any, values: Any, floor: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right = arguments[0], _spread(builder, arguments[1])
-        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+    """The floor may be a single number. It also takes the place of a NaN."""
 
-    return _lanes(_lanes, types.float64), lower
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _larger(builder, arguments[0], _spread(builder, arguments[1]))
+
+    return _lanes(_lanes, floor), lower
+
+
+def _largest(builder: Any, values: Any) -> Any:
+    while (half := values.type.count // 2) > 0:
+        places = (ir.Constant(ir.VectorType(ir.IntType(32), half), list(range(at, at + half))) for at in (0, half))
+        values = _larger(builder, *(builder.shuffle_vector(values, values, each) for each in places))
+    return builder.extract_element(values, ir.IntType(32)(0))
+
+
+@intrinsic
+def largest(typing: Any, values: Any) -> Any:
+    return types.float64(_lanes), lambda context, builder, signature, arguments: _largest(builder, arguments[0])
+
+
+@intrinsic
+def tagged(typing: Any, values: Any, start: Any) -> Any:
+    """The values with `start`, a multiple of LANES, in their lowest bits. So a maximum tells where it was found."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.and_(builder.bitcast(arguments[0], _INTEGERS), _integers(~TAG_MASK))
+        return builder.bitcast(builder.or_(bits, _spread(builder, arguments[1])), _DOUBLES)
+
+    return _lanes(_lanes, types.int64), lower
+
+
+def _with_lanes(builder: Any, values: Any) -> Any:
+    return builder.or_(builder.bitcast(values, _INTEGERS), ir.Constant(_INTEGERS, list(range(LANES))))
+
+
+@intrinsic
+def place_of_largest(typing: Any, values: Any) -> Any:
+    """The tag of the largest of these `tagged` values, plus its lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        best = _largest(builder, builder.bitcast(_with_lanes(builder, arguments[0]), _DOUBLES))
+        return builder.and_(builder.bitcast(best, ir.IntType(64)), ir.IntType(64)(TAG_MASK))
+
+    return types.int64(_lanes), lower
+
+
+@intrinsic
+def store_places(typing: Any, array: Any, start: Any, values: Any) -> Any:
+    """Each tag of these `tagged` values, plus its lane, into an array of integers."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        places = builder.and_(_with_lanes(builder, arguments[2]), _integers(TAG_MASK))
+        builder.store(builder.bitcast(places, _DOUBLES), _address(context, builder, signature, *arguments[:2]), align=8)
+
+    return types.void(array, types.intp, _lanes), lower
+
+
+@intrinsic
+def rough_reciprocal(typing: Any, values: Any) -> Any:
+    """Between 1 and 9/8 times 1 / values, by negating the exponent. A division takes ten times as long."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.sub(_integers(2046 << 52), builder.bitcast(arguments[0], _INTEGERS)), _DOUBLES)
+
+    return _lanes(_lanes), lower
 
 
 @intrinsic
@@ -113,6 +183,6 @@ def add_to_exponent(typing: Any, values: Any, powers: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits, k = (builder.bitcast(argument, _INTEGERS) for argument in arguments)
-        return builder.bitcast(builder.add(bits, builder.shl(k, ir.Constant(_INTEGERS, [52] * LANES))), _DOUBLES)
+        return builder.bitcast(builder.add(bits, builder.shl(k, _integers(52))), _DOUBLES)
 
     return _lanes(_lanes, _lanes), lower

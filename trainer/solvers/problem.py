@@ -28,11 +28,17 @@ class Infeasible(InputError):
 @dataclass(frozen=True, eq=False)
 class Problem:
     kernel: Kernel
-    points: Floats
-    """(rows, inputs), scaled."""
+    all_points: Floats
+    """(rows, inputs), scaled. They may be of further classes too."""
     signs: Floats
     weights: Floats
     """Positive. A row's limit is the cost times its weight."""
+    members: Ints | None = None
+    """The problem's rows among all points, unless it has them all."""
+
+    @cached_property
+    def points(self) -> Floats:
+        return self.all_points if self.members is None else self.all_points.take(self.members, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +73,7 @@ class Solution:
 
     @cached_property
     def support(self) -> Ints:
-        return np.flatnonzero(self.coefficients != 0)
+        return self.coefficients.nonzero()[0]
 
     @property
     def on_margin(self) -> Ints:
@@ -76,7 +82,7 @@ class Solution:
     @cached_property
     def violators(self) -> Ints:
         """The rows inside the margin or on the wrong side. Their dual values are at their limits."""
-        return np.flatnonzero(self.margins < 1 - ON_MARGIN)
+        return (self.margins < 1 - ON_MARGIN).nonzero()[0]
 
     @property
     def margin(self) -> float | None:
@@ -125,16 +131,15 @@ def certified_linear(
 def _primal_bound(problem: Problem, cost: float | None, squared_norm: float, margins: Floats) -> float:
     """The primal objective at a feasible point, which bounds the optimum from above.
 
-    A large cost magnifies the tiny slacks that a tolerance leaves. So the point is the model stretched to bring one of
-    the rows inside the margin onto it, for the row that gives the least objective.
+    A large cost magnifies the tiny slacks that a tolerance leaves. So the point is the model stretched by the factor
+    from 1 to 2 that gives the least objective. That falls while factor · ‖w‖² < Σ limit · margin of the rows inside.
     """
-    inside = np.flatnonzero(margins < 1)
-    inside = inside[margins[inside].argsort()]
-    short, weights = margins[inside], problem.weights[inside]
-    nearest = np.append(np.maximum(short, 0.5), 1.0)
     if cost is None:
-        return squared_norm / 2 / float(nearest[0]) ** 2 if margins.min() >= 0.5 else np.inf
-    slacks_before = np.append(0.0, weights.cumsum()) - np.append(0.0, (weights * short).cumsum()) / nearest
-    estimates = np.where(nearest > 0.5, squared_norm / 2 / nearest**2 + cost * slacks_before, np.inf)
-    stretch = (1 + 4 * EPSILON) / float(nearest[estimates.argmin()])
-    return stretch**2 * squared_norm / 2 + cost * dot(weights, np.maximum(1 - stretch * short, 0))
+        least = float(margins.min())
+        return squared_norm / 2 / min(least, 1.0) ** 2 if least >= 0.5 else np.inf
+    inside = (margins < 1).nonzero()[0]
+    inside = inside[margins[inside].argsort()]
+    short, limits = margins[inside], cost * problem.weights[inside]
+    factors = np.minimum(1 / np.maximum(short, 0.5), (limits * short).cumsum() / max(squared_norm, 1e-200))
+    stretch = (1 + 4 * EPSILON) * float(factors.max(initial=1.0))
+    return stretch**2 * squared_norm / 2 + dot(limits, np.maximum(1 - stretch * short, 0))
