@@ -93,6 +93,14 @@ def test_takes_get_no_alarm_and_a_model_knows_their_files(tmp_path):
     )  # and not 64 bits, though the samples are fractions
 
 
+def test_the_held_out_accuracy_covers_a_class_of_short_files(tmp_path):
+    shapes = {"calm": (0.01, 30), "wild": (9, 30), "brief": (1, 12)}
+    write(tmp_path, {f"{name}/{k}.csv": take(*shape, 4) for name, shape in shapes.items() for k in range(3)})
+    data = read_data(tmp_path, label_from_file=True)
+    model = plainsvm.train(data)
+    assert model.alarm and set(plainsvm.held_out_accuracy(model, data).recalls) == set(shapes)
+
+
 def test_a_folder_of_normal_logs(tmp_path, cli):
     logs = write(tmp_path / "logs", {f"day {k}.txt": take(1, 400, 1) for k in range(4)})
     options = ["--one-class", "--window", 16, "--false-alarms", "5%"]

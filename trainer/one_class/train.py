@@ -86,35 +86,36 @@ def _train_on_rows(data: Dataset, settings: Settings) -> Model:
     folds = Folds.of(data, settings.folds, settings.seed, settings.split)
     transform = _fit_transform(data, settings)
     points, n_fitted = transform.scaled(data.x), max(FITTED_ROWS, round(ROWS_OUTSIDE / share))
-    order = np.argsort(row_hashes(data.x), kind="stable")
+    order = np.argsort(row_hashes(data.x), kind="stable")  # a sample that does not depend on the order of the rows
 
     def fit(rows: np.ndarray, gamma: float, most_rows: int) -> Machine:
         chosen = order[np.isin(order, rows)][:most_rows]
         return solve_one_class(points[chosen], folds.weights[chosen], gamma, nu_for(share), settings.tolerance)
 
-    def hold_out(gamma: float, most_rows: int) -> HeldOut:
+    def cross_validate(gamma: float, most_rows: int) -> tuple[Machine, HeldOut, float]:
+        """The machine of all rows, the held-out densities, and the summed weights once the threshold is scaled to 1."""
+
         def densities(fold: Fold) -> Floats:
             return fit(fold.training, gamma, most_rows).boundary.density(points[fold.held_out])
 
-        return folds.densities(densities)
-
-    def attempt(gamma: float, most_rows: int) -> tuple[Machine, HeldOut, float]:
-        """Also the summed weights under the threshold."""
-        machine, held_out = fit(order, gamma, most_rows), hold_out(gamma, most_rows)
+        machine, held_out = fit(order, gamma, most_rows), folds.densities(densities)
         return machine, held_out, float(machine.boundary.weights.sum()) / max(held_out.threshold(share), 1e-100)
 
     def detection(gamma: float, anomalies: Floats) -> float:
-        machine, held_out, weight = attempt(gamma, SEARCH_ROWS)
-        return float(np.mean(machine.boundary.density(anomalies) < held_out.threshold(share))) * (weight <= MOST_WEIGHT)
+        machine, held_out, weight = cross_validate(gamma, SEARCH_ROWS)
+        if weight > MOST_WEIGHT:
+            return 0.0
+        return float(np.mean(machine.boundary.density(anomalies) < held_out.threshold(share)))
 
     with serial_blas():
         if not (gamma := settings.gamma):
             anomalies = synthetic_anomalies(points[order], SYNTHETIC_ROWS, np.random.default_rng(settings.seed))
             found = {gamma: detection(gamma, anomalies) for gamma in np.divide(GAMMAS, points.var(axis=0).sum())}
             gamma = float(min(gamma for gamma in found if found[gamma] >= max(found.values()) - NEAR_BEST))
-        machine, held_out, weight = attempt(gamma, n_fitted)
+        machine, held_out, weight = cross_validate(gamma, n_fitted)
         while weight > MOST_WEIGHT and not settings.gamma:
-            machine, held_out, weight = attempt(gamma := gamma / 4, n_fitted)
+            gamma /= 4
+            machine, held_out, weight = cross_validate(gamma, n_fitted)
     if weight > MOST_WEIGHT_IF_GIVEN:
         raise InputError(
             f"with a gamma of {gamma:g}, over {percent(share)} of the held-out rows are near no training row, so no "
@@ -122,10 +123,9 @@ def _train_on_rows(data: Dataset, settings: Settings) -> Model:
         )
     warn_of_few_rows(len(held_out.densities), share)
     inputs = tuple(map(drawn_in, describe_inputs(data.feature_names, data.x, settings.ranges, settings.steps)))
-    gap = machine.relative_gap
     record = Provenance(
         data=fingerprint(data),
-        solver=Solver(name="smo", duality_gap=machine.duality_gap, relative_gap=gap),
+        solver=Solver(name="smo", duality_gap=machine.duality_gap, relative_gap=machine.relative_gap),
         threshold=held_out.record(share),
     )
     return Model(

@@ -76,7 +76,7 @@ def held_out_accuracy(model: Model, data: Dataset) -> HeldOutAccuracy:
     settings, record = Settings.model_validate(model.provenance["settings"]), read_provenance(model.provenance)
     if isinstance(alarm := record.alarm, AlarmCalibration) and np.sum(alarm.confusion) and settings.split != "rows":
         confusion, method = np.array(alarm.confusion), f"{counted(alarm.folds, 'fold')} of runs, from the alarm"
-        if default_split(data) == "runs":
+        if default_split(data) == "runs" and confusion.any(axis=1).all():  # the alarm leaves out short runs
             return HeldOutAccuracy(model.classes, confusion, confusion.sum(axis=1), method)
     hashes = row_hashes(data.x)
     for done, purpose in ((record.calibration, "calibration"), (record.tuning, "tuning, which chose by them")):

@@ -59,10 +59,10 @@ def find_start(source: str, rows: Sequence[Row], places: Sequence[int], reading:
     ]
     candidates = used if reading.skip_rows is None else used[:1]
     header = _named_header(rows, candidates, width, reading.expected)
+    if header is None and _is_pandas_numbering(rows[used[0]], body):
+        header = used[0]
     if header is None:
-        header = (
-            used[0] if _is_pandas_numbering(rows[used[0]], body) else _worded_header(rows, candidates, width, numeric)
-        )
+        header = _worded_header(rows, candidates, width, numeric)
     if header is None:
         first = next((index for index in candidates if not _is_title(rows, index, width)), used[0])
         if first == used[0]:  # a row of empty cells above it is a row too
