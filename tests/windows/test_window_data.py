@@ -18,7 +18,8 @@ from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.trainer.tuning.held_out import held_out_accuracy
 from plainsvm.trainer.windows import behind_window_of
-from plainsvm.validation.harness import deployed, synthetic_inputs
+from plainsvm.validation.harness import deployed
+from plainsvm.validation.synthetic import search
 from plainsvm.validation.verify.checks import mutation
 from plainsvm.windows import cut
 from support.verifying import checks, verify_quickly
@@ -188,7 +189,7 @@ def test_the_alarm_watches_the_features_of_the_windows(tmp_path):
 
 def test_a_project_holds_out_whole_logs_and_its_pack_is_audited(tmp_path, cli, monkeypatch):
     monkeypatch.setattr(mutation, "check_mutants", lambda _, __, trace: mutation.branch_witnesses(trace))  # for speed
-    monkeypatch.setattr(synthetic_inputs, "SEARCH_OPERATIONS", 0)
+    monkeypatch.setattr(search, "SEARCH_OPERATIONS", 0)
     write_logs(tmp_path)
     (tmp_path / "project.toml").write_text(
         'name = "wrist"\n[data]\ntrain = "train"\ntest_share = 0.2\nlabel_from_file = true\nignore = ["ms"]\n'
