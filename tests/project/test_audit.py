@@ -7,7 +7,7 @@ import pytest
 
 import plainsvm
 from plainsvm.project import pack
-from plainsvm.project.audit import code
+from plainsvm.project.audit import code_checks
 from plainsvm.project.audit.derived import check_derived
 from plainsvm.project.audit.hashes import check_hashes
 from plainsvm.project.audit.opened import OpenedPack
@@ -105,7 +105,7 @@ def test_edits_under_fresh_hashes_are_found_without_the_data_and_the_last_line_s
 
 
 def test_edited_c_runs_only_in_the_emulator_and_figures_are_worked_out_again(copy, monkeypatch):
-    monkeypatch.setattr(code, "verify", lambda *_, **__: pytest.fail("this C must not be verified as generated"))
+    monkeypatch.setattr(code_checks, "verify", lambda *_, **__: pytest.fail("this C must not be verified as generated"))
     edit(copy / "blood.h", "BLOOD_ERROR_BOUND ", "BLOOD_ERROR_BOUND 1e-12 * ")
     edit_evidence(copy, "performance.robustness.sweeps.gain.0.accuracy", lambda _: 0.99)
     reseal(copy)
