@@ -1,14 +1,40 @@
 """What pip installs is whole, also from a clone that has no symbolic links."""
 
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 from support import ROOT
 
 FOLDERS = ("trainer", "codegen", "templates", "validation")
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = [node.module] if isinstance(node, ast.ImportFrom) else [name.name for name in node.names]
+            yield from (module.partition(".")[0] for module in modules)
+
+
+def test_every_imported_package_is_declared_with_a_lower_bound():
+    """.ci/lowest tries the bounds."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    every = [*project["dependencies"], *(requirement for extra in extras.values() for requirement in extra)]
+    assert [requirement for requirement in every if ">=" not in requirement] == ["plainsvm[dask]"]
+
+    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in (*project["dependencies"], *extras["dask"])}
+    paths = (path for folder in ("src", *FOLDERS) for path in (ROOT / folder).rglob("*.py"))
+    imported = {name for path in paths for name in imported_packages(path)} - {*sys.stdlib_module_names, "plainsvm"}
+    distributions = packages_distributions()
+    needed = {distributions[name][0].lower().replace("_", "-") for name in imported}
+    assert "numpy" in needed and needed <= declared | {"distributed"}
 
 
 def test_the_wheel_holds_every_file_and_runs_from_a_read_only_folder(tmp_path):

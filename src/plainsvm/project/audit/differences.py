@@ -9,6 +9,8 @@ from plainsvm.validation.verify.result import Check
 
 TOLERANCE = 1e-9
 """Counts must be equal. Figures that are derived from them may differ by rounding from one machine to another."""
+QUANTILE_TOLERANCE = 1e-6
+"""For the ends of intervals: some versions of scipy find a distribution's quantile to only eight digits."""
 
 
 def check_of(name: str, faults: Sequence[str], otherwise: str) -> Check:
@@ -31,7 +33,8 @@ def first_difference(
     elif isinstance(found, list | tuple) and isinstance(recorded, list | tuple) and len(found) == len(recorded):
         parts = [(found[index], recorded[index], f"{place}[{index}]") for index in range(len(found))]
     elif isinstance(found, float) and isinstance(recorded, float):
-        close = math.isclose(found, recorded, rel_tol=TOLERANCE, abs_tol=1e-12)
+        tolerance = QUANTILE_TOLERANCE if "interval" in place else TOLERANCE
+        close = math.isclose(found, recorded, rel_tol=tolerance, abs_tol=tolerance / 1_000)
         return None if close else f"{place} is {recorded!r}, and should be {found!r}"
     else:
         return None if found == recorded else f"{place} is {recorded!r:.60}, and should be {found!r:.60}"
