@@ -1,108 +1,116 @@
-"""Every command, every Python entry point and the generated code, at the usual size and at ten times that.
+"""Each feature through the command line, Python and the generated code, at the usual size and at ten times that.
 
-    python benchmarks/interfaces.py
+    python benchmarks/interfaces.py [PATTERN ...]
 
-The usual size is that of the blood model: 5,000 rows to train on and 30,000 to test on, here simulated so that they
-can be multiplied. The generated code is timed on the blood model itself, beside m2cgen's.
+A pattern chooses by the workload's name and the line of a table, as in "windows: *" or "100 classes: verify*". Without
+one, everything is timed, which takes about twenty minutes. The data is simulated, except for "m2cgen: *".
 """
 
+import logging
+import os
 import runpy
 import subprocess
 import sys
+import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import cases
 import m2cgen
 import numpy as np
-import skops.io
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from timing import command, fastest
+from workloads import WORKLOADS, Workload
 
 import plainsvm
 from plainsvm.cli.console import print_table
 from plainsvm.model import Expansion, Kernel
-from plainsvm.project.simulation import as_csv, simulate
+from plainsvm.progress import log
+from plainsvm.validation.harness.deployed import measure
+from plainsvm.validation.synthetic.inputs import ordinary_rows
 
-PROJECT = """name = "cells"
-[data]
-train = "train.csv"
-test = "test.csv"
-run = "run"
-[train]
-cost = 10
-[compact]
-max_loss = 0.1
-"""
-
-
-def commands(folder: Path) -> dict[str, list[object]]:
-    train, test, model = folder / "train.csv", folder / "test.csv", folder / "model.json"
-    training = ["train", train, "--cost", 10, "-o"]
-    return {
-        "--help": ["--help"],
-        "train": [*training, model, "--features", "x1,x2"],
-        "train --run": [*training, folder / "alarm.json", "--run", "run"],
-        "train --run --align": [*training, folder / "aligning.json", "--run", "run", "--align"],
-        "train --tune": [*training, folder / "tuned.json", "--features", "x1,x2", "--tune"],
-        "import": ["import", folder / "pipeline.skops", "-o", folder / "imported.json"],
-        "predict": ["predict", model, test],
-        "predict --arithmetic fixed": ["predict", model, test, "--arithmetic", "fixed"],
-        "evaluate": ["evaluate", model, test],
-        "compare": ["compare", model, folder / "tuned.json", test],
-        "plot": ["plot", model, test, "-o", folder / "regions.png"],
-        "compact --max-loss 0.1": ["compact", model, train, "--max-loss", 0.1, "-o", folder / "small.json"],
-        "generate": ["generate", model, "-o", folder / "code"],
-        "verify": ["verify", folder / "code", test],
-        "init": ["init", train, "--run", "run", "-o", folder / "new.toml"],
-        "build": ["build", folder / "project.toml", "-o", folder / "pack"],
-        "audit": ["audit", folder / "pack", folder],
-    }
+UNITS = {
+    "command": ("s", "CPU s", "MB"),
+    "call": ("ms", "CPU ms", "MB"),
+    "code": ("Python µs", "C instructions", "C flash"),
+}
+Line = tuple[str, str, list[str]]
+"""The table, the line's name and its cells."""
 
 
-def calls(folder: Path) -> dict[str, Callable[[], object]]:
-    model = plainsvm.load(folder / "model.json")
-    train, test = (plainsvm.read_data(folder / name, model) for name in ("train.csv", "test.csv"))
-    estimator = plainsvm.SVC(C=10).fit(train.x, train.truth.codes)
-    pipeline = skops.io.load(folder / "pipeline.skops")
-    return {
-        "read_data": partial(plainsvm.read_data, folder / "test.csv", model),
-        "SVC.fit": partial(plainsvm.SVC(C=10).fit, train.x, train.truth.codes),
-        "SVC.predict": partial(estimator.predict, test.x),
-        "from_sklearn": partial(plainsvm.from_sklearn, pipeline, train),
-        "load": partial(plainsvm.load, folder / "model.json"),
-        "evaluate": partial(plainsvm.evaluate, model, test),
-        "generate": partial(plainsvm.generate, model, folder / "code"),
-    }
+def time_command(line: str) -> list[str]:
+    before = os.times()
+    seconds, megabytes = command(*line.split())
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return [f"{seconds:.2f}", f"{cpu:.1f}", f"{megabytes:.0f}"]
 
 
-def at_size(factor: int) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    with TemporaryDirectory() as temporary:
-        folder, train = Path(temporary), simulate(10, 500 * factor)
-        (folder / "train.csv").write_text(as_csv(train))
-        (folder / "test.csv").write_text(as_csv(simulate(10, 3000 * factor, first_run=11)))
-        (folder / "project.toml").write_text(PROJECT)
-        pipeline = make_pipeline(StandardScaler(), SVC(C=10)).fit(train.x, train.truth.codes)
-        skops.io.dump(pipeline, folder / "pipeline.skops")
-        whole, within = {}, {}
-        for name, arguments in commands(folder).items():
-            seconds, megabytes = command(*arguments)
-            whole[name] = [f"{seconds:.2f}", f"{megabytes:.0f}"]
-        for name, call in calls(folder).items():
-            seconds = fastest(call, 0.3)[0]
-            tracemalloc.start()
-            call()
-            within[name] = [f"{1000 * seconds:.1f}", f"{tracemalloc.get_traced_memory()[1] / 2**20:.0f}"]
-            tracemalloc.stop()
-    return whole, within
+def time_call(call: Callable[[], object]) -> list[str]:
+    seconds, start = fastest(call, 0.1)[0], time.process_time()
+    call()
+    cpu = time.process_time() - start
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return [f"{1000 * seconds:.1f}", f"{1000 * cpu:.0f}", f"{peak / 2**20:.0f}"]
 
 
-def generated_python(folder: Path) -> None:
+def time_code(model: plainsvm.Model, arithmetic: str, options: dict[str, Any]) -> list[str]:
+    """For one class: the CPU time of the Python, and the C on a Cortex-M0+ in fixed or a Cortex-M4F in float32."""
+    plainsvm.generate(model, arithmetic, "m", arithmetic, **options)
+    code = runpy.run_path(f"{arithmetic}/m.py")
+    x = ordinary_rows(model, model.alignment.min_rows if model.alignment else 50, np.random.default_rng(0))
+    x = np.where([given.is_count for given in model.row_inputs], np.rint(x), x)
+    start, n_classes = time.process_time(), len(x)
+    if model.window:
+        stream, samples = code["stream_begin"](), x.reshape(-1, len(model.inputs)).tolist()
+        n_classes = sum(code["stream_add"](stream, sample) is not None for sample in samples)
+    elif model.alignment:
+        list(map(partial(code["run_add"], code["run_begin"](x.tolist())), x.tolist()))
+    else:
+        list(map(code.get("classify", code["predict"]), x.tolist()))
+    seconds = time.process_time() - start
+    on_chip = measure(model, arithmetic, "cortex-m0plus" if arithmetic == "fixed" else "cortex-m4f", x=x[:8])
+    return [f"{1e6 * seconds / n_classes:,.0f}", f"{on_chip.mean:,.0f}", f"{on_chip.flash:,}"]
+
+
+def timed(workload: Workload, factor: int, is_chosen: Callable[[str], bool]) -> Iterator[Line]:
+    workload.write_data(factor)
+    for line in (*workload.setup, *filter(is_chosen, workload.commands)):
+        yield "command", line, time_command(line)
+    if not Path("model.json").exists():
+        return
+    model = plainsvm.load("model.json")
+    for name, call in workload.calls(model).items():
+        if is_chosen(name):
+            yield "call", name, time_call(call)
+    for arithmetic in ("float32", "fixed"):
+        if workload.code is not None and is_chosen(arithmetic):
+            yield "code", arithmetic, time_code(model, arithmetic, workload.code)
+
+
+def report(name: str, workload: Workload, patterns: list[str]) -> None:
+    tables: dict[str, dict[str, list[str]]] = {}
+    for factor in workload.factors:
+        with TemporaryDirectory() as folder, chdir(folder):
+            for table, line, cells in timed(workload, factor, lambda line: any(fnmatch(line, p) for p in patterns)):
+                tables.setdefault(table, {}).setdefault(line, []).extend(cells)
+    for table, lines in tables.items():
+        header = [f"{factor}x {unit}" for factor in workload.factors for unit in UNITS[table]]
+        print_table([f"{name}: {table}", *header], [[line, *cells] for line, cells in lines.items()])
+
+
+def against_m2cgen(folder: Path) -> None:
+    """The generated Python of the real blood model, and the code of a model of 20,000 vectors."""
     case = cases.load("blood")
     scaled = StandardScaler().fit_transform(case.train.x)
     peer = SVC(C=case.settings.cost, gamma=case.settings.gamma, decision_function_shape="ovo")
@@ -139,12 +147,15 @@ def generated_python(folder: Path) -> None:
 
 
 def main() -> None:
-    with TemporaryDirectory() as temporary:
-        generated_python(Path(temporary))
-        print(f"demo: {command('demo', Path(temporary, 'demo'))[0]:.1f} s")
-    for title, unit, usual, tenfold in zip(("command", "call"), ("s", "ms"), at_size(1), at_size(10), strict=True):
-        header = [title, unit, "MB", f"tenfold {unit}", "MB"]
-        print_table(header, [[name, *usual[name], *tenfold[name]] for name in usual])
+    log.setLevel(logging.ERROR)
+    chosen = [pattern.partition(":")[::2] for pattern in sys.argv[1:] or ["*"]]
+    for name, workload in WORKLOADS.items():
+        if patterns := [lines.strip() or "*" for names, lines in chosen if fnmatch(name, names)]:
+            report(name, workload, patterns)
+    if any(fnmatch("m2cgen", names) for names, _ in chosen):
+        with TemporaryDirectory() as folder:
+            against_m2cgen(Path(folder))
+            print(f"demo: {command('demo', Path(folder, 'demo'))[0]:.1f} s")
 
 
 if __name__ == "__main__":
