@@ -161,6 +161,11 @@ def test_a_class_that_the_model_no_longer_has_is_a_loss(demo, rows):
     compared = plainsvm.compare(plainsvm.load(demo / "model.json"), without, rows)
     criteria = judge(Limits(max_recall_loss={"*": 0.5}), compared.after, {}, compared.paired)
     assert [c.name for c in criteria if c.outcome == "failed"] == ["Change in the recall of D"]
+    by_default = judge(Limits(limit_losses=True, max_accuracy_loss=0.5), compared.after, {}, compared.paired)
+    outcomes = {c.name: (c.limit, c.outcome) for c in by_default}
+    assert outcomes["Change in the recall of D"] == (-0.1, "failed")
+    assert outcomes["Change in accuracy"] == (-0.5, "passed")
+    assert judge(Limits(limit_losses=True), compared.after, {}) == []
     assert "the class 'D' is gone" in compared.interface_changes
 
 

@@ -75,6 +75,7 @@ def test_init_finds_the_runs_and_holds_out_whole_ones(cli, cells, tmp_path):
     assert cli("init", cells, "-o", file).status == 0
     project = parse_project(file.read_bytes(), "p.toml")
     assert (project.data.run, project.data.features) == ("run", ("größe \\ 1", "x2"))
+    assert project.criteria.limit_losses
     paths = {name: file.parent / name for name in project.files}
     training = read_training(project, paths, project.data.features)
     model = plainsvm.train(training.data, plainsvm.Settings(runs={"alarm": False}))

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import plainsvm
+from plainsvm.model import Verdict
+from plainsvm.prediction.alarm import Finding
 from plainsvm.project.simulation import simulate
 from plainsvm.validation.metrics.paired import paired_figures
 from plainsvm.validation.metrics.repeatability import resample
@@ -62,6 +64,24 @@ def test_resampling_finds_just_the_counting_error_unless_the_code_adds_to_it(cel
         assert run.scatter == pytest.approx(run.counting)
     for run in resample(model, data, predict(data), unsteady, 0).runs:
         assert run.scatter[0] == pytest.approx(np.hypot(run.counting[0], 5), rel=0.25) and run.ratios[1] == 1
+
+
+def test_a_flagged_run_that_a_disturbance_mends_is_no_shift(cells):
+    model, data = cells
+    dimmed = replace(data, x=np.rint(data.x * np.where(data.runs.codes, 1, 0.85)[:, None]))
+
+    def predict(rows):
+        """The dimmed run is flagged until its second channel is brighter, and the other always."""
+        prediction, (dim, sound) = plainsvm.predict_runs(model, rows)
+        mended = rows.x[dim.rows, 1].mean() > 1.05 * dimmed.x[dim.rows, 1].mean()
+        verdict = Verdict.RELIABLE if mended else Verdict.SHIFTED_CHANNEL
+        return prediction, [
+            replace(dim, finding=Finding(verdict)),
+            replace(sound, finding=Finding(Verdict.WIDE_SPREAD)),
+        ]
+
+    steps = sweep_channels(model, dimmed, predict, 0).steps
+    assert min(step.flagged for step in steps) == 0.5 and {step.shift for step in steps} == {None}
 
 
 def test_each_channel_is_disturbed_alone(cells):

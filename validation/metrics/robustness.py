@@ -44,7 +44,7 @@ class SweepPoint(Value):
     """The share of runs that were called unreliable; None where no run has a verdict."""
     shift: float | None = None
     shifted_class: str | None = None
-    """The most that any class's fraction moved in a run that was not flagged. None if all were."""
+    """The most that any class's fraction moved in a run that was flagged neither before nor after, if there is one."""
 
 
 class ChannelPoint(SweepPoint):
@@ -103,7 +103,9 @@ class _Sample:
         prediction, results = self.undisturbed if is_undisturbed else self.predict(replace(self.data, x=x))
         verdicts = [result.reliable for result in results]
         before, after = (percentages_of(np.array([r.counts for r in runs])) for runs in (self.undisturbed[1], results))
-        shifts = np.nan_to_num(after - before)[[verdict is not False for verdict in verdicts]] / 100
+        # A run that was flagged undisturbed has no value to move from: the disturbance may as well have mended it.
+        passed = [False not in (old.reliable, new) for old, new in zip(self.undisturbed[1], verdicts, strict=True)]
+        shifts = np.nan_to_num(after - before)[passed] / 100
         run, k = np.unravel_index(np.abs(shifts).argmax(), shifts.shape) if shifts.size else (None, 0)
         return SweepPoint(
             amount=amount,

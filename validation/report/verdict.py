@@ -41,7 +41,7 @@ def first_page(evidence: Evidence) -> Blocks:
     if not evidence.criteria:
         yield Text(sentence(NOT_PROVIDED))
     shown = _first_criteria(evidence)
-    some = f"{len(shown)} of {len(evidence.criteria)} criteria, any unmet or in doubt first. Section 1 has them all."
+    some = f"Shown: {len(shown)} of {len(evidence.criteria)} criteria, any unmet or in doubt first. Section 1 has all."
     yield from _criteria(shown, evidence.criteria, some * (len(shown) < len(evidence.criteria)))
     yield Note(
         f"{explained('run', 'recall', 'slope', 'bias')} Section 16 explains the other terms. This report is no "
@@ -90,6 +90,7 @@ def reasons(evidence: Evidence) -> list[str]:
         said.append(f"The 95% interval crosses the limit in {in_doubt:,} of {len(criteria):,}.")
     if worse := headline.clearly_worse(evidence):
         said.append(f"Clearly lower than the previous model's: {some_of([figure.name for figure in worse], 3)}.")
+        said += ["No criterion limits that loss."] * (not headline.has_margins(evidence))
     broken = [check.name for check in evidence.checks if check.outcome == "failed"]
     if INDEPENDENCE in broken:
         said.append("The test data overlaps the training data, so the figures may be too good.")

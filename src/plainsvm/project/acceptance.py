@@ -16,6 +16,8 @@ from plainsvm.validation.metrics.statistics import proportion
 from plainsvm.validation.verify.result import Cost, Verification
 
 ON_RESULTS = ("max_slope_error", "max_agreement_limit", "allowable_error", "allowable_relative_error")
+ACCURACY_LOSS, RECALL_LOSS = 0.02, 0.1
+"""What `limit_losses` lets a model lose against the previous one."""
 BY_CLASS = ("min_recall", "min_precision", "max_fraction_bias", *ON_RESULTS)
 """The limits that name classes of the model."""
 
@@ -169,16 +171,18 @@ def _on_results(limits: Limits, evaluation: Evaluation) -> Iterator[Criterion]:
 
 
 def _on_losses(limits: Limits, evaluation: Evaluation, changes: Sequence[PairedFigure]) -> Iterator[Criterion]:
-    """Non-inferiority is always judged on the interval. A class that the model has lost altogether counts too."""
+    """A margin that the user gives is judged on the interval. A class that the model has lost altogether counts too."""
     found = {figure.label: figure for figure in changes if figure.kind in ("accuracy", "recall")}
     labels = [result.label for result in evaluation.classes]
-    margins = [] if limits.max_accuracy_loss is None else [(None, limits.max_accuracy_loss)]
+    defaults = {label: ACCURACY_LOSS if label is None else RECALL_LOSS for label in found if limits.limit_losses}
+    margins: dict[Label | None, float] = {} if limits.max_accuracy_loss is None else {None: limits.max_accuracy_loss}
     by_label = sorted(by_class(labels, limits.max_recall_loss, "criteria.max_recall_loss").items())
-    for label, margin in (*margins, *((labels[k], margin) for k, margin in by_label)):
+    margins |= {labels[k]: margin for k, margin in by_label}
+    for label, margin in (defaults | margins).items():
         figure = found.get(label)
         change, bounds = (figure.change, figure.interval) if figure else (None, None)
         name = "Change in accuracy" if label is None else f"Change in the recall of {_named(label)}"
-        yield judged(name, "at least", -margin, change, "points", True, bounds)
+        yield judged(name, "at least", -margin, change, "points", label in margins or limits.on_interval, bounds)
 
 
 def judge_costs(limits: Limits, costs: Mapping[str, Cost | None]) -> Iterator[Criterion]:

@@ -137,6 +137,8 @@ class Limits(Value):
     min_runs_allowable: Share = 0.95
     max_accuracy_loss: Share | None = None
     max_recall_loss: dict[str, Share] = Field(default_factory=dict)
+    limit_losses: bool = False
+    """If there is a previous model, a loss that has no margin gets a default limit."""
     max_flash: PositiveInt | None = None
     max_ram: PositiveInt | None = None
     max_stack: PositiveInt | None = None

@@ -18,6 +18,8 @@ from plainsvm.validation.plots.style import COLOURS, ERROR, INK, label, new_figu
 WIDTH = 7.0
 MOST_NAMED_RUNS = 50
 RUNS_NAMED_IN_A_PLOT = 4
+NAME_OFFSET = np.array([0.04, 0.05])
+"""From a point to the middle of its name, as a share of the plot's width and height."""
 AXIS_TITLES = {"gain": "gain", "offset": "offset, in deviations", "noise": "noise, in deviations"}
 
 
@@ -49,12 +51,25 @@ def agreement_figure(classes: Sequence[Agreement], runs: Sequence[str]) -> Figur
         named = np.argsort(-np.abs(y - x), kind="stable")[: min(RUNS_NAMED_IN_A_PLOT, np.count_nonzero(y - x))]
         for axes, across, up in ((identity, x, y), (differences, (x + y) / 2, y - x)):
             _mark_runs(axes, across, up, [False] * len(x), 18)
-            for r in named:
-                name = axes.annotate(label(runs[r], 14), (across[r], up[r]), (4, 2), textcoords="offset points", size=7)
-                name.set_in_layout(False)
+            _name_points(axes, np.column_stack([across, up]), {r: label(runs[r], 14) for r in named})
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return figure
+
+
+def _name_points(axes: Axes, points: Floats, names: dict[int, str]) -> None:
+    """Each name goes to the corner of its point that is furthest from the frame, the points and the other names."""
+    low, high = np.transpose([axes.get_xlim(), axes.get_ylim()])
+    taken, corners = (points - low) / (high - low), np.array([[1, -1], [-1, 1], [1, 1], [-1, -1]])
+    for r, text in names.items():
+        places = taken[r] + corners * NAME_OFFSET
+        gaps = np.abs((places[:, None] - np.delete(taken, r, axis=0)) / NAME_OFFSET).max(axis=2)
+        room = np.minimum(gaps.min(axis=1, initial=2), (1 + np.minimum(places, 1 - places) / NAME_OFFSET).min(axis=1))
+        right, up = corners[room.argmax()]
+        side = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
+        name = axes.annotate(text, tuple(points[r]), (3 * right, 2 * up), textcoords="offset points", size=7, **side)
+        name.set_in_layout(False)
+        taken = np.vstack([taken, places[room.argmax()]])
 
 
 def _draw_limits(axes: Axes, found: Differences) -> None:

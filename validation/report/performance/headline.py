@@ -67,7 +67,8 @@ def _worst_percentages(evidence: Evidence) -> str:
     k, r = np.unravel_index(errors.argmax(), errors.shape)
     given, true = percent(reported[k].predicted[r], 1), percent(reported[k].true[r], 1)
     said.append(f"Run {runs[r].run} reports {given} of {reported[k].label} for a true {true}.")
-    return " ".join([*said, too_few_runs(len(runs))]).strip()
+    left_out = "Flagged runs are left out." * bool(evidence.performance.evaluation.flagged_runs)
+    return " ".join(filter(None, [*said, left_out, too_few_runs(len(runs))]))
 
 
 def _alarm(evidence: Evidence) -> str:
@@ -92,6 +93,10 @@ def clearly_worse(evidence: Evidence) -> list[PairedFigure]:
     return sorted(lost, key=lambda figure: figure.change)
 
 
+def has_margins(evidence: Evidence) -> bool:
+    return any(criterion.unit == "points" and criterion.relation == "at least" for criterion in evidence.criteria)
+
+
 def _change(evidence: Evidence, changes: Changes) -> str:
     compared = changes.comparison
     recalls = [figure for figure in compared.paired if figure.kind == "recall"]
@@ -107,7 +112,7 @@ def _change(evidence: Evidence, changes: Changes) -> str:
             warnings.append(f"Criteria loosened or dropped: {some_of(loosened, 3)}.")
         warnings += ["The test data has changed."] * bool(pack.data_changes)
         said += ["No criterion was loosened, and the test data is the same."] * (not loosened and not pack.data_changes)
-    if not any(criterion.unit == "points" and criterion.relation == "at least" for criterion in evidence.criteria):
+    if not has_margins(evidence):
         said.append("No margin of non-inferiority is set.")
     text = " ".join([*said, *warnings, "See section 13."])
     return Alert(text) if clearly_worse(evidence) else Strong(text) if warnings else text

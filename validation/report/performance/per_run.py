@@ -163,12 +163,16 @@ def _fits(agreement: list[Agreement], runs: list[str]) -> Blocks:
                 label,
                 f"{100 * t.means[end]:.2f}",
                 points(t.bias[end]),
-                f"{points(t.lower[end])} to {points(t.upper[end])}",
+                f"{points(t.lower[end])} to {points(t.upper[end])}"
+                if t.lower[end] < t.upper[end]
+                else "not determined",
             )
             for label, t in trends
             for end in (0, 1)
         )
         yield from table(("class", "at a percentage of", "bias", "limits of agreement"), rows, "lr")
+        if any(t.lower[end] == t.upper[end] for _, t in trends for end in (0, 1)):
+            yield Note("Where the fitted width falls to 0, the line has left the data, and the true limits are wider.")
     widest = sorted(measured, key=lambda pair: -abs(pair[1].farther_limit[0]))[:MOST_CLASSES_PLOTTED]
     plotted = [each for each in agreement if any(each is other for other, _ in widest)]
     caption = (
@@ -199,7 +203,9 @@ def _repeatability(evidence: Evidence) -> Blocks:
     )
     rows = []
     for run in found.runs:
-        ratio, k = max(((ratio, k) for k, ratio in enumerate(run.ratios) if ratio is not None), default=(None, 0))
+        known = [k for k, ratio in enumerate(run.ratios) if ratio is not None]
+        k = max(known, key=lambda k: (round(run.ratios[k] or 0, 2), run.scatter[k]), default=0)
+        ratio = run.ratios[k]
         scatter = (
             (names[k], f"{run.scatter[k]:.2f}", f"{run.counting[k]:.2f}", f"{ratio:.2f}") if ratio else (NOTHING,) * 4
         )
@@ -209,6 +215,6 @@ def _repeatability(evidence: Evidence) -> Blocks:
     header = ("run", "class", "scatter", "by counting", "ratio", "largest change", "other verdicts")
     yield from table(header, rows, "llr")
     yield Note(
-        f"The class shown has the highest ratio of those with {LEAST_COUNT} rows or more. The largest change is that "
-        "of any percentage in any resample that the alarm did not flag."
+        f"The class shown has the highest ratio of those with {LEAST_COUNT} rows or more and, of equals, the most "
+        "scatter. The largest change is that of any percentage in any resample that the alarm did not flag."
     )

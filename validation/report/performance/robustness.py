@@ -18,7 +18,7 @@ def robustness(evidence: Evidence) -> Blocks:
         "Test rows were disturbed in simulation, and given to the generated code. Gain multiplies each measurement. "
         "Offset and Gaussian noise are in standard deviations of each feature. A feature that holds only whole numbers "
         "is then rounded again. The largest shift is the most that any class's percentage moved from its undisturbed "
-        "value, in points, in any run that was not flagged."
+        "value, in points, in any run that was flagged neither before nor after."
     )
     yield Heading("All channels at once")
     yield Text(f"On {_sample(evidence, swept)}.")

@@ -48,7 +48,7 @@ def check_runs(checklist: Checklist, plan: Plan, replies: Replies, program: Host
         relabelled, same_verdict = _compare_end_to_end(module, plan.data, given)
         differing = f"{relabelled:,} of your {counted(len(plan.data), 'row')} get another class than the exact model's"
         detail += f"; from end to end, {differing}"
-        detail += f", and {same_verdict:,} of your {counted(len(given), 'run')} its verdict" * bool(model.alarm)
+        detail += f", and its verdict is given to {same_verdict:,} of {counted(len(given), 'run')}" * bool(model.alarm)
         if model.alignment and relabelled > RELABELLED_SHARE * len(plan.data) + RELABELLED_ROWS:
             fault = f"after alignment {differing}, which is over {percent(RELABELLED_SHARE, 0)}"
     checklist.judge("runs", fault, detail)
