@@ -62,6 +62,8 @@ def claims_of(verification: Verification) -> list[tuple[str, str, str]]:
     for claim in CLAIMS:
         if claim.rests_on and not verification.passed:
             standing, by = NOT_SHOWN, "the code is not verified"
+        elif claim.rests_on == BOUNDED and not any(costs):
+            standing, by = "not measured", "no microcontroller was measured"
         elif claim.otherwise and claim.rests_on not in passed:
             standing, by = claim.otherwise
         else:

@@ -222,7 +222,7 @@ def _table(
     if header:
         rules += [("BACKGROUND", (0, 0), (-1, 0), TINT), ("LINEBELOW", (0, 0), (-1, 0), 0.7, INK)]
     widths = widths or _column_widths(cells)
-    return platypus.LongTable(data, widths, style=rules, repeatRows=int(bool(header)), spaceAfter=7)
+    return platypus.LongTable(data, widths, style=rules, repeatRows=int(bool(header)), hAlign="LEFT", spaceAfter=7)
 
 
 def _code(block: blocks.Code) -> Flowable:
@@ -258,4 +258,6 @@ def _banner(block: blocks.Banner) -> Flowable:
         *((f"{side}PADDING", (0, 0), (-1, -1), 8) for side in ("LEFT", "RIGHT", "TOP", "BOTTOM")),
     ]
     text = _paragraph(block.text, _style("reasons", 9.2))
-    return platypus.Table([[word, text]], [0.21 * WIDTH, 0.79 * WIDTH], style=rules, splitInRow=1, spaceAfter=9)
+    return platypus.Table(
+        [[word, text]], [0.21 * WIDTH, 0.79 * WIDTH], style=rules, splitInRow=1, hAlign="LEFT", spaceAfter=9
+    )

@@ -175,7 +175,7 @@ def _on_losses(limits: Limits, evaluation: Evaluation, changes: Sequence[PairedF
     found = {figure.label: figure for figure in changes if figure.kind in ("accuracy", "recall")}
     labels = [result.label for result in evaluation.classes]
     defaults = {label: ACCURACY_LOSS if label is None else RECALL_LOSS for label in found if limits.limit_losses}
-    margins: dict[Label | None, float] = {} if limits.max_accuracy_loss is None else {None: limits.max_accuracy_loss}
+    margins: dict[str | None, float] = {} if limits.max_accuracy_loss is None else {None: limits.max_accuracy_loss}
     by_label = sorted(by_class(labels, limits.max_recall_loss, "criteria.max_recall_loss").items())
     margins |= {labels[k]: margin for k, margin in by_label}
     for label, margin in (defaults | margins).items():

@@ -66,7 +66,7 @@ def _name_points(axes: Axes, points: Floats, names: dict[int, str]) -> None:
         gaps = np.abs((places[:, None] - np.delete(taken, r, axis=0)) / NAME_OFFSET).max(axis=2)
         room = np.minimum(gaps.min(axis=1, initial=2), (1 + np.minimum(places, 1 - places) / NAME_OFFSET).min(axis=1))
         right, up = corners[room.argmax()]
-        side = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
+        side: dict[str, Any] = {"ha": "left" if right > 0 else "right", "va": "bottom" if up > 0 else "top"}
         name = axes.annotate(text, tuple(points[r]), (3 * right, 2 * up), textcoords="offset points", size=7, **side)
         name.set_in_layout(False)
         taken = np.vstack([taken, places[room.argmax()]])
