@@ -16,7 +16,8 @@ from plainsvm.trainer.compaction.size_search import stored_numbers
 from plainsvm.trainer.compaction.students.learning import first_guess
 from plainsvm.trainer.compaction.students.normalisation import normalisation_for
 from plainsvm.trainer.compaction.students.small_model import as_model
-from plainsvm.trainer.compaction.students.student import Shape, loss_and_gradient
+from plainsvm.trainer.compaction.students.student import Shape, hellinger, loss_and_gradient
+from plainsvm.trainer.fit.logistic import cross_entropy
 from support import random_model, random_rows
 
 SHAPES = [
@@ -39,18 +40,19 @@ def random_student(shape, z, n_classes, rng):
 
 
 @pytest.mark.parametrize("shape", [*SHAPES, Shape(clipped=True), Shape(clipped=True, narrowed=2)], ids=str)
-def test_gradient_matches_finite_differences(shape):
+@pytest.mark.parametrize("divergence", [cross_entropy, hellinger])
+def test_gradient_matches_finite_differences(shape, divergence):
     rng = np.random.default_rng(0)
     z, targets, weights = rng.normal(size=(30, 4)), rng.dirichlet(np.ones(3), 30).T, rng.random(30)
     student = random_student(shape, z, 3, rng)
-    _, gradient = loss_and_gradient(student, z, targets, weights, 0.1)
+    _, gradient = loss_and_gradient(student, z, targets, weights, 0.1, divergence)
     for index, values in enumerate(student.parameters):
         direction = rng.normal(size=values.shape) * (values != 0)
 
         def loss(step, index=index, direction=direction):
             moved = student.parameters
             moved[index] = moved[index] + step * direction
-            return loss_and_gradient(student.with_parameters(moved), z, targets, weights, 0.1)[0]
+            return loss_and_gradient(student.with_parameters(moved), z, targets, weights, 0.1, divergence)[0]
 
         assert (gradient[index] * direction).sum() == pytest.approx((loss(1e-6) - loss(-1e-6)) / 2e-6, rel=1e-5)
 

@@ -10,12 +10,16 @@ from plainsvm.prediction.probabilities import softmax
 from plainsvm.prediction.scores import scores_of, squared_distances
 from plainsvm.progress import advance
 from plainsvm.trainer.compaction.students.normalisation import Normalisation, class_scores
-from plainsvm.trainer.compaction.students.student import Student
-from plainsvm.trainer.fit.logistic import Reals
+from plainsvm.trainer.compaction.students.student import Divergence, Student, hellinger
+from plainsvm.trainer.fit.logistic import LOWEST_EXPONENT, Reals, cross_entropy
 
 NEIGHBOURS = 30
 MAX_ANCHORS = 16_000
 FAR_SHARE = 0.04
+REAL_SHARE = 0.6
+"""At most so many of the points are rows as they are."""
+MISSED_SHARE = 0.6
+"""Of the draws, those that go by how far a student is from the targets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,18 @@ class DistillationSet:
         """Systematic sampling in random order: no point is drawn much more or less often than its chance says."""
         marks = (np.arange(count) + rng.random()) / count
         return rng.permutation(np.searchsorted(np.cumsum(self.chances)[:-1], marks))
+
+    @property
+    def divergence(self) -> Divergence:
+        """Probabilities must be right where they are small too, which only the cross-entropy sees to."""
+        return cross_entropy if self.normalisation.parent.head.probabilities else hellinger
+
+    def focused_on(self, student: Student) -> "DistillationSet":
+        """The same points, drawn more often where this student misses their targets. Its gradient is then steadier."""
+        logits = student.logits(self.z)
+        answers = np.exp(np.maximum(logits - logits.max(axis=0), LOWEST_EXPONENT))
+        missed = np.sqrt(np.abs(answers / answers.sum(axis=0) - self.targets.T).sum(axis=0) + 1e-12, dtype=np.float64)
+        return replace(self, chances=MISSED_SHARE * missed / missed.sum() + (1 - MISSED_SHARE) * self.chances)
 
     def regret(self, student: Student) -> float:
         """The share of the points that get another class than the teacher's, each counted by how sure that one is."""
@@ -64,11 +80,13 @@ def distillation_set(
 ) -> DistillationSet:
     """`size` points around the rows `x`. A class has a share of them that grows as the root of its number of rows."""
     counts = np.bincount(codes)
-    kept = np.argsort(rng.random(len(x)) * counts[codes] ** 0.5)[:MAX_ANCHORS]
+    rare_first = np.argsort(rng.random(len(x)) * counts[codes] ** 0.5)
+    kept, real = rare_first[:MAX_ANCHORS], rare_first[: int(REAL_SHARE * size)]
     shares = counts[codes[kept]] ** 0.5 / np.bincount(codes[kept])[codes[kept]]
     # The neighbours of a very rare class belong to others, so its points stay nearer home.
     radius = np.minimum(1, counts[codes[kept]] / (2 * NEIGHBOURS), dtype=np.float32)
-    z = _mix(normalisation.points(x[kept]), shares / shares.sum(), radius, size, rng)
+    mixed = _mix(normalisation.points(x[kept]), shares / shares.sum(), radius, size - len(real), rng)
+    z = np.vstack([mixed, normalisation.points(x[real])])
     blocks, answers = np.array_split(z, 1 + size * (teacher.n_scores + z.shape[1]) // 3_000_000), []
     for done, block in enumerate(blocks, 1):
         answers.append(class_scores(teacher, scores_of(teacher, normalisation.rows(block))))
@@ -98,8 +116,6 @@ def _mix(anchors: Reals, shares: Floats, radius: Reals, size: int, rng: np.rando
     # A value that many rows share at the end of a feature's range, such as a count of 0, is a natural bound.
     for end, keep_inside in ((anchors.min(axis=0), np.maximum), (anchors.max(axis=0), np.minimum)):
         keep_inside(z, end, out=z, where=(anchors == end).mean(axis=0) > 0.05)
-    real = min(len(anchors), size // 4)
-    z[-real:] = anchors[:real]
     return z
 
 

@@ -1,5 +1,6 @@
 """Placing a student's centres, and then moving everything by Adam until it answers as the teacher does."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,14 @@ from plainsvm.progress import advance
 from plainsvm.trainer.compaction.students.distillation import DistillationSet
 from plainsvm.trainer.compaction.students.rounding import on_grid, rounded_limits
 from plainsvm.trainer.compaction.students.student import Shape, Student, loss_and_gradient
-from plainsvm.trainer.fit.logistic import Reals, cross_entropy
+from plainsvm.trainer.fit.logistic import Reals
 
 BATCH = 256
 RIDGE = 1e-7
 """Keeps coefficients from growing and cancelling, which 16 bits could not bear."""
 KEPT_SHARE = 0.97
+MOST_SPELLS = 8
+"""A fit looks at all points between two spells, to see which are missed."""
 MAX_WORK = 1.1e9
 """Steps times the numbers in a student, at full effort: about half a minute."""
 
@@ -76,7 +79,7 @@ def _most_missed(examples: DistillationSet, student: Student, n_centres: int, rn
     kernels, targets = student.kernels(examples.z[drawn]), examples.targets[drawn].T
     logits, weights = student.coefficients @ kernels + student.intercepts[:, None], 1 / examples.chances[drawn]
     terms = zip(student.coefficients.T, kernels, strict=True)
-    losses = np.array([cross_entropy(logits - np.outer(*term), targets, weights)[0] for term in terms])
+    losses = np.array([examples.divergence(logits - np.outer(*term), targets, weights)[0] for term in terms])
     return student.take(np.sort(np.argsort(-losses)[:n_centres]))
 
 
@@ -113,11 +116,9 @@ def _descend(examples: DistillationSet, start: Student, steps: int, rng: np.rand
     rates_of = start.with_parameters(np.split(rates, np.cumsum(sizes)[:-1]))
     if examples.normalisation.clips_from_zero:
         rates_of.limits[:n_features] = 0
-    weights = (1 / (examples.chances * len(examples.z) * BATCH)).astype(np.float32)
     mean, square = np.zeros_like(vector), np.zeros_like(vector)
-    for step, batch in enumerate(examples.draw(rng, steps * BATCH).reshape(steps, BATCH), 1):
-        targets = np.ascontiguousarray(examples.targets.take(batch, axis=0).T)
-        _, parts = loss_and_gradient(student, examples.z.take(batch, axis=0), targets, weights[batch], RIDGE)
+    for step, batch in enumerate(_batches(examples, student, steps, rng), 1):
+        _, parts = loss_and_gradient(student, *batch, RIDGE, examples.divergence)
         gradient = np.concatenate([part.ravel() for part in parts]).clip(-10, 10)  # a far point of a polynomial
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient * gradient + 1e-20 - square)
@@ -135,6 +136,19 @@ def _descend(examples: DistillationSet, start: Student, steps: int, rng: np.rand
         if step % 500 == 0:
             advance(f"Learning {len(start)} centres", step, steps)
     return student
+
+
+def _batches(
+    examples: DistillationSet, student: Student, steps: int, rng: np.random.Generator
+) -> Iterator[tuple[Reals, Reals, Reals]]:
+    """Points, targets and weights, for a student that changes in place meanwhile."""
+    n_spells = min(1 + steps * BATCH // (3 * len(examples.z)), 1 + steps // 300, MOST_SPELLS)
+    for spell, length in enumerate(map(len, np.array_split(np.arange(steps), n_spells))):
+        source = examples.focused_on(student) if spell else examples
+        weights = (1 / (source.chances * len(source.z) * BATCH)).astype(np.float32)
+        for batch in source.draw(rng, length * BATCH).reshape(length, BATCH):
+            targets = np.ascontiguousarray(source.targets.take(batch, axis=0).T)
+            yield source.z.take(batch, axis=0), targets, weights[batch]
 
 
 def _match_shares(examples: DistillationSet, student: Student) -> Student:

@@ -1,12 +1,16 @@
 """The small model while it is being learned: free centres, a learned metric, and a logit for each class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 
 from plainsvm.model import Ints
-from plainsvm.trainer.fit.logistic import LOWEST_EXPONENT, Reals, cross_entropy
+from plainsvm.trainer.fit.logistic import LOWEST_EXPONENT, Reals
+
+Divergence = Callable[[Reals, Reals, Reals], tuple[float, Reals]]
+"""From logits, targets and the rows' weights to a loss and its gradient by the logits, as `cross_entropy` does."""
 
 
 @dataclass(frozen=True)
@@ -151,13 +155,29 @@ class _Pass:
         return by_c, by_right[:, :-2] + 2 * by_right[:, -1:] * self.u
 
 
+def hellinger(logits: Reals, targets: Reals, weights: Reals) -> tuple[float, Reals]:
+    """Σ weight · 2 (1 − Σ √(target · softmax(logits))), and its gradient. Both arrays are (classes, rows).
+
+    Like the cross-entropy it is least at the targets. But it is bounded, so a student that cannot get every point
+    right gives up the hopeless ones, and does not bend its boundary to be less wrong about them.
+    """
+    gradient = np.exp(np.maximum(logits - logits.max(axis=0), LOWEST_EXPONENT))
+    gradient /= gradient.sum(axis=0)
+    shared = np.sqrt(targets * gradient)
+    overlaps = shared.sum(axis=0)
+    gradient *= overlaps
+    gradient -= shared
+    gradient *= weights
+    return 2 * float((1 - overlaps) @ weights), gradient
+
+
 def loss_and_gradient(
-    student: Student, z: Reals, targets: Reals, weights: Reals, ridge: float
+    student: Student, z: Reals, targets: Reals, weights: Reals, ridge: float, divergence: Divergence
 ) -> tuple[float, list[Reals]]:
-    """Cross-entropy plus ½ ridge ‖coefficients‖², and its gradient in the order of `parameters`."""
+    """The divergence plus ½ ridge ‖coefficients‖², and its gradient in the order of `parameters`."""
     given, z = z, student.clipped(z)
     forward, coefficients = _Pass(student, z), student.coefficients
-    loss, by_logit = cross_entropy(coefficients @ forward.kernels + student.intercepts[:, None], targets, weights)
+    loss, by_logit = divergence(coefficients @ forward.kernels + student.intercepts[:, None], targets, weights)
     by_coefficient: Reals = by_logit @ forward.kernels.T + ridge * coefficients
     if student.shape.dedicated:
         by_coefficient *= np.arange(len(targets))[:, None] == student.owners
