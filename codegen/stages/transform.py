@@ -18,10 +18,11 @@ from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, Features, Signal, Vector
 from plainsvm.codegen.stages.steps.clip import write_clip
 from plainsvm.codegen.stages.steps.columns import StepCode
+from plainsvm.codegen.stages.steps.compand import write_compand
 from plainsvm.codegen.stages.steps.compensation import write_compensation
 from plainsvm.codegen.stages.steps.logarithms import write_asinh, write_log
 from plainsvm.model import Transform
-from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step, Window
+from plainsvm.model.steps import Asinh, Clip, Compand, Compensation, Log, Step, Window
 
 Emitter = Callable[[ProgramBuilder, Vector], StepCode]
 
@@ -43,6 +44,8 @@ def _emitter(step: Step, name: str) -> Emitter:
     match step:
         case Clip():
             return partial(write_clip, step, name)
+        case Compand():
+            return partial(write_compand, step, name)
         case Asinh():
             return partial(write_asinh, step, name)
         case Log():

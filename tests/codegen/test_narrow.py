@@ -16,7 +16,7 @@ from plainsvm.model import Projection, describe_inputs
 from plainsvm.validation import oracle
 from plainsvm.validation.harness import deployed
 from support import tool
-from support.narrow_models import clipped, narrow_model, narrow_rows, units_for
+from support.narrow_models import clipped, companded, narrow_model, narrow_rows, units_for
 
 
 def is_narrow(program):
@@ -29,7 +29,7 @@ def varied(seed):
     model = narrow_model(
         seed,
         n_features,
-        width=rng.choice([None, 1, 3, 4, 5, 18]),
+        width=rng.choice([None, 1, 3, 6, 7, 18]),
         n_centres=int(rng.choice([1, 7, 60])),
         n_classes=n_classes,
         dedicated=rng.random() < 0.5,
@@ -44,6 +44,8 @@ def varied(seed):
     rows = narrow_rows(seed, n_features)
     if seed % 3 == 1:
         return clipped(model, seed, from_zero=seed % 2), rows * units_for(seed, n_features)
+    if seed % 6 == 3:
+        return companded(model, seed), rows
     if seed % 6 == 2:  # counts of 0.01
         scaling = model.transform.scaling
         inputs = describe_inputs(model.feature_names, rows / 100, steps={"*": 0.01})
@@ -56,7 +58,7 @@ def varied(seed):
 def test_no_search_finds_an_error_beyond_the_bound(seed):
     model, rows = varied(seed)
     program, rng, (low, high) = build(model, "fixed"), np.random.default_rng(seed), model.ranges
-    assert is_narrow(program) and not any(re.search("apply_|convert", f.name) for f in program.functions)
+    assert is_narrow(program) and not any(re.search("apply_clip|convert", f.name) for f in program.functions)
     counts = np.array([given.count_value if given.is_count else 0 for given in model.inputs])
     usable = program.decode(program.input_limits)
     module, x = load(program), np.vstack([rows[:20], np.where(rng.random((6, len(low))) < 0.5, low, high)])
@@ -104,7 +106,7 @@ def test_a_model_just_off_the_grid_gets_the_wide_code_and_costs_far_more():
     assert narrow.flash < 0.6 * wide.flash and narrow.worst < 0.35 * wide.mean
 
 
-@pytest.mark.parametrize(("width", "target"), [(3, "cortex-m0plus"), (6, "avr")])
+@pytest.mark.parametrize(("width", "target"), [(3, "cortex-m0plus"), (7, "avr")])
 def test_it_verifies_on_small_chips(tmp_path, width, target):
     model = narrow_model(2, n_features=9, width=width, n_centres=9)
     plainsvm.generate(model, tmp_path, name="m", arithmetic="fixed")

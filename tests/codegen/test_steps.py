@@ -15,7 +15,7 @@ from plainsvm.codegen.numerics.arithmetic import ARITHMETICS
 from plainsvm.codegen.numerics.logarithm import asinh, logarithm
 from plainsvm.model import Scaling
 from plainsvm.model import load as load_model
-from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step
+from plainsvm.model.steps import Asinh, Clip, Compand, Compensation, Log, Step
 from plainsvm.prediction.scores import scores_of
 from plainsvm.validation import oracle
 from plainsvm.validation.oracle.precision import errors, exactly
@@ -110,7 +110,7 @@ def test_asinh_keeps_its_stated_error_and_less_near_zero(arithmetic, stated):
 def random_steps(rng, x):
     """One to three steps, on some of the columns, with numbers that suit the rows."""
     steps = []
-    for kind in rng.choice(["asinh", "log", "clip", "compensation"], rng.integers(1, 4)):
+    for kind in rng.choice(["asinh", "log", "clip", "compand", "compensation"], rng.integers(1, 4)):
         columns = np.flatnonzero(rng.random(3) < 0.7).tolist() or [0]
         own, sizes = x[:, columns], 10 ** rng.uniform(-2, 1, len(columns))
         middle, spread = np.median(own, axis=0), own.std(axis=0) + 1e-3
@@ -118,6 +118,8 @@ def random_steps(rng, x):
             step = Asinh(columns=columns, centres=middle * rng.integers(2), cofactors=spread * sizes)
         elif kind == "log":
             step = Log(columns=columns, floors=middle - spread, shifts=spread * (1 + sizes) - middle)
+        elif kind == "compand":
+            step = Compand(columns=columns, centres=middle, cofactors=2 ** np.rint(np.log2(spread * sizes / 10)))
         elif kind == "clip":
             step = Clip(columns=columns, lows=middle - spread * sizes, highs=middle + spread)
         else:
@@ -129,7 +131,7 @@ def random_steps(rng, x):
 
 
 @pytest.mark.parametrize("arithmetic", ["float32", "float64", "fixed"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(15))
 def test_each_value_after_any_steps_keeps_its_contract(seed, arithmetic):
     rng, x = np.random.default_rng(seed), random_rows(seed)
     model = random_model(seed, n_centres=3).with_transform(**random_steps(rng, x))

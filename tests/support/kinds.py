@@ -3,7 +3,7 @@
 import numpy as np
 
 from plainsvm.model import Novelty, OneClass, Probabilities, Projection, Scaling
-from plainsvm.model.steps import Asinh, Clip, Compensation, Log
+from plainsvm.model.steps import Asinh, Clip, Compand, Compensation, Log
 from plainsvm.prediction.scores import gram
 from support import random_model
 from support.narrow_models import clipped, narrow_model
@@ -65,9 +65,11 @@ def _kinds():
         ),
         "narrow": narrow_model(0, n_features=3, width=2, n_centres=6),
         "narrow clipped": clipped(narrow_model(2, n_features=6, width=3, n_centres=12, dedicated=True), 2),
-        "narrow dot product": narrow_model(1, n_features=20, width=6, n_centres=14, dedicated=True),
+        "narrow sparse": clipped(narrow_model(4, n_features=5, width=4, n_centres=4), 4, from_zero=True),
+        "narrow dot product": narrow_model(1, n_features=20, width=7, n_centres=14, dedicated=True),
         "clip": _clipped(highest),
         "cytometry": _after(highest, spillover, Asinh(columns=(0, 1, 2), centres=[0, 0, 3], cofactors=[150, 5, 150])),
+        "compand": _after(highest, Compand(columns=(0, 2), centres=[0.3, -1], cofactors=[2**-9, 4])),
         "log": _after(highest, Log(columns=(0, 2), floors=[0.01, 0], shifts=[0, 1])),
         "window": window_model(16, 8, 2),
         "window and alarm": window_model(22, 11, 2, rest=lambda rest: with_runs(rest, 0, align=False)),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from plainsvm.model import Expansion, Kernel, Model, Projection, Scaling, Transform, describe_inputs
-from plainsvm.model.steps import Clip
+from plainsvm.model.steps import Clip, Compand
 
 
 def narrow_rows(seed, n_features, n_rows=200):
@@ -55,3 +55,12 @@ def clipped(model, seed, from_zero=False):
             steps=(clip,), scaling=Scaling(offsets=scaling.offsets * units, scales=scaling.scales / units)
         ),
     )
+
+
+def companded(model, seed):
+    """For the same rows. A unit after the step weighs as much as 32 counts did."""
+    n_features, scaling = len(model.inputs), model.transform.scaling
+    cofactors = 2.0 ** np.random.default_rng(seed).integers(-2, 7, n_features)
+    step = Compand(columns=tuple(range(n_features)), centres=np.full(n_features, 290), cofactors=cofactors)
+    offsets = (scaling.offsets - 300) / 32
+    return model.with_transform(steps=(step,), scaling=Scaling(offsets=offsets, scales=scaling.scales * 32))

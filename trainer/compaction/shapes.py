@@ -11,6 +11,7 @@ import numpy as np
 from plainsvm.model import Floats, Model
 from plainsvm.trainer.compaction.costs import Capacity
 from plainsvm.trainer.compaction.size_search import FEW_CENTRES, Job, SizeSearch
+from plainsvm.trainer.compaction.students.companding import can_compand
 from plainsvm.trainer.compaction.students.normalisation import without_warps
 from plainsvm.trainer.compaction.students.student import Shape, Student
 
@@ -135,13 +136,20 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
         return replace(best.shape, looped=not best.shape.looped) if pays else None
 
     def clipped(best: Pilot) -> Shape | None:
-        return replace(best.shape, clipped=True) if best.shape.narrow and not best.shape.clipped else None
+        pays = best.shape.narrow and not (best.shape.clipped or best.shape.companded)
+        return replace(best.shape, clipped=True) if pays else None
 
     def tight(best: Pilot) -> Shape | None:
         return replace(best.shape, tight=not best.shape.tight) if best.shape.clipped and best.shape.unwarped else None
 
     def warped(best: Pilot) -> Shape | None:
-        return replace(best.shape, clipped=True, unwarped=False) if best.shape.unwarped else None
+        replaced = best.shape.unwarped or best.shape.companded
+        return replace(best.shape, clipped=True, unwarped=False, companded=False) if replaced else None
+
+    def companded(best: Pilot) -> Shape | None:
+        if not (best.shape.unwarped and can_compand(parent)):
+            return None
+        return replace(best.shape, companded=True, clipped=False, tight=False, unwarped=False)
 
     def dedicated(best: Pilot) -> Shape | None:
         pays = best.shape.kind == "rbf" and search.n_classes > (2 if by_cost else 5)
@@ -168,6 +176,7 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
         looped,
         clipped,
         tight,
+        companded,
         dedicated,
         partial(width, direction=-1),
         partial(width, direction=1),

@@ -6,15 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plainsvm.dataset import Dataset
-from plainsvm.model import Floats, Input, Ints, Model
+from plainsvm.model import Floats, Input, Ints, Model, Transform
 from plainsvm.progress import say
 from plainsvm.provenance import Size
 from plainsvm.text import counted, percent
 from plainsvm.trainer.compaction.holdout import HoldoutPlan
 from plainsvm.trainer.compaction.paired_test import classify, paired_test_for
+from plainsvm.trainer.compaction.students.companding import for_companding
 from plainsvm.trainer.compaction.students.distillation import DistillationSet, distillation_set
 from plainsvm.trainer.compaction.students.learning import improve, learn, learn_by_pruning, prune
-from plainsvm.trainer.compaction.students.normalisation import Normalisation, for_clipping, normalisation_for
+from plainsvm.trainer.compaction.students.normalisation import (
+    Normalisation,
+    for_clipping,
+    normalisation_for,
+    without_warps,
+)
 from plainsvm.trainer.compaction.students.small_model import as_model
 from plainsvm.trainer.compaction.students.student import Shape, Student
 
@@ -69,7 +75,7 @@ class SizeSearch:
         self.trials: dict[tuple[Shape, int], Trial] = {}
         self._pilots: dict[tuple[Shape, int], Student] = {}
         self._taught: dict[int, DistillationSet] = {}
-        self._seen: dict[tuple[int, bool, bool, bool], DistillationSet] = {}
+        self._seen: dict[tuple[int, bool, bool, bool, bool], DistillationSet] = {}
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """What is learned for one size does not depend on the sizes tried before it."""
@@ -89,18 +95,23 @@ class SizeSearch:
             self._taught[fold] = self._teach(fold)
         if not shape.narrow:
             return self._taught[fold].of_features(shape.kept)
-        if (key := (fold, shape.clipped, shape.unwarped, shape.tight)) not in self._seen:
+        if (key := (fold, shape.clipped, shape.unwarped, shape.tight, shape.companded)) not in self._seen:
             units = self._seen[0, *key[1:]].normalisation if (0, *key[1:]) in self._seen else self._narrow_units(shape)
             self._seen[key] = self._taught[fold].seen_as(units)
         return self._seen[key].of_features(shape.kept)
 
     def _narrow_units(self, shape: Shape) -> Normalisation:
         units, taught = self.normalisation, self.examples(Shape())
-        if shape.clipped or shape.unwarped:
-            units = for_clipping(units, taught.z[taught.draw(self.rng(5), 4000)], shape.unwarped, shape.tight)
+        points = taught.z[taught.draw(self.rng(5), 4000)]
+        if shape.companded:
+            units = for_companding(units, points[:1500], self._counts(without_warps(units.transform)))
+        elif shape.clipped or shape.unwarped:
+            units = for_clipping(units, points, shape.unwarped, shape.tight)
+        return replace(units, counts=self._counts(units.transform), limits=units.limits if shape.clipped else None)
+
+    def _counts(self, transform: Transform) -> Floats:
         assert self.job.counts_of
-        counts = self.job.counts_of(self.job.model.with_transform(steps=units.transform.steps))
-        return replace(units, counts=counts, limits=units.limits if shape.clipped else None)
+        return self.job.counts_of(self.job.model.with_transform(steps=transform.steps))
 
     def as_model(self, student: Student) -> Model:
         units = self.examples(replace(student.shape, kept=None)).normalisation

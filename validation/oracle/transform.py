@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.model import Floats, Model
-from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step, Window
+from plainsvm.model.steps import Asinh, Clip, Compand, Compensation, Log, Step, Window
 from plainsvm.validation.oracle.precision import Numbers, Precision, exactly
 from plainsvm.validation.oracle.window import window_features
 
@@ -27,6 +27,11 @@ def stepped(step: Step, x: Numbers, precision: Precision) -> Numbers:
         case Asinh():
             v = (x[:, step.columns] - exactly(step.centres, precision)) / exactly(step.cofactors, precision)
             y[:, step.columns] = np.arcsinh(v) if precision != "decimal" else np.frompyfunc(_decimal_asinh, 1, 1)(v)
+        case Compand():
+            v = (x[:, step.columns] - exactly(step.centres, precision)) / exactly(step.cofactors, precision)
+            a = np.where(abs(v) < 512, abs(v), v * 0 + 512)
+            height = np.min([a, (a + 7) / 8, (a + 112) / 64, (a + 1344) / 512], axis=0)
+            y[:, step.columns] = np.where(v < 0, -height, height)
         case Log():
             v = np.maximum(x[:, step.columns], exactly(step.floors, precision)) + exactly(step.shifts, precision)
             y[:, step.columns] = np.log(v) if precision != "decimal" else np.frompyfunc(Decimal.ln, 1, 1)(v)

@@ -8,7 +8,7 @@ matrix, and |f(u)| ≤ ‖f‖ and |f(u) - f(v)| ≤ ‖f‖ · √(2 gamma) · 
 import numpy as np
 
 from plainsvm.codegen.numerics.interval import Interval
-from plainsvm.codegen.stages.narrow.grid import KERNEL_BITS, Grid
+from plainsvm.codegen.stages.narrow.grid import Grid
 from plainsvm.model import Floats
 
 GRAM_BITS = 18
@@ -26,8 +26,10 @@ def kernel_sum_error(grid: Grid, gamma: float, position_error: Interval, relativ
     moved = Interval.of((position_error * position_error).sum().upper).sqrt() * Interval.of(gamma).sqrt()
     by_position = moved * np.minimum((Interval.of(sizes) * STEEPEST).upper, (Interval.of(2.0).sqrt() * norm).upper)
     by_exponential = Interval.of(relative_error) * np.minimum(sizes, norm_of_sizes)
-    # Each kernel is rounded down, and changes by at most 2^-KERNEL_BITS when a position is moved into the box.
-    by_rounding = Interval.of(sizes) * (2.0**-grid.kernel_bits + 2.0**-KERNEL_BITS + ROUNDOFF)
+    # Each kernel is rounded down by at most a unit, so coefficients of opposite signs offset each other's error. That
+    # holds too where a position is moved to the edge of the box: every kernel is then 0, and was at most a unit.
+    of_one_sign = (sizes + np.abs(grid.coefficients.sum(axis=0))) / 2
+    by_rounding = Interval.of(of_one_sign) * 2.0**-grid.kernel_bits + Interval.of(sizes) * ROUNDOFF
     total: Interval = by_position + by_exponential + by_rounding + ROUNDOFF * len(grid.centres)
     return total * 2.0**-grid.coefficient_bits
 

@@ -11,8 +11,8 @@ from plainsvm.codegen.numerics.vectors import Vector
 from plainsvm.codegen.stages.conversion import write_conversion
 from plainsvm.codegen.stages.inputs import describe_inputs
 from plainsvm.codegen.stages.narrow.grid import grid_of
-from plainsvm.codegen.stages.narrow.position import weights_for
 from plainsvm.codegen.stages.narrow.scores import write_narrow_scores
+from plainsvm.codegen.stages.narrow.weights import weights_for
 from plainsvm.codegen.stages.scores import Scores
 from plainsvm.codegen.stages.steps.columns import StepCode
 from plainsvm.codegen.stages.transform import write_transform

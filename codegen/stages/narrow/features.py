@@ -44,8 +44,10 @@ def intervals_of(counts: Floats, features: Vector) -> Intervals | None:
     return found if on_grid and np.abs(features.limits.raw[WHOLE] - found.lows).max() < 2**31 else None
 
 
-def write_place(builder: ProgramBuilder, intervals: Intervals, value_bits: Ints, bits: int) -> Function:
-    """`place(value, j)`, which has `bits` fraction bits and is rounded down."""
+def write_place(
+    builder: ProgramBuilder, intervals: Intervals, value_bits: Ints, bits: int, above_zero: bool
+) -> Function:
+    """`place(value, j)`, which has `bits` fraction bits, rounded down. Callers may promise values `above_zero`."""
     body, value, j = Body(), Variable("value", Type.I32), Variable("j", Type.INDEX)
 
     def entry(name: str, doc: str, values: Ints, kind: Type) -> Expr:
@@ -62,7 +64,8 @@ def write_place(builder: ProgramBuilder, intervals: Intervals, value_bits: Ints,
         eighth = body.let("eighth", length >> to_eighth)
         start = entry("start", "where its interval starts, in eighths of its length.", intervals.starts, Type.I32)
         above = body.let("above", value - start * eighth.to(Type.I32))
-    raised = body.let("raised", maximum(above, 0))
+    raised = above if above_zero else body.let("raised", maximum(above, 0))
+    text = "value" if above_zero else f"max({'value' if above is value else 'above'}, 0)"
     clipped = body.let("clipped", minimum(body.let("counts", raised.to(Type.U32)), length))
     dropped = constant("CLIP_DROPPED_BITS", f"A shift by this leaves {bits} of 31 fraction bits.", 31 - bits, Type.U32)
     place = body.let("place", (clipped << shift) >> dropped)
@@ -72,6 +75,6 @@ def write_place(builder: ProgramBuilder, intervals: Intervals, value_bits: Ints,
         body,
         place.to(Type.I32),
         doc="Where a value of feature j lies in the interval to which the model clips it, from 0 to 1.",
-        formula=f"2^{bits} * min(max({'above' if above is not value else 'value'}, 0), length) / length",
+        formula=f"2^{bits} * min({text}, length) / length",
         contract={value.name: Quantity(value_bits), RESULT: Quantity(np.array(bits))},
     )

@@ -14,7 +14,7 @@ KERNEL_BITS = 16
 """The fraction bits of a kernel. It is 0 from so many halvings on."""
 FEWEST_KERNEL_BITS = 14
 FEWEST_POSITION_BITS = 4
-MAX_GAP_WIDTH = 4
+MAX_GAP_WIDTH = 6
 """With more coordinates than this, a distance is quicker as a dot product than as a sum of squared gaps."""
 
 

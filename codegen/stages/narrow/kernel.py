@@ -17,13 +17,15 @@ from plainsvm.model import Ints
 
 FRACTION_BITS = 16
 """The exponential reads at most so many fraction bits of its argument."""
+GAP_BITS = 20
+"""The most fraction bits of a sum of squared gaps. Each square is rounded to them."""
 NARROW_EXPONENTIAL = f"{EXPONENTIAL}_narrow"
 _CENTRE = Variable("i", Type.INDEX)
 
 
 @dataclass(frozen=True)
 class KernelCode:
-    """`of(i)` is within relative_error · k + 2^-kernel_bits of the exact kernel k at the computed position."""
+    """`of(i)` is the exact kernel at the computed position, within relative_error, and then rounded down."""
 
     of: Callable[[Expr], Expr]
     relative_error: float
@@ -36,8 +38,9 @@ def write_kernel(builder: ProgramBuilder, grid: Grid, outer: Body, u: Variable) 
     body, read = Body(), replace(u, writable=False)
     distance = write(builder, grid, outer, body, read, centres)
     power, error = _write_power(builder, grid, distance.bits)
-    # 2^x - 1 ≤ x for x from 0 to 1, so the error of t in halvings limits the relative error that it causes.
-    error += (1 + error) * grid.width * 2.0**-distance.bits
+    # An error of x halvings in t changes a kernel by a share of 2^x - 1, which is at most x · (0.7 + x) up to x = 1.
+    slack = grid.width * 2.0**-distance.bits
+    error += (1 + error) * slack * (0.7 + slack)
     position = Quantity(np.array(grid.position_bits))
     function = builder.define(
         "kernel",
@@ -77,7 +80,7 @@ def _step(builder: ProgramBuilder, grid: Grid) -> Const:
 
 def _by_gaps(builder: ProgramBuilder, grid: Grid, outer: Body, body: Body, u: Variable, centres: Expr) -> _Distance:
     square_bits = grid.halving_bits + 2 * grid.position_bits
-    bits = min(FRACTION_BITS, square_bits - max(grid.width - 1, 1).bit_length())  # the sum then fits 32 bits
+    bits = min(GAP_BITS, square_bits - max(grid.width - 1, 1).bit_length())  # the sum then fits 32 bits
     doc = f"A shift by this turns the square of a gap into halvings, times 2^{bits}."
     dropped, step = constant("SQUARE_DROPPED_BITS", doc, square_bits - bits, Type.U32), _step(builder, grid)
     t = body.variable("t", Type.U32, 0)
@@ -148,8 +151,9 @@ def power_table(table_bits: int, fraction_bits: int) -> tuple[Ints, int, float]:
 
 
 def _write_power(builder: ProgramBuilder, grid: Grid, bits: int) -> tuple[Function, float]:
-    """More centres add up more error, and can spare more bytes for the table."""
-    table_bits, read = 4 + (len(grid.centres) > 32) + (len(grid.centres) > 512), min(bits, FRACTION_BITS)
+    """More coefficients add up more error, and can spare more bytes for the table."""
+    n_terms = int(np.count_nonzero(grid.coefficients))
+    table_bits, read = 4 + (n_terms > 32) + (grid.centres.size > 512), min(bits, FRACTION_BITS)
     entries, start, error = power_table(table_bits, read)
     powers = table("narrow_powers", f"2^(-n/{len(entries)}), times about 2^16 * ln(2).", entries)
 

@@ -12,7 +12,8 @@ from plainsvm.codegen.numerics.vectors import Signal, Vector
 from plainsvm.codegen.stages.narrow.bound import kernel_sum_error
 from plainsvm.codegen.stages.narrow.grid import Grid
 from plainsvm.codegen.stages.narrow.kernel import KernelCode, write_kernel
-from plainsvm.codegen.stages.narrow.position import Weights, width_of, write_position
+from plainsvm.codegen.stages.narrow.position import width_of, write_position
+from plainsvm.codegen.stages.narrow.weights import Weights
 from plainsvm.codegen.stages.scores import Scores
 from plainsvm.model import Ints
 

@@ -50,10 +50,13 @@ class Normalisation:
         return self.transform.scaled(x)[:, self.kept].astype(np.float32)
 
     def features(self, z: Reals, transform: Transform) -> Floats:
-        """At the points z, for a transform with the same steps or without the final warps."""
+        """At the points z, for a transform whose steps differ at most in the final warps."""
         features = self.transform.scaling.invert(z.astype(np.float64))
-        for warp in reversed(self.transform.steps[len(transform.steps) :]):
+        shared = sum(own == other for own, other in zip(self.transform.steps, transform.steps, strict=False))
+        for warp in reversed(self.transform.steps[shared:]):
             features = warp.invert(features)
+        for warp in transform.steps[shared:]:
+            features = warp.apply(features)
         return features
 
     def rows(self, z: Reals) -> Floats:

@@ -35,6 +35,8 @@ class Shape:
     """Its limits start around the bulk of each feature, and not well beyond it. They seldom move far."""
     unwarped: bool = False
     """The clipping takes the place of the full model's warps, such as asinh, which cost far more."""
+    companded: bool = False
+    """A Compand takes the place of those warps. It costs more than clipping, but keeps both the bulk and the tail."""
     kept: tuple[int, ...] | None = None
     """The only features that it reads. None means all."""
 
@@ -58,6 +60,7 @@ class Shape:
             *["each centre serving one class"] * self.dedicated,
             *[f"reading {n_read} of the {n_features} features"] * (n_read < n_features),
             *["each feature clipped to learned limits" + " and not warped" * self.unwarped] * self.clipped,
+            *["each feature companded and not warped"] * self.companded,
             *["all rounded for integer code" + " of plain loops" * self.looped] * self.narrow,
         ]
         return ", ".join(parts) + "."

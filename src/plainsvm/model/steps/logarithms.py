@@ -12,7 +12,7 @@ _MOST_EXPONENT = 300.0
 """An inverse stays finite if its argument is held below this."""
 
 
-def _plus(name: str, number: float) -> str:
+def plus(name: str, number: float) -> str:
     return f"{name} {'+' if number > 0 else '−'} {abs(number):.9g}" if number else name
 
 
@@ -38,7 +38,7 @@ class Asinh(Warp):
         return np.sinh(np.clip(y, -_MOST_EXPONENT, _MOST_EXPONENT)) * self.cofactors + self.centres
 
     def formula(self, name: str, k: int) -> str:
-        centred = f"({_plus(name, -self.centres[k])})" if self.centres[k] else name
+        centred = f"({plus(name, -self.centres[k])})" if self.centres[k] else name
         return f"asinh({centred} / {self.cofactors[k]:.9g})"
 
 
@@ -63,4 +63,4 @@ class Log(Warp):
         return np.maximum(np.exp(np.minimum(y, _MOST_EXPONENT)) - self.shifts, self.floors)
 
     def formula(self, name: str, k: int) -> str:
-        return f"ln({_plus(f'max({name}, {self.floors[k]:.9g})', self.shifts[k])})"
+        return f"ln({plus(f'max({name}, {self.floors[k]:.9g})', self.shifts[k])})"
