@@ -82,6 +82,8 @@ def test_a_flagged_run_that_a_disturbance_mends_is_no_shift(cells):
 
     steps = sweep_channels(model, dimmed, predict, 0).steps
     assert min(step.flagged for step in steps) == 0.5 and {step.shift for step in steps} == {None}
+    as_in_earlier_packs = sweep_channels(model, dimmed, predict, 0, with_mended=True).steps
+    assert any(step.shift for step in as_in_earlier_packs)
 
 
 def test_each_channel_is_disturbed_alone(cells):

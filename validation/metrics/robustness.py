@@ -75,7 +75,9 @@ def affordable_rows(model: Model) -> int:
 class _Sample:
     """Some test rows, and what they give when they are disturbed."""
 
-    def __init__(self, model: Model, data: Dataset, predict: Predict, most: int, seed: int) -> None:
+    def __init__(self, model: Model, data: Dataset, predict: Predict, most: int, seed: int, with_mended: bool) -> None:
+        self.with_mended = with_mended
+        """Whether a flagged run that a disturbance mends counts for the shift, as it did in 0.2.0."""
         rng = np.random.default_rng(seed)
         rows, self.whole_runs = _draw(model, data, most, rng)
         self.model, self.predict, self.data = model, predict, data.take(rows)
@@ -104,7 +106,8 @@ class _Sample:
         verdicts = [result.reliable for result in results]
         before, after = (percentages_of(np.array([r.counts for r in runs])) for runs in (self.undisturbed[1], results))
         # A run that was flagged undisturbed has no value to move from: the disturbance may as well have mended it.
-        passed = [False not in (old.reliable, new) for old, new in zip(self.undisturbed[1], verdicts, strict=True)]
+        counted = [self.with_mended or run.reliable is not False for run in self.undisturbed[1]]
+        passed = [counts and verdict is not False for counts, verdict in zip(counted, verdicts, strict=True)]
         shifts = np.nan_to_num(after - before)[passed] / 100
         run, k = np.unravel_index(np.abs(shifts).argmax(), shifts.shape) if shifts.size else (None, 0)
         return SweepPoint(
@@ -117,9 +120,9 @@ class _Sample:
         )
 
 
-def sweep(model: Model, data: Dataset, predict: Predict, seed: int) -> Robustness:
+def sweep(model: Model, data: Dataset, predict: Predict, seed: int, with_mended: bool = False) -> Robustness:
     """All channels at once."""
-    sample = _Sample(model, data, predict, affordable_rows(model), seed)
+    sample = _Sample(model, data, predict, affordable_rows(model), seed, with_mended)
     sweeps: dict[Disturbance, list[SweepPoint]] = {}
     for kind, amounts in AMOUNTS.items():
         advance("sweeping gain, offset and noise", len(sweeps), len(AMOUNTS))
@@ -127,10 +130,12 @@ def sweep(model: Model, data: Dataset, predict: Predict, seed: int) -> Robustnes
     return Robustness(rows=len(sample.data), seed=seed, sweeps=sweeps, whole_runs=sample.whole_runs)
 
 
-def sweep_channels(model: Model, data: Dataset, predict: Predict, seed: int) -> ChannelRobustness:
+def sweep_channels(
+    model: Model, data: Dataset, predict: Predict, seed: int, with_mended: bool = False
+) -> ChannelRobustness:
     """One channel at a time."""
     budget, n_channels = CHANNELS_IN_BUDGET * affordable_rows(model), len(model.inputs)
-    sample = _Sample(model, data, predict, max(budget // n_channels, FEWEST_ROWS), seed)
+    sample = _Sample(model, data, predict, max(budget // n_channels, FEWEST_ROWS), seed, with_mended)
     channel_of = np.arange(data.x.shape[1]) % n_channels  # a window has each channel many times
     count = np.clip(budget // len(sample.data), FEWEST_CHANNELS, MOST_CHANNELS)
     channels = np.sort(np.argsort(-np.bincount(channel_of, _separation(sample)), kind="stable")[:count])
