@@ -1,4 +1,4 @@
-"""The public data sets of the benchmarks, with their splits and settings. PLAINSVM_DATA names their folder."""
+"""The data sets of the benchmarks, with their splits and settings. PLAINSVM_DATA is the public ones' folder."""
 
 import os
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from plainsvm.dataset import Categories, Dataset
+from plainsvm.model import Floats, Ints
 from plainsvm.trainer.settings import Settings
 
 SETTINGS = {
@@ -21,7 +22,16 @@ SETTINGS = {
     "tcells": Settings(cost=10, gamma=0.15),
 }
 TRAINING_CASES = ("blood", "blood-large", "satellite", "spam", "shuttle", "letter")
+SIMULATED_CASES = ("sequences", "500-features", "2000-features", "10-classes", "50-classes", "500-rows")
 
+_SHAPES = {
+    "500-features": (3000, 500, 2),
+    "2000-features": (1000, 2000, 4),
+    "10-classes": (1800, 64, 10),
+    "50-classes": (3000, 64, 50),
+    "500-rows": (500, 30, 2),
+}
+"""Training rows, features and classes."""
 _TWO_FILES = {
     "blood": ("blood/cells_train.csv", "blood/cells_test.csv"),
     "blood-large": ("blood/cells_test.csv", "blood/cells_train.csv"),
@@ -57,7 +67,38 @@ def read(relative: str) -> Dataset:
     return Dataset(tuple(features.columns), x, Categories.of("class", table["class"]), runs)
 
 
+def simulated_sequences(n_rows: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Like a table of splice junctions: 60 bases as 180 binary features. Two of three classes have a short motif."""
+    classes, chances = rng.choice(3, n_rows, p=[0.24, 0.24, 0.52]), np.full((3, 60, 4), 0.25)
+    chances[0, 24:32], chances[1, 28:36] = rng.dirichlet([0.6] * 4, (2, 8))
+    bases = (rng.random((n_rows, 60, 1)) > chances[classes].cumsum(axis=2)).sum(axis=2)
+    return (bases[:, :, None] == np.arange(3)).reshape(n_rows, -1).astype(np.float64), classes
+
+
+def simulated_clusters(n_rows: int, n_features: int, n_classes: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Each class is two clusters in 20 hidden dimensions, which dense and noisy features depend on."""
+    classes, centres = rng.integers(n_classes, size=n_rows), 0.7 * rng.normal(size=(n_classes, 2, 20))
+    hidden = centres[classes, rng.integers(2, size=n_rows)] + rng.normal(size=(n_rows, 20))
+    signal = np.tanh(hidden @ rng.normal(size=(20, n_features)) / np.sqrt(20))
+    return signal + 0.5 * rng.normal(size=signal.shape), classes
+
+
+def simulated(name: str) -> Case:
+    """With 1,000 further rows to test on."""
+    rng = np.random.default_rng(0)
+    if name == "sequences":
+        x, classes = simulated_sequences(3000, rng)
+    else:
+        n_rows, n_features, n_classes = _SHAPES[name]
+        x, classes = simulated_clusters(n_rows + 1000, n_features, n_classes, rng)
+    data = Dataset(tuple(f"x{j + 1}" for j in range(x.shape[1])), x, Categories.of("class", classes))
+    train, test = map(data.take, np.split(np.arange(len(x)), [-1000]))
+    return Case(name, train, test, Settings(cost=10, gamma=1 / x.shape[1]))
+
+
 def load(name: str) -> Case:
+    if name in SIMULATED_CASES:
+        return simulated(name)
     if name in _TWO_FILES:
         train, test = map(read, _TWO_FILES[name])
     elif name == "tcells":

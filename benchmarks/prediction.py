@@ -1,6 +1,9 @@
-"""Batch prediction beside scikit-learn and scikit-learn-intelex, then the command's: python benchmarks/prediction.py"""
+"""Batch prediction beside scikit-learn and scikit-learn-intelex. Without cases, also the command's.
 
-import sys
+python benchmarks/prediction.py [CASE ...] [--avx2]
+"""
+
+import argparse
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -10,6 +13,7 @@ import cases
 import numpy as np
 import polars as pl
 from timing import command, fastest, peer_inputs, peers
+from vectors import library_instructions, parse_arguments
 
 import plainsvm
 from plainsvm.cli.console import print_table
@@ -20,8 +24,8 @@ def trained(case: cases.Case) -> plainsvm.Model:
     return plainsvm.train(data, case.like_peers, advise=False)
 
 
-def beside_peers(names: list[str]) -> None:
-    rivals, rows, ratios = peers(), [], []
+def beside_peers(names: list[str], avx2: bool) -> None:
+    rivals, rows, ratios = peers(avx2), [], []
     for name in names:
         case = cases.load(name)
         ours, prediction = fastest(partial(plainsvm.predict, trained(case), case.test.x))
@@ -36,7 +40,7 @@ def beside_peers(names: list[str]) -> None:
     print_table(["time, ratio, same labels", "rows", "plainsvm", *rivals], rows)
     for rival, column in zip(rivals, zip(*ratios, strict=True), strict=True):
         print(f"over {rival}: geometric mean {geometric_mean(column):.1f}x, least {min(column):.1f}x")
-    print()
+    print(library_instructions(), end="\n\n")
 
 
 def whole_commands(folder: Path) -> None:
@@ -52,7 +56,8 @@ def whole_commands(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    beside_peers(sys.argv[1:] or list(cases.TRAINING_CASES))
-    if not sys.argv[1:]:
+    arguments = parse_arguments(argparse.ArgumentParser(description=__doc__.splitlines()[0]))
+    beside_peers(arguments.cases or list(cases.TRAINING_CASES), arguments.avx2)
+    if not arguments.cases:
         with TemporaryDirectory() as scratch:
             whole_commands(Path(scratch))

@@ -14,7 +14,10 @@ from sklearn.svm import SVC
 Result = TypeVar("Result")
 
 
-def peers() -> dict[str, Any]:
+def peers(avx2: bool) -> dict[str, Any]:
+    if avx2:
+        print("--avx2 does not reach scikit-learn-intelex, so it is left out.", file=sys.stderr)
+        return {"scikit-learn": SVC}
     try:
         from sklearnex.svm import SVC as IntelSVC
     except ImportError:
@@ -30,11 +33,11 @@ def peer_inputs(case: Case) -> tuple[dict[str, float | None], Any, Any]:
     return parameters, scaler.transform(case.train.x), scaler.transform(case.test.x)
 
 
-def fastest(call: Callable[[], Result], seconds: float = 1.0) -> tuple[float, Result]:
-    """The least wall time of at least two calls, and of more while they take under `seconds` in all."""
+def fastest(call: Callable[[], Result], seconds: float = 1.0, least_calls: int = 2) -> tuple[float, Result]:
+    """The least wall time of some calls, and of more while they take under `seconds` in all."""
     time.sleep(0.3)  # the threads of the last library spin for a while
     times: list[float] = []
-    while len(times) < 2 or sum(times) < seconds:
+    while len(times) < least_calls or sum(times) < seconds:
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

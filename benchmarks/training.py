@@ -1,6 +1,9 @@
-"""Training time beside scikit-learn and scikit-learn-intelex, then the command's: python benchmarks/training.py"""
+"""Training time beside scikit-learn and scikit-learn-intelex. Without cases, also the command's.
 
-import sys
+python benchmarks/training.py [CASE ...] [--avx2]
+"""
+
+import argparse
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -8,18 +11,20 @@ from tempfile import TemporaryDirectory
 
 import cases
 from timing import command, fastest, peer_inputs, peers
+from vectors import library_instructions, parse_arguments, solver_instructions
 
 import plainsvm
 from plainsvm.cli.console import print_table
 from plainsvm.project.simulation import as_csv, simulate
 
 
-def beside_peers(names: list[str]) -> None:
-    rivals, rows, ratios = peers(), [], []
+def beside_peers(names: list[str], avx2: bool) -> None:
+    rivals, rows, ratios = peers(avx2), [], []
+    instructions = solver_instructions()
     for name in names:
         case = cases.load(name)
         data, truth = plainsvm.Dataset(case.train.feature_names, case.train.x, case.train.labels), case.test.truth.codes
-        seconds, model = fastest(partial(plainsvm.train, data, case.like_peers))
+        seconds, model = fastest(partial(plainsvm.train, data, case.like_peers, advise=False))
         times, accuracies = [seconds], [(plainsvm.predict(model, case.test.x).class_index == truth).mean()]
         parameters, x, x_test = peer_inputs(case)
         for rival in rivals.values():
@@ -28,9 +33,9 @@ def beside_peers(names: list[str]) -> None:
             accuracies.append((fitted.predict(x_test) == truth).mean())
         ratios.append(min(times[1:]) / times[0])
         results = (f"{t:.4f} s, {a:.2%}" for t, a in zip(times, accuracies, strict=True))
-        rows.append([name, f"{len(data):,}", *results, f"{ratios[-1]:.1f}x"])
-    print_table(["warm; test accuracy", "rows", "plainsvm", *rivals, "over the faster"], rows)
-    print(f"geometric mean {geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x\n")
+        rows.append([name, f"{len(data):,}", *results, f"{ratios[-1]:.1f}x", instructions])
+    print_table(["warm; test accuracy", "rows", "plainsvm", *rivals, "over the faster", "solver"], rows)
+    print(f"geometric mean {geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x; {library_instructions()}\n")
 
 
 def whole_commands(folder: Path) -> None:
@@ -54,7 +59,8 @@ def whole_commands(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    beside_peers(sys.argv[1:] or list(cases.TRAINING_CASES))
-    if not sys.argv[1:]:
+    arguments = parse_arguments(argparse.ArgumentParser(description=__doc__.splitlines()[0]))
+    beside_peers(arguments.cases or list(cases.TRAINING_CASES), arguments.avx2)
+    if not arguments.cases:
         with TemporaryDirectory() as scratch:
             whole_commands(Path(scratch))

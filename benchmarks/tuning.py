@@ -1,19 +1,21 @@
 """Tuning beside scikit-learn's GridSearchCV: the same grid, the same five folds, the same cores, and the final fit.
 
-python benchmarks/tuning.py [CASE ...] [--jobs 2]
+python benchmarks/tuning.py [CASE ...] [--jobs 2] [--avx2]
 """
 
 import argparse
-import time
+from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
-from cases import SETTINGS, TRAINING_CASES, load
+from cases import TRAINING_CASES, load
 from joblib import parallel_config
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from timing import fastest
+from vectors import library_instructions, parse_arguments, solver_instructions
 
 import plainsvm
 from plainsvm.cli.console import print_table
@@ -39,18 +41,15 @@ def tune_theirs(data, gammas, jobs):
 def timed(tune, data, gammas, jobs):
     """A small run first loads compiled code and starts the workers."""
     tune(data.take(np.arange(0, len(data), len(data) // 300)), gammas, jobs)
-    start = time.perf_counter()
-    result = tune(data, gammas, jobs)
-    return time.perf_counter() - start, result
+    return fastest(partial(tune, data, gammas, jobs), seconds=3.0, least_calls=1)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("cases", nargs="*", default=TRAINING_CASES, help=f"of {', '.join(SETTINGS)}")
     parser.add_argument("--jobs", type=int, default=2)
-    arguments = parser.parse_args()
-    rows, ratios = [], []
-    for case in map(load, arguments.cases):
+    arguments = parse_arguments(parser)
+    rows, ratios, instructions = [], [], solver_instructions()
+    for case in map(load, arguments.cases or TRAINING_CASES):
         data = plainsvm.Dataset(case.train.feature_names, case.train.x, case.train.labels)
         gammas = [factor / data.x.shape[1] for factor in GAMMA_FACTORS]
         our_time, model = timed(tune_ours, data, gammas, arguments.jobs)
@@ -61,10 +60,10 @@ def main():
         ratios.append(their_time / our_time)
         times = [f"{our_time:.2f}", f"{their_time:.2f}", f"{ratios[-1]:.1f}x"]
         sizes = [model.n_vectors, search.best_estimator_[-1].n_support_.sum()]
-        rows.append([case.name, *times, f"{our_accuracy:.2%}", f"{their_accuracy:.2%}", *sizes])
-    header = ["case", "plainsvm s", "GridSearchCV s", "ratio", "test accuracy", "theirs", "vectors", "theirs"]
+        rows.append([case.name, *times, f"{our_accuracy:.2%}", f"{their_accuracy:.2%}", *sizes, instructions])
+    header = ["case", "plainsvm s", "GridSearchCV s", "ratio", "test accuracy", "theirs", "vectors", "theirs", "solver"]
     print_table(header, rows)
-    print(f"geometric mean: {geometric_mean(ratios):.1f}x")
+    print(f"geometric mean: {geometric_mean(ratios):.1f}x; {library_instructions()}")
 
 
 if __name__ == "__main__":
