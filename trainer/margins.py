@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Ints, Label
 from plainsvm.parallel import Workers, serial_blas
 from plainsvm.trainer.decision.priors_and_costs import with_implied_weights
-from plainsvm.trainer.fit.machines import pair_problem, solver_for
+from plainsvm.trainer.fit.pairs import PairSolver
 from plainsvm.trainer.fit.rows import training_rows
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.solvers.problem import Solution
@@ -43,13 +42,13 @@ def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     kernel = settings.kernel_for(rows.transform.n_features)
     weights = np.ones(len(data)) if data.weights is None else data.weights
     totals = np.bincount(rows.places + 1, weights)[1:]
-    solve = solver_for(kernel, rows.points, settings.cost * float(rows.weights.max()), settings)
-    for first, second in combinations(range(len(rows.classes)), 2):
-        members, problem = pair_problem(rows, kernel, (first, second))
+    solver = PairSolver(rows, kernel, settings, [settings.cost])
+    for group in solver.groups():
         with serial_blas(), Workers() as workers:
-            (solution,) = solve(problem, [settings.cost], workers)
-        own = np.flatnonzero(np.isin(rows.places, members))
-        places = np.searchsorted(members, rows.places[own])
-        coefficients = solution.coefficients[places] * (weights[own] / totals[rows.places[own]])
-        solution = replace(solution, coefficients=coefficients, margins=solution.margins[places])
-        yield PairMargins((rows.classes[first], rows.classes[second]), own, solution)
+            solved = [(problem, list(found)) for problem, found in solver.solve(group, [settings.cost], workers)]
+        for (first, second), (problem, (solution,)) in zip(group, solved, strict=True):
+            own = np.flatnonzero(np.isin(rows.places, problem.rows))
+            places = np.searchsorted(problem.rows, rows.places[own])
+            coefficients = solution.coefficients[places] * (weights[own] / totals[rows.places[own]])
+            of_rows = replace(solution, coefficients=coefficients, margins=solution.margins[places])
+            yield PairMargins((rows.classes[first], rows.classes[second]), own, of_rows)

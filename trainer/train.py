@@ -9,6 +9,7 @@ from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
 from plainsvm.model.names import label_indexes
+from plainsvm.parallel import Workers
 from plainsvm.prediction.rows import decide
 from plainsvm.prediction.runs import aligned
 from plainsvm.prediction.scores import scores_of
@@ -52,17 +53,21 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
         from plainsvm.trainer.tuning.search import tune
 
         settings, tuning = tune(aligned_for_training(data, settings.runs, settings.seed), settings)
-    model = train_with_runs(data, partial(fit_refined, settings=settings), settings.runs, settings.seed)
+    with Workers() as workers:
+        digest = workers.start(fingerprint, data)
+        model = train_with_runs(data, partial(fit_refined, settings=settings), settings.runs, settings.seed)
 
-    model = model.replace(provenance={"settings": settings.model_dump(mode="json"), **model.provenance})
-    model = Provenance(data=fingerprint(data)).added_to(model)
+    records = Provenance(data=digest.result())
     solver = read_provenance(model.provenance).solver
     if tuning:
-        model = Provenance(tuning=tuning).added_to(model)
+        records = Provenance(data=records.data, tuning=tuning)
     elif solver and solver.pairs and (advice := advice_for(solver.pairs)):
-        model = Provenance(advice=advice).added_to(model)
+        records = Provenance(data=records.data, advice=advice)
         if advise:
             notice(advice)
+    model = model.replace(
+        provenance={"settings": settings.model_dump(mode="json"), **model.provenance, **records.stored()}
+    )
     _warn_of_lost_classes(model, data)
     return model
 

@@ -4,7 +4,7 @@ The Model keeps them as plain JSON, since its file may come from anywhere. A rec
 read. A field that an earlier release did not write, or that an audit pack leaves out, needs a default.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, model_validator
@@ -42,10 +42,6 @@ class PairFigures(_Record):
     violators: list[int]
     share_inside: list[float]
     share_wrong: list[float]
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(**{key: [entry for part in parts for entry in getattr(part, key)] for key in cls.model_fields})
 
     def with_pair(self, index: int, pair: Self) -> Self:
         return self.replace(**{key: [*old[:index], *getattr(pair, key), *old[index + 1 :]] for key, old in self})

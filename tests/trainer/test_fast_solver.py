@@ -9,6 +9,8 @@ from plainsvm import Settings
 from plainsvm.model import Kernel
 from plainsvm.parallel import Workers
 from plainsvm.trainer.fit import machines as fitting
+from plainsvm.trainer.fit import pairs
+from plainsvm.trainer.solvers.batch import solve_batch
 from plainsvm.trainer.solvers.formulations import primal
 from plainsvm.trainer.solvers.gram import Gram
 from plainsvm.trainer.solvers.problem import NotConverged, Problem
@@ -19,9 +21,7 @@ RBF, LINEAR = Kernel(kind="rbf", gamma=0.5), Kernel(kind="linear")
 
 def solve(problem, costs):
     with Workers(2) as workers:
-        return list(
-            fitting.solver_for(problem.kernel, problem.points, 2 * max(costs), Settings())(problem, costs, workers)
-        )
+        return list(pairs.solve(problem, costs, Settings(), workers))
 
 
 def sums_of(gram, centres, amounts, threads=1):
@@ -71,18 +71,50 @@ def test_each_solution_is_optimal_by_the_textbook(kernel, n_rows, n_features, co
     points, signs = overlapping(n_rows, n_rows, n_features, noise=0.2)
     signs[:2] = 1, -1
     weights = np.random.default_rng(0).uniform(0.5, 2, n_rows)
-    for cost, solution in zip(costs, solve(Problem(kernel, points, signs, weights), costs), strict=True):
-        duals, support, limits = signs * solution.coefficients, solution.support, cost * weights
+    problem = Problem(kernel, points, signs, weights)
+    assert_optimal(problem, costs, solve(problem, costs))
+
+
+def assert_optimal(problem, costs, solutions):
+    kernel, points, signs = problem.kernel, problem.points, problem.signs
+    for cost, solution in zip(costs, solutions, strict=True):
+        duals, support, limits = signs * solution.coefficients, solution.support, cost * problem.weights
         assert (duals >= 0).all() and (duals <= limits).all()
         assert abs(signs @ duals) < 1e-12 * duals.sum()
         sums = textbook_gram(kernel, points, points[support]) @ solution.coefficients[support]
         margins = signs * (sums + solution.intercept)
+        assert solution.margins == pytest.approx(margins, abs=1e-4)
         assert (margins[duals < limits] > 1 - 1.01e-3).all() and (margins[duals > 0] < 1 + 1.01e-3).all()
         half_norm = solution.coefficients @ sums / 2
         assert solution.objective == pytest.approx(half_norm - duals.sum(), rel=1e-7)
         plain_gap = half_norm + limits @ np.maximum(1 - margins, 0) + solution.objective
         assert solution.duality_gap <= plain_gap + 1e-7 * duals.sum()
         assert solution.relative_gap < 3e-3
+
+
+def problems_of_many_sizes(kernel):
+    points, signs = overlapping(0, 600, 3, noise=0.2)
+    rng = np.random.default_rng(0)
+    subsets = [np.sort(rng.choice(600, size, replace=False)) for size in (33, 400, 7, 16, 150)]
+    return points, [Problem(kernel, points, signs[rows], rng.uniform(0.5, 2, len(rows)), rows) for rows in subsets]
+
+
+@pytest.mark.parametrize("kernel", [RBF, Kernel(kind="poly", gamma=0.3, degree=2, coef0=1)])
+def test_a_batch_is_optimal_and_its_gaps_bound_the_distance_from_the_optimum(kernel):
+    costs, (points, problems) = [0.01, 0.1, 1, 10], problems_of_many_sizes(kernel)
+    gram = Gram.of(kernel, points, 1e-9)
+    rough, fine = (solve_batch(problems, gram, costs, tolerance) for tolerance in (0.05, 1e-3))
+    for problem, rough_solutions, solutions in zip(problems, rough, fine, strict=True):
+        assert_optimal(problem, costs, solutions)
+        for far, near in zip(rough_solutions, solutions, strict=True):
+            assert far.objective - near.objective <= far.duality_gap + 1e-12
+
+
+def test_a_batch_leaves_out_what_is_slow_or_too_large_for_float64():
+    points, problems = problems_of_many_sizes(RBF)
+    gram = Gram.of(RBF, points, 0)
+    assert [solutions is None for solutions in solve_batch(problems, gram, [1e7], 1e-3)][1:3] == [True, False]
+    assert solve_batch(problems, gram, [1, 1e120], 1e-3) == [None] * 5
 
 
 @pytest.mark.parametrize(("noise", "cost", "shift"), [(0.5, 1, 0), (0.5, 1e4, 0), (0, 100, 0), (0.3, 1, 1e8)])
@@ -103,7 +135,9 @@ def test_the_gap_follows_the_tolerance_on_nearly_separable_classes(tolerance, se
         assert model.provenance["solver"]["relative_gap"] < 3 * tolerance
 
 
-@pytest.mark.parametrize("rows", [blobs(0, 7500), overlapping(0, 900, 200)], ids=["long", "wide"])
+@pytest.mark.parametrize(
+    "rows", [blobs(0, 7500), overlapping(0, 900, 200), blobs(0, 1500, n_classes=9)], ids=["long", "wide", "batched"]
+)
 def test_the_number_of_threads_changes_no_byte(rows):
     data = dataset(*rows)
     alone, together = (fitting.fit_costs(data, Settings(), [1, 10], threads) for threads in (1, 3))

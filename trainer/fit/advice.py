@@ -1,5 +1,7 @@
 """What the slacks of a fit say about its settings."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from plainsvm.model import Floats
@@ -7,22 +9,28 @@ from plainsvm.provenance import PairFigures
 from plainsvm.text import percent
 from plainsvm.trainer.solvers.problem import Solution
 
+Figures = dict[str, float | None]
+"""Of one pair of classes: its entry in each list of PairFigures."""
 
-def pair_figures(solution: Solution, weights: Floats) -> PairFigures:
-    """Of one pair of classes."""
-    inside, total = solution.violators, weights.sum()
-    return PairFigures(
-        rows=[len(weights)],
-        cost=[solution.cost],
-        objective=[solution.objective],
-        duality_gap=[solution.duality_gap],
-        relative_gap=[solution.relative_gap],
-        margin=[solution.margin],
-        on_margin=[len(solution.on_margin)],
-        violators=[len(inside)],
-        share_inside=[float(weights[inside].sum() / total)],
-        share_wrong=[float(weights[inside[solution.margins[inside] <= 0]].sum() / total)],
-    )
+
+def figures_of(solution: Solution, weights: Floats) -> Figures:
+    inside, total = solution.violators, float(weights.sum())
+    return {
+        "rows": len(weights),
+        "cost": solution.cost,
+        "objective": solution.objective,
+        "duality_gap": solution.duality_gap,
+        "relative_gap": solution.relative_gap,
+        "margin": solution.margin,
+        "on_margin": len(solution.on_margin),
+        "violators": len(inside),
+        "share_inside": float(weights[inside].sum()) / total,
+        "share_wrong": float(weights[inside[solution.margins[inside] <= 0]].sum()) / total,
+    }
+
+
+def pair_figures(pairs: Sequence[Figures]) -> PairFigures:
+    return PairFigures.model_validate({key: [pair[key] for pair in pairs] for key in pairs[0]})
 
 
 def advice_for(pairs: PairFigures) -> str | None:

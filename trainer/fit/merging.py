@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import block_diag, coo_array, vstack
+from scipy.sparse import coo_array, vstack
 
-from plainsvm.model import Expansion, Floats, Model
-from plainsvm.prediction.scores import scores_of
+from plainsvm.model import Expansion
 
 Pairs = Sequence[tuple[int, int]]
 
@@ -23,18 +22,6 @@ def merge_expansions(expansions: Sequence[Expansion], pairs: Pairs = ()) -> tupl
             alike.setdefault((expansion.kernel, expansion.inputs), []).append(expansion)
     merged = (_merged(group, vstack([each.coefficients for each in group]), pairs) for group in alike.values())
     return tuple(merged) or (expansions[0],)
-
-
-def scores_along_path(models: Sequence[Model], x: Floats) -> list[Floats]:
-    """The scores of plain fits that differ only in their cost. They share most of their support vectors."""
-    expansions = [model.expansions[0] for model in models]
-    if len(models) < 2 or not all(expansion.coefficients.nnz for expansion in expansions):
-        return [scores_of(model, x) for model in models]
-    pairs = models[0].pairs * len(models) if models[0].head.pairwise else []
-    wide = _merged(expansions, block_diag([expansion.coefficients for expansion in expansions]), pairs)
-    intercepts = np.concatenate([model.intercepts for model in models])
-    side_by_side = models[0].model_copy(update={"expansions": (wide,), "intercepts": intercepts})  # for scoring only
-    return list(np.hsplit(scores_of(side_by_side, x), len(models)))
 
 
 def _merged(expansions: Sequence[Expansion], coefficients: Any, pairs: Pairs) -> Expansion:

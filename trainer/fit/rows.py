@@ -125,7 +125,9 @@ def row_hashes(x: Floats) -> Ints:
     """Equal for identical rows."""
     bits = np.ascontiguousarray(x, dtype=np.float64).view(np.uint64)
     multipliers = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)
-    return np.asarray(np.einsum("nk,k->n", bits ^ (bits >> np.uint64(32)), multipliers)).view(np.int64)
+    mixed = bits >> np.uint64(32)
+    mixed ^= bits
+    return np.asarray(np.einsum("nk,k->n", mixed, multipliers)).view(np.int64)
 
 
 def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Ints, Floats, Ints]:
@@ -142,7 +144,8 @@ def _distinct(x: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, I
     firsts = np.flatnonzero(is_first)
     places = np.empty(len(x), dtype=np.int64)
     places[order] = is_first.cumsum() - 1
-    return x.take(firsts, axis=0), codes[order[firsts]], np.add.reduceat(weights, firsts), places
+    distinct = x if len(firsts) == len(x) else x.take(firsts, axis=0)
+    return distinct, codes[order[firsts]], np.add.reduceat(weights, firsts), places
 
 
 def _mapped_inputs(n_features: int, feature_map: FeatureMap) -> Inputs:

@@ -12,10 +12,10 @@ from numba.core import event
 
 from plainsvm.progress import say
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 """The loops allocate nothing. Without numba's runtime they count no references, and compile sooner."""
 
-_SOURCES = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "kernels.py")))
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 """numba's cache notices a change in a function's own file, and not in those that it calls."""
 
 
@@ -48,7 +48,7 @@ def _without_garbage_collection() -> Iterator[None]:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """For a function that only compiled code calls."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
     return njit(**options)(function)
 
 

@@ -18,6 +18,9 @@ GAP_PER_TOLERANCE = 10
 """Rows within the tolerance give a relative gap of a few tolerances at most. More means that rounding spoiled it."""
 NEGLIGIBLE = 1e-3
 """The share of the tolerance by which the quicker form of the Gaussian kernel may move a score."""
+NEGLIGIBLE_DRIFT = 1e-6
+"""Where scores are rounded by more than this share of the tolerance, the running residuals are computed afresh."""
+LEAST_LIMIT, MOST_LIMIT = 1e-100, 1e100
 MAX_RANK = 1200
 MAX_FACTOR_ENTRIES = 1 << 24
 
@@ -31,12 +34,11 @@ def solve(
     problem: Problem, gram: Gram, costs: Sequence[float], tolerance: float, workers: Workers
 ) -> Iterator[Solution]:
     """A solution for each of the rising costs. Each starts from the last, and kernel rows are kept between them."""
-    rows = np.arange(len(problem.signs)) if problem.members is None else problem.members
-    zeros, signed_weights = np.zeros(len(rows)), problem.signs * problem.weights
-    dual = Dual(gram, rows, zeros, zeros, zeros.copy(), problem.signs.copy())
+    zeros, signed_weights = np.zeros(len(problem.signs)), problem.signs * problem.weights
+    dual = Dual(gram, problem.rows, zeros, zeros, zeros.copy(), problem.signs.copy())
     lightest, heaviest, largest_kernel = problem.weights.min(), problem.weights.max(), dual.diagonal.max()
     for cost in costs:
-        if not (largest_kernel < 1e100 and 1e-100 < cost * lightest <= cost * heaviest < 1e100):
+        if not (largest_kernel < MOST_LIMIT and LEAST_LIMIT < cost * lightest <= cost * heaviest < MOST_LIMIT):
             raise NotConverged("the kernel's values, or the cost times the weights, are too extreme for float64")
         _warm_start(dual, problem.signs, cost * signed_weights)
         yield _solve(problem, dual, cost, tolerance, workers)
@@ -76,7 +78,7 @@ def _converge(problem: Problem, dual: Dual, cost: float, tolerance: float, worke
 
 
 def _polished(problem: Problem, dual: Dual, cost: float, tolerance: float, workers: Workers) -> Solution:
-    if _require_precision(dual, tolerance) > 1e-6 * tolerance:  # the running residuals may have drifted
+    if _require_precision(dual, tolerance) > NEGLIGIBLE_DRIFT * tolerance:
         _refresh(dual, problem.signs, workers)
         if not optimise(dual, tolerance, Effort(workers, 200_000 + 50 * len(problem.signs))):
             raise NotConverged("rounding keeps the solver from converging")

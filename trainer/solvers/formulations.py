@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, Kernel
 from plainsvm.prediction.scores import gram
-from plainsvm.trainer.fit.advice import advice_for, pair_figures
+from plainsvm.trainer.fit.advice import advice_for, figures_of, pair_figures
 from plainsvm.trainer.settings import KernelFunction
 from plainsvm.trainer.solvers.problem import (
     Infeasible,
@@ -54,7 +54,7 @@ class Result(Solution):
     @property
     def advice(self) -> str | None:
         """What the slacks suggest about the cost, if anything."""
-        return advice_for(pair_figures(self, self.problem.weights))
+        return advice_for(pair_figures([figures_of(self, self.problem.weights)]))
 
 
 def primal(points: ArrayLike, signs: ArrayLike, cost: float, weights: ArrayLike | None = None) -> Result:

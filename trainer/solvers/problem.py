@@ -36,6 +36,10 @@ class Problem:
     members: Ints | None = None
     """The problem's rows among all points, unless it has them all."""
 
+    @property
+    def rows(self) -> Ints:
+        return np.arange(len(self.signs)) if self.members is None else self.members
+
     @cached_property
     def points(self) -> Floats:
         return self.all_points if self.members is None else self.all_points.take(self.members, axis=0)

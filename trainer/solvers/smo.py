@@ -49,7 +49,7 @@ def _mark_bounds(state: Floats, place: int) -> None:
 
 
 @inlined
-def _extremes(state: Floats, end: int) -> tuple[float, float]:
+def extremes(state: Floats, end: int) -> tuple[float, float]:
     """The highest residual whose coefficient can rise, and the lowest whose coefficient can fall, before `end`."""
     n = state.shape[1]
     top = depth = spread(-_HUGE)
@@ -96,28 +96,28 @@ def _take_steps(state: Floats, cache: Floats, n_active: int, tolerance: float, m
 
 
 @inlined
-def _update_inactive(state: Floats, cache: Floats, n_active: int) -> None:
+def _update_inactive(state: Floats, cache: Floats, n_active: int, n_places: int) -> None:
     n, stride = state.shape[1], cache.shape[1]
     for i in range(n_active):
         change, state[SETTLED, i] = state[COEFFICIENT, i] - state[SETTLED, i], state[COEFFICIENT, i]
-        for t in range(n_active, n if change else 0, LANES):
+        for t in range(n_active, n_places if change else 0, LANES):
             store(state, RESIDUAL * n + t, load(state, RESIDUAL * n + t) - load(cache, i * stride + t) * change)
 
 
 @inlined
-def _choose(state: Floats, order: Ints, n_active: int, room: int, tolerance: float) -> int:
+def _choose(state: Floats, order: Ints, n_active: int, n_places: int, room: int, tolerance: float) -> int:
     """Deals the inactive places into groups, and takes the worst violator of each. Returns the number of groups.
 
     The worst of all would be much alike, and most of them would never become support vectors.
     """
     n = state.shape[1]
-    top, bottom = _extremes(state, n_active or n)
+    top, bottom = extremes(state, n_active or n_places)
     intercept, least = (top + bottom) / 2, max(top - bottom, tolerance) / 2 if n_active else -_HUGE
     size = min(LANES + n_active // GROWTH, room) & -LANES
     while size:
         for first in range(0, size, LANES):
             worst = spread(-np.inf)
-            for t in range(n_active + first, n, size):
+            for t in range(n_active + first, n_places, size):
                 excess = load(state, RESIDUAL * n + t) - intercept
                 rising, falling = excess - load(state, AT_UPPER * n + t), excess * -1.0 - load(state, AT_LOWER * n + t)
                 worst = at_least(tagged(at_least(rising, falling), t), worst)
@@ -133,6 +133,12 @@ def _choose(state: Floats, order: Ints, n_active: int, room: int, tolerance: flo
 
 
 @inlined
+def fill_lane(tiles: Floats, place: int, point: Floats) -> None:
+    for k in range(len(point)):
+        tiles[place // LANES, k, place % LANES] = point[k]
+
+
+@inlined
 def _activate(points: Floats, tiles: Floats, state: Floats, order: Ints, cache: Floats, start: int, size: int) -> None:
     """Swaps the chosen places with those from `start` on, and fills the active columns of their kernel rows."""
     for group in range(size):
@@ -142,10 +148,8 @@ def _activate(points: Floats, tiles: Floats, state: Floats, order: Ints, cache: 
         for k in range(PLACE_OF):
             order[k, old], order[k, new] = order[k, new], order[k, old]
         for place in (old, new):
-            point = points[order[POINT_AT, place]]
             order[PLACE_OF, order[ROW_AT, place]] = place
-            for k in range(len(point)):
-                tiles[place // LANES, k, place % LANES] = point[k]
+            fill_lane(tiles, place, points[order[POINT_AT, place]])
     for first in range(0, start, 8):  # so many rows fill a cache line of the transpose
         for group in range(size):
             old, new = order[CHOSEN, group], start + group
@@ -154,10 +158,13 @@ def _activate(points: Floats, tiles: Floats, state: Floats, order: Ints, cache: 
                 cache[row, new] = cache[new, row] = value
 
 
-@entry(
+SIGNATURE = (
     f"Tuple((b1, i8, i8, i8))({KERNEL_TERMS}, f8[:, ::1], f8[:, :, ::1], f8[:, ::1], i8[:, ::1], i8[:, ::1], "
     "f8[:, ::1], i8, f8, i8, i8)"
 )
+
+
+@entry(SIGNATURE)
 def smo(
     kernel: KernelTerms,
     points: Floats,
@@ -176,19 +183,19 @@ def smo(
     It also stops when the cache is full, and at a block of more than `max_entries` kernels. The two numbers then
     differ, and the caller computes that block.
     """
-    n, steps = state.shape[1], 0
+    n, steps = len(tiles) * LANES, 0
     for place in range(n):
         state[SETTLED, place] = state[COEFFICIENT, place]
         _mark_bounds(state, place)
     while True:
-        top, bottom = _extremes(state, n)
+        top, bottom = extremes(state, n)
         if top - bottom <= tolerance or steps >= max_steps or n_active == len(cache) < n:
             return top - bottom <= tolerance, steps, n_active, n_active
         if n_active:
             round_tolerance = max(0.9 * tolerance, ROUND_TOLERANCE * (top - bottom))
             steps += _take_steps(state, cache, n_active, round_tolerance, max_steps - steps)
-            _update_inactive(state, cache, n_active)
-        size = _choose(state, order, n_active, len(cache) - n_active, tolerance)
+            _update_inactive(state, cache, n_active, n)
+        size = _choose(state, order, n_active, n, len(cache) - n_active, tolerance)
         _activate(points, tiles, state, order, cache, n_active, size)
         if size * (n - n_active) > max_entries:
             return False, steps, n_active, n_active + size

@@ -8,14 +8,12 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Model
-from plainsvm.prediction.rows import decide
+from plainsvm.model import Floats
 from plainsvm.provenance import GridPoint
-from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts, with_implied_weights
-from plainsvm.trainer.fit.machines import fit_costs
-from plainsvm.trainer.fit.merging import scores_along_path
+from plainsvm.trainer.decision.priors_and_costs import PriorsAndCosts
 from plainsvm.trainer.fit.transform import transform_of
 from plainsvm.trainer.settings import Settings
+from plainsvm.trainer.tuning.cost_path import follow_costs
 from plainsvm.trainer.tuning.folds import Fold
 from plainsvm.trainer.tuning.jobs import run_all
 from plainsvm.trainer.tuning.specification import mean_loss
@@ -125,8 +123,9 @@ def _try_points(
     paths: dict[tuple[float, int], list[GridPoint]] = {}
     for point in sorted(points, key=lambda point: (-(point.gamma or 0), point.cost)):
         paths.setdefault((point.gamma or 0, point.degree or 0), []).append(point)
-    calls = [(data, settings, fold, path) for path in paths.values() for fold in folds]
-    results = iter(run_all("Tuning", _follow_path, calls))
+    jobs = [(at_point(settings, path[0]), [point.cost for point in path]) for path in paths.values()]
+    calls = [(data, fold, *job) for job in jobs for fold in folds]
+    results = iter(run_all("Tuning", follow_costs, calls))
     rows = np.concatenate([fold.held_out for fold in folds])
     trials, failures = [], {}
     for path in paths.values():
@@ -140,12 +139,3 @@ def _try_points(
                 PointResult(point, confusion, mean_loss(confusion, priors_and_costs.loss), round(np.mean(vectors)))
             )
     return trials, failures
-
-
-def _follow_path(data: Dataset, settings: Settings, fold: Fold, path: list[GridPoint]) -> list[tuple[Ints, int] | str]:
-    """For each point, the classes of the held-out rows and the number of vectors, or why there is no model."""
-    costs = [point.cost for point in path]
-    training = data.take(fold.training)
-    fits = fit_costs(training, with_implied_weights(training, at_point(settings, path[0])), costs, threads=1)
-    scores = iter(scores_along_path([fit for fit in fits if isinstance(fit, Model)], data.x[fold.held_out]))
-    return [(decide(fit, next(scores))[0], fit.n_vectors) if isinstance(fit, Model) else str(fit) for fit in fits]

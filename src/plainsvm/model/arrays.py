@@ -1,6 +1,6 @@
 """The base of the Model's parts, and array fields that check, freeze and store themselves."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,31 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 MAX_SPARSE_SIDE = 10_000_000
+LONG_ROW = 32
+CACHED_VALUES = 1 << 16
 
 
 def require(condition: object, message: str) -> None:
     if not condition:
         raise ValueError(message)
+
+
+class ColumnSummary(NamedTuple):
+    least: Floats
+    most: Floats
+    mean: Floats
+    deviation: Floats
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def summarise_columns(x: Floats) -> ColumnSummary:
+    """numpy goes slowly along short rows, and transposes long ones slowly."""
+    columns = x.T if x.shape[1] >= LONG_ROW else x.T.copy()
+    mean, squares, step = columns.mean(axis=1), np.zeros(len(columns)), 1 + CACHED_VALUES // len(columns)
+    for start in range(0, len(x), step):
+        centred = columns[:, start : start + step] - mean[:, None]
+        squares += np.einsum("kn,kn->k", centred, centred)
+    return ColumnSummary(columns.min(axis=1), columns.max(axis=1), mean, np.sqrt(squares / len(x)))
 
 
 class Value(BaseModel):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat, model_validator
 
 from plainsvm.errors import InputError
-from plainsvm.model.arrays import Floats, Value, require
+from plainsvm.model.arrays import Floats, Value, require, summarise_columns
 from plainsvm.model.names import by_feature
 
 ANY_VALUE = 1e9
@@ -115,7 +115,12 @@ def describe_inputs(
     steps: Mapping[str, float] | None = None,
 ) -> tuple[Input, ...]:
     """The ranges of finite training rows, widened. `ranges` and `steps` hold what the user declares."""
-    return declare([_describe(name, column) for name, column in zip(names, x.T.copy(), strict=True)], ranges, steps, x)
+    least, most, _, deviation = summarise_columns(x)
+    whole = (np.rint(x[:16]) == x[:16]).all(axis=0)  # the first rows settle it for most measurements
+    if whole.any() and not (is_whole := np.rint(x) == x).all():
+        whole = is_whole.all(axis=0)
+    columns = zip(names, least.tolist(), most.tolist(), deviation.tolist(), whole.tolist(), strict=True)
+    return declare([_describe(*column) for column in columns], ranges, steps, x)
 
 
 def declare(
@@ -147,15 +152,13 @@ def drawn_in(given: Input) -> Input:
     return given.replace(low=low, high=math.ldexp(math.ceil(high * 2**24), high_exponent - 24))
 
 
-def _describe(name: str, column: Floats) -> Input:
-    least, most = float(column.min()), float(column.max())
+def _describe(name: str, least: float, most: float, deviation: float, whole: bool) -> Input:
     span = most - least
     if not max(-least, most) < 1e150 or 0 < span < 1e-150:
         raise InputError(f"the values of {name!r} are too large or too close together to square; change their unit")
     # A heavy tail, whose span is many deviations, is the likeliest to be exceeded by new rows.
-    margin = span * min(max(span / float(column.std()) / 2, 3.0), 50.0) if span else max(ANY_VALUE, 100 * abs(least))
-    whole = bool((column == np.rint(column)).all())
+    margin = span * min(max(span / deviation / 2, 3.0), 50.0) if span else max(ANY_VALUE, 100 * abs(least))
     low, high = least - margin, most + margin
     if whole:
-        low, high = float(np.floor(low)), float(np.ceil(high))
+        low, high = float(math.floor(low)), float(math.ceil(high))
     return Input(name=name, low=low, high=high, usual=(least, most), whole=whole, range_is_guessed=True)

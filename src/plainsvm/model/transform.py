@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from plainsvm.model.arrays import Floats, Matrix, Value, Vector, require
+from plainsvm.model.arrays import Floats, Matrix, Value, Vector, require, summarise_columns
 from plainsvm.model.steps import Step, Warp
 
 ScalingMethod = Literal["standard", "minmax", "none"]
@@ -32,11 +32,11 @@ class Scaling(Value):
     @classmethod
     def fit(cls, x: Floats, method: ScalingMethod = "standard", weights: Floats | None = None) -> Self:
         """From finite training rows. A constant column taught nothing, so unless all stay unscaled it has no say."""
-        columns = x.T.copy()
-        least, span = columns.min(axis=1), np.ptp(columns, axis=1)
+        least, most, mean, deviation = summarise_columns(x)
+        span = most - least
         match method:
             case "standard":
-                offsets, units = np.where(span, columns.mean(axis=1), least), columns.std(axis=1)
+                offsets, units = np.where(span, mean, least), deviation
                 if weights is not None and np.ptp(weights):
                     shares = weights / weights.sum()
                     means = np.einsum("n,nk->k", shares, x)
@@ -45,7 +45,7 @@ class Scaling(Value):
             case "minmax":
                 offsets, units = least + span / 2, span / 2
             case "none":
-                offsets, units = np.zeros(len(columns)), np.ones(len(columns))
+                offsets, units = np.zeros(len(span)), np.ones(len(span))
             case _:
                 assert_never(method)
         return cls(offsets=offsets, scales=((span > 0) | (method == "none")) / np.where(span, units, 1.0))
@@ -58,7 +58,9 @@ class Scaling(Value):
         return [{"offset": float(a), "scale": float(b)} for a, b in zip(self.offsets, self.scales, strict=True)]
 
     def apply(self, x: Floats) -> Floats:
-        return (x - self.offsets) * self.scales
+        z = x - self.offsets
+        z *= self.scales
+        return z
 
     def invert(self, z: Floats) -> Floats:
         return z / np.where(self.scales, self.scales, 1.0) + self.offsets

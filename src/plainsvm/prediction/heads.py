@@ -20,7 +20,12 @@ def choose(model: Model, scores: Floats) -> Ints:
 
 
 def count_votes(model: Model, scores: Floats) -> Ints:
-    k, wins = len(model.classes), np.ascontiguousarray(scores.T > 0)
+    return votes_of_pairs(len(model.classes), scores)
+
+
+def votes_of_pairs(k: int, scores: Floats) -> Ints:
+    """(rows, classes), for k classes."""
+    wins = np.ascontiguousarray(scores.T > 0)
     votes = np.repeat(np.arange(k, dtype=np.int32)[:, None], len(scores), axis=1)  # as if the second always won
     for first in range(k - 1):
         own, wins = wins[: k - 1 - first], wins[k - 1 - first :]

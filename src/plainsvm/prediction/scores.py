@@ -122,7 +122,7 @@ def gram(kernel: Kernel, rows: Floats, centres: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _Block:
+class Block:
     """Consecutive centres, and their coefficients in the scores that they serve. A class's vectors serve few."""
 
     centres: slice
@@ -136,13 +136,32 @@ class _Block:
         return self.coefficients @ kernels
 
 
+def block_size(n_centres: int) -> int:
+    return -(-n_centres // -(-n_centres // TILE_CENTRES))
+
+
+def blocks_of(expansion: Expansion) -> list[Block]:
+    matrix, blocks = expansion.coefficients, []
+    n, n_scores = matrix.shape
+    for start in range(0, n, block_size(n)):
+        starts = matrix.indptr[start : start + block_size(n) + 1]
+        entries, size = slice(starts[0], starts[-1]), len(starts) - 1
+        served = np.bincount(matrix.indices[entries], minlength=n_scores) > 0
+        coefficients = np.zeros((np.count_nonzero(served), size))
+        places = (served.cumsum() - 1)[matrix.indices[entries]], np.repeat(np.arange(size), np.diff(starts))
+        coefficients[places] = matrix.data[entries]
+        scores = slice(None) if served.all() else np.flatnonzero(served)
+        blocks.append(Block(slice(start, start + size), scores, coefficients))
+    return blocks
+
+
 class _Sum:
     """An Expansion, laid out for matrix products."""
 
     def __init__(self, expansion: Expansion) -> None:
-        self.expansion, n = expansion, len(expansion.centres)
+        self.expansion = expansion
         self.is_linear = expansion.kernel.is_linear
-        self.block_size = -(-n // -(-n // TILE_CENTRES))
+        self.block_size = block_size(len(expansion.centres))
 
     @cached_property
     def weights(self) -> Floats:
@@ -153,19 +172,8 @@ class _Sum:
         return _kernels_of(self.expansion.kernel, self.expansion.centres)
 
     @cached_property
-    def blocks(self) -> list[_Block]:
-        matrix, blocks = self.expansion.coefficients, []
-        n, n_scores = matrix.shape
-        for start in range(0, n, self.block_size):
-            starts = matrix.indptr[start : start + self.block_size + 1]
-            entries, size = slice(starts[0], starts[-1]), len(starts) - 1
-            served = np.bincount(matrix.indices[entries], minlength=n_scores) > 0
-            coefficients = np.zeros((np.count_nonzero(served), size))
-            places = (served.cumsum() - 1)[matrix.indices[entries]], np.repeat(np.arange(size), np.diff(starts))
-            coefficients[places] = matrix.data[entries]
-            scores = slice(None) if served.all() else np.flatnonzero(served)
-            blocks.append(_Block(slice(start, start + size), scores, coefficients))
-        return blocks
+    def blocks(self) -> list[Block]:
+        return blocks_of(self.expansion)
 
     def add_to(self, scores: Floats, columns: Floats) -> None:
         if self.expansion.inputs:
