@@ -6,6 +6,7 @@ import numpy as np
 
 from plainsvm.model import Floats, Ints
 
+MIXED_ROWS = 1500
 RARE = 0.02
 """A class whose usual share is below this is counted apart."""
 
@@ -84,10 +85,10 @@ def mixes(codes: Ints, training: Floats, rng: np.random.Generator) -> Iterator[t
         for name, share in shares.items():
             if share > 0.95:
                 continue
-            groups, n_members = [name], round(share * len(codes))
+            groups, n_members = [name], round(share * MIXED_ROWS)
             if usual >= RARE:
                 groups.append(f"{name}, of a class that is not rare")
             if "own" in name and share <= max(3 * usual, training[:, code].max()):
                 groups.append(f"{name}, but at most three times the usual or a training run's share")
-            drawn = ((members, n_members), (others, len(codes) - n_members))
+            drawn = ((members, n_members), (others, MIXED_ROWS - n_members))
             yield groups, np.concatenate([rng.choice(rows, n, replace=n > len(rows)) for rows, n in drawn])

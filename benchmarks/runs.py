@@ -31,7 +31,7 @@ from plainsvm.validation.targets.processes import workspace
 
 ARM_GCC = "arm-none-eabi-gcc -O2"
 GOOD, BAD = 0.85, 0.75
-REPLICATES, FAULTY_ROWS, WINDOW = 100, 1000, 128
+REPLICATES, FAULTY_ROWS, WINDOW = 100, 600, 128
 COLUMNS = ["accuracy", "worst recall", "count error"]
 Split = tuple[str, Settings, Dataset, Dataset]
 

@@ -29,6 +29,8 @@ FALLS_OF_USUAL, RISE_OF_SPILL = (10, 5), 2
 """The least share is twice what a class still gets when it is absent, but from a tenth to a fifth of the usual."""
 FALL_OF_LEAST, FALL_OF_LEAST_IF_RARE, RARE_ROWS = 1.5, 3, 15
 """It is also so many times below the least in a good run. A class is rare if the usual run has fewer rows of it."""
+FALL_OF_LABELLED = 2
+"""And so many times below the least true share in any training run, good or not."""
 MOST_SPILL = 0.5
 """A class that keeps so much of its usual share when it is absent cannot be seen to vanish, and has no least share."""
 MOST_FADED = 0.05
@@ -104,7 +106,7 @@ def share_limits(
     ]
     clear = np.mean(faded, axis=0) <= MOST_FADED
     hidden = np.array([np.mean(shares or [0]) for shares in spill]) >= MOST_SPILL * usual
-    least = np.where(hidden | (labelled.min(axis=0) == 0), 0, np.where(clear, of_clear, of_all))
+    least = np.minimum(np.where(clear, of_clear, of_all), labelled.min(axis=0) / FALL_OF_LABELLED) * ~hidden
     return np.column_stack([least, np.minimum(most, 1)]), clear.astype(np.float64)
 
 
