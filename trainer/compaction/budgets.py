@@ -12,9 +12,13 @@ from plainsvm.trainer.compaction.costs import Capacity
 from plainsvm.trainer.compaction.holdout import HoldoutPlan, plan_holdout
 from plainsvm.trainer.compaction.shapes import choose_shape, plain_shape
 from plainsvm.trainer.compaction.size_search import Job, SizeSearch, Trial
+from plainsvm.trainer.compaction.students.learning import MANY_CLASSES
+from plainsvm.trainer.compaction.students.span import is_wide
 from plainsvm.trainer.compaction.students.student import Shape, Student
 
 MAX_CENTRES = 4096
+ROWS_A_CENTRE = 10
+"""With very many features or classes, more centres than this allows take long to learn and seldom gain."""
 QUICK_MODEL = 5000
 """With fewer numbers in its vectors a model is judged on all folds, since that takes only seconds."""
 USELESS_LOSS = 5.0
@@ -79,7 +83,10 @@ def most_centres(job: Job) -> int:
     if shape.kind == "linear":
         return max(1, min(model.n_vectors, len(model.classes)) - 1)
     # Bytes may be far smaller than the full model's numbers, so that even more centres than it has can pay.
-    return min(max(model.n_vectors - 1, 4 * len(model.classes) if shape.narrow else 1), MAX_CENTRES)
+    most = min(max(model.n_vectors - 1, 4 * len(model.classes) if shape.narrow else 1), MAX_CENTRES)
+    if is_wide(model) or len(model.classes) > MANY_CLASSES:
+        return min(most, max(4 * len(model.classes), len(job.data) // ROWS_A_CENTRE))
+    return most
 
 
 def holdout_for(job: Job, wanted_rows: int = 1500) -> HoldoutPlan:

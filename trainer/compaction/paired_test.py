@@ -10,6 +10,7 @@ from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import scores_of
 from plainsvm.provenance import Size
 from plainsvm.trainer.compaction.holdout import TeacherFold
+from plainsvm.trainer.compaction.students.learning import MANY_CLASSES
 from plainsvm.trainer.compaction.students.normalisation import best_slope, class_scores
 
 RECALL_POINTS = 3.0
@@ -59,8 +60,13 @@ class PairedTest:
         sizes = np.bincount(self.truth, minlength=len(self.classes))
         return bool(
             max(expected.sum(), _upper_bound(counted, -SURE)) <= negligible
-            and (expected.sum(axis=0) <= np.maximum(RECALL_POINTS / 300 * sizes, 0.5)).all()
+            and (self._beyond_luck(expected) <= np.maximum(RECALL_POINTS / 300 * sizes, 0.5)).all()
         )
+
+    def _beyond_luck(self, expected: Floats) -> Floats:
+        """Each class's expected loss. Of very many classes some are always unlucky, so that much is taken off."""
+        standard_errors = np.sqrt(2 * np.log(max(len(self.classes) / MANY_CLASSES, 1)))
+        return np.asarray(expected.sum(axis=0) - standard_errors * np.linalg.norm(expected, axis=0))
 
     def _within(self, answers: Ints, max_loss: float) -> bool:
         """The rows on which the models differ are few, and who is right on them is largely luck.
@@ -78,7 +84,7 @@ class PairedTest:
         sizes = np.bincount(self.truth, minlength=len(self.classes))
         limits = np.maximum(max(RECALL_POINTS, max_loss) / 100 * sizes, 1)
         lost = counted.sum(axis=0)
-        confirmed = np.maximum(expected.sum(axis=0), lost - SURE * np.linalg.norm(counted, axis=0))
+        confirmed = np.maximum(self._beyond_luck(expected), lost - SURE * np.linalg.norm(counted, axis=0))
         return bool(max(counted.sum(), surely_below) <= limit and (np.minimum(lost, confirmed) <= limits).all())
 
 

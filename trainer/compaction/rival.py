@@ -20,7 +20,9 @@ def best_small_tree(plan: HoldoutPlan, seed: int) -> Tree:
         n_rows = max(500, MOST_VALUES // fold.teacher.transform.n_features // len(plan.folds))
         training = fold.training.take(np.random.default_rng(seed).permutation(len(fold.training))[:n_rows])
         x, held_out = (features(rows.x).clip(-limit, limit) for rows in (training, fold.held_out))
-        for k, leaves in enumerate(LEAVES):
-            tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=seed % 2**32)
-            right[k] += np.sum(tree.fit(x, training.truth.codes).predict(held_out) == fold.held_out.truth.codes)
+        tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES[-1], random_state=seed % 2**32).fit(x, training.truth.codes)
+        visited, classes = tree.decision_path(held_out).toarray(), tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)]
+        for k, leaves in enumerate(LEAVES):  # it grows best first, so its first nodes are the tree of fewer leaves
+            ends = (visited * np.arange(len(classes)))[:, : 2 * leaves - 1].max(axis=1)
+            right[k] += np.sum(classes[ends] == fold.held_out.truth.codes)
     return Tree(leaves=LEAVES[int(right.argmax())], accuracy=right.max() / plan.n_held_out)

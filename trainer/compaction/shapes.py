@@ -12,12 +12,16 @@ from plainsvm.model import Floats, Model
 from plainsvm.trainer.compaction.costs import Capacity
 from plainsvm.trainer.compaction.size_search import FEW_CENTRES, Job, SizeSearch
 from plainsvm.trainer.compaction.students.companding import can_compand
+from plainsvm.trainer.compaction.students.learning import MANY_CLASSES
 from plainsvm.trainer.compaction.students.normalisation import without_warps
+from plainsvm.trainer.compaction.students.span import is_wide
 from plainsvm.trainer.compaction.students.student import Shape, Student
 
 MAX_LEARNED_DEGREE = 5
 """Higher powers overflow single precision, so such a model is imitated by Gaussians."""
 WIDTHS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
+WIDE_WIDTHS, WIDE_GAIN = (2, 4, 8, 16, 32), 0.85
+"""For very many features. Twice the width is twice the size, so it must gain more than another change."""
 GAIN = 0.98
 """A change must leave at most this share of the regret. Less would be chance."""
 NO_REGRET = 0.0003
@@ -32,14 +36,16 @@ def plain_shape(job: Job) -> Shape:
     """Balls for novelty are drawn in the scaled features, so with them the features cannot get scales of their own."""
     model, kernel = job.model, job.model.expansions[0].kernel
     shape = Shape(scales_features=model.novelty is None)
+    gaussians = replace(shape, dedicated=len(model.classes) > MANY_CLASSES)
     if job.counts_of and not model.novelty:
-        unwarped = bool(model.transform.final_warps)
-        return replace(shape, narrow=True, clipped=not _takes_counts(model, job.counts_of), unwarped=unwarped)
+        unwarped = bool(model.transform.final_warps) and not is_wide(model)
+        clipped = not _takes_counts(model, job.counts_of) or (bool(model.transform.final_warps) and not unwarped)
+        return replace(gaussians, narrow=True, clipped=clipped, unwarped=unwarped)
     if all(expansion.kernel.is_linear and not expansion.inputs for expansion in model.expansions):
         return replace(shape, kind="linear")
     if kernel.kind == "poly" and kernel.degree <= MAX_LEARNED_DEGREE:
         return replace(shape, kind="poly", degree=kernel.degree)
-    return shape
+    return gaussians
 
 
 def _takes_counts(model: Model, counts_of: Callable[[Model], Floats]) -> bool:
@@ -96,6 +102,8 @@ def choose_shape(search: SizeSearch, start: Shape, capacity_of: Callable[[Shape]
             pilots[shape] = Pilot(shape, capacity_of(shape), search)
         return pilots[shape]
 
+    if is_wide(search.job.model) and start.kind != "linear":
+        return _wide_shape(search, start, pilot, by_cost)
     best = _within_reach(search, start, pilot) if by_cost and search.job.feature_costs else pilot(start)
     for _ in range(1 + by_cost):
         for change in _changes(search, by_cost):
@@ -103,6 +111,39 @@ def choose_shape(search: SizeSearch, start: Shape, capacity_of: Callable[[Shape]
             while failures <= (by_cost and best.capacity.centres <= FEW_CENTRES) and (shape := change(latest)):
                 latest = pilot(shape)  # with few centres a pilot is partly luck, so one failure ends no walk
                 best, failures = (latest, 0) if latest.beats(best) else (best, failures + 1)
+    return best
+
+
+def _wide_shape(search: SizeSearch, start: Shape, pilot: Callable[[Shape], Pilot], by_cost: bool) -> Pilot:
+    """The projection is nearly all of the cost, so it gets no more rows, and reads no more features, than pay."""
+    start, count = replace(start, dedicated=search.n_classes > 5 and start.kind == "rbf"), 4 * search.n_classes
+
+    def unlimited(width: int) -> Pilot:
+        shape = replace(start, narrowed=width)
+        return Pilot(shape, Capacity(count if by_cost else min(count, pilot(shape).capacity.centres), 0.0), search)
+
+    tried = [unlimited(WIDE_WIDTHS[0])]
+    for wider in map(unlimited, WIDE_WIDTHS[1:]):
+        if wider.regret > WIDE_GAIN * tried[-1].regret - NO_REGRET:
+            break
+        tried.append(wider)
+    if not by_cost:
+        return pilot(tried[-1].shape)
+
+    widest, enough = tried[-1], CENTRES_A_CLASS * search.n_classes
+    widths = [width for width in WIDTHS if width <= (widest.shape.narrowed or 0)][::-1]
+
+    def has_room(width: int) -> bool:
+        return pilot(replace(start, narrowed=width)).capacity.centres >= enough
+
+    fitting = 0 if has_room(widths[0]) else bisect_left(widths, True, lo=1, key=has_room)
+    best = pilot(replace(start, narrowed=widths[min(fitting, len(widths) - 1)]))
+    if fitting and start.narrow:  # only the narrow code stores nothing for a feature that it does not read
+        for n_kept in (MOST_COMPARED, MOST_COMPARED // 4):
+            fewer = pilot(replace(widest.shape, kept=_most_telling(search, widest, n_kept)))
+            best = fewer if fewer.beats(best) else best
+            if fewer.capacity.centres >= enough:
+                break
     return best
 
 
@@ -129,7 +170,8 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
     parent, n_features = search.normalisation.parent, search.n_features
 
     def gaussian(best: Pilot) -> Shape | None:
-        return replace(best.shape, kind="rbf", degree=1) if best.shape.kind == "poly" else None
+        shape = replace(best.shape, kind="rbf", degree=1, dedicated=search.n_classes > MANY_CLASSES)
+        return shape if best.shape.kind == "poly" else None
 
     def looped(best: Pilot) -> Shape | None:
         pays = by_cost and best.shape.narrow and best.shape.narrowed and best.capacity.centres <= 2 * FEW_CENTRES
@@ -152,7 +194,7 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
         return replace(best.shape, companded=True, clipped=False, tight=False, unwarped=False)
 
     def dedicated(best: Pilot) -> Shape | None:
-        pays = best.shape.kind == "rbf" and search.n_classes > (2 if by_cost else 5)
+        pays = best.shape.kind == "rbf" and (2 if by_cost else 5) < search.n_classes <= MANY_CLASSES
         return replace(best.shape, dedicated=not best.shape.dedicated) if pays else None
 
     def width(best: Pilot, direction: int) -> Shape | None:
@@ -189,6 +231,9 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
 def _most_telling(search: SizeSearch, best: Pilot, n_kept: int) -> tuple[int, ...]:
     """Drops one feature after another: each time the one without which the others best give the pilot's projection."""
     examples = search.examples(best.shape)
+    if examples.span:
+        weights = np.square(best.student.metric).sum(axis=0)
+        return tuple(np.sort(np.argsort(-weights, kind="stable")[:n_kept]).tolist())
     z = best.student.clipped(examples.z[examples.draw(np.random.default_rng(0), 4000)]).astype(np.float64)
     z -= z.mean(axis=0)
     metric = best.student.metric.astype(np.float64)

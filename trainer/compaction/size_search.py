@@ -14,7 +14,7 @@ from plainsvm.trainer.compaction.holdout import HoldoutPlan
 from plainsvm.trainer.compaction.paired_test import classify, paired_test_for
 from plainsvm.trainer.compaction.students.companding import for_companding
 from plainsvm.trainer.compaction.students.distillation import DistillationSet, distillation_set
-from plainsvm.trainer.compaction.students.learning import improve, learn, learn_by_pruning, prune
+from plainsvm.trainer.compaction.students.learning import improve, learn, learn_by_pruning, prune, share_of_effort
 from plainsvm.trainer.compaction.students.normalisation import (
     Normalisation,
     for_clipping,
@@ -22,11 +22,13 @@ from plainsvm.trainer.compaction.students.normalisation import (
     without_warps,
 )
 from plainsvm.trainer.compaction.students.small_model import as_model
+from plainsvm.trainer.compaction.students.span import is_wide
 from plainsvm.trainer.compaction.students.student import Shape, Student
 
 PILOT_EFFORT = 0.12
 FOLD_EFFORT = 0.25
 POINTS_PER_NUMBER = 30
+SPAN_POINTS = 40_000
 FEW_CENTRES = 40
 FURTHER_STARTS = 3
 """Where a few centres end up is partly luck, so the final student is the best of several."""
@@ -72,6 +74,7 @@ class SizeSearch:
         self.full = self.paired_test.size(parent.n_vectors, stored_numbers(parent), self.paired_test.full)
         most = min(300_000, 30_000_000 // (self.n_features + self.n_classes), 3_000_000_000 // parent.n_vectors)
         self.points = int(max(min(POINTS_PER_NUMBER * numbers, most), min(60_000, most)))
+        self.points = int((SPAN_POINTS if is_wide(parent) else self.points) * share_of_effort(self.n_classes))
         self.trials: dict[tuple[Shape, int], Trial] = {}
         self._pilots: dict[tuple[Shape, int], Student] = {}
         self._taught: dict[int, DistillationSet] = {}
@@ -103,7 +106,10 @@ class SizeSearch:
     def _narrow_units(self, shape: Shape) -> Normalisation:
         units, taught = self.normalisation, self.examples(Shape())
         points = taught.z[taught.draw(self.rng(5), 4000)]
-        if shape.companded:
+        if taught.span:  # its points hold only in these units, so the limits are taken from the rows
+            rows = units.points(self.job.data.x[:: 1 + len(self.job.data) // 1000])
+            units = replace(units, limits=for_clipping(units, rows, unwarped=False, tight=False).limits)
+        elif shape.companded:
             units = for_companding(units, points[:1500], self._counts(without_warps(units.transform)))
         elif shape.clipped or shape.unwarped:
             units = for_clipping(units, points, shape.unwarped, shape.tight)

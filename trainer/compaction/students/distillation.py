@@ -10,6 +10,7 @@ from plainsvm.prediction.probabilities import softmax
 from plainsvm.prediction.scores import scores_of, squared_distances
 from plainsvm.progress import advance
 from plainsvm.trainer.compaction.students.normalisation import Normalisation, class_scores
+from plainsvm.trainer.compaction.students.span import Span, is_wide, span_for
 from plainsvm.trainer.compaction.students.student import Divergence, Student, hellinger
 from plainsvm.trainer.fit.logistic import LOWEST_EXPONENT, Reals, cross_entropy
 
@@ -31,6 +32,13 @@ class DistillationSet:
     labels: Ints
     chances: Floats
     """Points near a boundary teach the most, so they are drawn more often and weighted down to match."""
+    span: Span | None = None
+    """With one, z holds points of that span."""
+
+    @property
+    def in_the_span(self) -> "DistillationSet":
+        """For a student that the span has reduced."""
+        return replace(self, span=None, normalisation=replace(self.normalisation, counts=None, limits=None))
 
     def draw(self, rng: np.random.Generator, count: int) -> Ints:
         """Systematic sampling in random order: no point is drawn much more or less often than its chance says."""
@@ -51,6 +59,7 @@ class DistillationSet:
 
     def regret(self, student: Student) -> float:
         """The share of the points that get another class than the teacher's, each counted by how sure that one is."""
+        student = self.span.reduced(student) if self.span else student
         answers = self.normalisation.merits(student.logits(self.z)).argmax(axis=0)
         if self.normalisation.loss is not None:
             return float(np.mean(answers != self.labels))
@@ -70,9 +79,8 @@ class DistillationSet:
     def of_features(self, kept: tuple[int, ...] | None) -> "DistillationSet":
         if kept is None:
             return self
-        return replace(
-            self, normalisation=replace(self.normalisation, kept=np.array(kept)), z=self.z.take(kept, axis=1)
-        )
+        z = self.span.features(self.z, kept) if self.span else self.z.take(kept, axis=1)
+        return replace(self, normalisation=replace(self.normalisation, kept=np.array(kept)), z=z, span=None)
 
 
 def distillation_set(
@@ -85,11 +93,16 @@ def distillation_set(
     shares = counts[codes[kept]] ** 0.5 / np.bincount(codes[kept])[codes[kept]]
     # The neighbours of a very rare class belong to others, so its points stay nearer home.
     radius = np.minimum(1, counts[codes[kept]] / (2 * NEIGHBOURS), dtype=np.float32)
-    mixed = _mix(normalisation.points(x[kept]), shares / shares.sum(), radius, size - len(real), rng)
-    z = np.vstack([mixed, normalisation.points(x[real])])
-    blocks, answers = np.array_split(z, 1 + size * (teacher.n_scores + z.shape[1]) // 3_000_000), []
+    span = span_for(normalisation, teacher, x[kept], rng) if is_wide(normalisation.parent) else None
+    anchors, unmixed = (normalisation.points(x[rows]) for rows in (kept, real))
+    if span:
+        anchors, unmixed = anchors @ span.basis.T, unmixed @ span.basis.T
+    z = np.vstack([_mix(anchors, shares / shares.sum(), radius, size - len(real), rng), unmixed])
+    numbers_a_point = teacher.n_scores + (teacher.n_vectors if span else z.shape[1])
+    blocks, answers = np.array_split(z, 1 + size * numbers_a_point // 3_000_000), []
     for done, block in enumerate(blocks, 1):
-        answers.append(class_scores(teacher, scores_of(teacher, normalisation.rows(block))))
+        scores = span.scores(block) if span else scores_of(teacher, normalisation.rows(block))
+        answers.append(class_scores(teacher, scores))
         advance("Asking the full model", done, len(blocks))
     logits = normalisation.sharpness * np.vstack(answers)
     merits = normalisation.merits(logits.T).T
@@ -98,7 +111,7 @@ def distillation_set(
     targets = softmax(logits)
     targets[targets < 1e-12] = 0
     return DistillationSet(
-        normalisation, z, targets.astype(np.float32, order="C"), merits.argmax(axis=1), chances / chances.sum()
+        normalisation, z, targets.astype(np.float32, order="C"), merits.argmax(axis=1), chances / chances.sum(), span
     )
 
 

@@ -10,6 +10,7 @@ from plainsvm.prediction.scores import squared_distances
 from plainsvm.progress import advance
 from plainsvm.trainer.compaction.students.distillation import DistillationSet
 from plainsvm.trainer.compaction.students.rounding import on_grid, rounded_limits
+from plainsvm.trainer.compaction.students.span import within_a_span
 from plainsvm.trainer.compaction.students.student import Shape, Student, loss_and_gradient
 from plainsvm.trainer.fit.logistic import Reals
 
@@ -19,6 +20,8 @@ RIDGE = 1e-7
 KEPT_SHARE = 0.97
 MOST_SPELLS = 8
 """A fit looks at all points between two spells, to see which are missed."""
+MANY_CLASSES = 30
+"""Beyond so many, the search is cut short in several ways."""
 MAX_WORK = 1.1e9
 """Steps times the numbers in a student, at full effort: about half a minute."""
 
@@ -65,6 +68,9 @@ def _spacing(student: Student, z: Reals) -> float:
 
 
 def guess_for(examples: DistillationSet, shape: Shape, n_centres: int, rng: np.random.Generator) -> Student:
+    if span := examples.span:
+        guess = guess_for(examples.in_the_span, within_a_span(shape), n_centres, rng)
+        return span.lifted(guess, shape, examples.normalisation)
     drawn, given = examples.draw(rng, max(5000, 40 * n_centres)), examples.normalisation
     limits = None if given.limits is None else given.scaling.apply(given.limits[:, given.kept])
     return first_guess(shape, n_centres, examples.z[drawn], examples.labels[drawn], examples.targets.shape[1], limits)
@@ -75,8 +81,8 @@ def learn(examples: DistillationSet, shape: Shape, n_centres: int, effort: float
 
 
 def _most_missed(examples: DistillationSet, student: Student, n_centres: int, rng: np.random.Generator) -> Student:
-    drawn = examples.draw(rng, 3000)
-    kernels, targets = student.kernels(examples.z[drawn]), examples.targets[drawn].T
+    drawn, seen = examples.draw(rng, 3000), examples.span.reduced(student) if examples.span else student
+    kernels, targets = seen.kernels(examples.z[drawn]), examples.targets[drawn].T
     logits, weights = student.coefficients @ kernels + student.intercepts[:, None], 1 / examples.chances[drawn]
     terms = zip(student.coefficients.T, kernels, strict=True)
     losses = np.array([examples.divergence(logits - np.outer(*term), targets, weights)[0] for term in terms])
@@ -90,16 +96,27 @@ def prune(examples: DistillationSet, student: Student, n_centres: int, rng: np.r
 
 def learn_by_pruning(examples: DistillationSet, shape: Shape, n_centres: int, rng: np.random.Generator) -> Student:
     """A few centres seldom find their best places from a first guess, but are among twice as many."""
+    if span := examples.span:
+        student = learn_by_pruning(examples.in_the_span, within_a_span(shape), n_centres, rng)
+        return span.lifted(student, shape, examples.normalisation)
     student = guess_for(examples, shape, 2 * n_centres, rng)
     for count, steps in ((n_centres * 3 // 2, 600), (n_centres * 6 // 5, 300), (n_centres, 300)):
         student = _most_missed(examples, _descend(examples, student, steps, rng, rounds=False), count, rng)
     return improve(examples, student, 0, rng)
 
 
+def share_of_effort(n_classes: int) -> float:
+    """Each step, and each answer of the teacher, takes time as the square of the classes. Very many get fewer."""
+    return min(1.0, (MANY_CLASSES / n_classes) ** 2)
+
+
 def improve(examples: DistillationSet, start: Student, effort: float, rng: np.random.Generator) -> Student:
     """An effort of 1 is that of a final fit. Small students always get enough steps to settle."""
-    size = sum(values.size for values in start.parameters)
-    steps = int(max(1500, effort * min(220 * size**0.5, MAX_WORK / size)))
+    if span := examples.span:
+        student = improve(examples.in_the_span, span.reduced(start), effort / 3, rng)
+        return span.lifted(student, start.shape, examples.normalisation)
+    size, share = sum(values.size for values in start.parameters), share_of_effort(len(start.intercepts))
+    steps = int(max(1500 * share**0.5, effort * share * min(220 * size**0.5, MAX_WORK / size)))
     return _match_shares(examples, _descend(examples, start, steps, rng, rounds=start.shape.narrow))
 
 
@@ -160,8 +177,10 @@ def _match_shares(examples: DistillationSet, student: Student) -> Student:
     logits = student.logits(examples.z[::stride])
     wanted, shifts = np.bincount(examples.labels[::stride], minlength=len(logits)), np.zeros_like(student.intercepts)
     limit = 0.5 if examples.normalisation.parent.head.probabilities else 2.0
+    shifted = logits.copy()
     for k in np.tile(np.argsort(-wanted)[: np.count_nonzero(wanted)], 3):
-        merits = examples.normalisation.merits(logits + shifts[:, None])
-        behind = np.delete(merits, k, axis=0).max(axis=0) - merits[k]
-        shifts[k] = np.clip(shifts[k] + np.quantile(behind, KEPT_SHARE * wanted[k] / len(behind)), 0, limit)
+        merits = examples.normalisation.merits(shifted)
+        rivals = np.maximum(*(part.max(axis=0, initial=-np.inf) for part in (merits[:k], merits[k + 1 :])))
+        shifts[k] = np.clip(shifts[k] + np.quantile(rivals - merits[k], KEPT_SHARE * wanted[k] / len(rivals)), 0, limit)
+        shifted[k] = logits[k] + shifts[k]
     return replace(student, intercepts=student.intercepts + shifts)
