@@ -103,7 +103,9 @@ def _content(file: Path) -> bytes:
     return read_file(file).replace(b"\r\n", b"\n")
 
 
-def _changes(program: Program, directory: Path, name: str, firmware: bool, earlier: Manifest | None) -> dict[str, str]:
+def stale_files(program: Program, directory: Path, name: str, firmware: bool = False) -> dict[str, str]:
+    """The files that `generate` would create or change, with their new text."""
+    earlier = _earlier(directory, name)
     # NAME_firmware holds copies of the sources, so while it is there it must never fall behind them.
     firmware |= bool(earlier and earlier.firmware) and (directory / firmware_folder(name)).is_dir()
     return {
@@ -152,22 +154,6 @@ def refuse_other_interface(program: Program, directory: PathLike, name: str, per
         )
 
 
-def stale_files(
-    model: Model,
-    directory: PathLike,
-    name: str = "model",
-    arithmetic: str | None = None,
-    firmware: bool = False,
-    *,
-    without: Sequence[str] = (),
-    shortcut: int | None = None,
-) -> list[str]:
-    """The files that `generate` would create or change."""
-    earlier = _earlier(Path(directory), name)
-    program = build(model, arithmetic or default_arithmetic(model), without, shortcut)
-    return list(_changes(program, Path(directory), name, firmware, earlier))
-
-
 def generate(
     model: Model,
     directory: PathLike,
@@ -193,7 +179,7 @@ def generate(
     program = build(model, arithmetic or default_arithmetic(model), without, shortcut)
     if not new_interface:
         refuse_other_interface(program, directory, name, "--new-interface (in CMake, by that INTERFACE_ID)")
-    changes = _changes(program, directory, name, firmware, earlier)
+    changes = stale_files(program, directory, name, firmware)
     for path in changes:
         file = directory / path
         if not os.path.lexists(file):

@@ -48,8 +48,6 @@ class SelfTest:
     inputs: ConstTable
     functions: tuple[Function, ...]
     """The last is the entry point."""
-    c_helpers: Mapping[str, str]
-    """The functions behind the C's Primitives in which a mutant that survives is equivalent, with the reason."""
 
     @property
     def constants(self) -> tuple[Const, ...]:

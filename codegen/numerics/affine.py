@@ -5,13 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    ConstTable,
-    Expr,
-    Type,
-    Variable,
-)
+from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Type, Variable
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
 from plainsvm.codegen.numerics.interval import Interval, Real, ordered_sum
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Features, Signal

@@ -60,9 +60,17 @@ class Arithmetic:
 
     def store(self, exact: Real, bits: ArrayLike = 0) -> Stored:
         exact = Interval.of(exact)
-        raw = self.round(exact.middle, bits)
+        return self.stored_as(self.round(exact.middle, bits), exact, bits)
+
+    def stored_as(self, raw: NDArray[Any], exact: Real, bits: ArrayLike) -> Stored:
+        """Where the numbers that stand for the exact ones are settled already."""
         value = np.ldexp(raw.astype(np.float64), -np.asarray(bits) * self.fixed)
-        return Stored(raw, value, abs(exact - value))
+        return Stored(raw, value, abs(Interval.of(exact) - value))
+
+    def limits_around(self, ranges: Floats, error: Interval, bits: ArrayLike) -> NDArray[Any]:
+        """Of computed values that err by so much from exact ones. Both are (WHOLE or USUAL, lower or upper, entry)."""
+        margin = error + self.quantum(bits) + self.growth(2) * np.abs(ranges).max(axis=1)
+        return self.round(ranges + margin.upper[:, None] * np.array([[-1], [1]]), bits)
 
     def store_above(self, limit: Interval, bits: int) -> NDArray[Any]:
         """Numbers that are not below the limit, even after two more roundings."""

@@ -7,15 +7,7 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import BLOCK, Body, ProgramBuilder, constant, index, table
 from plainsvm.codegen.ir.contracts import RESULT, Quantity
-from plainsvm.codegen.ir.nodes import (
-    Expr,
-    Square,
-    Type,
-    Variable,
-    maximum,
-    minimum,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Expr, Square, Type, Variable, maximum, minimum, select
 from plainsvm.codegen.numerics.affine import AffineMap, write_map
 from plainsvm.codegen.numerics.elementary import ARGUMENT_BITS
 from plainsvm.codegen.numerics.interval import Interval
@@ -197,10 +189,8 @@ def _integer_square(builder: ProgramBuilder, name: str, dropped: int, boxed: boo
     shift = constant(f"{name}_SHIFT" if boxed else "SQUARE_SHIFT", doc, dropped, Type.U32)
     if boxed:
         return lambda gap: Square.of(gap) >> shift
-    gap, limit = (
-        Variable("gap", Type.I32),
-        constant("GAP_LIMIT", "A smaller gap's square fits 32 bits.", _GAP_LIMIT, Type.I32),
-    )
+    gap = Variable("gap", Type.I32)
+    limit = constant("GAP_LIMIT", "A smaller gap's square fits 32 bits.", _GAP_LIMIT, Type.I32)
     limited = select((gap > 0 - limit) & (gap < limit), Square.of(gap) >> shift, FAR)
     return builder.define(
         "squared",

@@ -1,7 +1,7 @@
 """The exponential and the reciprocal, from additions, multiplications and a small table."""
 
 from dataclasses import dataclass
-from decimal import Context, Decimal
+from decimal import localcontext
 from fractions import Fraction
 from functools import cache
 from math import factorial
@@ -10,20 +10,13 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
 from plainsvm.codegen.ir.contracts import RESULT
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    Equivalence,
-    Expr,
-    Function,
-    Type,
-    Variable,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Const, Equivalence, Expr, Function, Type, Variable, select
 from plainsvm.codegen.numerics.arithmetic import Arithmetic
 from plainsvm.codegen.numerics.interval import LOG2_E, Interval
+from plainsvm.codegen.numerics.pieces import DIGITS, economised
 
-_DIGITS = Context(prec=50)
-_LN_2 = Fraction(_DIGITS.ln(Decimal(2)))
+_LN_2 = DIGITS.ln(2)
+_TAYLOR_TERMS = 128
 
 ARGUMENT_BITS = 20
 """Fraction bits of the integer exponential's argument."""
@@ -55,30 +48,19 @@ def exponential(builder: ProgramBuilder) -> Exponential:
     return _integer_exponential(builder) if builder.arithmetic.fixed else _float_exponential(builder)
 
 
-def _power_of_half(exponent: Fraction) -> Fraction:
-    power = -exponent * _LN_2
-    return Fraction(_DIGITS.exp(_DIGITS.divide(power.numerator, power.denominator)))
+def _power_of_half(n: int, steps: int) -> Fraction:
+    """2^(-n / steps)"""
+    with localcontext(DIGITS):
+        return Fraction((-n * _LN_2 / steps).exp())
 
 
 @cache
-def _polynomial(steps: int, degree: int) -> tuple[list[Fraction], Fraction]:
-    """Coefficients, lowest first, for 2^(-f / steps) on [0, 1], and the absolute error.
-
-    Chebyshev economisation of the Taylor series: the highest power is removed with a shifted Chebyshev polynomial,
-    which never exceeds 1 on the interval, until `degree` is left.
-    """
-    order = degree + 12
-    coefficients = [(-_LN_2 / steps) ** k / factorial(k) for k in range(order + 1)]
-    error = 2 * abs(coefficients[-1])  # the series alternates; this also covers the 50 digits of ln 2
-    for n in range(order, degree, -1):
-        chebyshev = [
-            Fraction((-1) ** (n - k) * n * factorial(n + k - 1) * 4**k, factorial(n - k) * factorial(2 * k))
-            for k in range(n + 1)
-        ]
-        multiple = coefficients[n] / chebyshev[n]
-        coefficients = [c - multiple * t for c, t in zip(coefficients[:n], chebyshev, strict=False)]
-        error += abs(multiple)
-    return coefficients, error
+def _polynomial(steps: int, degree: int) -> tuple[list[Fraction], float]:
+    """Coefficients, lowest first, for 2^(-f / steps) on [0, 1], and the absolute error."""
+    with localcontext(DIGITS):
+        series = [(-_LN_2 / steps) ** k / factorial(k) for k in range(_TAYLOR_TERMS)]
+    coefficients, error = economised(series, degree, from_zero=True)
+    return list(map(Fraction, coefficients)), float(error)
 
 
 def relative_error(arithmetic: Arithmetic) -> Interval:
@@ -86,8 +68,8 @@ def relative_error(arithmetic: Arithmetic) -> Interval:
     steps, degree, _ = _FLOAT_SHAPES[arithmetic.real]
     coefficients, error = _polynomial(steps, degree)
     sizes = Interval.near([float(abs(c)) for c in coefficients])
-    horner = (sizes * arithmetic.growth(2 * np.arange(degree + 1) + 2)).sum() + Interval.near(float(error))
-    relative = horner * Interval.near(float(1 / _power_of_half(Fraction(1, steps))))
+    horner = (sizes * arithmetic.growth(2 * np.arange(degree + 1) + 2)).sum() + Interval.near(error)
+    relative = horner * Interval.near(float(1 / _power_of_half(1, steps)))
     return relative + (1 + relative) * arithmetic.growth(2.01)  # the table entry, rounded twice, and the product
 
 
@@ -95,7 +77,7 @@ def _float_exponential(builder: ProgramBuilder) -> Exponential:
     arithmetic = builder.arithmetic
     steps, degree, halvings = _FLOAT_SHAPES[arithmetic.real]
     *lower, leading = _polynomial(steps, degree)[0]
-    entries = [float(leading * _power_of_half(Fraction(n, steps))) for n in range(steps * halvings)]
+    entries = [float(leading * _power_of_half(n, steps)) for n in range(steps * halvings)]
     powers = table(
         "powers", f"2^(-n/{steps}), times the leading coefficient of the polynomial.", arithmetic.round(entries)
     )
@@ -144,9 +126,9 @@ def _integer_exponential(builder: ProgramBuilder) -> Exponential:
     rest_bits, one = ARGUMENT_BITS - table_bits, 1 << UNIT_BITS
     # Between entries the curve follows its chord. The chord and the truncated drop both err upward, by up to one
     # part in 2^16 each, so the entries are lowered by as much as their mean.
-    entries = [round((one - 1) * _power_of_half(Fraction(n, 1 << table_bits))) for n in range(1 << table_bits)]
+    entries = [round((one - 1) * _power_of_half(n, 1 << table_bits)) for n in range(1 << table_bits)]
     powers = table("powers", f"2^(-n/{1 << table_bits}), times 2^{UNIT_BITS} - 1.", np.array(entries))
-    slope = round((1 - _power_of_half(Fraction(1, 1 << table_bits))) * 2 ** (2 * UNIT_BITS - rest_bits))
+    slope = round((1 - _power_of_half(1, 1 << table_bits)) * 2 ** (2 * UNIT_BITS - rest_bits))
 
     def named(name: str, doc: str, value: int) -> Const:
         return constant(f"EXP_{name}", doc, value, Type.U32)
@@ -242,10 +224,8 @@ def wide_reciprocal(builder: ProgramBuilder) -> Function:
     v = Variable("v", arithmetic.real)
     scale = body.variable("scale", arithmetic.real, 1)
     rows = count("N_BINADES", "The rows of binades.", len(exponents))
-    power, inverse = (
-        count("POWER", "The column of binades that holds the powers.", 0),
-        count("INVERSE", "The column of binades that holds their reciprocals.", 1),
-    )
+    power = count("POWER", "The column of binades that holds the powers.", 0)
+    inverse = count("INVERSE", "The column of binades that holds their reciprocals.", 1)
     tie = "every tie is a power of two, which is then scaled to 2 in place of 1; that was tried and gives the same"
     with body.loop("n", rows) as n, body.when((v * scale >= steps[n][power]).equivalent(tie, once_tried=True)):
         body.set(scale, scale * steps[n][inverse])

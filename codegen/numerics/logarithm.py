@@ -19,6 +19,7 @@ from plainsvm.codegen.numerics.pieces import (
     POSITION_MASK,
     WORD,
     Pieces,
+    Polynomial,
     economised,
     normalise,
     position_in,
@@ -236,7 +237,7 @@ def _stated(error: Interval, growth: Interval) -> str:
 
 
 @cache
-def _log_pieces(degree: int) -> list[tuple[list[float], float]]:
+def _log_pieces(degree: int) -> list[Polynomial]:
     """ln(c + h·f) = ln c - Σ (-h·f / c)^n / n"""
     pieces = []
     with localcontext(DIGITS):
@@ -248,7 +249,7 @@ def _log_pieces(degree: int) -> list[tuple[list[float], float]]:
 
 
 @cache
-def _asinh_pieces(degree: int, last: int) -> list[tuple[list[float], float]]:
+def _asinh_pieces(degree: int, last: int) -> list[Polynomial]:
     with localcontext(DIGITS):
         half = Decimal("0.5")
         quotient = [Decimal(0)]

@@ -20,6 +20,9 @@ POSITION_BITS = 15
 POSITION_MASK = constant("POSITION_MASK", "2^16 - 1.", (2 << POSITION_BITS) - 1, Type.U32)
 WORD = 32
 
+Polynomial = tuple[list[Decimal], Decimal]
+"""Its coefficients, lowest first, and its error."""
+
 
 @cache
 def _chebyshev(n: int) -> tuple[int, ...]:
@@ -28,18 +31,19 @@ def _chebyshev(n: int) -> tuple[int, ...]:
     return tuple(2 * a - b for a, b in zip((0, *_chebyshev(n - 1)), (*_chebyshev(n - 2), 0, 0), strict=True))
 
 
-def economised(series: Sequence[Decimal], degree: int) -> tuple[list[float], float]:
-    """Coefficients on [-1, 1], lowest first, and their error, from a series whose n-th term is below 2^-n.
+def economised(series: Sequence[Decimal], degree: int, from_zero: bool = False) -> Polynomial:
+    """On [-1, 1], or `from_zero` on [0, 1], from a series whose n-th term is below 2^-n.
 
     The highest power is removed with a Chebyshev polynomial, which never exceeds 1 there, until `degree` is left.
     """
     with localcontext(DIGITS):
         coefficients, error = list(series), Decimal(2) ** (1 - len(series))
         for n in range(len(series) - 1, degree, -1):
-            multiple = coefficients[n] / _chebyshev(n)[n]
-            coefficients = [c - multiple * t for c, t in zip(coefficients[:n], _chebyshev(n), strict=False)]
+            chebyshev = _chebyshev(2 * n)[::2] if from_zero else _chebyshev(n)  # T_n(2x - 1) = T_2n(√x)
+            multiple = coefficients[n] / chebyshev[n]
+            coefficients = [c - multiple * t for c, t in zip(coefficients[:n], chebyshev, strict=False)]
             error += abs(multiple)
-    return list(map(float, coefficients)), float(error)
+    return coefficients, error
 
 
 @dataclass(frozen=True)
@@ -60,15 +64,16 @@ class Pieces:
         return value
 
 
-def store_pieces(builder: ProgramBuilder, name: str, about: str, pieces: Sequence[tuple[list[float], float]]) -> Pieces:
+def store_pieces(builder: ProgramBuilder, name: str, about: str, pieces: Sequence[Polynomial]) -> Pieces:
     """`about` says what piece i covers."""
-    arithmetic, exact = builder.arithmetic, Interval.near([coefficients for coefficients, _ in pieces])
+    arithmetic = builder.arithmetic
+    exact, own_errors = (Interval.near(np.array(part, dtype=np.float64)) for part in zip(*pieces, strict=True))
     degree = exact.middle.shape[1] - 1
     bits = int(arithmetic.bits(abs(exact[:, 1:]).sum().upper.max(), POSITION_BITS))  # so products fit 31 bits
     stored = arithmetic.store(exact, bits)
     # In Horner's rule the term of power k is rounded 2k + 1 times, or else each product once.
     rounding = (arithmetic.growth(2 * np.arange(degree + 1) + 1) * np.abs(stored.value)).sum()
-    error = Interval.near([error for _, error in pieces]) + stored.error.sum() + rounding
+    error = own_errors + stored.error.sum() + rounding
     error += arithmetic.quantum(bits) * degree
     doc = f"Each piece's coefficients, highest first. {about}"
     raw = stored.raw[:, ::-1].copy()

@@ -5,14 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, index, table
-from plainsvm.codegen.ir.nodes import (
-    Expr,
-    Function,
-    Type,
-    Variable,
-    absolute,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Expr, Function, Type, Variable, absolute, select
 from plainsvm.codegen.numerics.elementary import ARGUMENT_BITS, UNIT_BITS
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE

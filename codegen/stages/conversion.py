@@ -10,7 +10,6 @@ import numpy as np
 from plainsvm.codegen.counts import Counts
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, table
 from plainsvm.codegen.ir.nodes import Expr, Function, Type, Variable, maximum, minimum
-from plainsvm.codegen.numerics.arithmetic import Stored
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import WHOLE, Vector
 from plainsvm.codegen.stages.inputs import HIGH, LOW, range_table
@@ -63,18 +62,11 @@ def write_conversion(builder: ProgramBuilder, inputs: Vector) -> Conversion | No
 
     ranges = np.array([model.ranges, model.usual_ranges])
     limits = (raw * stored.raw + (1 << shift >> 1)) >> shift
-    value = np.ldexp(limits.astype(np.float64), -bits)
     error = stored.error * most + counts.error(raw[WHOLE]) + arithmetic.quantum(bits) * bool(shift)
     error += arithmetic.quantum(bits) * (_CORRECTION_ROUNDINGS if model.alignment else 0)
     out = replace(inputs.variable, name="values", alias="", writable=True)
-    values = replace(
-        inputs,
-        variable=replace(out, writable=False),
-        bits=bits,
-        ranges=ranges,
-        limits=Stored(limits, value, abs(Interval.of(ranges) - value)),
-        error=Interval.of(error.upper[WHOLE]),
-    )
+    held, error = arithmetic.stored_as(limits, ranges, bits), Interval.of(error.upper[WHOLE])
+    values = Vector(replace(out, writable=False), bits, ranges, held, error, inputs.relative)
 
     body, x = Body(), inputs.variable
     doc = "What one count of each input is worth, with the fraction bits of its value"

@@ -6,15 +6,7 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, count, table
 from plainsvm.codegen.ir.contracts import RESULT
-from plainsvm.codegen.ir.nodes import (
-    Expr,
-    Function,
-    Type,
-    Variable,
-    absolute,
-    maximum,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Expr, Function, Type, Variable, absolute, maximum, select
 from plainsvm.codegen.numerics.elementary import ONLY_TIE_IS_ZERO, exponential_anywhere, reciprocal, wide_reciprocal
 from plainsvm.codegen.stages.voting import each_pair
 from plainsvm.prediction.probabilities import COUPLING_ROUNDS, COUPLING_TOLERANCE, PAIR_FLOOR
@@ -42,12 +34,8 @@ def _pair_probability(builder: ProgramBuilder) -> Function:
 
 def write_coupled(builder: ProgramBuilder, body: Body, log_odds: Callable[[Expr], Expr], p: Variable) -> None:
     """Minimise pᵀQp with Σp = 1, one class at a time, and stop where LIBSVM stops."""
-    real, n, sigmoid, invert = (
-        builder.arithmetic.real,
-        builder.n_classes,
-        _pair_probability(builder),
-        wide_reciprocal(builder),
-    )
+    real, n = builder.arithmetic.real, builder.n_classes
+    sigmoid, invert = _pair_probability(builder), wide_reciprocal(builder)
     n_classes = len(builder.model.classes)
     order = table("visits", "The order in which the classes are updated.", np.array(builder.model.precedence))
     lift = builder.constant("COUPLING_LIFT", "Brings PAIR_FLOOR squared above 1, as reciprocal needs", _LIFT)

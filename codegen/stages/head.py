@@ -9,14 +9,7 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, table
 from plainsvm.codegen.ir.contracts import RESULT
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    Expr,
-    Function,
-    Type,
-    Variable,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Const, Expr, Function, Type, Variable, select
 from plainsvm.codegen.numerics.elementary import UNIT_BITS
 from plainsvm.codegen.numerics.interval import ordered_sum
 from plainsvm.codegen.stages.probabilities import probabilities_parameter, probability_contract
@@ -129,13 +122,13 @@ def _by_probabilities(builder: ProgramBuilder, given: Probabilities) -> Function
     return builder.define("choose", (p,), body, highest(local), doc=doc, formula=formula, contract=contract)
 
 
-def _scaled(loss: Floats) -> Floats:
+def scaled_loss(loss: Floats) -> Floats:
     """To at most 1, which changes no choice."""
     return np.asarray(loss / (loss.max() or 1))
 
 
 def _expected_loss(builder: ProgramBuilder, matrix: Floats) -> Function:
-    wide, stored = builder.arithmetic.wide, builder.arithmetic.round(_scaled(matrix), _LOSS_BITS)
+    wide, stored = builder.arithmetic.wide, builder.arithmetic.round(scaled_loss(matrix), _LOSS_BITS)
     loss = table(
         "loss",
         f"By true class and then by predicted class, scaled to at most 1{builder.times_power(-_LOSS_BITS)}.",
@@ -165,7 +158,8 @@ def require_sure_probabilities(
             body.set(certain, select(p[chosen] - p[k] > bound * 2, certain, False))
             return
         # The difference of two expected losses moves by at most the bound times Σⱼ |loss[j][k] - loss[j][chosen]|.
-        wide, by_choice, expected = builder.arithmetic.wide, _scaled(given.loss).T, _expected_loss(builder, given.loss)
+        wide, expected = builder.arithmetic.wide, _expected_loss(builder, given.loss)
+        by_choice = scaled_loss(given.loss).T
         most = ordered_sum(np.abs(by_choice[:, None] - by_choice)).max() + 2  # 2 for its rounding
         doc = "How far an error of 1 in each probability can move the difference of two expected losses"
         margin = bound.to(wide) * builder.constant("LOSS_SWING", doc, most, _LOSS_BITS, wide)

@@ -6,7 +6,6 @@ from plainsvm.codegen.counts import Counts
 from plainsvm.codegen.ir.builder import ProgramBuilder, count, table
 from plainsvm.codegen.ir.contracts import Quantity
 from plainsvm.codegen.ir.nodes import ConstTable, Type, Variable
-from plainsvm.codegen.numerics.arithmetic import Stored
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import USUAL, WHOLE, Vector
 
@@ -25,8 +24,7 @@ def describe_inputs(builder: ProgramBuilder) -> Vector:
     counts = Counts.of(model)
     raw = np.array([counts.limits(ranges[WHOLE]), counts.limits(ranges[USUAL])])
     bits, unit = (none, counts.steps) if counts.bits is None else (counts.bits, np.ones(len(none)))
-    value = np.ldexp(raw.astype(np.float64), -bits)
-    limits = Stored(raw, value, abs(Interval.of(ranges / unit) - value))
+    limits = arithmetic.stored_as(raw, ranges / unit, bits)
     return Vector(x, bits, ranges / unit, limits, Interval.of(counts.error(raw[WHOLE]) / unit), relative)
 
 

@@ -4,13 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, status
-from plainsvm.codegen.ir.nodes import (
-    Expr,
-    Function,
-    Record,
-    Type,
-    Variable,
-)
+from plainsvm.codegen.ir.nodes import Expr, Function, Record, Type, Variable
 from plainsvm.codegen.numerics.vectors import WHOLE, Features, Vector
 from plainsvm.codegen.stages.conversion import Conversion, write_conversion
 from plainsvm.codegen.stages.head import doubt_limit, write_choice
@@ -60,9 +54,9 @@ def write_classifier(builder: ProgramBuilder, inputs: Vector) -> Classifier:
     window = write_window(builder, builder.whole_model.window, inputs) if builder.whole_model.window else None
     in_range = write_window_test(window.layout, WHOLE) if window else write_range_test(builder, inputs, WHOLE)
     conversion = window.conversion if window else write_conversion(builder, inputs)
-    transform = write_transform(builder, conversion.values if conversion else inputs)
-    counts = window.conversion.values if window else inputs
-    if narrow := write_narrow(builder, counts, conversion.values if conversion else inputs, transform.steps):
+    converted = conversion.values if conversion else inputs
+    transform = write_transform(builder, converted)
+    if narrow := write_narrow(builder, converted if window else inputs, converted, transform.steps):
         transform = replace(transform, steps=narrow.steps)
     scores = narrow.scores if narrow else write_scores(builder, transform.features)
     probabilities = write_probabilities(builder, scores) if given else None

@@ -7,16 +7,7 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, table
 from plainsvm.codegen.ir.contracts import RESULT, Quantity
-from plainsvm.codegen.ir.nodes import (
-    Expr,
-    Function,
-    Type,
-    Variable,
-    absolute,
-    maximum,
-    minimum,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Expr, Function, Type, Variable, absolute, maximum, minimum, select
 from plainsvm.codegen.numerics.elementary import (
     ARGUMENT_BITS,
     RECIPROCAL_BITS,
@@ -167,10 +158,8 @@ def _log_odds(builder: ProgramBuilder, scores: Scores, size: Interval, error: In
 def _shares(builder: ProgramBuilder, squashed: bool) -> tuple[Function, Interval]:
     """Adds one member's share of the probabilities: its weights are exp(logit) or, `squashed`, sigmoid(logit)."""
     arithmetic, n_classes, body = builder.arithmetic, len(builder.model.classes), Body()
-    logits, p = (
-        Variable("logits", arithmetic.wide, (builder.n_classes,)),
-        probabilities_parameter(builder, writable=True),
-    )
+    logits = Variable("logits", arithmetic.wide, (builder.n_classes,))
+    p = probabilities_parameter(builder, writable=True)
     exp, one = exponential_anywhere(builder), builder.one(UNIT_BITS)
     weight_error = exponential(builder).error + arithmetic.growth(1)
 

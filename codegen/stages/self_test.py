@@ -9,25 +9,18 @@ from numpy.typing import NDArray
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, status
 from plainsvm.codegen.ir.execution import load
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    ConstTable,
-    Expr,
-    Function,
-    Primitive,
-    Type,
-    Variable,
-)
+from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Function, Primitive, Type, Variable
 from plainsvm.codegen.program import SELF_TEST_FAILED, Program, SelfTest
 from plainsvm.codegen.stages.windows.layout import offset, scaled
 from plainsvm.model import Status
 
 _CRC_START = constant("CRC_START", "The state of a CRC-32 before its first byte.", 0xFFFFFFFF, Type.U32)
 _KNOWN_SAMPLES = 8
-_C_HELPERS = {
+C_HELPERS = {
     "byte_at": "it acts only on a big-endian machine, and no target is one",
     "check_fp_mode": "the test for fused or reordered arithmetic finds nothing either way, unless IEEE 754 is broken",
 }
+"""The functions behind the C's Primitives in which a mutant that survives is equivalent, with the reason."""
 
 
 def write_self_test(builder: ProgramBuilder, program: Program, rows: NDArray[Any]) -> SelfTest:
@@ -38,10 +31,8 @@ def write_self_test(builder: ProgramBuilder, program: Program, rows: NDArray[Any
         rows = rows.reshape(len(rows), window.length, -1)[:, times].reshape(len(rows), -1)
         doc = "Made-up samples, from each row of which the self test makes a window."
     inputs = ConstTable("known_inputs", doc, rows, program.arithmetic.real)
-    of_tables, of_answers = (
-        _checksum_tables(builder, (*program.tables, inputs)),
-        _checksum_answers(builder, program, inputs),
-    )
+    of_tables = _checksum_tables(builder, (*program.tables, inputs))
+    of_answers = _checksum_answers(builder, program, inputs)
     names = load(replace(program, entry_points=(*program.entry_points, of_tables, of_answers)))
 
     body = Body()
@@ -60,7 +51,7 @@ def write_self_test(builder: ProgramBuilder, program: Program, rows: NDArray[Any
     )
     outcomes = (status(Status.OK), SELF_TEST_FAILED)
     entry = builder.define("self_test", (), body, outcome, doc=doc, public=True, outcomes=outcomes)
-    return SelfTest(inputs, (of_tables, of_answers, entry), _C_HELPERS)
+    return SelfTest(inputs, (of_tables, of_answers, entry))
 
 
 def _crc32(body: Body, crc: Variable, numbers: Expr) -> None:

@@ -5,9 +5,7 @@ constants, through `affine.feature_map`.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import assert_never
 
 import numpy as np
@@ -21,57 +19,7 @@ from plainsvm.codegen.stages.steps.columns import StepCode
 from plainsvm.codegen.stages.steps.compand import write_compand
 from plainsvm.codegen.stages.steps.compensation import write_compensation
 from plainsvm.codegen.stages.steps.logarithms import write_asinh, write_log
-from plainsvm.model import Transform
 from plainsvm.model.steps import Asinh, Clip, Compand, Compensation, Log, Step, Window
-
-Emitter = Callable[[ProgramBuilder, Vector], StepCode]
-
-
-def emitters(transform: Transform) -> list[Emitter]:
-    """One for each step before the scaling. A field that a Transform gains must be given its code here."""
-    unknown = type(transform).model_fields.keys() - {"steps", "scaling", "projection"}
-    assert not unknown, f"no code is emitted for the transform's {sorted(unknown)}"
-    seen: Counter[str] = Counter()
-    found = []
-    for step in transform.steps:
-        seen[step.kind] += 1
-        found.append(_emitter(step, f"apply_{step.kind}" + f"_{seen[step.kind]}" * (seen[step.kind] > 1)))
-    return found
-
-
-def _emitter(step: Step, name: str) -> Emitter:
-    """`name` is that of the step's function."""
-    match step:
-        case Clip():
-            return partial(write_clip, step, name)
-        case Compand():
-            return partial(write_compand, step, name)
-        case Asinh():
-            return partial(write_asinh, step, name)
-        case Log():
-            return partial(write_log, step, name)
-        case Compensation():
-            return partial(write_compensation, step, name)
-        case Window():
-            raise AssertionError("the code of a window comes before the transform's")
-        case _:
-            assert_never(step)
-
-
-def write_steps(builder: ProgramBuilder, inputs: Vector, chosen: Sequence[Emitter]) -> tuple[StepCode, ...]:
-    steps: list[StepCode] = []
-    for emit in chosen:
-        steps.append(emit(builder, steps[-1].output if steps else inputs))
-    return tuple(steps)
-
-
-def call_steps(body: Body, steps: Sequence[StepCode], x: Variable) -> Variable:
-    """What the steps make of inputs that have passed the range test."""
-    for step in steps:
-        made = step.output.variable
-        before, x = x, body.array(made.name, made.type, *made.shape)
-        body.do(step.function(before, x))
-    return x
 
 
 @dataclass(frozen=True)
@@ -81,12 +29,44 @@ class TransformCode:
 
     def write(self, body: Body, x: Variable) -> Variable:
         """The features of inputs that have passed the range test."""
-        return call_steps(body, self.steps, x)
+        for step in self.steps:
+            made = step.output.variable
+            before, x = x, body.array(made.name, made.type, *made.shape)
+            body.do(step.function(before, x))
+        return x
 
 
 def write_transform(builder: ProgramBuilder, inputs: Vector) -> TransformCode:
-    steps = write_steps(builder, inputs, emitters(builder.model.transform))
-    return TransformCode(steps, _centred(builder, steps[-1].output if steps else inputs))
+    transform = builder.model.transform
+    unknown = type(transform).model_fields.keys() - {"steps", "scaling", "projection"}
+    assert not unknown, f"no code is emitted for the transform's {sorted(unknown)}"
+    seen: Counter[str] = Counter()
+    steps, vector = [], inputs
+    for step in transform.steps:
+        seen[step.kind] += 1
+        name = f"apply_{step.kind}" + f"_{seen[step.kind]}" * (seen[step.kind] > 1)
+        steps.append(_write_step(step, name, builder, vector))
+        vector = steps[-1].output
+    return TransformCode(tuple(steps), _centred(builder, vector))
+
+
+def _write_step(step: Step, name: str, builder: ProgramBuilder, before: Vector) -> StepCode:
+    """`name` is that of the step's function."""
+    match step:
+        case Clip():
+            return write_clip(step, name, builder, before)
+        case Compand():
+            return write_compand(step, name, builder, before)
+        case Asinh():
+            return write_asinh(step, name, builder, before)
+        case Log():
+            return write_log(step, name, builder, before)
+        case Compensation():
+            return write_compensation(step, name, builder, before)
+        case Window():
+            raise AssertionError("the code of a window comes before the transform's")
+        case _:
+            assert_never(step)
 
 
 def _centred(builder: ProgramBuilder, vector: Vector) -> Features:

@@ -7,15 +7,7 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, index, table
 from plainsvm.codegen.ir.contracts import Quantity
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    Equivalence,
-    Expr,
-    Function,
-    Type,
-    Variable,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Const, Equivalence, Expr, Function, Type, Variable, select
 
 
 def each_pair(builder: ProgramBuilder, body: Body) -> Iterator[tuple[Expr, Expr, Expr]]:
@@ -56,10 +48,13 @@ def write_highest(builder: ProgramBuilder, name: str, values: Variable, quantity
     )
 
 
-def _start_points(builder: ProgramBuilder) -> Expr:
-    n_classes = len(builder.model.classes)
-    points = n_classes - 1 - np.argsort(builder.model.precedence)
-    return table("tie_points", "What each class starts with: less than one vote, so it settles ties only.", points)
+def _start_points(builder: ProgramBuilder, body: Body) -> Variable:
+    doc = "What each class starts with: less than one vote, so it settles ties only."
+    starts = table("tie_points", doc, len(builder.model.classes) - 1 - np.argsort(builder.model.precedence))
+    points = body.array("points", Type.I32, builder.n_classes)
+    with body.loop("k", builder.n_classes) as k:
+        body.set(points[k], starts[k].to(Type.I32))
+    return points
 
 
 def _vote(builder: ProgramBuilder) -> Const:
@@ -73,9 +68,7 @@ def write_votes(builder: ProgramBuilder, scores: Variable, quantity: Quantity) -
         return builder.define(
             "choose", (scores,), body, select(scores[0] > 0, index(0), 1), doc=doc, contract={scores.name: quantity}
         )
-    points = body.array("points", Type.I32, builder.n_classes)
-    with body.loop("k", builder.n_classes) as k:
-        body.set(points[k], _start_points(builder)[k].to(Type.I32))
+    points = _start_points(builder, body)
     for first, second, pair in each_pair(builder, body):
         body.add(points[body.let("winner", select(scores[pair] > 0, first, second))], _vote(builder))
     highest = write_highest(
@@ -91,9 +84,7 @@ def require_sure_votes(
     builder: ProgramBuilder, body: Body, scores: Expr, bounds: Expr, chosen: Expr, certain: Variable
 ) -> None:
     """The chosen class must win even if every vote within its bound of 0 goes against it."""
-    points = body.array("points", Type.I32, builder.n_classes)
-    with body.loop("k", builder.n_classes) as k:
-        body.set(points[k], _start_points(builder)[k].to(Type.I32))
+    points = _start_points(builder, body)
     for first, second, pair in each_pair(builder, body):
         score, bound = body.let("score", scores[pair]), body.let("bound", bounds[pair].to(scores.type))
         with body.when(select(first.equals(chosen), score > bound, score >= 0 - bound)):

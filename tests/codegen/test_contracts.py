@@ -20,6 +20,7 @@ from plainsvm.codegen.ir.nodes import Type, Variable
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.stages import transform
 from plainsvm.model import Projection
+from plainsvm.model.steps import Clip
 from plainsvm.prediction.scores import scores_of
 from support.kinds import FLOATING_ONLY, KINDS
 
@@ -107,7 +108,7 @@ def test_the_header_describes_only_what_the_model_can_give(kind, given):
 def test_the_later_stages_take_what_a_step_of_the_transform_gives(monkeypatch, arithmetic):
     """The step reverses the inputs, and owns up to an error."""
 
-    def reverse(builder, before):
+    def reverse(step, name, builder, before):
         body, out = Body(), replace(before.variable, name="reversed", alias="")
         for j in range(3):
             body.set(out[j], before.variable[2 - j])
@@ -120,14 +121,16 @@ def test_the_later_stages_take_what_a_step_of_the_transform_gives(monkeypatch, a
 
     model = KINDS["loss and novelty"]
     x, claimed = probe_rows(model, 4), 0.0
-    monkeypatch.setattr(transform, "emitters", lambda _: [reverse])
+    idle = Clip(columns=(0,), lows=[-1e30], highs=[1e30])
+    reversing = model.replace(inputs=model.inputs[::-1]).with_transform(steps=(idle,))
+    monkeypatch.setattr(transform, "_write_step", reverse)
     monkeypatch.setattr("plainsvm.codegen.analysis.probes.MAX_ERROR", np.inf)
-    program = build(model.replace(inputs=model.inputs[::-1]), arithmetic)
+    program = build(reversing, arithmetic)
     names = load(program)
     scores = [classify(program, names, row).scores for row in program.encode(x[:, ::-1]).tolist()]
     assert (np.abs(np.ldexp(scores, -program.score_bits) - scores_of(model, x)) <= program.bound).all()
     claimed = 0.1 / model.transform.scaling.scales
-    assert (build(model.replace(inputs=model.inputs[::-1]), arithmetic).bound > 5 * program.bound).all()
+    assert (build(reversing, arithmetic).bound > 5 * program.bound).all()
 
 
 @pytest.mark.parametrize(

@@ -231,3 +231,11 @@ def test_class_names_are_in_an_object_only_if_it_asks_for_them(folder, compiler)
     assert [name for name in ("m", "silent", "asking") if b"beta-cells" in (folder / f"{name}.o").read_bytes()] == [
         "asking"
     ]
+
+
+def test_the_cmake_example_generates_again_with_the_same_options(tmp_path):
+    plainsvm.generate(MODEL, tmp_path, "m", firmware=True, without=["runs"], shortcut=64)
+    example, given = tmp_path / "m_firmware/cmake", f"-DM_MODEL={tmp_path / 'm.model.json'}"
+    run(example, "cmake", "-B", "build", given, f"-DPLAINSVM_EXECUTABLE={PLAINSVM}")
+    run(example, "cmake", "--build", "build", "--target", "plainsvm_m")
+    assert (example / "build/plainsvm/m/m.c").read_text() == (tmp_path / "m.c").read_text()

@@ -4,6 +4,7 @@ plainsvm generate generated/blood.model.json -o generated --name blood
 """
 
 import plainsvm
+from plainsvm.codegen.build import build
 from plainsvm.codegen.generate import stale_files
 from support import ROOT
 
@@ -11,4 +12,4 @@ FOLDER = ROOT / "generated"
 
 
 def test_the_committed_code_is_what_the_model_generates():
-    assert stale_files(plainsvm.load(FOLDER / "blood.model.json"), FOLDER, "blood") == [], __doc__
+    assert not stale_files(build(plainsvm.load(FOLDER / "blood.model.json")), FOLDER, "blood"), __doc__

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import plainsvm
+from plainsvm.codegen.build import build
 from plainsvm.codegen.generate import find_module, stale_files
 from support import random_model
 
@@ -72,7 +73,7 @@ def test_the_copies_in_the_firmware_folder_follow_the_model_until_it_is_removed(
     shutil.rmtree(tmp_path / "m_firmware")
     plainsvm.generate(SECOND, tmp_path, "m")
     assert set(contents(tmp_path)) == PLAIN
-    assert stale_files(SECOND, tmp_path, "m") == []
+    assert not stale_files(build(SECOND), tmp_path, "m")
 
 
 @pytest.mark.parametrize("path", ["m.c", "m.cmake", "m.mk", "m.model.json", "m_firmware/make/Makefile"])
@@ -88,9 +89,9 @@ def test_a_checkout_with_windows_line_ends_is_neither_stale_nor_edited(tmp_path)
     plainsvm.generate(FIRST, tmp_path, "m", firmware=True)
     for path in filter(Path.is_file, tmp_path.rglob("*")):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    assert stale_files(FIRST, tmp_path, "m") == []
+    assert not stale_files(build(FIRST), tmp_path, "m")
     plainsvm.generate(SECOND, tmp_path, "m")
-    assert stale_files(SECOND, tmp_path, "m") == []
+    assert not stale_files(build(SECOND), tmp_path, "m")
 
 
 def test_an_edited_example_is_never_replaced(tmp_path):
@@ -105,7 +106,7 @@ def test_an_edited_example_is_never_replaced(tmp_path):
 def test_two_modules_share_a_folder_unless_their_macros_would_collide(tmp_path):
     plainsvm.generate(FIRST, tmp_path, "m", firmware=True)
     plainsvm.generate(SECOND, tmp_path, "n", "fixed", firmware=True)
-    assert stale_files(FIRST, tmp_path, "m") == stale_files(SECOND, tmp_path, "n", "fixed") == []
+    assert stale_files(build(FIRST), tmp_path, "m") == stale_files(build(SECOND, "fixed"), tmp_path, "n") == {}
     assert find_module(tmp_path, "n").model(tmp_path) == SECOND
     with pytest.raises(plainsvm.InputError, match="choose one with --name"):
         find_module(tmp_path)

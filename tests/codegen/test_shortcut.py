@@ -103,8 +103,8 @@ def test_the_twin_and_the_build_files_have_it(tmp_path):
     assert twin["classify"](PLANE.middle) == twin["predict"](PLANE.middle).class_index
     assert twin["classify"]([float("nan"), 0]) == twin["classify"](PLANE.ranges[1] + 1e6) == -1
     assert "--shortcut 64 " in (tmp_path / "cells.mk").read_text()
-    assert not stale_files(PLANE, tmp_path, "cells", shortcut=64)
-    assert "cells.c" in stale_files(PLANE, tmp_path, "cells")
+    assert not stale_files(build(PLANE, shortcut=64), tmp_path, "cells")
+    assert "cells.c" in stale_files(build(PLANE), tmp_path, "cells")
     plainsvm.generate(PLANE, tmp_path, "cells")
     assert "cells_classify" not in (tmp_path / "cells.h").read_text()
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from plainsvm.codegen.backends.c_printer import CPrinter, operators
 from plainsvm.codegen.ir.nodes import Assign, Binary, Call, Const, Convert, Equivalence, For, Function, Type, walk
+from plainsvm.codegen.stages.self_test import C_HELPERS
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.mutation.instrumentation import WRONG_AT_EQUALITY, Mutant
 
@@ -21,7 +22,7 @@ class Equivalences:
     def __init__(self, module: Module) -> None:
         self_test, printer = module.program.self_test, CPrinter(module.name)
         assert self_test
-        self._helpers = {f"{module.name}_{name}": reason for name, reason in self_test.c_helpers.items()}
+        self._helpers = {f"{module.name}_{name}": reason for name, reason in C_HELPERS.items()}
         self._stated: dict[tuple[str, str, int], Equivalence | None] = {}
         text = module.files[f"{module.name}.c"].replace(b"\r\n", b"\n")
         functions = (*module.program.functions, *self_test.functions)

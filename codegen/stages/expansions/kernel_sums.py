@@ -12,12 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainsvm.codegen.ir.builder import UNROLLED, Body, ProgramBuilder, count, table
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    Expr,
-    Type,
-    Variable,
-)
+from plainsvm.codegen.ir.nodes import Const, Expr, Type, Variable
 from plainsvm.codegen.numerics.elementary import UNIT_BITS
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import Features

@@ -7,15 +7,7 @@ import numpy as np
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder
 from plainsvm.codegen.ir.contracts import RESULT, Quantity
-from plainsvm.codegen.ir.nodes import (
-    Const,
-    Expr,
-    Function,
-    Type,
-    Variable,
-    absolute,
-    select,
-)
+from plainsvm.codegen.ir.nodes import Const, Expr, Function, Type, Variable, absolute, select
 from plainsvm.codegen.numerics.affine import AffineMap, feature_map, weighted_sums, write_map
 from plainsvm.codegen.numerics.distance import distance_to
 from plainsvm.codegen.numerics.elementary import (

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from plainsvm.codegen.numerics.vectors import Vector
 from plainsvm.codegen.program import Program
+from plainsvm.codegen.stages.head import scaled_loss
 from plainsvm.codegen.stages.novelty import NoveltyCode
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.shortcut.curvature import curvature
 from plainsvm.model import Floats, Ints, Probabilities
-from plainsvm.prediction.heads import choose, lead_of
+from plainsvm.prediction.heads import lead_of
 from plainsvm.prediction.probabilities import class_probabilities
+from plainsvm.prediction.rows import decide
 from plainsvm.prediction.scores import Scorer, squared_distances
 
 OPEN = -1
@@ -73,7 +75,7 @@ class _Prover:
         self.error = program.bound + _FLOAT64_ERROR * (sizes + np.abs(self.model.intercepts))
 
     def settle(self, pieces: Floats) -> Ints:
-        classes, owners = self._likely_classes(self._scores(pieces[:, :1])[:, 0]), np.arange(len(pieces))
+        classes, owners = decide(self.model, self._scores(pieces[:, :1])[:, 0])[0], np.arange(len(pieces))
         for _ in range(HALVINGS * pieces.shape[2]):
             points = np.where(self.corners, pieces[:, 1:], pieces[:, :1])
             scores, sides, wanted = self._scores(points), pieces[:, 1] - pieces[:, 0], classes[owners]
@@ -92,16 +94,6 @@ class _Prover:
 
     def _scores(self, points: Floats) -> Floats:
         return self.scorer.scores(points.reshape(-1, points.shape[2]).T).T.reshape(*points.shape[:2], -1)
-
-    def _likely_classes(self, scores: Floats) -> Ints:
-        given = self.model.head.probabilities
-        if given and given.decides:
-            return np.asarray((class_probabilities(self.model, scores) @ self._loss(given)).argmin(axis=1))
-        return choose(self.model, scores)
-
-    def _loss(self, given: Probabilities) -> Floats:
-        loss = 1 - np.eye(len(self.model.classes)) if given.loss is None else given.loss
-        return np.asarray(loss / (loss.max() or 1))
 
     def _is_sure(self, points: Floats, scores: Floats, bend: Floats, wanted: Ints) -> NDArray[np.bool_]:
         """Whether the code gives the wanted class for scores within `bend` of the hull of those at the points."""
@@ -134,7 +126,7 @@ class _Prover:
         low, high = least / (least + (1 - least) * factor) - error, most / (most + (1 - most) / factor) + error
         sure = low[rows, wanted] > given.doubt_below if given.doubt_below else np.ones(len(p), dtype=bool)
         if given.decides:
-            by_choice = self._loss(given).T
+            by_choice = scaled_loss(1 - np.eye(p.shape[1]) if given.loss is None else given.loss).T
             for rival, losses in enumerate(by_choice):
                 further = losses - by_choice[wanted]
                 sure &= (wanted == rival) | (np.minimum(further * low, further * high).sum(axis=1) > error)

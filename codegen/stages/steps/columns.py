@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, index, table
 from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Function, Type, Variable
-from plainsvm.codegen.numerics.arithmetic import Stored
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import Vector
 from plainsvm.model import Floats
@@ -80,12 +79,10 @@ class ColumnWriter:
         """`formula` is that of one new value."""
         before, arithmetic = self.before, self.builder.arithmetic
         bits, ranges = self._merged(before.bits, new.bits), self._merged(before.ranges, new.ranges)
-        raw = self._merged(before.limits.raw, new.limits)
-        value = np.ldexp(raw.astype(np.float64), -bits * arithmetic.fixed)
+        limits = arithmetic.stored_as(self._merged(before.limits.raw, new.limits), ranges, bits)
         error = self._merged((before.error + np.zeros((2, len(bits)))).upper, new.error.upper)
         # One relative error stands for all entries, so that of the values that are passed on must stay.
         relative = max([float(new.relative.upper.max()), *[float(before.relative.upper.max())] * self.partial])
-        limits = Stored(raw, value, abs(Interval.of(ranges) - value))
         output = Vector(
             replace(self.y, writable=False), bits, ranges, limits, Interval.of(error), Interval.of(relative)
         )

@@ -62,7 +62,7 @@ def write_asinh(step: Asinh, name: str, builder: ProgramBuilder, before: Vector)
     moved = moved * (1 + share) + arithmetic.quantum(curve.bits) * 4
     near = np.minimum((moved + size_of).upper * (1.001 / ASINH_OF_1), 1)
     error = moved + (share * (1 + share * 2) + curve.near) * near + curve.growth * (moved + size_of)
-    limits = _limits(builder, curve, ranges, error)
+    limits = arithmetic.limits_around(ranges, error, curve.bits)
     if arithmetic.fixed:
         calls = ([Type.U32.limits, (1, 2**FACTOR_BITS - 1), (e, e)] for e in exponents.tolist())
         limits[WHOLE] = np.outer([-1, 1], _proven(builder, curve, calls)[1])
@@ -88,7 +88,7 @@ def write_log(step: Log, name: str, builder: ProgramBuilder, before: Vector) -> 
     ranges = _outward(ln(arguments.middle))
     error = share * (1 + share * 2) + Interval.near(ln((1 + moved * Interval.of(lowest).reciprocal()).upper))
     error += curve.error(error + np.abs(ranges).max(axis=1))
-    limits = _limits(builder, curve, ranges, error)
+    limits = arithmetic.limits_around(ranges, error, curve.bits)
     if proven is not None:
         limits[WHOLE] = proven
     formula = f"2^{curve.bits} * " * arithmetic.fixed + f"ln({text})"
@@ -175,11 +175,6 @@ def _floored(
 def _outward(ranges: Floats) -> Floats:
     """Allows for the roundings of the argument and of the result."""
     return np.asarray(ranges + (np.abs(ranges) + 1) * (4 * ULP) * np.array([[-1], [1]]))
-
-
-def _limits(builder: ProgramBuilder, curve: Curve, ranges: Floats, error: Interval) -> NDArray[Any]:
-    margin = error + builder.arithmetic.quantum(curve.bits) + builder.arithmetic.growth(2) * abs(ranges).max(axis=1)
-    return builder.arithmetic.round(ranges + margin.upper[:, None] * np.array([[-1], [1]]), curve.bits)
 
 
 def _proven(builder: ProgramBuilder, curve: Curve, calls: Iterable[list[Span]]) -> Ints:

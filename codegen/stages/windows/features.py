@@ -73,8 +73,7 @@ def write_window(builder: ProgramBuilder, window: Window, inputs: Vector) -> Win
 def _limits(layout: Layout, function: Function, ranges: Floats, error: Interval, bits: Ints) -> Stored:
     """Integers get those that the range analysis will find, which cannot follow the logarithm closely."""
     arithmetic = layout.builder.arithmetic
-    margin = error + arithmetic.quantum(bits) + arithmetic.growth(2) * np.abs(ranges).max(axis=1)
-    raw = arithmetic.round(ranges + margin.upper[:, None] * np.array([[-1], [1]]), bits)
+    raw = arithmetic.limits_around(ranges, error, bits)
     if arithmetic.fixed:
         found = unset(function.parameters[1])
         try:
@@ -82,8 +81,7 @@ def _limits(layout: Layout, function: Function, ranges: Floats, error: Interval,
         except Overflow as overflow:
             raise arithmetic.refusal(f"an overflow cannot be ruled out ({overflow})") from overflow
         raw[WHOLE] = np.array(found).T
-    value = np.ldexp(raw.astype(np.float64), -bits)
-    return Stored(raw, value, abs(Interval.of(ranges) - value))
+    return arithmetic.stored_as(raw, ranges, bits)
 
 
 def _write_means(layout: Layout, body: Body, totals: Variable, out: Variable) -> tuple[Ints, Floats]:
@@ -101,10 +99,8 @@ def _write_means(layout: Layout, body: Body, totals: Variable, out: Variable) ->
         errors[0, channels] = (stored.error * exact.reciprocal()).upper
         errors[1, channels] = arithmetic.quantum(bits).upper
 
-    numbers, factors = (
-        list(map(layout.used_number, channels)),
-        table("mean_factors", "From a sum to a mean.", stored.raw),
-    )
+    numbers = list(map(layout.used_number, channels))
+    factors = table("mean_factors", "From a sum to a mean.", stored.raw)
     for k in body.each("k", count("N_MEANS", "The first features.", len(channels)), unrolled=1):
         total = totals[looked_up("mean_channels", "The used channel of each mean.", numbers, k)][0]
         if is_exact:
@@ -184,19 +180,15 @@ def _write_comparisons(
     layout: Layout, body: Body, comparisons: Ints, changes: Variable, lined_up: Variable, first: Expr
 ) -> None:
     """For each, how much the changes of two channels go together, and how much they are opposed."""
-    rows, n_changes = (
-        table("comparisons", "Two used channels, and the lag of the second.", comparisons),
-        changes.shape[1],
-    )
+    rows = table("comparisons", "Two used channels, and the lag of the second.", comparisons)
+    n_changes = changes.shape[1]
     for k in body.each("k", count("N_COMPARISONS", "Of two channels.", len(comparisons)), unrolled=1):
         one, other = (body.let(name, rows[k][side].to(Type.INDEX)) for side, name in enumerate(("one", "other")))
         lag = body.let("lag", rows[k][2].to(Type.INDEX)) if comparisons[:, 2].any() else index(0)
         together, apart = (body.variable(name, layout.kind, 0) for name in ("together", "apart"))
         with body.loop("i", n_changes, start=lag, trips=n_changes.value) as i:
-            a, b = (
-                body.let("a", changes[one][i]),
-                body.let("b", changes[other][i if isinstance(lag, Const) else i - lag]),
-            )
+            a = body.let("a", changes[one][i])
+            b = body.let("b", changes[other][i if isinstance(lag, Const) else i - lag])
             body.add(together, absolute(body.let("both", a + b)))
             body.add(apart, absolute(body.let("gap", a - b)))
         place = named(body, "place", offset(first, scaled(k, index(2))))

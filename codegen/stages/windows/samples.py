@@ -17,8 +17,7 @@ from plainsvm.codegen.ir.nodes import (
     maximum,
     minimum,
 )
-from plainsvm.codegen.numerics.vectors import WHOLE
-from plainsvm.codegen.stages.inputs import HIGH, LOW, unchecked
+from plainsvm.codegen.stages.inputs import HIGH, LOW, RANGES, unchecked
 from plainsvm.codegen.stages.windows.layout import WHOLE_NUMBER, Layout, looked_up, named, offset, scaled
 from plainsvm.model.steps.window import GROUP
 
@@ -31,7 +30,7 @@ Reader = Callable[[Expr, Expr], Expr]
 
 
 def channel_limits(layout: Layout, which: int) -> ConstTable:
-    name, doc = ("range", "declared range") if which == WHOLE else ("usual_range", "range of the training data")
+    name, doc = RANGES[which]
     limits = layout.inputs.limits.raw[which][:, : layout.window.n_channels]
     return table(name, f"The least and the greatest value of each channel in the {doc}.", limits.T)
 

@@ -47,13 +47,14 @@ def command(
     """Turn a model into a C module and a Python predictor."""
     from plainsvm.codegen.backends.comments import rounded_up
     from plainsvm.codegen.backends.firmware import firmware_folder
+    from plainsvm.codegen.build import build
     from plainsvm.codegen.generate import default_arithmetic, generate, stale_files
     from plainsvm.model import load
 
     loaded, without = load(model), without or []
     arithmetic = arithmetic or default_arithmetic(loaded)
     if check:
-        if stale := stale_files(loaded, output, name, arithmetic, firmware, without=without, shortcut=shortcut):
+        if stale := stale_files(build(loaded, arithmetic, without, shortcut), output, name, firmware):
             raise CheckFailed(
                 f"stale or missing in {output}, for {arithmetic}: {', '.join(stale)}; generate them again"
             )
