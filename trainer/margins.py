@@ -45,7 +45,7 @@ def pair_margins(data: Dataset, settings: Settings) -> Iterator[PairMargins]:
     solver = PairSolver(rows, kernel, settings, [settings.cost])
     for group in solver.groups():
         with serial_blas(), Workers() as workers:
-            solved = [(problem, list(found)) for problem, found in solver.solve(group, [settings.cost], workers)]
+            solved = [(problem, list(found)) for problem, found in solver.solve(group, 1, workers)]
         for (first, second), (problem, (solution,)) in zip(group, solved, strict=True):
             own = np.flatnonzero(np.isin(rows.places, problem.rows))
             places = np.searchsorted(problem.rows, rows.places[own])

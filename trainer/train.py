@@ -1,6 +1,7 @@
 """From labelled rows to a finished Model."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from plainsvm.prediction.rows import decide
 from plainsvm.prediction.runs import aligned
 from plainsvm.prediction.scores import scores_of
 from plainsvm.progress import notice
-from plainsvm.provenance import Provenance, read_provenance
+from plainsvm.provenance import PairFigures, Provenance, read_provenance
 from plainsvm.trainer.fit.advice import advice_for
 from plainsvm.trainer.fit.classifier import fit_refined
 from plainsvm.trainer.fit.rows import check_rows, fingerprint, warn_of_ranges
@@ -24,6 +25,9 @@ from plainsvm.trainer.runs.train import aligned_for_training, train_with_runs
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import default_split
 from plainsvm.trainer.windows import train_on_windows
+
+THREAD_VALUES = 100_000
+"""Fewer are hashed sooner than a thread starts."""
 
 
 def train(data: Dataset, settings: Settings | None = None, *, advise: bool = True) -> Model:
@@ -54,21 +58,21 @@ def train(data: Dataset, settings: Settings | None = None, *, advise: bool = Tru
 
         settings, tuning = tune(aligned_for_training(data, settings.runs, settings.seed), settings)
     with Workers() as workers:
-        digest = workers.start(fingerprint, data)
+        digest = workers.start(fingerprint, data) if data.x.size > THREAD_VALUES and workers.threads > 1 else None
         model = train_with_runs(data, partial(fit_refined, settings=settings), settings.runs, settings.seed)
 
-    records = Provenance(data=digest.result())
+    records: dict[str, Any] = {"data": digest.result() if digest else fingerprint(data)}
     solver = read_provenance(model.provenance).solver
     if tuning:
-        records = Provenance(data=records.data, tuning=tuning)
+        records["tuning"] = tuning
     elif solver and solver.pairs and (advice := advice_for(solver.pairs)):
-        records = Provenance(data=records.data, advice=advice)
+        records["advice"] = advice
         if advise:
             notice(advice)
-    model = model.replace(
-        provenance={"settings": settings.model_dump(mode="json"), **model.provenance, **records.stored()}
-    )
-    _warn_of_lost_classes(model, data)
+    provenance = {"settings": settings.model_dump(mode="json"), **model.provenance, **Provenance(**records).stored()}
+    model = model.replace(provenance=provenance)
+    if not (solver and solver.pairs and _finds_every_class(model, data, settings, solver.pairs)):
+        _warn_of_lost_classes(model, data)
     return model
 
 
@@ -86,6 +90,17 @@ def _warn_of_doubtful_input(data: Dataset, settings: Settings) -> None:
             "too few classes occur in several runs, so cross-validation holds out rows and not runs; "
             "it may overstate the accuracy on a new run"
         )
+
+
+def _finds_every_class(model: Model, data: Dataset, settings: Settings, pairs: PairFigures) -> bool:
+    """True only if that is sure without scoring: each class has more rows than its pairs get wrong together."""
+    is_weighted = data.weights is not None or settings.class_weights or settings.runs.bad_runs
+    if is_weighted or settings.class_bias or model.head.probabilities or model.alignment:
+        return False
+    sizes = np.bincount(label_indexes(model.classes, data.truth.values)[data.truth.codes])
+    sides = np.array(model.pairs)
+    wrong = np.array(pairs.share_wrong) * sizes[sides].sum(axis=1)
+    return bool((np.bincount(sides.ravel(), wrong.repeat(2)) < sizes - 0.5).all())
 
 
 def _warn_of_lost_classes(model: Model, data: Dataset) -> None:

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from plainsvm import Settings
+from plainsvm import Settings, train
 from plainsvm.model import Kernel
 from plainsvm.parallel import Workers
 from plainsvm.trainer.fit import machines as fitting
@@ -110,11 +110,13 @@ def test_a_batch_is_optimal_and_its_gaps_bound_the_distance_from_the_optimum(ker
             assert far.objective - near.objective <= far.duality_gap + 1e-12
 
 
-def test_a_batch_leaves_out_what_is_slow_or_too_large_for_float64():
+def test_a_batch_leaves_out_what_is_slow_or_too_large():
     points, problems = problems_of_many_sizes(RBF)
     gram = Gram.of(RBF, points, 0)
     assert [solutions is None for solutions in solve_batch(problems, gram, [1e7], 1e-3)][1:3] == [True, False]
     assert solve_batch(problems, gram, [1, 1e120], 1e-3) == [None] * 5
+    points, signs = overlapping(0, 4097, 1)
+    assert solve_batch([Problem(RBF, points, signs, np.ones(4097))], Gram.of(RBF, points, 0), [1], 1e-3) == [None]
 
 
 @pytest.mark.parametrize(("noise", "cost", "shift"), [(0.5, 1, 0), (0.5, 1e4, 0), (0, 100, 0), (0.3, 1, 1e8)])
@@ -142,6 +144,14 @@ def test_the_number_of_threads_changes_no_byte(rows):
     data = dataset(*rows)
     alone, together = (fitting.fit_costs(data, Settings(), [1, 10], threads) for threads in (1, 3))
     assert [model.to_json() for model in alone] == [model.to_json() for model in together]
+
+
+@pytest.mark.parametrize(("class_weights", "is_lost"), [(None, True), ("balanced", False)])
+def test_a_class_that_the_optimum_gives_up_is_named(class_weights, is_lost, caplog):
+    x, codes = blobs(0, 600)
+    codes[np.flatnonzero(codes == 0)[:5]] = 3
+    train(dataset(x, codes), Settings(class_weights=class_weights))
+    assert ("gets no training row of" in caplog.text) == is_lost
 
 
 def test_a_cost_that_fails_leaves_the_smaller_ones():

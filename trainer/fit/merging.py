@@ -1,7 +1,6 @@
 """Merging expansions that have the same kernel, so that a centre which they share is evaluated once."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, vstack
@@ -20,13 +19,12 @@ def merge_expansions(expansions: Sequence[Expansion], pairs: Pairs = ()) -> tupl
     for expansion in expansions:
         if expansion.coefficients.nnz:
             alike.setdefault((expansion.kernel, expansion.inputs), []).append(expansion)
-    merged = (_merged(group, vstack([each.coefficients for each in group]), pairs) for group in alike.values())
-    return tuple(merged) or (expansions[0],)
+    return tuple(_merged(group, pairs) for group in alike.values()) or (expansions[0],)
 
 
-def _merged(expansions: Sequence[Expansion], coefficients: Any, pairs: Pairs) -> Expansion:
-    """`coefficients` has a row for each centre of each expansion, in turn."""
-    centres, entries = np.vstack([expansion.centres for expansion in expansions]), coo_array(coefficients)
+def _merged(expansions: Sequence[Expansion], pairs: Pairs) -> Expansion:
+    centres = np.vstack([expansion.centres for expansion in expansions])
+    entries = coo_array(vstack([expansion.coefficients for expansion in expansions]))
     used = np.flatnonzero(np.bincount(entries.row))
     as_bytes = centres[used].view(f"V{centres[0].nbytes}").ravel()
     _, firsts, places = np.unique(as_bytes, return_index=True, return_inverse=True)

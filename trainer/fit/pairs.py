@@ -1,8 +1,8 @@
 """The problem of each pair of classes, solved along rising costs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, count
+from itertools import combinations, count, islice
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -21,7 +21,9 @@ Pair = tuple[int, int]
 
 THREAD_WORK = 10_000_000
 """Work is rows² × (inputs + 16). On less, threads lose more over the interpreter's lock than they gain."""
-BATCH_WORK = 300_000_000
+BATCH_WORK = 100_000_000
+"""For each cost. Batches of that size are shared out evenly among the threads."""
+MOST_BATCHED_WORK = 300_000_000
 MAX_BATCH_PAIRS, MAX_BATCH_COSTS = 64, 16
 LEAST_BATCHED_FITS = 12
 """Fewer gain too little to be worth compiling the loop for batches."""
@@ -42,7 +44,7 @@ class PairSolver:
     """It takes the pairs in groups: a batch of small ones, or one alone."""
 
     def __init__(self, rows: TrainingRows, kernel: Kernel, settings: Settings, costs: Sequence[float]) -> None:
-        self.rows, self.kernel, self.settings = rows, kernel, settings
+        self.rows, self.kernel, self.settings, self.costs = rows, kernel, settings, costs
         self.pairs, self._sizes = list(combinations(range(len(rows.classes)), 2)), np.diff(rows.starts).tolist()
         self._gram = None
         if not (settings.uses_cvxpy or kernel.is_linear):
@@ -61,23 +63,23 @@ class PairSolver:
         for pair in self.pairs:
             if (work := self.work([pair])) > room or len(groups[-1]) == MAX_BATCH_PAIRS:
                 groups.append([])
-                room = BATCH_WORK if self._batches else 0
+                room = min(BATCH_WORK * len(self.costs), MOST_BATCHED_WORK) if self._batches else 0
             groups[-1].append(pair)
             room -= work
         return groups
 
     def solve(
-        self, group: Sequence[Pair], costs: Sequence[float], workers: Workers
-    ) -> Iterator[tuple[Problem, Iterable[Solution]]]:
-        """Each pair's problem, and its solution for each of the rising costs."""
+        self, group: Sequence[Pair], n_costs: int, workers: Workers
+    ) -> Iterator[tuple[Problem, Iterator[Solution]]]:
+        """Each pair's problem, and its solution for each of the first rising costs."""
         problems = [self._problem(pair) for pair in group]
         batched: Sequence[list[Solution] | None] = [None] * len(group)
-        if self._gram and self._batches and costs and self.work(group) <= BATCH_WORK:
+        if self._gram and self._batches and n_costs and self.work(group) <= MOST_BATCHED_WORK:
             from plainsvm.trainer.solvers.batch import solve_batch  # compiled on its first use
 
-            batched = solve_batch(problems, self._gram, costs, self.settings.tolerance)
+            batched = solve_batch(problems, self._gram, self.costs, self.settings.tolerance)
         for problem, solutions in zip(problems, batched, strict=True):
-            yield problem, solutions or solve(problem, costs, self.settings, workers, self._gram)
+            yield problem, islice(solutions or solve(problem, self.costs, self.settings, workers, self._gram), n_costs)
 
     def _problem(self, pair: Pair) -> Problem:
         """The first class is +1."""
@@ -110,7 +112,7 @@ def _solve(
         from plainsvm.trainer.solvers import convex  # slow to load
 
         return convex.solve(problem, costs, settings)
-    largest_limit = max(costs, default=0) * float(problem.weights.max())
+    largest_limit = max(costs) * float(problem.weights.max())
     gram = gram or fast.gram_for(problem.kernel, problem.all_points, largest_limit, settings.tolerance)
     return fast.solve(problem, gram, costs, settings.tolerance, workers)
 
@@ -133,8 +135,8 @@ def fit_pairs(
     failures: dict[int, NotConverged] = {}
 
     def fit_group(group: list[Pair]) -> None:
-        open_costs = costs[: min(failures.copy(), default=len(costs))]  # larger costs are harder still
-        for pair, (problem, solutions) in zip(group, solver.solve(group, open_costs, workers), strict=True):
+        n_costs = min(failures.copy(), default=len(costs))  # larger costs are harder still
+        for pair, (problem, solutions) in zip(group, solver.solve(group, n_costs, workers), strict=True):
             try:
                 for solution in solutions:
                     fits[pair].append(_pair_fit(problem, solution, figures))

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numba.core.types import CompileResultWAP, FunctionType
 
 from plainsvm.model import Floats, Ints
 from plainsvm.trainer.solvers import smo
@@ -25,6 +26,17 @@ STEPS_PER_ROW, LEAST_STEPS = 10, 10_000
 INTERCEPT, OBJECTIVE, GAP, SQUARED_NORM, ROUNDING = _FIGURES = range(5)
 
 
+class _AddressOfSmo(CompileResultWAP):
+    """`smo` as an argument. With its address and type at hand, numba does not work them out anew for each call."""
+
+    def __init__(self) -> None:
+        super().__init__(*smo.smo.overloads.values())
+        self._numba_type_ = FunctionType(self.signature())
+
+
+_SMO = _AddressOfSmo()
+
+
 def solve_batch(
     problems: Sequence[Problem], gram: Gram, costs: Sequence[float], tolerance: float
 ) -> list[list[Solution] | None]:
@@ -33,14 +45,15 @@ def solve_batch(
     signed_weights = np.concatenate([problem.signs * problem.weights for problem in problems])
     weights, starts = np.abs(signed_weights), np.cumsum([0, *sizes])
     largest_kernel = gram.diagonal[rows].max()
-    if not (costs[0] * weights.min() > LEAST_LIMIT and max(costs[-1] * weights.max(), largest_kernel) < MOST_LIMIT):
+    is_tame = costs[0] * weights.min() > LEAST_LIMIT and max(costs[-1] * weights.max(), largest_kernel) < MOST_LIMIT
+    if max(sizes) > smo.MAX_ROWS or not is_tame:
         return [None] * len(problems)
     room = ActiveSet(gram, rows[: max(sizes)])
     arrays = room.tiles, room.state, room.order, room.lists, room.cache
     coefficients, margins = np.empty((2, len(costs), len(rows)))
     figures = np.full((len(problems), len(costs), len(_FIGURES)), np.nan)
     given = gram.kernel, gram.points, gram.diagonal, rows, signed_weights, starts, np.array(costs, float), tolerance
-    _solve_each(smo.smo, *given, *arrays, coefficients, margins, figures)
+    _solve_each(_SMO, *given, *arrays, coefficients, margins, figures)
 
     is_exact = figures[..., ROUNDING] * largest_kernel <= (NEGLIGIBLE_DRIFT * tolerance / EPSILON) ** 2
     is_optimal = figures[..., GAP] <= GAP_PER_TOLERANCE * tolerance * np.abs(figures[..., OBJECTIVE])

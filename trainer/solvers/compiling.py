@@ -16,7 +16,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False
 """The loops allocate nothing. Without numba's runtime they count no references, and compile sooner."""
 
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-"""numba's cache notices a change in a function's own file, and not in those that it calls."""
+"""It goes into the names of the cache's files, since numba would miss a change in a function that another calls."""
 
 
 class _CompileNotice(event.Listener):

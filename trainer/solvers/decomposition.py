@@ -18,18 +18,19 @@ from plainsvm.trainer.solvers import smo
 from plainsvm.trainer.solvers.gram import LEAST_TASK_OPERATIONS, MOST_TASK_OPERATIONS, Gram, padded
 from plainsvm.trainer.solvers.lanes import LANES, aligned_empty
 
-PART_ROWS = 2048
-"""A part of so many rows goes to SMO. A whole problem may be twice that, which takes at most 128 MB of kernel rows."""
 FIRST_CACHE_ENTRIES = 3_900_000
 """Below 32 MB malloc reuses its memory. Fresh pages would cost a small fit as much as its arithmetic."""
 LEAST_PART_ROWS = 512
 TRIAL_STEPS = 1000
 """Most small problems end within so many steps, which take no longer than choosing a part."""
 FEW_INPUTS = 12
-SHARED_OPERATIONS = 100
-"""A kernel that takes fewer is quicker to compute than to fetch from another core's cache."""
-SHRINK = 8
+WIDE_OPERATIONS = 100
+"""A kernel that takes fewer is quicker to compute than to fetch from another core, or to store in a fresh page."""
+PART_SHARE = 8
+"""A part has one in so many of the rows."""
+ENTRIES_PER_STEP = 8192
 SLOW_ROWS = 20_000
+"""From so many rows on, the progress is shown."""
 CALL_ENTRIES = 1 << 28
 """The most work in one compiled call, so that an interrupt is heard."""
 
@@ -55,7 +56,8 @@ class ActiveSet:
         self.order = np.empty((len(smo.ORDER_ROWS), n), dtype=np.int64)
         self.order[smo.POINT_AT], self.order[smo.ROW_AT : smo.PLACE_OF + 1] = rows, np.arange(n)
         self.lists = gram.room_for_lists(LANES + n // smo.GROWTH)
-        self.cache = aligned_empty(min(n, FIRST_CACHE_ENTRIES // stride & -LANES), stride)
+        self.is_wide = gram.operations >= WIDE_OPERATIONS
+        self.cache = aligned_empty(n if self.is_wide else min(n, FIRST_CACHE_ENTRIES // stride & -LANES), stride)
 
     def step(self, tolerance: float, max_steps: int, workers: Workers) -> tuple[bool, int]:
         """Takes some steps. Returns whether that reached the tolerance, and their number."""
@@ -63,8 +65,7 @@ class ActiveSet:
         if self.size == len(self.cache) < n:
             smaller, self.cache = self.cache, aligned_empty(n, self.cache.shape[1])
             self.cache[: self.size] = smaller
-        shares = gram.operations >= SHARED_OPERATIONS and workers.has_idle
-        most_operations = 2 * LEAST_TASK_OPERATIONS if shares else MOST_TASK_OPERATIONS
+        most_operations = 2 * LEAST_TASK_OPERATIONS if self.is_wide and workers.has_idle else MOST_TASK_OPERATIONS
         arrays = gram.points, self.tiles, self.state, self.order, self.lists, self.cache
         converged, steps, start, self.size = smo.smo(
             gram.kernel, *arrays, self.size, tolerance, max_steps, most_operations // gram.operations
@@ -125,9 +126,9 @@ class Dual:
         return float(rising.max() + falling.min()) / 2
 
 
-def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = smo.MAX_ROWS) -> bool:
+def optimise(dual: Dual, tolerance: float, effort: Effort, is_part: bool = False) -> bool:
     """Whether the tolerance was reached before the steps ran out."""
-    if len(dual.rows) <= direct_rows:
+    if len(dual.rows) <= smo.MAX_ROWS:
         if _smo(dual, tolerance, effort, TRIAL_STEPS):
             return True
         if not _gains_from_parts(dual):
@@ -137,19 +138,19 @@ def optimise(dual: Dual, tolerance: float, effort: Effort, direct_rows: int = sm
         violation = float(rising.max() - falling.min())
         if violation <= tolerance or effort.steps_left <= 0:
             return violation <= tolerance
-        if direct_rows > PART_ROWS and len(dual.rows) > SLOW_ROWS:
+        if not is_part and len(dual.rows) > SLOW_ROWS:
             done = math.log(min(violation, 1)) / math.log(tolerance)
             advance(f"Solving a pair of classes with {len(dual.rows):,} rows", round(100 * done), 100)
         rows, n_violators = _working_set(dual, rising, falling)
         part = dual.take(rows)
         # While rows that matter are still outside the part, solving it exactly would be wasted.
         nearly_done = violation < 1 and n_violators < len(rows) / 2
-        optimise(part, max(0.9 * tolerance, 0 if nearly_done else min(0.2 * violation, 0.5)), effort, PART_ROWS)
+        optimise(part, max(0.9 * tolerance, 0 if nearly_done else min(0.2 * violation, 0.5)), effort, is_part=True)
         changes = part.coefficients - dual.coefficients[rows]
         changed = np.flatnonzero(changes != 0)
         dual.residuals -= dual.sums(rows[changed], changes[changed], effort.workers)
         dual.coefficients[rows] = part.coefficients
-        effort.steps_left -= len(dual.rows) * (len(changed) + 32) // (4 * PART_ROWS)
+        effort.steps_left -= len(dual.rows) * (len(changed) + 32) // ENTRIES_PER_STEP
 
 
 def _gains_from_parts(dual: Dual) -> bool:
@@ -162,7 +163,7 @@ def _working_set(dual: Dual, rising: Floats, falling: Floats) -> tuple[Ints, int
     """The free rows, then those that most violate the conditions of optimality or come nearest to doing so."""
     n, top, bottom = len(rising), rising.argmax(), falling.argmin()
     free = np.flatnonzero(rising == falling)
-    size = min(max(n // SHRINK, 2 * len(free), LEAST_PART_ROWS), n // 2)
+    size = min(max(n // PART_SHARE, 2 * len(free), LEAST_PART_ROWS), n // 2)
     if dual.coefficients.any():
         middle = dual.residuals[free].mean() if len(free) else (rising[top] + falling[bottom]) / 2
         urgency = np.maximum(rising - middle, middle - falling)

@@ -18,6 +18,7 @@ from plainsvm.model import Floats
 LANES = 16
 """Two running sums and their input take 12 of the 16 registers of AVX2. More lanes would spill them to memory."""
 TAG_MASK = (1 << 12) - 1
+"""The low bits of a number that hold its place. AVX2 has a quick maximum of doubles, but no argmax."""
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 """Compiled code calls such a function without its first argument."""
 _CACHE_LINE = 8

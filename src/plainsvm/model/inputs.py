@@ -117,8 +117,9 @@ def describe_inputs(
     """The ranges of finite training rows, widened. `ranges` and `steps` hold what the user declares."""
     least, most, _, deviation = summarise_columns(x)
     whole = (np.rint(x[:16]) == x[:16]).all(axis=0)  # the first rows settle it for most measurements
-    if whole.any() and not (is_whole := np.rint(x) == x).all():
-        whole = is_whole.all(axis=0)
+    candidates = x if whole.all() else x[:, whole]
+    if not (is_whole := np.rint(candidates) == candidates).all():
+        whole[whole.copy()] = is_whole.all(axis=0)
     columns = zip(names, least.tolist(), most.tolist(), deviation.tolist(), whole.tolist(), strict=True)
     return declare([_describe(*column) for column in columns], ranges, steps, x)
 
