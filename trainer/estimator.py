@@ -1,7 +1,8 @@
 """plainsvm as a scikit-learn classifier."""
 
+from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +21,7 @@ from plainsvm.prediction.probabilities import against_rest
 from plainsvm.prediction.rows import Prediction, column_names, columns_by_name, in_model_order, predict_rows
 from plainsvm.prediction.runs import predict_runs
 from plainsvm.trainer.fit.transform import transform_of
+from plainsvm.trainer.runs.settings import RunSettings
 from plainsvm.trainer.settings import Settings, declared_settings, settings_from
 from plainsvm.trainer.train import train
 
@@ -35,11 +37,40 @@ _LARGEST_INPUT = 1e150
 MAX_SPARSE_CELLS = 250_000_000
 
 
-def _signature() -> Signature:
-    """scikit-learn finds an estimator's parameters in the signature of its `__init__`."""
-    first = Parameter("C", Parameter.POSITIONAL_OR_KEYWORD, default=_DEFAULTS["C"])
-    rest = (Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in _DEFAULTS.items() if name != "C")
-    return Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), first, *rest])
+if TYPE_CHECKING:
+    from pydantic import Field
+
+    class _Keywords(Settings, RunSettings):  # type: ignore[misc]
+        """For type checkers: the settings, with scikit-learn's names in the place of their own."""
+
+        C: float = Field(default=1.0, kw_only=False)
+        gamma: float | Literal["auto", "scale"] | None = None  # type: ignore[assignment]
+        class_weight: dict[Any, float] | Literal["balanced"] | None = None
+        probability: bool = False
+        tol: float = 1e-3
+        random_state: int | np.random.RandomState | None = None
+        decision_function_shape: Literal["ovr", "ovo"] = "ovr"
+        rejected_label: object = None
+        cost: Any = Field(init=False)
+        class_weights: Any = Field(init=False)
+        probabilities: Any = Field(init=False)
+        tolerance: Any = Field(init=False)
+        seed: Any = Field(init=False)
+        runs: Any = Field(init=False)
+
+    _P = ParamSpec("_P")
+
+    def _typed_like(_: Callable[_P, object]) -> Callable[[Any], Callable[Concatenate[Any, _P], None]]: ...
+
+    _with_keywords = _typed_like(_Keywords)
+else:
+
+    def _with_keywords(init):
+        """scikit-learn finds an estimator's parameters in the signature of its `__init__`."""
+        first = Parameter("C", Parameter.POSITIONAL_OR_KEYWORD, default=_DEFAULTS["C"])
+        rest = (Parameter(name, Parameter.KEYWORD_ONLY, default=_DEFAULTS[name]) for name in _DEFAULTS if name != "C")
+        init.__signature__ = Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), first, *rest])
+        return init
 
 
 class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -52,13 +83,12 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     such a row is an error. Unlike the generated code, it classifies rows outside a range that nobody declared.
     """
 
+    @_with_keywords
     def __init__(self, C: float = _DEFAULTS["C"], **parameters: Any) -> None:
         for name in sorted(parameters.keys() - _DEFAULTS.keys()):
             raise TypeError(f"SVC has no parameter {name!r}")
         for name, value in (_DEFAULTS | parameters | {"C": C}).items():
             setattr(self, name, value)
-
-    __init__.__signature__ = _signature()  # type: ignore[attr-defined]
 
     def fit(
         self,

@@ -6,7 +6,7 @@ Each option of training is declared here once. The command line, the project fil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 
 from pydantic import (
     ConfigDict,
@@ -164,16 +164,18 @@ class Settings(Value):
 
     runs: RunSettings = RunSettings()
 
-    def __init__(self, **fields: Any) -> None:
-        try:
-            super().__init__(**fields)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-                raise InputError(f"there is no setting {first['loc'][0]!r}") from None
-            cause = first["msg"].removeprefix("Value error, ")
-            place = f"{first['loc'][0]} cannot be {first['input']!r}: " if first["loc"] else ""
-            raise InputError(place + cause[0].lower() + cause[1:]) from None
+    if not TYPE_CHECKING:  # so that a type checker takes the keywords from the fields
+
+        def __init__(self, **fields: Any) -> None:
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                first = error.errors()[0]
+                if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+                    raise InputError(f"there is no setting {first['loc'][0]!r}") from None
+                cause = first["msg"].removeprefix("Value error, ")
+                place = f"{first['loc'][0]} cannot be {first['input']!r}: " if first["loc"] else ""
+                raise InputError(place + cause[0].lower() + cause[1:]) from None
 
     @field_validator("class_weights", mode="before")
     @classmethod
@@ -227,9 +229,8 @@ class Settings(Value):
         require(self.one_class or self.false_alarms == FALSE_ALARMS, "--false-alarms needs --one-class")
         for setting in declared_settings() if self.one_class else ():
             if getattr(self.runs if setting.table else self, setting.name) != setting.default:
-                flag = setting.option.flag or f"--{setting.name.replace('_', '-')}"
                 for reason, names in NOT_FOR_ONE_CLASS.items():
-                    require(setting.name not in names, f"a one-class model takes no {flag}: {reason}")
+                    require(setting.name not in names, f"a one-class model takes no {setting.flag}: {reason}")
         return self
 
     @property
@@ -289,6 +290,10 @@ class Declared:
     default: Any
     option: Option
 
+    @property
+    def flag(self) -> str:
+        return self.option.flag or ("--no-" if self.default is True else "--") + self.name.replace("_", "-")
+
 
 def declared_settings() -> list[Declared]:
     return list(_declared(Settings(), None))
@@ -312,4 +317,4 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
     for setting in declared_settings():
         if setting.name in given:
             (fields.setdefault(setting.table, {}) if setting.table else fields)[setting.name] = given[setting.name]
-    return Settings(**fields | {"runs": RunSettings(**fields.get("runs", {}))})
+    return Settings(runs=RunSettings(**fields.pop("runs", {})), **fields)

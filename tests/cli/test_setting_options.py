@@ -7,7 +7,7 @@ from typing import Annotated
 import pytest
 
 import plainsvm
-from plainsvm.cli.setting_options import CommandWithSettings, _option_for, flag_of
+from plainsvm.cli.setting_options import CommandWithSettings, _option_for
 from plainsvm.project.parsing import parse_project
 from plainsvm.trainer import settings
 from plainsvm.trainer.options import Group, Option
@@ -22,10 +22,10 @@ def test_the_help_shows_each_option_in_its_group_and_the_main_ones_first(cli):
     sections = {part.partition(":")[0]: part for part in cli("train", "--help").out.split("\n\n")}
     for setting in settings.declared_settings():
         group = Group.MAIN if setting.name in CommandWithSettings.leading else setting.option.group
-        assert f"\n  {flag_of(setting)} " in sections[group]
+        assert f"\n  {setting.flag} " in sections[group]
     assert [title for title in sections if title in list(Group)] == list(Group)
     assert "--output" in sections[Group.MAIN] and "--ignore" in sections["Reading data"]
-    assert set(RELEASED_FLAGS.split()) <= set(map(flag_of, settings.declared_settings()))
+    assert set(RELEASED_FLAGS.split()) <= {setting.flag for setting in settings.declared_settings()}
 
 
 def test_the_first_options_are_those_of_a_first_job(cli):

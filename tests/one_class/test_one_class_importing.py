@@ -47,6 +47,7 @@ def test_a_file_of_libsvm_imports_and_its_label_1_is_normal(tmp_path):
     (tmp_path / "m").write_text("\n".join(lines) + "\n")
     model = plainsvm.import_model(tmp_path / "m", dataset(np.vstack([X, X * 40]), [1] * 400 + [-1] * 400))
     assert plainsvm.evaluate(model, dataset(NEW, peer.predict(NEW)), "fixed").accuracy > 0.995
+    assert plainsvm.evaluate(model, dataset(NEW, [f"{label:.1f}" for label in peer.predict(NEW)])).accuracy > 0.995
 
 
 def test_an_import_with_a_constant_feature_runs_in_integers():

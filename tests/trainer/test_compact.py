@@ -193,3 +193,10 @@ def test_unusable_data_is_refused(full):
         plainsvm.compact(full, replace(CELLS, x=CELLS.x * 1e6), vectors=3)
     with pytest.raises(plainsvm.InputError, match="takes the feature 'x2'"):
         plainsvm.compact(full, replace(CELLS, feature_names=("x1", "y")), vectors=3)
+
+
+def test_labels_are_matched_as_evaluate_matches_them():
+    numbered = replace(CELLS, labels=Categories.of("class", CELLS.labels.codes))
+    spelled = replace(CELLS, labels=Categories.of("class", [f"{code:.1f}" for code in CELLS.labels.codes]))
+    model = trained(numbered, kernel="linear")
+    assert plainsvm.compact(model, spelled, max_loss=1) == plainsvm.compact(model, numbered, max_loss=1)

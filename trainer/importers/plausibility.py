@@ -11,6 +11,7 @@ import numpy as np
 
 from plainsvm.dataset import Categories
 from plainsvm.model import Floats, Model
+from plainsvm.model.names import label_indexes
 from plainsvm.progress import notice, say
 from plainsvm.text import listing
 from plainsvm.trainer.importers.affine import Extent, around
@@ -37,8 +38,7 @@ def check_rows(
     chosen = sample(np.flatnonzero(np.isfinite(x).all(axis=1)))
     truth = None
     if labels:
-        printed = {str(label): index for index, label in enumerate(model.classes)}
-        truth = np.array([printed.get(str(label), -1) for label in labels.values])[labels.codes[chosen]]
+        truth = label_indexes(model.classes, labels.values)[labels.codes[chosen]]
         if (truth < 0).all():
             notice(
                 f"the data has the labels {listing(labels.values)}, and the model the classes "

@@ -11,7 +11,7 @@ import numpy as np
 
 from plainsvm.dataset import Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Floats, Ints, Model, OneClass
+from plainsvm.model import Floats, Model, OneClass
 from plainsvm.progress import say
 from plainsvm.provenance import Size, Threshold, read_provenance
 from plainsvm.text import counted, percent
@@ -22,6 +22,7 @@ from plainsvm.trainer.one_class.student import distil
 from plainsvm.trainer.one_class.synthetic import synthetic_anomalies
 from plainsvm.trainer.one_class.threshold import Folds, HeldOut
 from plainsvm.trainer.one_class.train import FITTED_ROWS, all_normal, nu_for, warn_of_few_rows
+from plainsvm.trainer.tuning.folds import Fold
 
 MOST_CENTRES = 128
 FEWEST_ROWS = 10
@@ -71,8 +72,8 @@ class Search:
         warn_of_few_rows(len(self.data), self.share)
 
     @cached_property
-    def _teachers(self) -> dict[int, Boundary]:
-        """By the first row that a fold holds out. Through the full model, a student would see those that trained it."""
+    def _teachers(self) -> dict[Fold, Boundary]:
+        """Through the full model, a student would see those that trained it."""
         seen, teachers = was_fitted_to(self.full, self.data), {}
         for fold in self.folds.folds:
             teacher = self.teacher
@@ -81,7 +82,7 @@ class Search:
                 points, weights = self.points[rows], self.folds.weights[rows]
                 refitted = solve_one_class(points, weights, teacher.gamma, nu_for(self.share), 1e-3).boundary
                 teacher = refitted.moved_to(float(np.median(refitted.density(points) / teacher.density(points))))
-            teachers[int(fold.held_out[0])] = teacher
+            teachers[fold] = teacher
         return teachers
 
     def _rng(self) -> np.random.Generator:
@@ -90,12 +91,12 @@ class Search:
     def _held_out(self, count: int | None) -> HeldOut:
         """By students of so many centres, or by their teachers."""
 
-        def densities(held_out: Ints, training: Ints) -> Floats:
-            teacher = self._teachers[int(held_out[0])]
-            boundary = distil(teacher, self.points[training], count, self._rng()) if count else teacher
-            return boundary.density(self.points[held_out])
+        def densities(fold: Fold) -> Floats:
+            teacher = self._teachers[fold]
+            boundary = distil(teacher, self.points[fold.training], count, self._rng()) if count else teacher
+            return boundary.density(self.points[fold.held_out])
 
-        return self.folds.densities(lambda fold: densities(fold.held_out, fold.training))
+        return self.folds.densities(densities)
 
     @cached_property
     def _anomalies(self) -> Floats:

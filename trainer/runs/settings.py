@@ -10,7 +10,7 @@ from plainsvm.trainer.options import Group, Option
 MAX_MIN_ROWS = 1_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunSettings:
     # fmt: off
     align: Annotated[bool, Option(

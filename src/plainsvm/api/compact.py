@@ -14,6 +14,7 @@ from plainsvm.codegen.stages.narrow.choice import feature_count_values
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError, PlainsvmError
 from plainsvm.model import Floats, Model, OneClass
+from plainsvm.model.names import label_indexes
 from plainsvm.parallel import serial_blas
 from plainsvm.prediction.rows import after_window, in_model_order, in_range
 from plainsvm.prediction.runs import aligned
@@ -200,8 +201,7 @@ def _usable_rows(model: Model, data: Dataset) -> tuple[Dataset, bool]:
     rows = aligned(model, data)
     usable, codes = in_range(*after_window(model, rows.x)), np.zeros(len(rows), dtype=np.int64)
     if data.labels:
-        places = {str(label): k for k, label in enumerate(model.classes)} | {c: k for k, c in enumerate(model.classes)}
-        codes = np.array([places.get(v, places.get(str(v), -1)) for v in data.labels.values])[data.labels.codes]
+        codes = label_indexes(model.classes, data.labels.values)[data.labels.codes]
         usable &= codes >= 0
     if usable.sum() < MIN_ROWS:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Predicting, evaluating and comparing, through the Model itself or through the code that is generated from it."""
+"""Predicting, counting, evaluating and comparing, through the Model itself or through its generated code."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from plainsvm.errors import InputError
 from plainsvm.model import Model
 from plainsvm.model.interface import Interface
 from plainsvm.prediction import runs
+from plainsvm.prediction.counts import Counts
 from plainsvm.prediction.rows import Prediction, after_window, in_model_order
 from plainsvm.progress import notice
 
@@ -42,6 +43,15 @@ def predict_runs(
 
         prediction, results = deployed.predict_runs(model, rows.x, rows.runs, arithmetic)
     return replace(prediction, first_rows=rows.spans.firsts) if rows.spans else prediction, results
+
+
+def count(model: Model, data: Dataset | ArrayLike, arithmetic: str | None = None) -> Counts:
+    """Each run's verdict and reason, and each class's count, percentage and counting error. No labels are needed.
+
+    Data without runs is one run. With an arithmetic, the result is exactly that of the generated code.
+    """
+    results = predict_runs(model, data, arithmetic)[1]
+    return Counts(model.classes, results)
 
 
 def evaluate(model: Model, data: Dataset, arithmetic: str | None = None) -> "Evaluation":

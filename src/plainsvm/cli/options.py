@@ -1,11 +1,11 @@
-"""The arguments and options of every command that reads data, declared once."""
+"""The arguments and options that several commands share, above all those for reading data."""
 
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from plainsvm.model import Model
 
 Command = Callable[..., None]
+
+ArithmeticName = Literal["float32", "float64", "fixed"]
+AsGenerated = Annotated[
+    ArithmeticName | None, typer.Option(help="Give exactly what the generated code gives in this arithmetic.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from train, import or compact.")]
+CsvFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write the CSV to this file.")]
 
 
 def _text(flag: str, metavar: str, help: str) -> Any:
@@ -99,10 +106,3 @@ def reads_data(training: bool = False, flag: str | None = None, always: bool = F
         return with_data
 
     return decorate
-
-
-def listed(text: str | None) -> list[str]:
-    """Names between commas. One that has a comma stands in double quotes."""
-    from plainsvm.tables.columns import split_names
-
-    return split_names(text or "")

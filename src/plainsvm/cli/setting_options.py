@@ -60,10 +60,6 @@ class CommandWithSettings(GroupedCommand):
         return super().invoke(ctx)
 
 
-def flag_of(setting: "Declared") -> str:
-    return setting.option.flag or ("--no-" if setting.default is True else "--") + setting.name.replace("_", "-")
-
-
 def _option_for(setting: "Declared") -> Parameter:
     option, default = setting.option, setting.default
     is_switch = isinstance(default, bool)
@@ -79,7 +75,7 @@ def _option_for(setting: "Declared") -> Parameter:
     words = [word for part in _parts(setting.annotation) if get_origin(part) is Literal for word in get_args(part)]
     shown = typer.Option(
         False if is_switch else None,
-        flag_of(setting),
+        setting.flag,
         metavar=option.metavar or "|".join(words) or None,
         help=" ".join(sentences),
         rich_help_panel=option.group,
@@ -104,7 +100,7 @@ def _read(setting: "Declared", typed: Any) -> Any:
             return read(typed)
         return _read_by_type(typed, list(_parts(setting.annotation)))
     except InputError as error:
-        raise InputError(f"{flag_of(setting)}: {error}") from None
+        raise InputError(f"{setting.flag}: {error}") from None
 
 
 def _read_by_type(text: str, types: list[Any]) -> float | str:

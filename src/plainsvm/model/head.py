@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from plainsvm.model.arrays import Floats, Matrix, Value, Vector, require
+from plainsvm.model.names import class_index
 
 
 class Status(IntEnum):
@@ -133,7 +134,8 @@ class OneClass(_Head):
         return [(0, 1)]
 
     def is_normal(self, label: object) -> bool:
-        return str(label).strip().casefold() in (NORMAL, self.normal_label.casefold())
+        text = str(label).strip()
+        return text.casefold() == NORMAL or class_index([self.normal_label], text) is not None
 
     def check(self, n_classes: int, n_scores: int) -> None:
         require(n_scores == self.members == 1, "a one-class model has one score")

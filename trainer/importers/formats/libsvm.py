@@ -6,11 +6,12 @@ import numpy as np
 
 from plainsvm.errors import InputError
 from plainsvm.model import Floats, require
-from plainsvm.tables.limits import MAX_CLASSES, MAX_COLUMNS, check_shape
+from plainsvm.tables.limits import MAX_COLUMNS, check_shape
 from plainsvm.trainer.importers.affine import Affine, between
 from plainsvm.trainer.importers.machines import (
     Source,
     Unsupported,
+    checked_classes,
     kernel_of,
     kernel_parameters,
     one_class_machine,
@@ -30,8 +31,7 @@ def read_libsvm(title: str, text: str) -> Source:
     kernel = kernel_of(name, *(float(fields[key][0]) if key in needed else 0 for key in ("gamma", "degree", "coef0")))
     classes = [1, -1] if kind == "one_class" else [int(word) for word in fields["label"]]
     require(len(classes) == int(fields["nr_class"][0]), "nr_class is not the number of labels")
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        raise Unsupported(f"it must have from 2 to {MAX_CLASSES} classes, and has {len(classes)}")
+    checked_classes(classes)
 
     if fields["total_sv"] == ["0"]:
         raise Unsupported("it has no support vectors, as when a class has zero weight")

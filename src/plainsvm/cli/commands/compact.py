@@ -1,14 +1,15 @@
 """plainsvm compact"""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from plainsvm.cli.console import print_table
-from plainsvm.cli.options import DataFiles, reads_data
-from plainsvm.errors import InputError
+from plainsvm.cli.options import ArithmeticName, DataFiles, reads_data
 from plainsvm.outputs import check_output
+from plainsvm.text import percent
 
 if TYPE_CHECKING:
     from plainsvm.provenance import Compaction, Size
@@ -31,9 +32,7 @@ def command(
         int | None, typer.Option(metavar="N", help="Budget: the instructions for one row, alone or with --flash.")
     ] = None,
     max_loss: Annotated[float | None, typer.Option(metavar="POINTS", help=_MAX_LOSS)] = None,
-    arithmetic: Annotated[
-        Literal["float32", "float64", "fixed"], typer.Option(help="For fixed, a model of bytes is learned.")
-    ] = "float32",
+    arithmetic: Annotated[ArithmeticName, typer.Option(help="For fixed, a model of bytes is learned.")] = "float32",
     target: Annotated[str | None, typer.Option("--target", metavar="TARGET", help=_TARGET)] = None,
     cc: Annotated[str | None, typer.Option(metavar="COMMAND", help=_COMPILER)] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the folds and the learning.")] = 0,
@@ -47,8 +46,6 @@ def command(
     from plainsvm.provenance import Compaction
 
     check_output(output, "model", [model, *data.paths])
-    if output.is_dir():
-        raise InputError(f"the output {output} is a folder; name a file")
     full = load(model)
     small = compact(
         full,
@@ -63,62 +60,36 @@ def command(
         seed=seed,
     )
     small.save(output)
-    if small is not full and small.is_one_class:
-        _print_one_class(Compaction.model_validate(small.provenance["compaction"]))
-    elif small is not full:
-        _print_record(Compaction.model_validate(small.provenance["compaction"]))
+    if small is not full:
+        _print_record(Compaction.model_validate(small.provenance["compaction"]), small.is_one_class)
     print(f"{output}: {small.n_vectors:,} of {full.n_vectors:,} vectors")
 
 
-def _print_one_class(record: "Compaction") -> None:
-    from plainsvm.text import percent
+def _print_sizes(sizes: Sequence["Size"], full: "Size", chosen: "Size", one_class: bool) -> None:
+    def cells(size: "Size") -> dict[str, str]:
+        remark = "chosen" if size == chosen else "over the limit" if size.within_limits is False else ""
+        row = {"": "full" if size is full else remark}
+        for name in ("vectors", "numbers") if chosen.flash is None else ("vectors", "flash", "instructions"):
+            row[name] = "" if (value := getattr(size, name)) is None else f"{value:,}"
+        lost = {"points lost": "" if size is full else f"{size.loss:.2f} ± {size.standard_error:.2f}"}
+        if one_class:
+            alarms, found = percent(1 - size.recall["normal"]), percent(size.recall["anomaly"], 1)
+            return row | {"false alarms": alarms, "synthetic anomalies found": found} | lost
+        return row | {"accuracy": percent(size.accuracy)} | lost | {"same class": percent(size.agreement)}
 
-    costs = ("flash", "instructions") if record.chosen and record.chosen.flash else ("numbers",)
-    if record.full:
-        print_table(
-            ("", "vectors", *costs, "false alarms", "synthetic anomalies found", "points lost"),
-            (
-                (
-                    "full" if size is record.full else "chosen" * (size == record.chosen),
-                    f"{size.vectors:,}",
-                    *("" if (value := getattr(size, name)) is None else f"{value:,}" for name in costs),
-                    percent(1 - size.recall["normal"]),
-                    percent(size.recall["anomaly"], 1),
-                    "" if size is record.full else f"{size.loss:.2f} ± {size.standard_error:.2f}",
-                )
-                for size in (*record.sizes, record.full)
-            ),
-        )
-        print()
-    print(record.change, record.judged, sep="\n")
+    print_table(list(cells(full)), (list(cells(size).values()) for size in (*sizes, full)))
+    print()
 
 
-def _print_record(record: "Compaction") -> None:
-    from plainsvm.text import percent
-
-    if record.full and record.chosen:
-        full, chosen = record.full, record.chosen
-
-        def remark(size: "Size") -> str:
-            return "chosen" if size == chosen else "over the limit" if size.within_limits is False else ""
-
-        costs = ("numbers",) if chosen.flash is None else ("flash", "instructions")
-
-        def figures(size: "Size") -> tuple[str, ...]:
-            room = ("" if (value := getattr(size, name)) is None else f"{value:,}" for name in costs)
-            loss = "" if size is full else f"{size.loss:.2f} ± {size.standard_error:.2f}"
-            return f"{size.vectors:,}", *room, percent(size.accuracy), loss, percent(size.agreement)
-
-        print_table(
-            ("", "vectors", *costs, "accuracy", "points lost", "same class"),
-            [*((remark(size), *figures(size)) for size in record.sizes), ("full", *figures(full))],
-        )
-        print()
-        print_table(
-            ("class", "full recall", "small recall"),
-            ((label, percent(share, 1), percent(chosen.recall[label], 1)) for label, share in full.recall.items()),
-        )
-        print()
+def _print_record(record: "Compaction", one_class: bool) -> None:
+    if (full := record.full) and (chosen := record.chosen):
+        _print_sizes(record.sizes, full, chosen, one_class)
+        if not one_class:
+            print_table(
+                ("class", "full recall", "small recall"),
+                ((label, percent(share, 1), percent(chosen.recall[label], 1)) for label, share in full.recall.items()),
+            )
+            print()
     print(record.change, record.judged, sep="\n")
     if record.chosen and record.chosen.instructions:
         print("Instructions are the bound for any row or, where verify finds none, the most on a sample of the rows.")

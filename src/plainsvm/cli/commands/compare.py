@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from plainsvm.cli.console import print_table
-from plainsvm.cli.options import DataFiles, reads_data
+from plainsvm.cli.options import AsGenerated, DataFiles, reads_data
 from plainsvm.errors import CheckFailed
 from plainsvm.progress import notice
 from plainsvm.text import some_of
@@ -26,10 +26,7 @@ def command(
     project: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Judge both by this project's criteria, in its arithmetic.")
     ] = None,
-    arithmetic: Annotated[
-        Literal["float32", "float64", "fixed"] | None,
-        typer.Option(help="Compare the generated code in this arithmetic, instead of the models themselves."),
-    ] = None,
+    arithmetic: AsGenerated = None,
     cc: Annotated[
         str | None,
         typer.Option(metavar="COMMAND", help="The compiler for the project's limits on cost. Its own is never run."),

@@ -1,12 +1,11 @@
 """plainsvm evaluate"""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from plainsvm.cli.console import print_table
-from plainsvm.cli.options import DataFiles, reads_data
+from plainsvm.cli.options import AsGenerated, DataFiles, ModelFile, reads_data
 from plainsvm.text import counted, percent
 
 if TYPE_CHECKING:
@@ -18,12 +17,9 @@ MOST_PAIRS_SHOWN = 10
 
 @reads_data()
 def command(
-    model: Annotated[Path, typer.Argument(help="The model file.")],
+    model: ModelFile,
     data: DataFiles,
-    arithmetic: Annotated[
-        Literal["float32", "float64", "fixed"] | None,
-        typer.Option(help="Evaluate the generated code in this arithmetic, instead of the model itself."),
-    ] = None,
+    arithmetic: AsGenerated = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Measure a model on labelled data: overall, by class, by pair of classes and by run.

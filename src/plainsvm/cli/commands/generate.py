@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
+from plainsvm.cli.options import ModelFile
 from plainsvm.errors import CheckFailed
 from plainsvm.progress import say
 
 
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file, from train, import or compact.")],
+    model: ModelFile,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
     name: Annotated[str, typer.Option(help="Names the files, and starts every C identifier.")] = "model",
     arithmetic: Annotated[

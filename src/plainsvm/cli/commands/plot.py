@@ -1,30 +1,24 @@
-"""`plainsvm plot`"""
+"""plainsvm plot"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from plainsvm.cli.options import DataFiles, listed, reads_data
+from plainsvm.cli.options import DataFiles, ModelFile, reads_data
 from plainsvm.errors import InputError
 from plainsvm.outputs import check_output
+from plainsvm.trainer.options import names
 
-
-class Kind(StrEnum):
-    regions = "regions"
-    confusion = "confusion"
-    tuning = "tuning"
-    losses = "losses"
-    runs = "runs"
+Kind = Literal["regions", "confusion", "tuning", "losses", "runs"]
 
 
 @reads_data()
 def command(
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="The model file.")],
+    model_file: ModelFile,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .png, .svg or .pdf file.")],
     data: DataFiles | None = None,
-    kind: Annotated[Kind, typer.Option(help="What to draw.")] = Kind.regions,
+    kind: Annotated[Kind, typer.Option(help="What to draw.")] = "regions",
     axes: Annotated[
         str | None,
         typer.Option(metavar="X,Y", help="The two features to draw. Default: those that best part the classes."),
@@ -51,5 +45,5 @@ def command(
     check_output(output, "plot", [model_file, *(data.paths if data else ())])
     model = load(model_file)
     rows = data.read(model, labelled=True if kind in ("confusion", "losses") else None) if data else None
-    write_file(output, render(plot(model, rows, kind.value, listed(axes) or None), file_format))
+    write_file(output, render(plot(model, rows, kind, names(axes or "") or None), file_format))
     say(f"Wrote {output}")

@@ -2,11 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from plainsvm.cli.options import DataFiles, reads_data
+from plainsvm.cli.options import AsGenerated, CsvFile, DataFiles, ModelFile, reads_data
 from plainsvm.errors import InputError
 from plainsvm.files import write_file
 from plainsvm.outputs import Kind, check_output
@@ -15,14 +15,11 @@ from plainsvm.progress import notice
 
 @reads_data()
 def command(
-    model: Annotated[Path, typer.Argument(help="The model file.")],
+    model: ModelFile,
     data: DataFiles,
     scores: Annotated[bool, typer.Option("--scores", help="Add a column for each decision value.")] = False,
-    arithmetic: Annotated[
-        Literal["float32", "float64", "fixed"] | None,
-        typer.Option(help="Give exactly what the generated code gives in this arithmetic."),
-    ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the CSV to this file.")] = None,
+    arithmetic: AsGenerated = None,
+    output: CsvFile = None,
 ) -> None:
     """Classify rows and print CSV, with a row for each row of the data.
 
