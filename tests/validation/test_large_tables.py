@@ -1,11 +1,14 @@
 """Tables that are packed in the Python, and that the instrumented and the sanitized build read from a file."""
 
+import ast
+
 import pytest
 
 import plainsvm
 from plainsvm.codegen.backends import python_printer
 from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.nodes import ConstTable
+from plainsvm.project.audit.stored_code import table_sizes
 from plainsvm.validation.harness.large_tables import LargeTables
 from plainsvm.validation.harness.module import Module
 from plainsvm.validation.verify.checks import mutation
@@ -27,6 +30,14 @@ def test_the_python_unpacks_each_table_exactly(arithmetic, monkeypatch):
     for table in module.program.tables:
         assert names[f"_{table.name.upper()}"] == table.values.tolist()
     assert names["self_test"]() == names["OK"]
+
+
+@pytest.mark.parametrize("most_decimals", [0, 1000])
+def test_an_audit_reads_each_form_of_table(most_decimals, monkeypatch):
+    monkeypatch.setattr(python_printer, "MOST_DECIMALS", most_decimals)
+    for table in build(random_model(0)).tables:
+        (statement,) = ast.parse(python_printer.PythonPrinter().table(table)).body
+        assert table_sizes(statement.value).tolist() == [abs(value) for value in table.values.ravel().tolist()]
 
 
 def test_the_lines_of_the_c_keep_their_places():

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import zlib
+from base64 import b64decode
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from plainsvm.codegen.generate import MANIFEST_SUFFIX
 from plainsvm.dataset import Dataset
 from plainsvm.files import write_files
-from plainsvm.model import Model, Status
+from plainsvm.model import Floats, Model, Status
 from plainsvm.model.interface import Interface
 from plainsvm.prediction.runs import split_runs
 from plainsvm.project import pack
@@ -96,11 +97,19 @@ def _python_faults(opened: OpenedPack, code: StoredCode) -> Iterator[str]:
         yield f"{code.name}.py is no Python"
         return
     for statement in statements:
-        if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.List):
-            constants = [node for node in ast.walk(statement.value) if isinstance(node, ast.Constant)]
-            constants.sort(key=lambda node: (node.lineno, node.col_offset))
-            if np.array([node.value for node in constants], dtype=np.float64).astype(kind).tobytes() not in in_c:
-                yield f"{code.name}.py has a table {ast.unparse(statement.targets[0])} that {code.name}.c has not"
+        if isinstance(statement, ast.Assign) and table_sizes(statement.value).astype(kind).tobytes() not in in_c:
+            yield f"{code.name}.py has a table {ast.unparse(statement.targets[0])} that {code.name}.c has not"
+
+
+def table_sizes(value: ast.expr) -> Floats:
+    """The absolute values in a table of the Python, which lists them or packs them. Any other value has none."""
+    nodes = [node for node in ast.walk(value) if isinstance(node, ast.Constant)]
+    constants: list[Any] = [node.value for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset))]
+    calls = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+    if "_unpacked" in calls:
+        code, *lines = (constant for constant in constants if isinstance(constant, str))
+        return np.abs(np.frombuffer(b"".join(map(b64decode, lines)), f"<{code}").astype(np.float64))
+    return np.array(constants if isinstance(value, ast.List) or "_rounded" in calls else [], dtype=np.float64)
 
 
 def _value(literal: str) -> float:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -125,11 +125,15 @@ def _rows(records: pl.DataFrame) -> list[Row]:
 
 def _cells_needed(rows: list[Row]) -> int:
     """Writers may omit the last cells of a line where they are often empty, as notes are. Not so numbers."""
-    filled, numbers = (
-        sorted(next((len(row) - j for j, cell in enumerate(reversed(row)) if counts(cell)), 0) for row in rows)
-        for counts in (bool, is_number)
-    )
+    filled, numbers = (sorted(_length_to_last(counts, row) for row in rows) for counts in (bool, is_number))
     return max(filled[len(rows) // 4], numbers[len(rows) // 2])
+
+
+def _length_to_last(counts: Callable[[str], bool], row: Row) -> int:
+    length = len(row)
+    while length and not counts(row[length - 1]):
+        length -= 1
+    return length
 
 
 def _flaws(records: pl.DataFrame, width: int, needed: int, delimiter: str) -> pl.Series:

@@ -19,6 +19,7 @@ SAMPLE_ROWS = 500
 Row = Sequence[str]
 
 _NUMBER = re.compile(r"[-+−]?[.,]?\d(?:[\d.,'’\u00a0\u202f]| (?=\d{3}))*(?<![,'])(?:[eE][-+]?\d+)?")
+_DIGITS = re.compile(r"[-+.0-9]*")
 _COMMENT = r"^#(?:\s+[^\d\s]|#|$)"
 
 
@@ -88,6 +89,8 @@ def _named_header(rows: Sequence[Row], candidates: list[int], width: int, expect
     """The row with the most expected names. One that spells a number counts only if all such stand together."""
     numerals = {name for name in expected if is_number(name)}
     words, found = {folded(name) for name in expected} - numerals, []
+    if not any(map(_DIGITS.fullmatch, words)):  # most rows can then be passed over at a glance
+        candidates = candidates[:1] + [i for i in candidates[1:] if words and not _DIGITS.fullmatch("".join(rows[i]))]
     for index in candidates:
         cells = set(folded("\0".join(_names(rows[index]))).split("\0"))
         count = len(words & cells)
