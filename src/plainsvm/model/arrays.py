@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 MAX_SPARSE_SIDE = 10_000_000
-LONG_ROW = 32
+LONG_ROW = 100
 CACHED_VALUES = 1 << 16
 
 
