@@ -5,6 +5,7 @@ trials that are still accurate end, and so is wide for a channel that hardly mat
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainsvm.model import Floats, Model
 from plainsvm.prediction.alarm import PILE_SPARE_ROWS, SPARE_ROWS, Tally
@@ -28,7 +29,7 @@ LEAST_RISE, BEYOND_SEEN = 0.03, 1.25
 FALLS_OF_USUAL, RISE_OF_SPILL = (10, 5), 2
 """The least share is twice what a class still gets when it is absent, but from a tenth to a fifth of the usual."""
 FALL_OF_LEAST, FALL_OF_LEAST_IF_RARE, RARE_ROWS = 1.5, 3, 15
-"""It is also so many times below the least in a good run. A class is rare if the usual run has fewer rows of it."""
+"""It is also so many times below the least in a good run. A rare class has fewer clear rows, so all its rows count."""
 FALL_OF_LABELLED = 2
 """And so many times below the least true share in any training run, good or not."""
 MOST_SPILL = 0.5
@@ -94,26 +95,23 @@ def share_limits(
     most = np.max([most, usual + LEAST_RISE, BEYOND_SEEN * seen.max(axis=0)], axis=0)
 
     spill = [[run.shares[k] for run in runs] for k, runs in enumerate(without)]
-    of_all = _least_shares(predicted, spill, sizes)
-    of_clear = _least_shares(
-        np.array([run.clear_shares for run in good]),
-        [[run.clear_shares[k] for run in runs] for k, runs in enumerate(without)],
-        sizes,
-    )
+    clear_spill = [[run.clear_shares[k] for run in runs] for k, runs in enumerate(without)]
+    clear_shares = np.array([run.clear_shares for run in good])
+    rare = np.median(clear_shares * sizes, axis=0) < RARE_ROWS
+    of_all, of_clear = _least_shares(predicted, spill, rare), _least_shares(clear_shares, clear_spill, rare)
     faded = [
         (run.clear_shares < of_clear - SPARE_ROWS[0] / run.classified) & (run.shares >= usual / 2)
         for run in good + harmless
     ]
-    clear = np.mean(faded, axis=0) <= MOST_FADED
+    clear = (np.mean(faded, axis=0) <= MOST_FADED) & ~rare
     hidden = np.array([np.mean(shares or [0]) for shares in spill]) >= MOST_SPILL * usual
     least = np.minimum(np.where(clear, of_clear, of_all), labelled.min(axis=0) / FALL_OF_LABELLED) * ~hidden
     return np.column_stack([least, np.minimum(most, 1)]), clear.astype(np.float64)
 
 
-def _least_shares(good: Floats, absent: list[list[float]], sizes: Floats) -> Floats:
-    """From (runs, classes), each class's shares in the trials that lack it, and the runs' numbers of rows."""
+def _least_shares(good: Floats, absent: list[list[float]], rare: NDArray[np.bool_]) -> Floats:
+    """From (runs, classes), and each class's shares in the trials that lack it."""
     usual, spill = np.median(good, axis=0), np.array([np.quantile(shares or [0], 0.9) for shares in absent])
-    rare = np.median(good * sizes, axis=0) < RARE_ROWS
     least = np.clip(RISE_OF_SPILL * spill, *np.divide.outer(usual, FALLS_OF_USUAL).T)
     return np.asarray(np.minimum(least, good.min(axis=0) / np.where(rare, FALL_OF_LEAST_IF_RARE, FALL_OF_LEAST)))
 
