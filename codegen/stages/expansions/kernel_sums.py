@@ -110,8 +110,8 @@ class _Loops:
     coefficient: NDArray[Any]
     suffix: str
 
-    def _term(self, coefficient: Expr, k: Expr, name: str = "term") -> Expr:
-        return self.builder.converted(self.body, name, coefficient.to(k.type) * k, self.total_type)
+    def _term(self, coefficient: Expr, k: Expr) -> Expr:
+        return self.builder.converted(self.body, "term", coefficient.to(k.type) * k, self.total_type)
 
     def _count(self, name: str, doc: str, value: int) -> Const:
         return count(name + self.suffix, doc, value)

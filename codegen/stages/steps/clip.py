@@ -22,7 +22,7 @@ def write_clip(step: Clip, name: str, builder: ProgramBuilder, before: Vector) -
     ends = arithmetic.store(wanted, bits)
 
     for k, column in writer.rounds():
-        value, text = body.let("value", writer.x[column]), f"{writer.x.name}[{writer.place}]"
+        value, text = body.let("value", writer.x[column]), writer.x_text
         if gained.any():
             doc = "Gives each value the fraction bits that its limits need."
             factor, factor_text = writer.number("factor", doc, 2**gained, k, value.type)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from plainsvm.codegen.ir.builder import Body, ProgramBuilder, constant, count, index, table
-from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Function, Type, Variable
+from plainsvm.codegen.ir.nodes import Const, ConstTable, Expr, Function, Type, Variable, select
+from plainsvm.codegen.numerics.arithmetic import Stored
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import Vector
 from plainsvm.model import Floats
@@ -36,6 +37,11 @@ class Replaced:
     relative: Interval
 
 
+def with_sign_of(offset: Expr, size: Expr) -> Expr:
+    """For an odd function, of which `size` is the value at |offset|."""
+    return select((offset < 0).equivalent("at the tie the result is 0, and so is its negative"), 0 - size, size)
+
+
 class ColumnWriter:
     """Writes the function `name`, which fills the array `name`_out."""
 
@@ -46,8 +52,8 @@ class ColumnWriter:
         self.partial = len(self.columns) < len(before.bits)
         self.places = table(f"{name}_column", f"The columns that {name} changes.", np.array(self.columns))
         self.length = count(f"{name}_WIDTH", f"The values that {name} changes.", len(self.columns))
-        self.place = "column" if self.partial else "k"
-        """For a formula: the column of round k."""
+        self.x_text, self.y_text = (f"{v.name}[{'column' if self.partial else 'k'}]" for v in (self.x, self.y))
+        """For a formula: the value of round k, before and after."""
 
     def rounds(self) -> Iterator[tuple[Expr, Expr]]:
         """For each of the step's columns: its number among them, and the column. Then the other values are copied."""
@@ -71,6 +77,13 @@ class ColumnWriter:
             return constant(name, doc, values[0], kind), name.upper()
         return table(name, doc, values)[k].to(kind), f"{name}[k]"
 
+    def from_centre(self, k: Expr, column: Expr, centres: Stored, doc: str) -> tuple[Variable, str]:
+        """The value less its column's centre, and the text of that."""
+        if not centres.raw.any():
+            return self.body.let("offset", self.x[column]), self.x_text
+        centre, text = self.number("centre", doc, centres.raw, k, self.x.type)
+        return self.body.let("offset", self.x[column] - centre), f"{self.x_text} - {text}"
+
     def own(self, quantity: Interval) -> Interval:
         """Of the error or the relative error before the step: (WHOLE or USUAL, the step's columns)."""
         return (quantity + np.zeros((2, len(self.before.bits))))[:, self.columns]
@@ -91,7 +104,7 @@ class ColumnWriter:
             (self.x, self.y),
             self.body,
             doc=doc + " The other values are copied." * self.partial,
-            formula=f"{self.y.name}[{self.place}] = {formula}",
+            formula=f"{self.y_text} = {formula}",
             contract={self.x.name: before.quantity, self.y.name: output.quantity},
         )
         return StepCode(function, output)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from plainsvm.codegen.ir.builder import ProgramBuilder, constant
-from plainsvm.codegen.ir.nodes import Expr, Type, absolute, minimum, select
+from plainsvm.codegen.ir.nodes import Expr, Type, absolute, minimum
 from plainsvm.codegen.numerics.interval import Interval
 from plainsvm.codegen.numerics.vectors import WHOLE, Vector
-from plainsvm.codegen.stages.steps.columns import ColumnWriter, Replaced, StepCode
+from plainsvm.codegen.stages.steps.columns import ColumnWriter, Replaced, StepCode, with_sign_of
 from plainsvm.model.steps import Compand
 from plainsvm.model.steps.compand import HEIGHTS, KNOTS, companded
 
@@ -27,17 +27,11 @@ def write_compand(step: Compand, name: str, builder: ProgramBuilder, before: Vec
     arithmetic.check_size([factors, step.cofactors])
 
     for k, column in writer.rounds():
-        offset: Expr = writer.x[column]
-        text = f"{writer.x.name}[{writer.place}]"
-        if centres.raw.any():
-            centre, centre_text = writer.number("centre", f"Where {name} gives 0.", centres.raw, k, offset.type)
-            offset, text = offset - centre, f"{text} - {centre_text}"
-        offset = body.let("offset", offset)
+        offset, text = writer.from_centre(k, column, centres, f"Where {name} gives 0.")
         in_cofactors = _shifted if arithmetic.fixed else _multiplied
         a, a_text = in_cofactors(writer, step, k, body.let("size", absolute(offset)))
         height = _lowest_line(writer, body.let("a", a))
-        negative = (offset < 0).equivalent("at the tie the result is 0, and so is its negative")
-        body.set(writer.y[column], select(negative, 0 - height, height))
+        body.set(writer.y[column], with_sign_of(offset, height))
 
     # The slope is at most 1 / cofactor. The curve is concave, so an error in proportion to x - centre moves the result
     # by at most that share of itself. Floating point rounds the subtraction, and the sum in a line.

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from plainsvm.codegen.analysis.ranges import Analysis, Overflow, Span
 from plainsvm.codegen.ir.builder import ProgramBuilder
-from plainsvm.codegen.ir.nodes import Expr, Type, absolute, maximum, select
+from plainsvm.codegen.ir.nodes import Expr, Type, absolute, maximum
 from plainsvm.codegen.numerics.interval import ULP, Interval
 from plainsvm.codegen.numerics.logarithm import FACTOR_BITS, Curve, arcsinh, asinh, ln, logarithm
 from plainsvm.codegen.numerics.vectors import WHOLE, Vector
-from plainsvm.codegen.stages.steps.columns import ColumnWriter, Replaced, StepCode
+from plainsvm.codegen.stages.steps.columns import ColumnWriter, Replaced, StepCode, with_sign_of
 from plainsvm.model import Floats, Ints
 from plainsvm.model.steps import Asinh, Log
 
@@ -32,25 +32,18 @@ def write_asinh(step: Asinh, name: str, builder: ProgramBuilder, before: Vector)
     curve = asinh(builder, float(farthest.max()) * 1.001)
 
     for k, column in writer.rounds():
-        offset: Expr = writer.x[column]
-        text = f"{writer.x.name}[{writer.place}]"
-        if centres.raw.any():
-            centre, centre_text = writer.number("centre", "Where asinh is 0.", centres.raw, k, offset.type)
-            offset, text = offset - centre, f"({text} - {centre_text})"
-        offset = body.let("offset", offset)
+        offset, text = writer.from_centre(k, column, centres, "Where asinh is 0.")
         size = body.let("size", absolute(offset))
         doc = "The reciprocal of the cofactor" + (", as factor * 2^exponent." if arithmetic.fixed else ".")
         factor, factor_text = writer.number("factor", doc, factors.raw, k, Type.U32 if arithmetic.fixed else size.type)
-        text = f"{text} * {factor_text}"
+        text = f"({text}) * {factor_text}" if centres.raw.any() else f"{text} * {factor_text}"
         if arithmetic.fixed:
             doc = "Completes the factor, and takes out the fraction bits of the value."
             exponent, exponent_text = writer.number("exponent", doc, exponents, k, Type.I32)
             warped, text = curve.function(size.to(Type.U32), factor, exponent), f"{text} * 2^{exponent_text}"
         else:
             warped = curve.function(size * factor)
-        value = body.let("warped", warped)
-        negative = (offset < 0).equivalent("at the tie the result is 0, and so is its negative")
-        body.set(writer.y[column], select(negative, 0 - value, value))
+        body.set(writer.y[column], with_sign_of(offset, body.let("warped", warped)))
 
     ranges = _outward(arcsinh((before.ranges[..., columns] - step.centres) / step.cofactors))
     size_of = np.abs(ranges).max(axis=1)
@@ -109,9 +102,7 @@ def _float_log(step: Log, writer: ColumnWriter, arguments: Interval) -> _Written
     arithmetic.check_size([most, 2.0**-exponent])
     curve = logarithm(builder, most)
     for k, column in writer.rounds():
-        argument, text = _floored(
-            writer, k, writer.x[column], f"{writer.x.name}[{writer.place}]", shifts.raw, least.raw
-        )
+        argument, text = _floored(writer, k, writer.x[column], writer.x_text, shifts.raw, least.raw)
         lift = builder.constant(f"{writer.name}_lift", "A power of two that brings each argument to 1", 2.0**-exponent)
         octave, _ = writer.number("exponent", "Takes that power out again.", np.array([exponent]), k, Type.I32)
         writer.body.set(writer.y[column], curve.function(argument * lift if exponent else argument, octave))
@@ -135,7 +126,7 @@ def _integer_log(step: Log, writer: ColumnWriter, arguments: Interval) -> _Writt
 
     for k, column in writer.rounds():
         value: Expr = writer.x[column]
-        text = f"{writer.x.name}[{writer.place}]"
+        text = writer.x_text
         if lost.any():
             raw_lows = writer.before.limits.raw[WHOLE, 0, writer.columns]
             low, low_text = writer.number("low", "The least of each value.", raw_lows, k, Type.I32)
