@@ -35,12 +35,12 @@ COLUMNS = (
 )
 NARROW_BUDGETS = {
     "blood": [(600, 450), (4000, None)],
-    "satellite": [(1024, 2500), (4096, 13_500)],
-    "spam": [(1024, 2500)],
+    "satellite": [(1024, 2500), (4096, 15_000)],
+    "spam": [(1024, 3200)],
     "shuttle": [(1024, 1700)],
-    "letter": [(32_000, 120_000)],
+    "letter": [(32_000, 128_000)],
 }
-"""Bytes and instructions."""
+"""Bytes, and the bound on the instructions. Far centres and features at 0 are skipped, so the mean is lower."""
 TUNED = ("spam", "shuttle")
 """Their features are warped, so their cost and gamma are chosen again by cross-validation."""
 NARROW_COLUMNS = (

@@ -27,11 +27,13 @@ from plainsvm.trainer.compaction.students.student import Shape, Student
 
 PILOT_EFFORT = 0.12
 FOLD_EFFORT = 0.25
-POINTS_PER_NUMBER = 30
+POINTS_PER_NUMBER = 60
 SPAN_POINTS = 40_000
 FEW_CENTRES = 40
-FURTHER_STARTS = 3
+MOST_STARTS = 6
 """Where a few centres end up is partly luck, so the final student is the best of several."""
+SAME_REGRET = 0.03, 0.0001
+"""A share and an amount. Once three starts are so near each other, luck plays no part."""
 ALL_ROWS = -1
 """In the place of a fold's number."""
 
@@ -169,5 +171,11 @@ class SizeSearch:
         examples = self.examples(first.shape, ALL_ROWS)
         if not self._prunes(first.shape, len(first)):
             return improve(examples, min(trial.students, key=examples.regret), 1.0, rng)
-        others = [learn_by_pruning(examples, first.shape, len(first), rng) for _ in range(FURTHER_STARTS)]
-        return improve(examples, min([*trial.students, *others], key=examples.regret), 2.0, rng)
+        regrets = {student: examples.regret(student) for student in trial.students}
+        for _ in range(MOST_STARTS):
+            student = learn_by_pruning(examples, first.shape, len(first), rng)
+            regrets[student] = examples.regret(student)
+            least = sorted(regrets.values())[:3]
+            if len(least) == 3 and np.isclose(least[-1], least[0], *SAME_REGRET):
+                break
+        return improve(examples, min(regrets, key=regrets.__getitem__), 2.0, rng)
