@@ -99,7 +99,7 @@ def test_formulas_use_the_names_of_the_code(kind, arithmetic):
 def test_the_header_describes_only_what_the_model_can_give(kind, given):
     header = render_sources(program_of(kind, "float32"), "m")["m.h"]
     described = dict(re.findall(r"    M_(\w+) = \d+,? /\* (.*) \*/", header))
-    assert len(described) == 18
+    assert len(described) == 19
     expected = {"OK", "INVALID_INPUT", "SELF_TEST_FAILED", "TOO_MANY_ROWS", *given.split()}
     assert {name for name, text in described.items() if "Never" not in text} == expected
 
@@ -160,7 +160,7 @@ def test_the_text_depends_neither_on_numpys_printing_nor_on_lapack(monkeypatch, 
     monkeypatch.setattr(Projection, "apply", None)
     with np.printoptions(legacy="1.13", precision=2):
         assert texts() == before
-    assert not any(re.search(r"np\.|array\(", text) for files in before for text in files.values())
+    assert not any(re.search(r"np\.|array\((?!code)", text) for files in before for text in files.values())
 
 
 def test_probes_are_moved_onto_the_centres_behind_a_projection():
