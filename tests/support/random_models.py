@@ -12,6 +12,7 @@ from plainsvm.model import (
     Novelty,
     Probabilities,
     Projection,
+    Readout,
 )
 from support import random_model, random_rows
 
@@ -122,6 +123,10 @@ def with_limits(model):
         covariances=covariances,
         rounds=2,
         pull=0.5,
+        readout=Readout(
+            axis_weights=rng.integers(-12, 13, (3 * n_features, 12)) / 256,
+            slope_weights=rng.integers(-40, 41, (3, n_features**2 + 1)) / 256 + np.eye(n_features**2 + 1)[-1],
+        ),
     )
     steps = tuple(step.replace(gain=np.rint(step.gain * 256) / 256, softness=1.5) for step in alignment.steps)
     return model.replace(alarm=alarm, alignment=alignment.replace(steps=steps, mixture=mixture))

@@ -9,9 +9,11 @@ import plainsvm
 from plainsvm.codegen.build import build
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
-from plainsvm.model import Verdict
+from plainsvm.model import Mixture, Verdict
+from plainsvm.prediction.mixture import fit_to_run, part_memberships
 from plainsvm.prediction.runs import predict_runs, split_runs
 from plainsvm.project.simulation import simulate
+from plainsvm.trainer.runs.readout import fit_readout
 from plainsvm.trainer.runs.registration import register
 from plainsvm.trainer.runs.settings import RunSettings
 
@@ -99,7 +101,8 @@ def test_alignment_leaves_the_mix_alone(aligning):
 
 def test_a_large_correction_makes_the_run_unreliable(aligning):
     assert score(aligning, UNSEEN[0])[1].reliable
-    assert score(aligning, UNSEEN[0], UNSEEN[0].x * [1.6, 1])[1].verdict == Verdict.CORRECTION_TOO_LARGE
+    assert score(aligning, UNSEEN[0], UNSEEN[0].x * [1.6, 1])[0] > 0.95  # undone, and so within the learned limits
+    assert score(aligning, UNSEEN[0], UNSEEN[0].x * [2.2, 1])[1].verdict == Verdict.CORRECTION_TOO_LARGE
 
 
 def test_compaction_keeps_both_valid(plain, aligning):
@@ -206,6 +209,23 @@ def test_the_mixture_follows_a_class_that_is_wider_in_one_run():
     widths = [result.correction.parts.variances[0].prod() for result in predict_runs(model, test.x, test.runs)[1]]
     assert widths[1] > 3 * widths[0]
     assert np.mean(plainsvm.predict(model, test).class_index == test.truth.codes) > 0.96
+
+
+def test_the_readout_moves_a_border_to_where_the_labels_put_it():
+    def run(centre):
+        """One cloud, cut 1.5 above its centre. Fitted Gaussians put the border elsewhere."""
+        x = rng.normal(size=(2000, 2))
+        return x + np.array([centre, 0]), (x[:, 0] > 1.5).astype(np.int64)
+
+    def errors(mixture):
+        return np.mean([part_memberships(mixture, fit_to_run(mixture, u), u).argmax(axis=0) != y for u, y in unseen])
+
+    rng, covariances = np.random.default_rng(0), [[0.8, 0, 0, 1], [0.4, 0, 0, 1]]
+    plain = Mixture(
+        axes=np.eye(2), shares=[0.7, 0.3], centres=[[-0.1, 0], [1.9, 0]], covariances=covariances, rounds=3, pull=0.5
+    )
+    training, unseen = [run(centre) for centre in (-0.3, 0, 0.3)], [run(centre) for centre in (-0.2, 0.2)]
+    assert errors(plain.replace(readout=fit_readout(plain, np.arange(2), training, rng))) < errors(plain) / 3
 
 
 def test_classes_that_a_few_gaussians_cannot_describe_get_no_mixture():

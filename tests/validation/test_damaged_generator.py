@@ -87,6 +87,7 @@ DAMAGE = [
     Damage("stages/runs/alignment", "_take_step", "+", "-", "alignment", "runs"),
     Damage("stages/runs/mixture", "_write_elimination", "-", "+", "mixture", "runs", "fixed"),
     Damage("stages/runs/mixture", "_pull", "-", "+", "mixture", "runs"),
+    Damage("stages/runs/readout", "read_out", "+", "-", "mixture", "runs"),
     Damage("stages/runs/correction", "_write_rows", "+", "-", "alignment", "runs"),
 ]
 WRITE_NO_OPERATOR = {

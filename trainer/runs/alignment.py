@@ -10,12 +10,13 @@ from scipy.cluster.vq import vq
 
 from plainsvm.dataset import Dataset
 from plainsvm.model import Alignment, AlignmentPass, Floats, Ints, Scaling
-from plainsvm.prediction.alignment import survey, take_step
+from plainsvm.prediction.alignment import estimate_correction, positions, survey, take_step
 from plainsvm.prediction.mixture import MAX_POSITION
 from plainsvm.prediction.runs import split_runs
 from plainsvm.trainer.fit.tails import Bulk, has_long_tail
 from plainsvm.trainer.runs.drift import random_drift, remix
 from plainsvm.trainer.runs.mixture import LEAST_UNIT, FoundParts, describes_classes, find_parts
+from plainsvm.trainer.runs.readout import fit_readout
 from plainsvm.trainer.runs.registration import register
 
 SOFTNESS = (3.0, 1.0, 0.4)
@@ -35,6 +36,7 @@ STRETCH_DEVIATION = 0.05
 RIDGE = 0.01
 WEIGHT_LEVELS = 127
 """The weights are whole multiples of a power of two, at most so many, so that each takes one byte."""
+MAX_READOUT_RUNS, MAX_READOUT_ROWS = 100, 5000
 
 
 def fit_alignment(data: Dataset, min_rows: int, seed: int, adapts: bool | None = None) -> Alignment:
@@ -83,14 +85,19 @@ def fit_alignment(data: Dataset, min_rows: int, seed: int, adapts: bool | None =
     scales = 1 / (deviations * unit)
     if adapts is None:
         adapts = describes_classes(parts, u, codes, runs, rng)
-    return Alignment(
-        origins=origins,
-        scales=scales,
-        anchors=anchors,
-        steps=steps,
-        min_rows=min_rows,
-        mixture=parts.mixture if adapts and not left_alone.any() else None,
-    )
+    alignment = Alignment(origins=origins, scales=scales, anchors=anchors, steps=steps, min_rows=min_rows)
+    if not adapts or left_alone.any():
+        return alignment
+    samples = [rng.permutation(runs[run])[:MAX_READOUT_ROWS] for run in rng.permutation(len(runs))[:MAX_READOUT_RUNS]]
+    aligned = [(_aligned_positions(alignment, data.x[rows]), codes[rows]) for rows in samples]
+    readout = fit_readout(parts.mixture, parts.codes, aligned, rng)
+    return alignment.replace(mixture=parts.mixture.replace(readout=readout))
+
+
+def _aligned_positions(alignment: Alignment, x: Floats) -> Floats:
+    correction = estimate_correction(alignment.replace(min_rows=1), x)
+    assert correction
+    return positions(alignment, correction.aligned(x))
 
 
 def crowded_features(data: Dataset) -> NDArray[np.bool_]:

@@ -6,6 +6,9 @@ from plainsvm.model import Floats, Ints
 
 SITE_SHIFT, SITE_STRETCH = 0.5, 0.15
 """At most, in a class's standard deviations and in the logarithm of its width."""
+WARP_SHIFT, WARP_STRETCH = 0.1, 0.1
+N_WAVES, WAVE_HEIGHT, WAVE_NUMBER = 3, 0.25, 0.3
+"""The deviations of a warp, in a unit in which a class is about 1 wide."""
 
 
 def remix(codes: Ints, factors: Floats, n_rows: int, rng: np.random.Generator) -> Ints:
@@ -26,6 +29,20 @@ def other_site(x: Floats, codes: Ints, rng: np.random.Generator) -> Floats:
         shift, stretch = (rng.normal(size=common.shape) + common) * size * [[SITE_SHIFT], [SITE_STRETCH]]
         moved[codes == code] = centre + (rows - centre) * np.exp(stretch) + shift * rows.std(axis=0)
     return moved
+
+
+def warp(v: Floats, codes: Ints, rng: np.random.Generator) -> Floats:
+    """The run as another specimen might be: each class has another width, and long waves bend the whole space.
+
+    So neighbours move together, and the borders between them move too.
+    """
+    members, n_dimensions = np.arange(codes.max() + 1)[:, None] == codes, v.shape[1]
+    centres = members @ v / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    stretched = v + (v - centres[codes]) * rng.normal(0, WARP_STRETCH, centres.shape)[codes]
+    directions = rng.normal(0, WAVE_NUMBER * np.sqrt(2 / n_dimensions), (n_dimensions, N_WAVES))
+    waves = np.sin(stretched @ directions + rng.uniform(0, 2 * np.pi, N_WAVES))
+    bends = waves @ rng.normal(0, WAVE_HEIGHT, (N_WAVES, n_dimensions))
+    return np.asarray(stretched + bends + rng.normal(0, WARP_SHIFT, n_dimensions))
 
 
 def lose_channel(x: Floats, rng: np.random.Generator) -> Floats:

@@ -12,12 +12,12 @@ from scipy.special import logsumexp
 from plainsvm.model import Floats, Ints, Mixture
 from plainsvm.prediction.mixture import MAX_POSITION, VARIANCES, fit_to_run, part_memberships
 
-ROUNDS, PULL = 4, 0.7
+ROUNDS, PULL = 3, 0.7
 EXTRA_PARTS, FEW_PARTS, MAX_PARTS = 2, 7, 16
 """There is a part for each class and up to two more, or up to seven in all. The last limit bounds the tables."""
 MAX_DIMENSIONS = 8
-LEAST_GAIN = 0.05
-"""A class gets another part only if its rows' mean log likelihood rises by this much."""
+LEAST_GAIN, N_STARTS = 0.03, 3
+"""A class gets another part only if its rows' mean log likelihood rises by this much, at the best of so many starts."""
 MAX_CLASS_ROWS, MIN_PART_ROWS = 2000, 30
 LEAST_UNIT = 0.1
 """In standard deviations of a feature."""
@@ -41,7 +41,7 @@ def find_parts(z: Floats, codes: Ints, rng: np.random.Generator) -> FoundParts:
     means, covariances = _moments([(z[r], np.ones(len(r))) for r in rows])
     varies = np.ptp(z, axis=0) > 0
     axes = _axes(means, covariances.mean(axis=0), varies)
-    splits = _split([z[r] @ axes.T for r in rows], rng)
+    splits = _split([z[r] @ axes.T for r in rows], np.bincount(groups)[np.unique(groups)] / len(z), rng)
 
     members = [(r, weights) for r, split in zip(rows, splits, strict=True) for weights in split]
     means, covariances = _moments([(z[r], weights) for r, weights in members])
@@ -114,17 +114,24 @@ def _axes(means: Floats, pooled: Floats, varies: NDArray[np.bool_]) -> Floats:
     return np.asarray(leading[: np.clip(len(means) - 1, 1, MAX_DIMENSIONS)] @ whitening)
 
 
-def _split(classes: list[Floats], rng: np.random.Generator) -> list[Floats]:
-    """For each class, its rows' memberships (parts, rows). Each further part goes to the class that gains most."""
+def _split(classes: list[Floats], shares: Floats, rng: np.random.Generator) -> list[Floats]:
+    """For each class, its rows' memberships (parts, rows).
+
+    Each further part goes to the class whose gain, times the root of its share, is largest.
+    """
     fits = [_gaussians(v, 1, rng) for v in classes]
-    offers = [_gaussians(v, 2, rng) for v in classes]
+    offers = [_best_gaussians(v, 2, rng) for v in classes]
     for _ in range(min(max(len(classes) + EXTRA_PARTS, FEW_PARTS), MAX_PARTS) - len(classes)):
-        gains = [offer[1] - fit[1] for offer, fit in zip(offers, fits, strict=True)]
-        best = int(np.argmax(gains))
+        gains = np.array([offer[1] - fit[1] for offer, fit in zip(offers, fits, strict=True)])
+        best = int(np.argmax(np.where(gains < LEAST_GAIN, 0, gains) * np.sqrt(shares)))
         if gains[best] < LEAST_GAIN:
             break
-        fits[best], offers[best] = offers[best], _gaussians(classes[best], len(offers[best][0]) + 1, rng)
-    return [shares for shares, _ in fits]
+        fits[best], offers[best] = offers[best], _best_gaussians(classes[best], len(offers[best][0]) + 1, rng)
+    return [memberships for memberships, _ in fits]
+
+
+def _best_gaussians(v: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
+    return max((_gaussians(v, count, rng) for _ in range(N_STARTS)), key=lambda fit: fit[1])
 
 
 def _gaussians(v: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, float]:

@@ -11,6 +11,7 @@ class MixtureRules(Value):
     dimensions: int
     rounds: int
     pull: float
+    has_readout: bool = False
 
 
 class AlignmentRules(Value):
@@ -55,7 +56,9 @@ def describe_alignment(alignment: Alignment) -> AlignmentRules:
         anchors=len(alignment.anchors),
         min_rows=alignment.min_rows,
         softness=[step.softness for step in alignment.steps],
-        mixture=MixtureRules(dimensions=len(mixture.axes), rounds=mixture.rounds, pull=mixture.pull)
+        mixture=MixtureRules(
+            dimensions=len(mixture.axes), rounds=mixture.rounds, pull=mixture.pull, has_readout=bool(mixture.readout)
+        )
         if mixture
         else None,
     )

@@ -7,6 +7,10 @@ that, n the sum of the weights, and J = N / 32, a round of fitting gives each pa
     share = n / N + trained share / 2
 
 A covariance is kept as L D Lᵀ, with L unit lower triangular. Each step of that factoring is limited.
+
+A readout then changes each part. For axis i its signals are s = (1, mean[i], -ln D[i], cost), all as they were fitted:
+
+    mean[i] += a · s        1 / D[i] *= 1 + b · s        cost += c · s        L = factor · L + added
 """
 
 from dataclasses import dataclass
@@ -16,6 +20,7 @@ import numpy as np
 from plainsvm.model import Floats, Ints, Mixture
 
 MAX_POSITION, MAX_GAP, MAX_VARIANCE = 64, 16, 256
+MAX_FACTOR, MAX_COST = 8, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +30,7 @@ class Part:
     """L, without its diagonal."""
     diagonal: Floats
     cost: float
-    """ln det D - 2 ln(128 · share)"""
+    """ln det D - 2 ln(128 · share), before any readout."""
 
 
 def fitted_parts(mixture: Mixture, u: Floats, repeats: Ints, nudge: float = 0.0) -> list[Part]:
@@ -47,7 +52,22 @@ def fitted_parts(mixture: Mixture, u: Floats, repeats: Ints, nudge: float = 0.0)
             lower, diagonal = _factors(covariance + nudge * np.eye(len(mean)))
             weight = _as_variance(128 * (w.sum() / n_rows + share / 2))
             parts.append(Part(mean, lower, diagonal, float(np.log(diagonal).sum() - 2 * np.log(weight))))
-    return parts
+    if not (readout := mixture.readout):
+        return parts
+    by_part = zip(parts, np.split(readout.axis_weights, len(parts)), readout.slope_weights, strict=True)
+    return [_read_out(*each) for each in by_part]
+
+
+def _read_out(part: Part, axis_weights: Floats, slope_weights: Floats) -> Part:
+    mean, diagonal, cost = part.mean.copy(), part.diagonal.copy(), part.cost
+    for i, weights in enumerate(axis_weights):
+        a, b, c = weights.reshape(3, 4) @ [1, part.mean[i], -np.log(part.diagonal[i]), part.cost]
+        mean[i] += a
+        diagonal[i] = _as_variance(diagonal[i] / min(max(1 + b, 1 / MAX_FACTOR), MAX_FACTOR))
+        cost += c
+    lower = np.tril(slope_weights[-1] * part.lower + slope_weights[:-1].reshape(part.lower.shape), -1)
+    mean, lower = np.clip(mean, -MAX_GAP, MAX_GAP), np.clip(lower, -MAX_GAP, MAX_GAP)
+    return Part(mean, lower, diagonal, float(np.clip(cost, -MAX_COST, MAX_COST)))
 
 
 def posteriors(mixture: Mixture, parts: list[Part], u: Floats) -> Floats:

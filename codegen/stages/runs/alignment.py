@@ -13,6 +13,7 @@ from plainsvm.codegen.stages.inputs import unchecked
 from plainsvm.codegen.stages.predict import Classifier
 from plainsvm.codegen.stages.runs.anchors import GAIN_BITS, Anchors, entry, has_share
 from plainsvm.codegen.stages.runs.mixture import MixtureCode
+from plainsvm.codegen.stages.runs.readout import read_out
 from plainsvm.codegen.stages.runs.sums import ROW_LIMIT, Numbers
 from plainsvm.model import Alignment
 from plainsvm.prediction.alignment import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, USUAL_DEVIATION
@@ -76,6 +77,9 @@ class AlignmentCode:
                     body.do(self._take_step(run)(run, survey, n_valid, step))
                 if mixture:
                     body.do(mixture.fit(run, self._survey)(run, survey, n_valid))
+        if mixture and (readout := mixture.mixture.readout):
+            with body.when(run.member("aligned") > 0):
+                body.do(read_out(mixture, readout, run)(run))
 
     @property
     def _is_soft(self) -> bool:

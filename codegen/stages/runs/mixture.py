@@ -25,14 +25,14 @@ class MixtureCode:
         return self.anchors.numbers
 
     @property
-    def _n_axes(self) -> Const:
+    def n_axes(self) -> Const:
         return count("N_AXES", "The dimensions in which the parts of the mixture lie.", len(self.mixture.axes))
 
     @property
     def _shapes(self) -> tuple[tuple[Const, ...], ...]:
         """Of a number, a vector and a matrix for each part."""
         parts, pairs = self.anchors.length, count("N_AXIS_PAIRS", "N_AXES squared.", len(self.mixture.axes) ** 2)
-        return shape_of(parts), shape_of(parts, self._n_axes), shape_of(parts, pairs)
+        return shape_of(parts), shape_of(parts, self.n_axes), shape_of(parts, pairs)
 
     def members(self) -> list[Variable]:
         arithmetic, (number, vector, matrix) = self.anchors.builder.arithmetic, self._shapes
@@ -60,7 +60,7 @@ class MixtureCode:
             body.set(array[i], 0)
         return array
 
-    def _gap(self, value: Expr) -> Expr:
+    def gap(self, value: Expr) -> Expr:
         return self._numbers.within(value, "GAP", "gap from a part's trained centre, and slope", (-MAX_GAP, MAX_GAP))
 
     def _write_shares(self, body: Body, run: Variable, u: Variable) -> tuple[Variable, Variable]:
@@ -73,7 +73,7 @@ class MixtureCode:
 
     def _share_among_parts(self, record: Record) -> Function:
         anchors, numbers, builder, body = self.anchors, self._numbers, self.anchors.builder, Body()
-        wide, run, u, n_axes = numbers.wide, record.parameter(), anchors.u, self._n_axes
+        wide, run, u, n_axes = numbers.wide, record.parameter(), anchors.u, self.n_axes
         n_gaps = count("N_GAPS", "N_ANCHORS times N_AXES.", self.mixture.centres.size)
         gaps = Variable("gaps", u.type, (n_gaps,), writable=True)
         shares = Variable("shares", u.type, (anchors.length,), writable=True)
@@ -86,7 +86,7 @@ class MixtureCode:
                 body.add(total, axes[i][j].to(wide) * u[j].to(wide))
             along = body.let("along", anchors.limited(builder.rescaled(body, "along", total, _AXIS_BITS, wide)))
             with body.loop("a", anchors.length) as a:
-                body.set(gaps[entry(a, n_axes, i)], self._gap(along - centres[a][i].to(wide)).to(gaps.type))
+                body.set(gaps[entry(a, n_axes, i)], self.gap(along - centres[a][i].to(wide)).to(gaps.type))
         costs = body.array("costs", wide, anchors.length)
         residuals = self._zeros(body, "residuals", n_axes)
         with body.loop("a", anchors.length) as a:
@@ -114,7 +114,7 @@ class MixtureCode:
         )
 
     def add_row(self, run: Variable, survey: Variable) -> Function:
-        anchors, numbers, n_axes, body = self.anchors, self._numbers, self._n_axes, Body()
+        anchors, numbers, n_axes, body = self.anchors, self._numbers, self.n_axes, Body()
         u = anchors.u
         gaps, shares = self._write_shares(body, run, u)
         with body.loop("a", anchors.length) as a, body.when(has_share(shares[a])):
@@ -129,7 +129,7 @@ class MixtureCode:
         return anchors.builder.define("add_to_parts", (run, u, survey), body, doc=doc, contract=numbers.contract("u"))
 
     def fit(self, run: Variable, sums: Record) -> Function:
-        anchors, numbers, n_axes, body = self.anchors, self._numbers, self._n_axes, Body()
+        anchors, numbers, n_axes, body = self.anchors, self._numbers, self.n_axes, Body()
         wide, survey, n_valid = numbers.wide, sums.parameter(), Variable("n_valid", Type.U32)
         doc = "So many rows, as a share of the run's, join each part as it was trained"
         joined = body.let("joined", n_valid.to(wide) * numbers.constant("PART_DAMPING", doc, PART_DAMPING))
@@ -143,11 +143,11 @@ class MixtureCode:
         with body.loop("a", anchors.length) as a:
             rows, shifts = body.let("rows", survey.member("part_counts")[a]), run.member("part_shifts")[a]
             weight = body.let("weight", rows * scale + n_valid.to(wide) * joining[a].to(wide))
-            share = body.let("share", self._variance(numbers.divide(weight, numbers.of_count(n_valid))))
-            cost = body.variable("cost", wide, 0 - self._ln()(share) * 2)
+            share = body.let("share", self.variance(numbers.divide(weight, numbers.of_count(n_valid))))
+            cost = body.variable("cost", wide, 0 - self.ln()(share) * 2)
             with body.loop("i", n_axes) as i:
                 body.set(
-                    shifts[i], self._gap(numbers.divide(survey.member("sums")[a][i], rows + joined)).to(shifts.type)
+                    shifts[i], self.gap(numbers.divide(survey.member("sums")[a][i], rows + joined)).to(shifts.type)
                 )
                 with body.loop("m", i + 1, trips=(n_axes.value + 1) / 2) as m:
                     place = body.let("place", entry(i, n_axes, m))
@@ -166,7 +166,7 @@ class MixtureCode:
         self, body: Body, run: Variable, at: tuple[Variable, ...], left: Variable, columns: Variable, cost: Variable
     ) -> None:
         """`left` is entry (i, m) of part a's covariance. It gives an entry of L or, on the diagonal, of D."""
-        numbers, n_axes, (a, i, m) = self._numbers, self._n_axes, at
+        numbers, n_axes, (a, i, m) = self._numbers, self.n_axes, at
         slopes, precisions = run.member("part_slopes")[a], run.member("part_precisions")[a]
         with body.loop("n", m, trips=n_axes.value / 3) as n:
             of_slope, of_column = (entry(row, n_axes, n, below_diagonal=True) for row in (i, m))
@@ -174,16 +174,16 @@ class MixtureCode:
         with body.when(m < i):
             place, ends = entry(i, n_axes, m, below_diagonal=True), (-VARIANCES[1], VARIANCES[1])
             body.set(columns[place], numbers.within(left, "COVARIANCE", "covariance of a part", ends))
-            body.set(slopes[place], self._gap(numbers.times(columns[place], precisions[m])).to(slopes.type))
+            body.set(slopes[place], self.gap(numbers.times(columns[place], precisions[m])).to(slopes.type))
         with body.otherwise():
-            variance = body.let("variance", self._variance(left))
+            variance = body.let("variance", self.variance(left))
             body.set(precisions[i], numbers.divide(numbers.one, variance).to(precisions.type))
-            body.add(cost, self._ln()(variance))
+            body.add(cost, self.ln()(variance))
 
-    def _variance(self, value: Expr) -> Expr:
+    def variance(self, value: Expr) -> Expr:
         return self._numbers.within(value, "VARIANCE", "variance of a part", VARIANCES)
 
-    def _ln(self) -> Function:
+    def ln(self) -> Function:
         builder, numbers, body = self.anchors.builder, self._numbers, Body()
         value, curve = Variable("value", numbers.wide), logarithm(builder, VARIANCES[1] / VARIANCES[0])
         if builder.arithmetic.fixed:

@@ -7,7 +7,7 @@ from plainsvm.model.head import Head, HighestScore, Novelty, OneClass, Probabili
 from plainsvm.model.inputs import Input, describe_inputs
 from plainsvm.model.kernels import KERNELS, MAX_DEGREE, Kernel, KernelFacts, KernelKind, TrainedKernel
 from plainsvm.model.labels import Label, sorted_labels
-from plainsvm.model.runs import Alarm, Alignment, AlignmentPass, Mixture, Verdict
+from plainsvm.model.runs import Alarm, Alignment, AlignmentPass, Mixture, Readout, Verdict
 from plainsvm.model.transform import Projection, Scaling, ScalingMethod, Transform
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "OneClass",
     "Probabilities",
     "Projection",
+    "Readout",
     "Scaling",
     "ScalingMethod",
     "Sparse",

@@ -8,6 +8,9 @@ from pydantic import Field, model_validator
 
 from plainsvm.model.arrays import Matrix, Value, Vector, require
 
+READOUT_UNIT, MAX_READOUT_WEIGHT = 1 / 256, 127
+"""A readout's weights are multiples of the first, and no larger than the second, so that each takes two bytes."""
+
 
 class Verdict(IntEnum):
     """The outcome for one run. The generated code uses the same numbers."""
@@ -41,6 +44,27 @@ class AlignmentPass(Value):
     """A row is shared among the anchors as exp(-distance² / (2 * softness)). At 0 it belongs to the nearest."""
 
 
+class Readout(Value):
+    """Turns the parts that describe a run's rows best into those that tell its classes best.
+
+    A part's covariance is L D Lᵀ, and its precision along an axis is that entry of 1 / D. Its four signals for the axis
+    are 1, its shift, the logarithm of its precision, and its cost.
+    """
+
+    axis_weights: Matrix
+    """(parts * dimensions, 12): of the signals, in what is added to the shift, to the precision's factor of 1, and to
+    the cost."""
+    slope_weights: Matrix
+    """(parts, dimensions² + 1): what is added to each entry of L, row after row; last, the factor of the entries."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for weights in (self.axis_weights, self.slope_weights):
+            fits = (weights % READOUT_UNIT == 0) & (abs(weights) <= MAX_READOUT_WEIGHT)
+            require(fits.all(), f"a readout's weight must be a multiple of 1/256 within {MAX_READOUT_WEIGHT}")
+        return self
+
+
 class Mixture(Value):
     """A Gaussian part for each anchor. The parts are fitted to each run, and draw its rows towards their anchors."""
 
@@ -55,6 +79,7 @@ class Mixture(Value):
     """Of expectation and maximisation, each a pass over the run."""
     pull: float = Field(gt=0, lt=1)
     """The share of the way to its anchors that a row is moved."""
+    readout: Readout | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -62,6 +87,10 @@ class Mixture(Value):
         require(n_dimensions > 0 and self.centres.shape == (n_parts, n_dimensions), "each part needs a centre")
         require(self.covariances.shape == (n_parts, n_dimensions**2), "each part needs a covariance")
         require(((self.shares > 0) & (self.shares <= 1)).all(), "a part's share must be above 0 and at most 1")
+        if self.readout:
+            shapes = self.readout.axis_weights.shape, self.readout.slope_weights.shape
+            wanted = (n_parts * n_dimensions, 12), (n_parts, n_dimensions**2 + 1)
+            require(shapes == wanted, "the readout needs weights for each part and axis")
         return self
 
 

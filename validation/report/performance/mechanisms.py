@@ -2,7 +2,7 @@
 
 from plainsvm.prediction.alarm import CLASS_DAMPING, N_BINS, PILE_SPARE_ROWS, SPARE_ROWS
 from plainsvm.prediction.alignment import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, MAX_ROWS, USUAL_DEVIATION
-from plainsvm.prediction.mixture import PART_DAMPING, SHARE_DAMPING
+from plainsvm.prediction.mixture import PART_DAMPING, SHARE_DAMPING, SHARE_SCALE
 from plainsvm.text import NOTHING, counted, percent
 from plainsvm.validation.evidence import Evidence
 from plainsvm.validation.metrics.run_rules import AlarmRules, AlignmentRules, MixtureRules, RunReading
@@ -64,8 +64,20 @@ def _mixture(mixture: MixtureRules) -> Blocks:
         f"covariance = (Σ r × e eᵀ + trained covariance × {joined}) / m − mean meanᵀ\n"
         f"share ∝ Σ r / n + {SHARE_DAMPING:g} × trained share"
     )
+    yield Text("So a rare or absent part stays as it was trained.")
+    if mixture.has_readout:
+        yield Text(
+            "A readout, learned from the labels of the training runs, then moves the borders between the parts. With "
+            "the covariance written as L D Lᵀ, each part has four signals for each axis i, and weights a, b and c:"
+        )
+        yield Formula(
+            f"s = (1, mean[i], −ln D[i], cost),   where cost = Σ ln D[i] − 2 ln({SHARE_SCALE} × share)\n"
+            "mean[i] ← mean[i] + a · s,   D[i] ← D[i] / (1 + b · s),   cost ← cost + Σ c · s\n"
+            "L ← factor × L + added,   below the diagonal\n"
+            "r ∝ exp(−(cost + Σ y[i]² / D[i]) / 2),   where L y = e − mean"
+        )
     yield Text(
-        "So a rare or absent part stays as it was trained. Each row is then drawn towards the anchors of its parts p, "
+        "Each row is then drawn towards the anchors of its parts p, "
         "which lets a border between classes follow their place, width and share in this run:"
     )
     yield Formula(f"u ← u + {mixture.pull:.4g} × (Σ r[p] × anchor[p] − u)")
