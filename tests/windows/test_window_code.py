@@ -16,7 +16,9 @@ from plainsvm.model.steps import Window
 from plainsvm.model.steps.window import all_features
 from plainsvm.validation.oracle.precision import exactly
 from plainsvm.validation.oracle.window import window_features
-from support.verifying import checks, verify_quickly
+from plainsvm.validation.verify.checks import chips
+from support import tool
+from support.verifying import checks, verify_quickly, without_mutants
 from support.window_models import random_windows, window_model
 
 
@@ -141,3 +143,12 @@ def test_another_window_is_another_interface():
     assert before.changes_to(after) == [
         "a row is a window of 16 samples with a hop of 4 and was a window of 16 samples with a hop of 8"
     ]
+
+
+def test_an_uno_holds_the_test_of_a_gesture(tmp_path):
+    tool("simavr")
+    plainsvm.generate(window_model(24, 12, 3), tmp_path, arithmetic="fixed")
+    with without_mutants() as patch:
+        patch.setitem(chips.INSTRUCTIONS, "avr", 1)
+        found = plainsvm.verify(tmp_path, targets=["avr"])
+    assert found.passed and "C on avr" in checks(found, "passed")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from plainsvm.errors import InputError
 from plainsvm.templates import render
+from plainsvm.validation.targets.avr_stack import deepest_stack
 from plainsvm.validation.targets.compilers import Compiler
 from plainsvm.validation.targets.detection import predefined_macros
 from plainsvm.validation.targets.images import read_image
@@ -17,8 +18,6 @@ from plainsvm.validation.targets.processes import BuildFailed, RunFailed, compla
 NEAR_FLASH = 1 << 16
 """Tables are read through 16-bit addresses."""
 LARGEST_ARRAY = (1 << 15) - 1
-LIBRARY_STACK = 64
-"""An allowance for the arithmetic routines, whose frames the compiler does not report."""
 SIMULATION_SECONDS = 300
 
 _LIMITS = """#include <avr/io.h>
@@ -59,11 +58,7 @@ def link_program(compiler: Compiler, objects: Sequence[Path], source: str, flags
             ) from error
         raise
     image = read_image(program)
-    # Nothing recurses, so the stack is at most the sum of the frames of all functions that were linked.
-    linked = {name.partition(".")[0] for name in image.addresses}
-    listed = (line.split("\t") for path in folder.glob("*.su") for line in path.read_text().splitlines())
-    frames = [size for place, size, _ in listed if place.rpartition(":")[2].partition(".")[0] in linked]
-    ram = image.ram + sum(map(int, frames)) + LIBRARY_STACK
+    ram = image.ram + deepest_stack(image, folder.glob("*.su"))
     for kind, needed, present in (("flash", image.flash, min(device.flash, NEAR_FLASH)), ("RAM", ram, device.ram)):
         if needed > present:
             raise InputError(
