@@ -18,6 +18,7 @@ from plainsvm.progress import say
 from plainsvm.text import counted
 from plainsvm.trainer.fit.rows import check_finite, warn_of_ranges
 from plainsvm.trainer.runs.settings import RunSettings
+from plainsvm.trainer.runs.train import runs_hold_one_class
 from plainsvm.trainer.settings import Settings
 from plainsvm.windows import cut, described, samples_in
 
@@ -54,21 +55,14 @@ def train_on_windows(data: Dataset, settings: Settings, train: Callable[[Dataset
     # model, one glitch in the training data must not hide all smaller changes of a mean.
     scale = "standard" if settings.scale == "auto" and not settings.one_class else settings.scale
     for_features = settings.replace(**_BY_CHANNEL, scale=scale)
-    if settings.runs == RunSettings() and _runs_are_takes(windows) and not settings.one_class:
+    # A run of a single class is no specimen whose counts could be unreliable, so it gets no alarm by default.
+    if settings.runs == RunSettings() and runs_hold_one_class(windows) and not settings.one_class:
         for_features = for_features.replace(runs=RunSettings(alarm=False))
     model = train(described(windows, window), for_features)
     used = Settings.model_validate(model.provenance["settings"])
     used = used.replace(**{name: getattr(settings, name) for name in _BY_CHANNEL})
     model = model.replace(provenance=model.provenance | {"settings": used.model_dump(mode="json")})
     return model.behind(window, channels, data.recording_column)
-
-
-def _runs_are_takes(windows: Dataset) -> bool:
-    """A run of a single class is no specimen whose counts could be unreliable, so it gets no alarm by default."""
-    if not (windows.runs and windows.labels):
-        return False
-    pairs = windows.runs.codes * len(windows.labels.values) + windows.labels.codes
-    return len(np.unique(pairs)) == len(np.unique(windows.runs.codes))
 
 
 def _with_steps_for_32_bits(channels: tuple[Input, ...], window: Window) -> tuple[Input, ...]:

@@ -34,7 +34,7 @@ def cut(samples: Dataset, length: int, hop: int) -> Dataset:
     if not counts.any():
         raise InputError(
             f"a window takes {length:,} samples in a row, but the data has at most {lengths.max(initial=0):,} "
-            "without a change of file, recording, run or label"
+            "without a gap or a change of file, recording, run or label"
         )
     recordings = np.repeat(np.arange(len(starts)), counts)
     firsts = starts[recordings] + hop * (np.arange(counts.sum()) - (np.cumsum(counts) - counts)[recordings])

@@ -155,3 +155,69 @@ def test_a_file_with_another_spillover_is_named(tmp_path, caplog):
     for donor, differs in (("d1", False), ("d2", True)):
         read_data(tmp_path / f"T/{donor}.fcs", model, labelled=False)
         assert ("there is another in" in caplog.text) == differs
+
+
+TRIGGERED = np.concatenate([3000 * k + np.rint(8.4 * np.arange(20)) for k in range(6)])
+"""The milliseconds of six captures."""
+
+
+def write_clocked(folder, name, cells):
+    def log(loudness):
+        lines = take(loudness, len(cells)).splitlines()
+        return f"{name},x,y\n" + "".join(f"{cell},{line}\n" for cell, line in zip(cells, lines, strict=True))
+
+    return write(folder, {"a.csv": log(1), "b.csv": log(9)})
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("ms", 3000 * (np.arange(120) // 20) + 10 * (np.arange(120) % 20)),
+        ("millis", TRIGGERED),
+        ("time", TRIGGERED / 1000 + 1.7e9),
+        ("time", [f"2024-05-01 09:30:{ms / 1000:06.3f}" for ms in TRIGGERED]),
+        ("sample", np.arange(120) % 20),
+    ],
+)
+def test_no_window_crosses_a_gap_in_a_clock(tmp_path, name, cells):
+    write_clocked(tmp_path, name, cells)
+    with pytest.raises(InputError, match=f"--ignore '{name}'"):
+        read_data(tmp_path, label_from_file=True)
+    data = read_data(tmp_path, label_from_file=True, ignore=name)
+    assert cut(data, 16, 8).spans.firsts.tolist() == list(range(0, 240, 20))
+    model = plainsvm.train(data, Settings(window=16))
+    assert plainsvm.predict(model, read_data(tmp_path / "b.csv", model, labelled=False)).labels == ["b"] * 6
+    assert len(cut(read_data(tmp_path, label_from_file=True, ignore=name, whole_files=True), 16, 8)) == 28
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        np.arange(120) // 8,
+        np.cumsum(np.random.default_rng(0).integers(7, 13, 120)),
+        np.cumsum(np.where(np.arange(120) % 4, 0.01, 40)),
+        np.random.default_rng(0).normal(size=120),
+        np.arange(120) % 7 == 0,
+    ],
+    ids=["coarse", "jitter", "bursts", "noise", "text"],
+)
+def test_a_column_without_gaps_ends_no_recording(tmp_path, cells):
+    assert len(cut(read_data(write_clocked(tmp_path, "time", cells), label_from_file=True, ignore="time"), 16, 8)) == 28
+
+
+@pytest.mark.parametrize(("name", "n_runs"), [("donor{}", 3), ("P0{}", 3), ("{}", 6), ("take_{}", 6)])
+def test_the_tables_of_one_specimen_are_one_run(tmp_path, name, n_runs):
+    write(tmp_path, {f"{gate}/{name.format(k)}.csv": take(1) for gate in "BT" for k in range(3)})
+    assert len(read_data(tmp_path, label_from_file=True).runs.values) == n_runs
+    assert len(read_data(tmp_path, label_from_file=True, whole_files=True).runs.values) == 6
+
+
+def test_gates_that_are_runs_of_their_own_are_not_aligned(tmp_path):
+    write(tmp_path, {f"{gate}/{k}.csv": take(1) for gate in "BT" for k in range(3)})
+    with pytest.raises(InputError, match="each of these holds one"):
+        plainsvm.train(read_data(tmp_path, label_from_file=True), Settings(runs={"align": True}))
+
+
+def test_a_constant_channel_is_no_copy_of_the_only_label(tmp_path):
+    write(tmp_path, {"log.csv": "x,y,volts,class\n" + take(1).replace("\n", ",5,normal\n")})
+    assert read_data(tmp_path / "log.csv", labelled=None).feature_names == ("x", "y", "volts")

@@ -129,7 +129,19 @@ def _named_runs(data: Dataset) -> dict[str, Ints]:
     return {str(run): rows for run, rows in split_runs(data.runs, len(data)).items()}
 
 
+def runs_hold_one_class(data: Dataset) -> bool:
+    if not (data.runs and data.labels):
+        return False
+    pairs = data.runs.codes * len(data.labels.values) + data.labels.codes
+    return len(np.unique(pairs)) == len(np.unique(data.runs.codes))
+
+
 def _check(data: Dataset, settings: RunSettings) -> None:
+    if settings.align and runs_hold_one_class(data):
+        raise InputError(
+            "--align needs runs that hold several classes, and each of these holds one; give the files of one "
+            "specimen one name in the folders of their classes, or name the runs with --run"
+        )
     labelled = (*settings.bad_runs, *settings.good_runs)
     if not data.runs:
         if labelled or settings.bad_below:

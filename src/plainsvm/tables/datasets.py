@@ -20,7 +20,7 @@ from plainsvm.tables.formats import read_table
 from plainsvm.tables.formats.libsvm import sparse_names, widened
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.rows import Rows, read_rows
-from plainsvm.tables.sources import Paths, are_named_after_classes, file_classes, find_files
+from plainsvm.tables.sources import Paths, are_named_after_classes, are_named_after_specimens, file_classes, find_files
 from plainsvm.tables.spillover import tell_of_spillover
 from plainsvm.tables.table import Reading, Table, frame_table
 from plainsvm.text import listing
@@ -114,8 +114,8 @@ def _read(
     if not classes:
         return _dataset(tables, _run_names(source), None, model, request, reading)
     # A cytometer's software exports the gates of one specimen under one name, each into the folder of its class.
-    are_gates = all(table.is_fcs for table in tables) and not request.whole_files
-    run_names = [file.name for file in source] if are_gates else _run_names(classes)
+    are_gates = all(table.is_fcs for table in tables) or are_named_after_specimens(source)
+    run_names = [file.name for file in source] if are_gates and not request.whole_files else _run_names(classes)
     # A class in a single file could never be held out if that file were a run.
     request = replace(request, label_from_file=True, pool=request.pool or min(Counter(classes.values()).values()) < 2)
     return _dataset(tables, run_names, list(classes.values()), model, request, reading)

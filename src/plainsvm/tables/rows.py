@@ -11,6 +11,7 @@ from plainsvm.model import Floats, Ints, Model
 from plainsvm.progress import notice
 from plainsvm.tables import labels, suspects
 from plainsvm.tables.columns import Request, Roles
+from plainsvm.tables.gaps import after_gaps
 from plainsvm.tables.numbers import read_numbers
 from plainsvm.tables.table import SHORT, Table
 from plainsvm.text import listing
@@ -58,6 +59,10 @@ def read_rows(table: Table, roles: Roles, request: Request, decimal: str | None,
     breaks = [np.flatnonzero(gaps) + 1]
     if not request.whole_files:
         breaks.append(_after_blank_lines(places))
+    if not request.whole_files and (model is None or model.window):
+        used = {*numeric, roles.label, roles.run, *roles.recording_marks}
+        unused = [index for index, name in enumerate(table.names) if index not in used and name not in table.aside]
+        breaks.append(after_gaps(table.take(complete), unused))
     for index in roles.recording_marks:
         cells = labels.as_text(table, index).filter(pl.Series(complete))
         breaks.append(np.flatnonzero(cells.ne_missing(cells.shift(1)).to_numpy()))

@@ -18,6 +18,8 @@ _NO_DATA = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|(?:readme|li
 _EXTENSION = re.compile(r"(?<=.)(?:\.[A-Za-z][A-Za-z0-9]{0,7})?(?:\.(?:gz|bz2|xz))?$", re.IGNORECASE)
 _TAKE = re.compile(r"(?<=[^\d\s._(-])[\s._-]*(?:\d+|\(\d+\))$")
 """The end of punch2, punch_02 or punch (2)."""
+_UNTITLED = re.compile(r"[\W\d_]*(?:take|trial|try|rep|rec(?:ording)?|capture|log|data|file|part)?[\W\d_]*", re.I)
+"""A name that only counts the files of a class, as 01 or take_2 does."""
 
 Paths = PathLike | Sequence[PathLike] | Mapping[Path, str | None]
 """A mapping gives a file its class."""
@@ -84,6 +86,12 @@ def file_classes(files: Mapping[Path, str | None], model: Model | None, whole_na
     else:
         stems = {}
     return {file: stems.get(names[file], names[file]) if label is None else label for file, label in files.items()}
+
+
+def are_named_after_specimens(files: Collection[Path]) -> bool:
+    """Whether files of one name, in the folders of several classes, come from one donor or wearer."""
+    shared = [name for name, count in Counter(file.name for file in files).items() if count > 1]
+    return any(not _UNTITLED.fullmatch(_EXTENSION.sub("", name)) for name in shared)
 
 
 def are_named_after_classes(names: Collection[str], model: Model) -> bool:

@@ -18,6 +18,8 @@ SHORT_ROWS = 30
 SHORTEST_BLOCK = 5
 """Labels that change more often, on average, are mixed and form no blocks."""
 SAMPLE_ROWS = 2000
+PAUSE = 5
+"""A clock has paused where it moves on by more than so many of its usual steps."""
 
 _RUN = r"run|expt?|experiment|batch|specimen|sample|patient|subject|donor|session|plate|site|lab|fold|group"
 _RUN_NAME = re.compile(rf"(?:{_RUN}) ?(?:id|no|nr|num|number|name|code|code number)?")
@@ -88,7 +90,7 @@ def _is_copy_of(labels: Categories, values: Floats) -> bool:
     """Whether these first rows have one value for each class, and no two classes share it."""
     codes, of_class = labels.codes[: len(values)], np.full(len(labels.values), np.nan)
     of_class[codes] = values
-    enough = len(labels.codes) >= max(FEWEST_ROWS, 2 * len(of_class))
+    enough = len(of_class) > 1 and len(labels.codes) >= max(FEWEST_ROWS, 2 * len(of_class))
     return (
         enough
         and bool((of_class[codes] == values).all())
@@ -112,6 +114,16 @@ def _is_clock(values: Floats, restarts: NDArray[np.bool_], named: bool) -> bool:
     return named or is_unix_time or _is_steady(steps) or (rises and _is_coarse_counter(steps))
 
 
+def is_steady_clock(values: Floats) -> bool:
+    """Of the first rows of a file. Times that come in bursts, as from a buffer, tell nothing of the samples."""
+    values = values[np.isfinite(values)]
+    steps = np.diff(values)
+    if len(steps) < FEWEST_ROWS or np.mean(steps == 0) > 0.9:
+        return False
+    moves = steps[steps * np.sign(steps).sum() > 0]
+    return bool(len(moves) >= 0.9 * np.count_nonzero(steps)) and _is_steady(np.abs(moves))
+
+
 def _is_steady(steps: Floats) -> bool:
     """Steps that are equal, or that jitter around a mean. Long ones are pauses.
 
@@ -120,7 +132,7 @@ def _is_steady(steps: Floats) -> bool:
     usual = np.median(steps)
     if usual and np.mean(np.abs(steps - usual) <= 0.01 * usual) >= 0.9:
         return True
-    ticks = steps[steps <= 5 * usual]
+    ticks = steps[steps <= PAUSE * usual]
     if not usual or len(ticks) < 0.9 * len(steps) or np.mean(ticks == 0) > 0.02:
         return False
     deviations = ticks / ticks.mean() - 1
