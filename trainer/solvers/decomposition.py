@@ -4,6 +4,7 @@ Only the smallest level keeps kernel rows, so memory grows with the rows and not
 """
 
 import math
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Self
@@ -29,6 +30,9 @@ WIDE_OPERATIONS = 100
 PART_SHARE = 8
 """A part has one in so many of the rows."""
 ENTRIES_PER_STEP = 8192
+"""So many kernels take as long as a step."""
+STEP_OVERHEAD = 128
+"""A step takes as long as if it had so many more rows."""
 SLOW_ROWS = 20_000
 """From so many rows on, the progress is shown."""
 CALL_ENTRIES = 1 << 28
@@ -41,7 +45,7 @@ class Effort:
 
     workers: Workers
     steps_left: int
-    """SMO steps. An update of the residuals counts as the steps that would take as long."""
+    """SMO steps on all rows of a part. Other work counts as the number of them that would take as long."""
 
 
 class ActiveSet:
@@ -132,7 +136,8 @@ def optimise(dual: Dual, tolerance: float, effort: Effort, is_part: bool = False
         if _smo(dual, tolerance, effort, TRIAL_STEPS):
             return True
         if not _gains_from_parts(dual):
-            return _smo(dual, tolerance, effort, effort.steps_left)
+            return _smo(dual, tolerance, effort)
+    is_slow = False
     while True:
         rising, falling = dual.extremes()
         violation = float(rising.max() - falling.min())
@@ -143,9 +148,12 @@ def optimise(dual: Dual, tolerance: float, effort: Effort, is_part: bool = False
             advance(f"Solving a pair of classes with {len(dual.rows):,} rows", round(100 * done), 100)
         rows, n_violators = _working_set(dual, rising, falling)
         part = dual.take(rows)
-        # While rows that matter are still outside the part, solving it exactly would be wasted.
-        nearly_done = violation < 1 and n_violators < len(rows) / 2
-        optimise(part, max(0.9 * tolerance, 0 if nearly_done else min(0.2 * violation, 0.5)), effort, is_part=True)
+        # While rows that matter are still outside the part, solving it exactly would be wasted. That is risked only
+        # near the end, and only if no part has been slow to solve.
+        is_last = violation < 1 and n_violators < len(rows) / 2 and not is_slow
+        steps_before = effort.steps_left
+        optimise(part, max(0.9 * tolerance, 0 if is_last else min(0.2 * violation, 0.5)), effort, is_part=True)
+        is_slow |= steps_before - effort.steps_left > len(rows)
         changes = part.coefficients - dual.coefficients[rows]
         changed = np.flatnonzero(changes != 0)
         dual.residuals -= dual.sums(rows[changed], changes[changed], effort.workers)
@@ -179,15 +187,16 @@ def _working_set(dual: Dual, rising: Floats, falling: Floats) -> tuple[Ints, int
     return np.flatnonzero(chosen), int(np.count_nonzero(urgency > 0))
 
 
-def _smo(dual: Dual, tolerance: float, effort: Effort, most_steps: int) -> bool:
+def _smo(dual: Dual, tolerance: float, effort: Effort, most_steps: int = sys.maxsize) -> bool:
     n, active, converged = len(dual.rows), dual.active_set, False
     places = active.order[smo.PLACE_OF, :n]
     for k, vector in enumerate((dual.lower, dual.upper, dual.coefficients, dual.residuals), smo.LOWER):
         active.state[k][places if active.size else slice(n)] = vector
-    spared = max(effort.steps_left - most_steps, 0)
-    while effort.steps_left > spared and not converged:
+    while effort.steps_left > 0 and most_steps > 0 and not converged:
         effort.workers.check()
-        converged, steps = active.step(tolerance, min(effort.steps_left - spared, CALL_ENTRIES // n), effort.workers)
-        effort.steps_left -= steps
+        allowed = min(most_steps, effort.steps_left + TRIAL_STEPS, CALL_ENTRIES // n)
+        converged, steps = active.step(tolerance, allowed, effort.workers)
+        most_steps -= steps
+        effort.steps_left -= 1 + steps * (active.size + STEP_OVERHEAD) // (n + STEP_OVERHEAD)
     dual.coefficients, dual.residuals = active.state[smo.COEFFICIENT][places], active.state[smo.RESIDUAL][places]
     return converged
