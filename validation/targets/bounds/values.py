@@ -71,6 +71,11 @@ def leading_zeros(a: int, _: int) -> int:
     return 32 - a.bit_length()
 
 
+def _is_small_mask(mask: int) -> bool:
+    """It keeps a few low bits. A compiler may have shifted it by the size of an array's elements, up to 8 bytes."""
+    return mask.bit_count() <= FEW_BITS and mask < 8 << FEW_BITS
+
+
 def apply(operation: Operation, a: Word, b: Word) -> Word:
     if (known := pairs(a, b)) is not None:
         return one_of([operation(x, y) & MASK for x, y in known])
@@ -80,7 +85,7 @@ def apply(operation: Operation, a: Word, b: Word) -> Word:
         return frozenset(range(33))
     if operation in (and_, mul) and 0 in (a, b):
         return 0
-    if operation is and_ and isinstance(mask := a if b is None else b, int) and mask < 1 << FEW_BITS:
+    if operation is and_ and isinstance(mask := a if b is None else b, int) and _is_small_mask(mask):
         return one_of(value & mask for value in range(mask + 1))
     if operation in (shift_right, shift_right_signed) and isinstance(b, int) and 32 - FEW_BITS <= b < 32:
         return one_of(operation(top << b, b) & MASK for top in range(1 << (32 - b)))
