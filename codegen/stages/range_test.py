@@ -38,7 +38,10 @@ def write_range_test(builder: ProgramBuilder, inputs: Vector, which: int) -> Fun
                 body.add(n_inside, 1)
         valid = n_inside.equals(inputs.length)
     doc = f"Whether every input lies in the {doc}." + " NaN does not." * (not builder.arithmetic.fixed)
-    return builder.define(f"in_{name}", (x,), body, valid, doc=doc, contract=unchecked(inputs))
+    has_several_calls = builder.model.alignment is not None
+    return builder.define(
+        f"in_{name}", (x,), body, valid, doc=doc, contract=unchecked(inputs), outlined=has_several_calls
+    )
 
 
 def _each_input(body: Body, inputs: Vector, limits: ConstTable) -> Limited:

@@ -99,11 +99,12 @@ class TallyCode:
                 size
                 * table("slices", "For each input, the slices in one unit.", builder.arithmetic.round(1 / widths))[j]
             )
-        whole = body.let("position", numbers.clamp(size, Const(0, numbers.wide), most)).to(Type.U32)
+        whole = body.let("position", numbers.clamp(size, Const(0, numbers.wide), most))
         if not builder.arithmetic.fixed:
-            return whole
+            return whole.to(Type.I32).to(Type.U32)  # a chip without an FPU has linked the signed conversion already
         shifts = np.clip(np.frexp(widths)[1] - 1 + self._bits, 0, COUNT_BITS + 1)
-        return whole >> table("slice_bits", "For each input, the bits within one slice.", shifts)[j].to(Type.U32)
+        bits = table("slice_bits", "For each input, the bits within one slice.", shifts)
+        return whole.to(Type.U32) >> bits[j].to(Type.U32)
 
     def in_deviations(self, total: Expr, k: Expr, j: Expr) -> Expr:
         """One of the sums of class k and feature j, in standard deviations of that class."""
