@@ -62,13 +62,14 @@ def part_memberships(mixture: Mixture, parts: Parts, u: Floats) -> Floats:
     return np.hstack([np.empty((len(mixture.shares), 0)), *shares])
 
 
-def trained_parts(mixture: Mixture) -> Parts:
-    return _estimate(mixture, 1, *_no_moments(mixture.centres.shape))
+def trained_parts(mixture: Mixture, n_rows: int = 1) -> Parts:
+    """The rows of the run change only the rounding."""
+    return _estimate(mixture, n_rows, *_no_moments(mixture.centres.shape))
 
 
 def fit_to_run(mixture: Mixture, u: Floats) -> Parts:
     """Expectation and maximisation, from the trained parts, and then the readout."""
-    parts = trained_parts(mixture)
+    parts = trained_parts(mixture, u.shape[-2])
     for _ in range(mixture.rounds):
         counts, sums, products = _no_moments(u.shape[:-2] + mixture.centres.shape)
         for block in blocks(u, mixture.centres.size):
