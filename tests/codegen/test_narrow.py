@@ -12,11 +12,13 @@ from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.execution import classify, load
 from plainsvm.codegen.ir.nodes import Type
 from plainsvm.codegen.stages.narrow.kernel import power_table
-from plainsvm.model import Projection, describe_inputs
+from plainsvm.model import Projection, Scaling, describe_inputs
+from plainsvm.model.steps import Clip
 from plainsvm.validation import oracle
 from plainsvm.validation.harness import deployed
 from support import tool
 from support.narrow_models import clipped, companded, narrow_model, narrow_rows, units_for
+from support.window_models import random_windows, window_model
 
 
 def is_narrow(program):
@@ -132,3 +134,17 @@ def test_inputs_share_their_limits_and_each_is_still_tested(groups, tables):
         assert classify(program, module, ends.tolist()).class_index >= 0
         for row in (ends + beyond * np.eye(30, dtype=int)).tolist():
             assert classify(program, module, row).class_index == -1
+
+
+def test_features_of_a_window_that_are_gathered_for_many_coordinates():
+    """Their array had the name of the window's own."""
+    window = window_model(8, 8, 2)
+    rest = narrow_model(0, len(window.window.features), width=14, n_centres=3)
+    columns = tuple(range(len(rest.inputs)))
+    clip = Clip(columns=columns, lows=np.full(len(columns), -2.0), highs=np.full(len(columns), 2.0))
+    scaling = Scaling(offsets=np.zeros(len(columns)), scales=rest.transform.scaling.scales * 64)
+    model = rest.with_transform(steps=(clip,), scaling=scaling).behind(window.window, window.inputs)
+    program, x = build(model, "fixed"), random_windows(3, 8, 2)
+    scores = [classify(program, load(program), row).scores for row in program.encode(x).tolist()]
+    assert any("gathered" in str(function.body) for function in program.functions if function.name == "project")
+    assert (oracle.errors(np.ldexp(scores, -program.score_bits), oracle.scores(model, x)) <= program.bound).all()

@@ -55,7 +55,7 @@ class _Values:
         """For values that are read several times. Those that take work are made once."""
         if not (self.place or self.columns):
             return self
-        made = body.array("values", Type.I32, self.n_used)
+        made = body.array("gathered", Type.I32, self.n_used)
         with body.loop("j", self.n_used) as j:
             body.set(made[j], self.of(j))
         return _Values(made, self.n_used, None, None, False, self.sizes)
