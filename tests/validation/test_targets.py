@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
+import plainsvm
 from plainsvm.errors import InputError
 from plainsvm.validation.targets.catalogue import TARGETS
 from plainsvm.validation.targets.compilers import compiler_for, reachable_targets
 from plainsvm.validation.targets.measuring import measure_objects, measure_sources
 from plainsvm.validation.targets.processes import BuildFailed, RunFailed, workspace
 from support import tool
+from support.window_models import random_windows, window_model
 
 EMULATED = ["cortex-m4f", "cortex-m0plus", "rv32imac"]
 COUNTS = np.array([[1], [10], [1000]], dtype=np.int32)
@@ -175,3 +177,20 @@ def test_the_users_flags_stand():
 def test_a_bad_compiler_command_is_bad_input(command):
     with pytest.raises(InputError):
         compiler_for(TARGETS["host"], command)
+
+
+def test_a_chain_of_calls_counts_on_an_avr_and_calls_side_by_side_do_not():
+    tool("avr-gcc"), tool("simavr")
+    frame = "__attribute__((noinline)) int {}(void) {{ volatile char a[1200]; a[0] = 1; return {} + a[0]; }}"
+    entry = "int f(const void *x, void *y) { return g() + h(); }"
+    side_by_side = frame.format("h", "0") + frame.format("g", "0") + entry
+    assert 1200 < measure_sources({"f.c": side_by_side}, "f", COUNTS, 0, "avr").stack < 1300
+    with pytest.raises(InputError, match=r"2,\d\d\d bytes of RAM"):
+        measure_sources({"f.c": frame.format("h", "0") + frame.format("g", "h()") + entry}, "f", COUNTS, 0, "avr")
+
+
+def test_compact_refuses_what_verify_could_not_test_on_an_avr():
+    tool("avr-gcc"), tool("simavr")
+    samples = random_windows(12, 64, 3).reshape(-1, 3)
+    with pytest.raises(InputError, match=r"could not be verified: .* RAM"):
+        plainsvm.compact(window_model(64, 64, 3), samples, vectors=6, arithmetic="fixed", target="avr")

@@ -36,6 +36,8 @@ from plainsvm.trainer.windows import behind_window_of, feature_costs, on_feature
 
 MIN_ROWS = 10
 MEASURED_ROWS, MEASURED_VALUES = 200, 12_000
+FEW_MEASURED_ROWS = 8
+"""On an AVR, whose simulator is slow, unless its cycles are a budget."""
 
 
 def compact(
@@ -70,18 +72,23 @@ def compact(
     on_chip, integers = flash is not None or instructions is not None, arithmetic_named(arithmetic).fixed
     if on_chip or integers:
         budget |= {"arithmetic": arithmetic}
-    if on_chip:
+    on_avr = False
+    if on_chip or target or cc:
         from plainsvm.validation.targets.compilers import chip_compiler
 
-        budget |= {"target": chip_compiler(target, cc).target.name, "cc": cc}
+        chosen = chip_compiler(target, cc).target
+        on_avr = chosen.architecture == "avr"
+        budget |= {"target": chosen.name, "cc": cc} if on_chip else {}
     data = in_model_order(model, data)
     rows, labelled = _usable_rows(model, data)
     origin = {"parent": model.identifier, "parent_vectors": model.n_vectors, "budget": budget, "seed": seed}
     limits = Cost(*(math.inf if limit is None else limit for limit in (flash, instructions)))
-    chip = _Chip(model, arithmetic, target, cc, rows.x[:: -(-len(rows) // MEASURED_ROWS)])
+    n_measured = FEW_MEASURED_ROWS if on_avr and instructions is None else MEASURED_ROWS
+    chip = _Chip(model, arithmetic, target, cc, on_avr, rows.x[:: -(-len(rows) // n_measured)])
 
     exact = collapse(model)
     if chip.holds(exact, limits) if on_chip else exact.n_vectors <= vectors if vectors else is_linear(exact):
+        chip.verifiable(exact)
         if exact is model:
             say(f"The model is within the budget as it is, with {model.n_vectors:,} vectors")
             return model
@@ -98,10 +105,10 @@ def compact(
             trial = search.within(vectors, limits if on_chip else None, chip.cost_of, allowed_loss)
         if trial is None:
             notice(f"no smaller model loses at most {max_loss:g} points of detection, so the model is unchanged")
-            return model
+            return chip.verifiable(model)
         small = trial.model.behind(model.window, model.inputs, model.recording_column) if model.window else trial.model
         small = _with_record(small, model, Compaction.model_validate(origin | search.record(trial)))
-        return Provenance(threshold=trial.threshold).added_to(small)
+        return chip.verifiable(Provenance(threshold=trial.threshold).added_to(small))
     job = Job(teacher.classifier, rows, labelled, seed, chip.count_values if integers else None)
     job = replace(job, feature_costs=partial(feature_costs, model.window)) if model.window else job
     with serial_blas():
@@ -114,7 +121,7 @@ def compact(
             outcome = budgets.for_loss(job, allowed_loss)
     if outcome is None:
         notice(f"no smaller model loses at most {max_loss:g} points and keeps every recall, so the model is unchanged")
-        return model
+        return chip.verifiable(model)
     shared = outcome.model.inputs != teacher.inputs
     record = Compaction(
         **origin,
@@ -129,11 +136,11 @@ def compact(
     if on_chip or vectors:
         _tell_of_lost_recall(outcome)
     if not model.window:
-        return carry_over(model, _with_record(outcome.model, model, record), data, seed)
+        return chip.verifiable(carry_over(model, _with_record(outcome.model, model, record), data, seed))
     small = behind_window_of(model, outcome.model)
     kept = f" The window gives {len(small.after_window.inputs)} of its {len(teacher.inputs)} features."
     small = _with_record(small, model, record.replace(change=record.change + kept))
-    return carry_over(model, small, data, seed)
+    return chip.verifiable(carry_over(model, small, data, seed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +151,7 @@ class _Chip:
     arithmetic: str
     target: str | None
     cc: str | None
+    is_avr: bool
     rows: Floats
 
     def _whole(self, candidate: Model) -> Model:
@@ -167,13 +175,24 @@ class _Chip:
         bound = measured.bounds and measured.bounds.instructions
         return Cost(measured.flash, bound or measured.worst)
 
+    def verifiable(self, model: Model) -> Model:
+        """A budget counts what a class needs. But an AVR must also hold the rest of the module, and its test."""
+        if self.is_avr:
+            from plainsvm.validation.verify.checks.chips import check_room
+
+            try:
+                check_room(model, self.arithmetic, self.target, self.cc)
+            except InputError as error:
+                raise InputError(f"the best model within this budget could not be verified: {error}") from error
+        return model
+
     def holds(self, candidate: Model, limits: Cost) -> bool:
         # Polynomials and weights may be stored in far fewer numbers than the Model holds. Other numbers take a byte,
         # and most an instruction.
         if candidate.expansions[0].kernel.facts.of_distance and stored_numbers(candidate) > min(limits):
             return False
         try:
-            return self.cost_of(candidate).load(limits) <= 1
+            return self.cost_of(candidate).load(limits) <= 1 and self.verifiable(candidate) is candidate
         except PlainsvmError:  # a fault of the target or the compiler shows again with the first small model
             return False
 

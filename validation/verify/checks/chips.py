@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.nodes import Type
 from plainsvm.errors import InputError
-from plainsvm.model import Status
+from plainsvm.model import Model, Status
 from plainsvm.validation.harness import board
 from plainsvm.validation.harness.board import answer_on_avr, avr_program
 from plainsvm.validation.harness.cases import Cases
@@ -18,8 +19,9 @@ from plainsvm.validation.harness.replies import Replies
 from plainsvm.validation.harness.runners import answer_in_emulator
 from plainsvm.validation.targets import avr
 from plainsvm.validation.targets.bounds.search import Bounds
-from plainsvm.validation.targets.compilers import Compiler
+from plainsvm.validation.targets.compilers import Compiler, chip_compiler
 from plainsvm.validation.targets.measuring import Measurement
+from plainsvm.validation.targets.processes import workspace
 from plainsvm.validation.verify.checklist import Checklist
 from plainsvm.validation.verify.result import Cost, RunCost, ShortcutCost
 from plainsvm.validation.verify.test_plan import Plan
@@ -117,6 +119,13 @@ def _refuse_on_avr(module: Module, device: avr.Device) -> None:
     sizes = [table.values.nbytes for table in module.program.tables]
     if sum(sizes) > min(device.flash, avr.NEAR_FLASH) or max(sizes) > avr.LARGEST_ARRAY:
         raise InputError(f"the {device.name} cannot hold the model's {sum(sizes):,} bytes of tables; compact the model")
+
+
+def check_room(model: Model, arithmetic: str, target: str | None, cc: str | None) -> None:
+    """Raises the InputError with which `verify` would refuse the model's code on this target."""
+    module = Module.generated(build(model, arithmetic), "model")
+    with workspace(module.c_files) as folder:
+        Chip.build(module, chip_compiler(target, cc), folder)
 
 
 def build_chip(checklist: Checklist, compiler: Compiler, folder: Path) -> Chip | None:
