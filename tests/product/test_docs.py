@@ -1,37 +1,65 @@
-"""The manual's `sh` and `python` examples run as they are written, and its links lead somewhere."""
+"""The manual's `sh` and `python` examples run as they are written, its options exist, and its links lead somewhere."""
 
-import os
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+import typer
 
+from plainsvm.cli import application
 from support import ROOT, shared, tool
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "examples" / "README.md"]
 
 
+def unwrapped(page):
+    return page.read_text().replace("\\\n", "")
+
+
 def examples(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(sh|python)\n(.*?)^```", unwrapped(page), re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
-def test_the_examples_of_a_page_run_in_order(page, demo, tmp_path):
+def test_the_examples_of_a_page_run_in_order(page, demo, cli, tmp_path, monkeypatch):
+    """They run in this process, since starting Python anew would take longer than most of them."""
     shutil.copytree(demo, tmp_path / "demo")
     if page.stem == "tutorial":
         shutil.copy(shared("blood/Blood-Cell-data.rda"), tmp_path)
     if page.stem == "firmware":
-        tool("make")
         tool("cc")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    shell, python = ("\n".join(code for kind, code in examples(page) if kind == wanted) for wanted in ("sh", "python"))
-    for command in ([tool("bash"), "-e", "-c", shell], [sys.executable, "-c", python]):
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-3000:]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    for kind, code in examples(page):
+        if kind == "python":
+            exec(code, {})
+            continue
+        for program, *arguments in map(shlex.split, code.splitlines()):
+            if program == "plainsvm":
+                done = cli(*arguments)
+                assert done.status == 0, done.err
+            else:
+                subprocess.run([tool(program), *arguments], check=True)
+
+
+def test_every_command_that_is_shown_takes_its_options():
+    commands = typer.main.get_command(application()).commands
+    shown = [
+        found
+        for page in PAGES
+        for found in re.findall(
+            r"(?:^|`|\$ )plainsvm (\w+) (-[^`\n]*|[^`\n]*? -[^`\n]*)", unwrapped(page), re.MULTILINE
+        )
+    ]
+    assert len(shown) > 30
+    for name, arguments in shown:
+        options = commands[name].get_params(typer.Context(commands[name]))
+        known = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+        assert {word for word in shlex.split(arguments) if word.startswith("-")} <= known, (name, arguments)
 
 
 def anchors(page):

@@ -55,9 +55,7 @@ def test_an_error_names_the_key(text, message):
 
 
 def test_the_example_and_the_documented_project_are_valid():
-    documented = re.findall(
-        r"```toml\n(.*?)```", (ROOT / "docs/project-file.md").read_text(encoding="utf-8"), re.DOTALL
-    )
+    documented = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/audit-pack.md").read_text(encoding="utf-8"), re.DOTALL)
     for text in (documented[0], (ROOT / "examples/blood_study.toml").read_text(encoding="utf-8")):
         assert parse_project(text.encode(), "p.toml").criteria.min_accuracy
 
