@@ -31,13 +31,14 @@ from plainsvm.model import (
     Value,
     require,
 )
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.model.steps.window import GROUP, MAX_HOP, MAX_LENGTH
 from plainsvm.provenance import Split
 from plainsvm.trainer import options
 from plainsvm.trainer.one_class.settings import FALSE_ALARMS, NOT_FOR_ONE_CLASS
 from plainsvm.trainer.options import Group, Option
 from plainsvm.trainer.runs.settings import RunSettings
-from plainsvm.trainer.step_settings import WARP_FORMS, Spillover, read_warp
+from plainsvm.trainer.step_settings import WARP_FORMS, read_warp
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
@@ -270,7 +271,11 @@ class Settings(Value):
     @property
     def spillover(self) -> Spillover | None:
         """A file is read. `train` stores the matrix in its place, so that the settings need it no more."""
-        return Spillover.read(self.compensate) if isinstance(self.compensate, str) else self.compensate
+        if not isinstance(self.compensate, str):
+            return self.compensate
+        from plainsvm.tables.spillover import spillover_in
+
+        return spillover_in(self.compensate)
 
     def kernel_for(self, n_features: int) -> Kernel:
         if not isinstance(self.kernel, str):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
 from plainsvm.model import FcsValues, Floats, Ints, Label, sorted_labels
+from plainsvm.model.steps.compensation import Spillover
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,8 @@ class Dataset:
     recording_column: str | None = None
     spans: Spans | None = None
     """Set once each row is a window, or its features."""
+    spillover: Spillover | None = None
+    """The matrix that the FCS files state, or to which they were converted."""
 
     def __len__(self) -> int:
         return len(self.x)

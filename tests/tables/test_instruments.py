@@ -63,7 +63,7 @@ def test_files_of_five_instruments():
 def test_the_spillover_matrix(keyword, tmp_path):
     found = read_spillover(write_fcs(tmp_path / "a.fcs", **{keyword: "2,FL2-A,FL1-H,1,0.25,0.5,1"}))
     assert (found.channels, found.aliases) == (("FL2-A", "FL1-H"), ("", "CD3"))
-    assert found.matrix.tolist() == [[1, 0.25], [0.5, 1]]
+    assert found.matrix == ((1, 0.25), (0.5, 1))
     for changes in ({}, {"COMP": "3,0,-12,0,-3,0,0,0,0,0"}):
         with pytest.raises(InputError, match="no spillover matrix"):
             read_spillover(write_fcs(tmp_path / "a.fcs", **changes))

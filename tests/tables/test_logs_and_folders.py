@@ -148,10 +148,35 @@ def test_each_fcs_file_is_compensated_by_its_own_matrix(tmp_path):
         plainsvm.train(data, Settings(compensate=tmp_path / "B/d1.fcs"))
 
 
-def test_a_file_with_another_spillover_is_named(tmp_path, caplog):
+def test_a_later_file_is_converted_to_the_spillover_of_training(tmp_path):
+    true = write_gates(tmp_path)
+    data = read_data({tmp_path / gate / "d1.fcs": gate for gate in "BT"}, label_from_file=True)
+    plainsvm.compact(plainsvm.train(data, Settings(gamma=5)), data, vectors=2).save(tmp_path / "model.json")
+    model, later = plainsvm.load(tmp_path / "model.json"), tmp_path / "T/d2.fcs"
+    np.testing.assert_allclose(read_data(later, model, labelled=False).x, true[90:] @ [[1, 0.1], [0.02, 1]], atol=1e-3)
+    as_measured = true[90:] @ [[1, 0.4], [0.02, 1]]
+    np.testing.assert_allclose(read_data(later, model, labelled=False, fcs_values="scale").x, as_measured, atol=1e-3)
+    np.testing.assert_allclose(
+        read_data(later, model.replace(spillover=None), labelled=False).x, as_measured, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("donor", ["d1", "d2"])
+def test_a_model_that_compensates_gets_the_true_values_of_every_file(donor, cli, tmp_path):
+    (tmp_path / "gates").mkdir()
+    true, matrix = write_gates(tmp_path / "gates"), f"gates/B/{donor}.fcs"
+    arguments = ["train", tmp_path / "gates", "--label-from-file", "--compensate", tmp_path / matrix]
+    cli(*arguments, "-o", tmp_path / "m.json")
+    model = plainsvm.load(tmp_path / "m.json")
+    np.testing.assert_allclose(
+        model.transform.steps[0].forward(read_data(tmp_path / "gates", model).x), true, atol=1e-3
+    )
+
+
+def test_a_model_that_knows_no_matrix_of_its_files_names_one_that_differs(tmp_path, caplog):
     write_gates(tmp_path)
-    model = plainsvm.train(read_data(tmp_path, label_from_file=True), Settings(compensate=tmp_path / "B/d1.fcs"))
-    assert "different spillover matrices" in caplog.text
+    data = read_data(tmp_path, label_from_file=True, fcs_values="scale")
+    model = plainsvm.train(data, Settings(compensate=tmp_path / "B/d1.fcs"))
     for donor, differs in (("d1", False), ("d2", True)):
         read_data(tmp_path / f"T/{donor}.fcs", model, labelled=False)
         assert ("there is another in" in caplog.text) == differs

@@ -44,7 +44,7 @@ def fit_costs(
         by_cost = fit_pairs(rows, kernel, settings, costs, threads, figures=True)
         parts = [_hinge_parts(rows, kernel, fits, settings) for fits in by_cost]
     columns: dict[str, Any] = {"label_column": data.truth.column, "run_column": data.runs.column if data.runs else None}
-    columns["fcs_values"] = data.fcs_values
+    columns |= {"fcs_values": data.fcs_values, "spillover": data.spillover}
     return [
         part
         if isinstance(part, NotConverged)

@@ -12,10 +12,11 @@ from plainsvm.errors import InputError
 from plainsvm.model import Floats, Input, Model, Scaling, Transform
 from plainsvm.model.names import by_feature
 from plainsvm.model.steps import Asinh, Clip, Compensation, Log, Step
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.text import some_of
 from plainsvm.trainer.fit.tails import Bulk, has_long_tail
 from plainsvm.trainer.settings import Settings
-from plainsvm.trainer.step_settings import Spillover, read_warp
+from plainsvm.trainer.step_settings import read_warp
 
 LOG_MARGIN = 16
 """A logarithm's floor lies this many times below the least training value."""
@@ -92,7 +93,7 @@ def _floor(name: str, column: Floats) -> float:
 
 def _compensation(spillover: Spillover, names: Sequence[str]) -> Compensation:
     """measured = true @ spillover, so true = measured @ its inverse."""
-    unmixing, found = np.linalg.inv(spillover.matrix).T.astype(np.float64), spillover.columns_in(names)
+    unmixing, found = np.linalg.inv(spillover.matrix).T.astype(np.float64), _columns_of(spillover, names)
     present = sorted(found, key=found.__getitem__)
     if not present:
         raise InputError(
@@ -105,3 +106,17 @@ def _compensation(spillover: Spillover, names: Sequence[str]) -> Compensation:
             "add them, or give --compensate a table without them"
         )
     return Compensation(columns=tuple(found[k] for k in present), matrix=unmixing[np.ix_(present, present)])
+
+
+def _columns_of(spillover: Spillover, names: Sequence[str]) -> dict[int, int]:
+    """For each channel that is among the names, its place there. Letter case and spacing do not count."""
+    from plainsvm.tables.table import folded
+
+    places = {folded(name): j for j, name in enumerate(names)} | {name: j for j, name in enumerate(names)}
+    found: dict[int, int] = {}
+    for spellings in (spillover.channels, spillover.aliases):
+        for k, name in enumerate(spellings):
+            place = places.get(name, places.get(folded(name)))
+            if name and place is not None and place not in found.values():
+                found.setdefault(k, place)
+    return found

@@ -138,6 +138,7 @@ def _train_on_rows(data: Dataset, settings: Settings) -> Model:
         label_column=data.truth.column,
         run_column=data.runs.column if data.runs else None,
         fcs_values=data.fcs_values,
+        spillover=data.spillover,
         provenance={"settings": settings.replace(gamma=gamma).model_dump(mode="json"), **record.stored()},
     )
 

@@ -74,10 +74,10 @@ class DataFiles:
     paths: Sequence[Path]
     options: dict[str, Any]
 
-    def read(self, model: "Model | None" = None, labelled: bool | None = True) -> "Dataset":
+    def read(self, model: "Model | None" = None, labelled: bool | None = True, **more: Any) -> "Dataset":
         from plainsvm.tables import read_data
 
-        return read_data(self.paths, model, labelled=labelled, **self.options)
+        return read_data(self.paths, model, labelled=labelled, **self.options, **more)
 
 
 def reads_data(training: bool = False, flag: str | None = None, always: bool = False) -> Callable[[Command], Command]:

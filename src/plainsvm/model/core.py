@@ -17,6 +17,7 @@ from plainsvm.model.inputs import Input
 from plainsvm.model.labels import Label, sorted_labels
 from plainsvm.model.runs import Alarm, Alignment
 from plainsvm.model.steps import Window
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.model.transform import Transform
 from plainsvm.outputs import check_output
 
@@ -46,6 +47,8 @@ class Model(Value):
     run_column: str | None = None
     recording_column: str | None = None
     fcs_values: FcsValues = "stored"
+    spillover: Spillover | None = None
+    """What the FCS files of training stated. A file that states another matrix is converted to this one."""
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
     """How the model was made. No prediction depends on it."""
 

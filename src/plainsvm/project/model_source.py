@@ -26,13 +26,13 @@ def _obtained(project: Project, paths: Paths, allow_pickle: bool) -> tuple[Model
     if project.trains:
         from plainsvm.trainer.train import train
 
-        given = read_training(project, paths, project.data.features)
-        classes = OneClass.classes if project.train and project.train.one_class else given.data.truth.values
-        _check_names(project, given.data.feature_names, classes)
-        say(f"Training on {counted(len(given.data), 'row')}, with the features {some_of(given.data.feature_names, 12)}")
         settings = project.train
         if settings and isinstance(settings.compensate, str):
             settings = settings.replace(compensate=paths[settings.compensate])
+        given = read_training(project, paths, project.data.features, spillover=settings.spillover if settings else None)
+        classes = OneClass.classes if project.train and project.train.one_class else given.data.truth.values
+        _check_names(project, given.data.feature_names, classes)
+        say(f"Training on {counted(len(given.data), 'row')}, with the features {some_of(given.data.feature_names, 12)}")
         return train(given.data, settings), given
     if project.imported:
         model, training = _imported(project, project.imported, paths, allow_pickle)

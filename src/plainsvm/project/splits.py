@@ -11,6 +11,7 @@ from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import Ints, Model
 from plainsvm.model.head import NORMAL
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.prediction.rows import in_model_order
 from plainsvm.project.definition import Project
 from plainsvm.tables import read_data
@@ -81,16 +82,20 @@ def read_training(
     trained: Model | None = None,
     copies_apart: bool = False,
     one_class: bool = False,
+    spillover: Spillover | None = None,
 ) -> Training:
     """`trained` is a model that has been made from these rows already, which are then read as they were for it.
 
     With `copies_apart`, identical rows are split as if they differed, as in a pack of 0.1.0. `one_class` tells of a
-    model that is yet to be imported.
+    model that is yet to be imported, and `spillover` of the matrix by which a new one is to compensate.
     """
     data, options = project.data, _options(project, for_test_files=False)
     one_class |= bool((trained and trained.is_one_class) or (project.train and project.train.one_class))
     if trained:
-        options |= {"screened": False, "fcs_values": data.fcs_values or trained.fcs_values}
+        values = None if trained.spillover else data.fcs_values or trained.fcs_values
+        options |= {"screened": False, "fcs_values": values, "spillover": trained.spillover}
+    else:
+        options["spillover"] = spillover
     files = _files(project, paths, data.train)
     whole = read_data(
         file_classes(files, trained, data.whole_files) if trained else files,

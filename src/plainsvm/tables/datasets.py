@@ -13,6 +13,7 @@ import polars as pl
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.errors import InputError
 from plainsvm.model import FcsValues, Ints, Model, OneClass
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.progress import advance, notice
 from plainsvm.tables import forking, labels, suspects
 from plainsvm.tables.columns import Names, Request, assign_roles, label_in
@@ -21,7 +22,7 @@ from plainsvm.tables.formats.libsvm import sparse_names, widened
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.rows import Rows, read_rows
 from plainsvm.tables.sources import Paths, are_named_after_classes, are_named_after_specimens, file_classes, find_files
-from plainsvm.tables.spillover import tell_of_spillover
+from plainsvm.tables.spillover import under_one_spillover
 from plainsvm.tables.table import Reading, Table, frame_table
 from plainsvm.text import listing
 
@@ -59,6 +60,7 @@ def read_data(
     drop_incomplete: bool = False,
     labelled: bool | None = True,
     screened: bool = True,
+    spillover: Spillover | None = None,
 ) -> Dataset:
     """Read a data frame, or files and folders, as one data set. The keywords are the command line's options.
 
@@ -66,6 +68,8 @@ def read_data(
     model's, in its order; a cell without a number is NaN; and `labels.values` holds all of the model's classes.
     `labelled` says whether labels are needed (True), left unread (False) or taken where they are present (None).
     Training data is `screened` for clocks, row numbers, copies of the label and rows of totals.
+    Without `fcs_values`, FCS files are converted to one spillover matrix: the model's, or `spillover` if one of them
+    states that, or else the commonest.
     """
     if label_from_file and (label is not None or isinstance(paths, DataFrame)):
         raise InputError("--label-from-file takes the classes from the names of files, so give files and no --label")
@@ -85,8 +89,9 @@ def read_data(
         whole_files=whole_files,
         screened=screened,
     )
-    fcs_values = fcs_values or (model.fcs_values if model else "scale")
-    reading = Reading(request.expected_names(model), table, delimiter, decimal, skip_rows, fcs_values)
+    values = fcs_values or (model.fcs_values if model else "scale")
+    reading = Reading(request.expected_names(model), table, delimiter, decimal, skip_rows, values)
+    reading = replace(reading, converts_spillover=fcs_values is None, spillover=spillover)
     source = paths if isinstance(paths, DataFrame) else find_files(paths, label_from_file or bool(model))
     if not forking.has_inherited_polars():
         return _read(source, model, request, reading)
@@ -106,10 +111,10 @@ def _read(
 ) -> Dataset:
     """`source` has each file with the class of its folder, if any."""
     if not isinstance(source, dict):
+        reading = replace(reading, spillover=None)
         return _dataset([frame_table(FRAME_NAME, source)], [FRAME_NAME], None, model, request, reading)
-    tables = _read_tables(list(source), reading)
-    if model or request.screened:
-        tell_of_spillover(tables, model, reading)
+    tables, spillover = under_one_spillover(_read_tables(list(source), reading), model, reading)
+    reading = replace(reading, spillover=spillover)
     classes = _classes_of_files(source, tables, model, request)
     if not classes:
         return _dataset(tables, _run_names(source), None, model, request, reading)
@@ -140,7 +145,7 @@ def _dataset(
             for part, name in zip(parts, classes, strict=True)
         ]
     data = _join(title, parts, model, _runs(run_names, parts, request.pool), request.labelled)
-    data = replace(data, fcs_values=reading.fcs_values, recordings=_recordings(parts))
+    data = replace(data, fcs_values=reading.fcs_values, spillover=reading.spillover, recordings=_recordings(parts))
     if request.recording:
         data = replace(data, recording_column=tables[0].names[tables[0].column(request.recording, "--recording")])
     if model is None and request.screened:

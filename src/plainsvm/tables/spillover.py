@@ -1,23 +1,27 @@
-"""A spillover matrix, from an FCS file or from a table."""
+"""A spillover matrix from an FCS file or a table, and converting FCS files from one matrix to another."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
-from plainsvm.model import Model
+from plainsvm.model import Floats, Model
 from plainsvm.model.steps import Compensation
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.progress import notice
 from plainsvm.tables.formats import read_table
 from plainsvm.tables.formats.fcs import is_fcs, read_spillover
 from plainsvm.tables.numbers import read_numbers
 from plainsvm.tables.opening import read_bytes
-from plainsvm.tables.table import Reading, Spillover, Table, folded
+from plainsvm.tables.table import Reading, Table, folded
 from plainsvm.text import some_of
 
-_NOTABLE_CHANGE = 0.005
-"""Of one entry of a matrix: half a point of spillover."""
+_ROUNDING = 1e-4
+"""Matrices that are written to a hundredth of a percent differ by no more."""
 _FORM = "a spillover table has a header of channels, and a row for each one's dye, which may start with its name"
 
 
@@ -39,37 +43,91 @@ def spillover_in(path: PathLike) -> Spillover:
         dyes = [folded(_parts(str(name))[0]) for name in table.columns[0]]
         if sorted(dyes) == sorted(map(folded, channels)):
             matrix = matrix[[dyes.index(folded(channel)) for channel in channels]]
-    return Spillover(channels, aliases, matrix / 100 if (np.diag(matrix) == 100).all() else matrix)
+    return Spillover.stated_in(str(path), channels, aliases, matrix / 100 if (np.diag(matrix) == 100).all() else matrix)
 
 
-def tell_of_spillover(tables: Sequence[Table], model: Model | None, reading: Reading) -> None:
-    """Where a file's own matrix is used outside the model, or is not the one that all rows get."""
-    stated = {table.source: table.spillover for table in tables if table.spillover}
-    option = "--fcs-values compensated"
-    if model is None:
-        first = next(iter(stated.values()), None)
-        if reading.fcs_values == "compensated" and any(table.is_fcs for table in tables):
-            notice("each file is compensated as it is read, outside the model; generated code takes compensated values")
-        elif first and any(_differs(other, first) for other in stated.values()):
-            notice(f"the files state different spillover matrices; only {option} undoes each file's own")
-    elif step := next((step for step in model.transform.steps if isinstance(step, Compensation)), None):
+def under_one_spillover(
+    tables: list[Table], model: Model | None, reading: Reading
+) -> tuple[list[Table], Spillover | None]:
+    """The tables as one instrument would have measured them, and that instrument's spillover, where it is known."""
+    if reading.fcs_values == "compensated" and not model and any(table.is_fcs for table in tables):
+        notice("each file is compensated as it is read, outside the model; generated code takes compensated values")
+    # An identity matrix only says that nobody has set up a compensation.
+    stated = {t.source: t.spillover for t in tables if t.spillover and not _is_identity(t.spillover)}
+    if not (stated and reading.converts_spillover):
+        return tables, None
+    target = model.spillover if model else _choose(list(stated.values()), reading.spillover)
+    if target is None:
+        if model:
+            _tell_of_other_matrices(stated, model)
+        return tables, None
+    if foreign := [source for source, own in stated.items() if _order(own, target) is None]:
+        notice(f"the spillover matrix of {some_of(foreign)} is for other channels, so the values stay as measured")
+    others = [source for source, own in stated.items() if source not in foreign and not _is_same(own, target)]
+    if others:
+        notice(
+            f"the values of {some_of(others)} are converted from another spillover matrix to the model's; "
+            "--fcs-values scale leaves them as measured"
+        )
+    return [_converted(table, target) if table.source in others else table for table in tables], target
+
+
+def _choose(stated: Sequence[Spillover], wanted: Spillover | None) -> Spillover:
+    """The wanted matrix if a file states it, and otherwise the commonest."""
+    if same := [own for own in stated if wanted and _is_same(own, wanted)]:
+        return same[0]
+    counts = Counter((own.channels, own.matrix) for own in stated)
+    return max(stated, key=lambda own: counts[own.channels, own.matrix])
+
+
+def _converted(table: Table, target: Spillover) -> Table:
+    """Its own spillover is undone, and the target's is applied. Whole numbers stay whole."""
+    own = table.spillover
+    order = _order(own, target) if own else None
+    assert own and order
+    indexes = [table.names.index(own.channels[k]) for k in order]
+    measured = np.column_stack([table.columns[j].to_numpy() for j in indexes])
+    converted = measured @ np.linalg.solve(_reordered(own, order), np.array(target.matrix))
+    if (measured == np.rint(measured)).all():
+        converted = np.rint(converted)
+    columns = list(table.columns)
+    for j, values in zip(indexes, converted.T, strict=True):
+        columns[j] = pl.Series(columns[j].name, values)
+    return replace(table, columns=columns)
+
+
+def _tell_of_other_matrices(stated: dict[str, Spillover], model: Model) -> None:
+    """For a model that compensates, but does not know what its training files stated."""
+    for step in (step for step in model.transform.steps if isinstance(step, Compensation)):
         channels = tuple(model.feature_names[j] for j in step.columns)
-        used = Spillover(channels, (), np.linalg.pinv(step.matrix).T.astype(np.float64))
-        if others := [source for source, other in stated.items() if _differs(other, used)]:
+        used = Spillover.model_construct(channels=channels, matrix=np.linalg.pinv(step.matrix).T.tolist())
+        if others := [source for source, own in stated.items() if not _is_same(own, used)]:
             notice(
                 f"the model keeps its spillover matrix, though there is another in {some_of(others)}; "
-                f"to undo each file's own, train with {option}"
+                "a model that is trained on FCS files again converts each file from its own"
             )
 
 
-def _differs(one: Spillover, other: Spillover) -> bool:
-    """In the channels that both have. `other` may call a channel by the alias that `one` has for it."""
-    places = dict(zip(one.aliases, range(len(one.aliases)), strict=True))
-    places |= {name: k for k, name in enumerate(one.channels)}
-    in_other = [k for k, name in enumerate(other.channels) if name in places]
-    in_one = [places[other.channels[k]] for k in in_other]
-    change = one.matrix[np.ix_(in_one, in_one)] - other.matrix[np.ix_(in_other, in_other)]
-    return bool((np.abs(change) > _NOTABLE_CHANGE).any())
+def _order(own: Spillover, target: Spillover) -> list[int] | None:
+    """Where `own` has each channel of the target, by its name or else its marker. None if they have other channels."""
+    for mine in (own.channels, own.aliases):
+        for theirs in (target.channels, target.aliases):
+            if theirs and len(set(mine)) == len(mine) and sorted(mine) == sorted(theirs):
+                return [mine.index(name) for name in theirs]
+    return None
+
+
+def _reordered(spillover: Spillover, order: list[int]) -> Floats:
+    return np.array(spillover.matrix)[np.ix_(order, order)]
+
+
+def _is_same(own: Spillover, target: Spillover) -> bool:
+    order = _order(own, target)
+    return order is not None and np.allclose(_reordered(own, order), target.matrix, rtol=0, atol=_ROUNDING)
+
+
+def _is_identity(spillover: Spillover) -> bool:
+    return np.array_equal(spillover.matrix, np.eye(len(spillover.channels)))
 
 
 def _parts(heading: str) -> tuple[str, str]:

@@ -12,7 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainsvm.errors import InputError
-from plainsvm.model import FcsValues, Floats
+from plainsvm.model import FcsValues
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.tables.limits import check_shape
 from plainsvm.text import listing
 
@@ -37,6 +38,10 @@ class Reading:
     decimal: str | None = None
     skip_rows: int | None = None
     fcs_values: FcsValues = "scale"
+    converts_spillover: bool = False
+    """FCS files that state different spillover matrices are converted to one of them."""
+    spillover: Spillover | None = None
+    """That one, if any file states it."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -52,17 +57,6 @@ class Reading:
     def mark(self) -> str | None:
         """The delimiter as a character."""
         return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
-
-
-@dataclass(frozen=True, eq=False)
-class Spillover:
-    """measured = true @ matrix, for rows of scale values in the order of `channels`."""
-
-    channels: tuple[str, ...]
-    """By $PnN."""
-    aliases: tuple[str, ...]
-    """By $PnS, or empty."""
-    matrix: Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,6 +46,7 @@ def as_model(normalisation: Normalisation, student: Student) -> Model:
         label_column=parent.label_column,
         run_column=parent.run_column,
         fcs_values=parent.fcs_values,
+        spillover=parent.spillover,
     )
 
 

@@ -69,7 +69,7 @@ def command(
         require_margins(settings)
     _warn_of_idle_options(settings)
     with _cross_validation_on(dask, jobs):
-        dataset = data.read(labelled=None if settings.one_class else True)
+        dataset = data.read(labelled=None if settings.one_class else True, spillover=settings.spillover)
         if dataset.recording_column and not settings.window:
             notice("--recording has no effect without --window")
         say(f"Training on {len(dataset):,} rows")

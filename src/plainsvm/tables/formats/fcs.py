@@ -12,11 +12,11 @@ import polars as pl
 from plainsvm.errors import InputError
 from plainsvm.files import PathLike
 from plainsvm.model import Floats
-from plainsvm.model.steps.compensation import MOST_CONDITION
+from plainsvm.model.steps.compensation import Spillover
 from plainsvm.progress import notice
 from plainsvm.tables.limits import check_shape
 from plainsvm.tables.opening import parsing, read_bytes
-from plainsvm.tables.table import Reading, Spillover, Table, choose_table, table_of
+from plainsvm.tables.table import Reading, Table, choose_table, table_of
 
 _BYTE_ORDERS = {"1,2,3,4": "<", "1,2": "<", "4,3,2,1": ">", "2,1": ">"}
 _TYPES = {("I", 8): "u1", ("I", 16): "u2", ("I", 32): "u4", ("I", 64): "u8", ("F", 32): "f4", ("D", 64): "f8"}
@@ -83,10 +83,9 @@ def _is_time(channel: str) -> bool:
 
 
 def _compensate(columns: list[Floats], names: list[str], spillover: Spillover) -> None:
-    if not (np.allclose(np.diag(spillover.matrix), 1) and np.linalg.cond(spillover.matrix) < MOST_CONDITION):
-        raise ValueError("its spillover matrix lacks the 1 on its diagonal, or has no inverse")
     indexes = [names.index(channel) for channel in spillover.channels]
-    for j, values in zip(indexes, np.linalg.solve(spillover.matrix.T, [columns[j] for j in indexes]), strict=True):
+    true = np.linalg.solve(np.transpose(spillover.matrix), [columns[j] for j in indexes])
+    for j, values in zip(indexes, true, strict=True):
         columns[j] = values
 
 
@@ -137,4 +136,5 @@ def _spillover(source: str, data: Any, remedy: str = "give it as a table") -> Sp
     if len(names) != n or (len(cells) == n * n and ((np.diag(matrix) != 1).any() or (matrix < 0).any())):
         raise InputError(f"{source}: its ${key.upper()} is no spillover matrix of named channels; {remedy}")
     indexes = [known.index(name) if name in known else int(name) - 1 for name in names]
-    return Spillover(tuple(known[j] for j in indexes), tuple(data.pns_labels[j].strip() for j in indexes), matrix)
+    aliases = [data.pns_labels[j].strip() for j in indexes]
+    return Spillover.stated_in(source, [known[j] for j in indexes], aliases, matrix)
