@@ -37,7 +37,8 @@ def train_with_runs(data: Dataset, fit: Fit, settings: RunSettings, seed: int = 
     if model.alignment and (unmoved := _unmoved(data, model.alignment)):
         notice(
             f"--align leaves {listing(unmoved)} as measured: with so long a tail, an error in the offset would "
-            "outweigh the classes. To align such a feature, give its logarithm or asinh as the input"
+            "outweigh the classes. To align such a feature, store its logarithm or asinh in the data; "
+            "--transform acts only after the alignment"
         )
     if settings.align and not data.runs:
         notice("without a run column, the data is aligned as one run, and so is each input to the model")
