@@ -42,7 +42,8 @@ def write_harness(module: Module) -> Harness:
     program, printer, path = module.program, CPrinter(module.name), f"{FOLDER}/{module.name}_proof.c"
     per_row = row_functions(program)
     redirected = [row.function.name for row in per_row] + ["square"] * printer.needs_square(program.nodes)
-    redirected += [EXPONENTIAL] * any(_is_float_exponential(function) for function in program.functions)
+    exponential = next(filter(_is_float_exponential, program.functions), None)
+    redirected += [EXPONENTIAL] * bool(exponential)
     source = module.files[f"{module.name}.c"].decode(errors="replace")
     text = module.render(
         "proof/proof.c",
@@ -50,6 +51,7 @@ def write_harness(module: Module) -> Harness:
         calls=Calls(program, printer),
         path=path,
         exponential=EXPONENTIAL,
+        cutoff=exponential and _cutoff(exponential),
         per_row=per_row,
         lines={name: _lines_naming(f"{module.name}_{name}", source) for name in redirected},
         contracts={function: list(_clauses(program, function)) for function in program.functions},
@@ -67,6 +69,13 @@ def proof_files(module: Module) -> dict[str, str]:
 
 def _is_float_exponential(function: Function) -> bool:
     return function.name == EXPONENTIAL and function.parameters[0].type.kind == "f"
+
+
+def _cutoff(exponential: Function) -> int:
+    """From its contract, since the C has no macro for it where no argument can get so far."""
+    ends = exponential.contract[exponential.parameters[0].name].range
+    assert ends
+    return int(np.ceil(np.max(ends[1])))
 
 
 def _lines_naming(identifier: str, source: str) -> list[int]:
