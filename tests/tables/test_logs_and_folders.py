@@ -112,7 +112,7 @@ def test_a_folder_of_normal_logs(tmp_path, cli):
     project = tomllib.loads((tmp_path / "p.toml").read_text())
     wanted = Settings(one_class=True, window=16, false_alarms=0.05, ranges={"*": (-9, 9)})
     assert Settings(**project["train"]) == wanted
-    assert project["criteria"] == {"min_recall": {"normal": 0.85}}
+    assert project["criteria"] == {"min_recall": {"normal": 0.85}, "limit_losses": True}
     with pytest.raises(InputError, match="read_data"):
         plainsvm.count(model, logs)
 
