@@ -19,6 +19,7 @@ from plainsvm.model import Alignment
 from plainsvm.prediction.alignment import ANCHOR_DAMPING, GAINS, MAX_DEVIATION, USUAL_DEVIATION
 
 _STEP = Variable("step", Type.INDEX)
+_N_SIGNALS = count("N_ANCHOR_SIGNALS", "Of an anchor and feature: shift, spread and presence.", 3)
 _WEIGHT_WIDTH, _BYTE = 24, 127
 """The bits of the largest weight in `fixed`, and the largest weight that a byte holds."""
 
@@ -58,7 +59,7 @@ class AlignmentCode:
         builder, (rows, n_rows), mixture = self.builder, self.buffer(), self.mixture
         passes = count("N_PASSES", "The passes over a run that estimate its correction.", self.alignment.n_passes)
         doc = "A run with fewer valid rows is not aligned."
-        fewest = constant("MIN_VALID_ROWS", doc, self.alignment.min_rows, Type.U32)
+        fewest = constant("MIN_VALID_ROWS", doc, self.alignment.min_rows, builder.arithmetic.wide)
 
         with body.loop("j", builder.n_features) as j:
             body.set(run.member("gain")[j], builder.one(GAIN_BITS))
@@ -110,7 +111,8 @@ class AlignmentCode:
         wide, n_anchors = self.builder.arithmetic.wide, self.anchors.length
         by_feature = shape_of(n_anchors, self.builder.n_features)
         members = (
-            Variable("rows", Type.U32, doc="The valid rows."),
+            # A float counts MAX_ROWS exactly, and a chip without an FPU then links no routine to convert a count.
+            Variable("rows", wide, doc="The valid rows."),
             Variable("counts", wide, shape_of(n_anchors), doc="The shares of rows that each anchor got."),
             Variable("shifts", wide, by_feature, doc="Their summed deviations from it."),
             Variable("spreads", wide, by_feature, doc="The summed sizes of those deviations, beyond the usual."),
@@ -177,10 +179,10 @@ class AlignmentCode:
     def _take_step(self, run: Variable) -> Function:
         builder, anchors, numbers, body = self.builder, self.anchors, Numbers(self.builder), Body()
         wide, survey = numbers.wide, self._survey.parameter()
-        n_valid, step = Variable("n_valid", Type.U32), _STEP
+        n_valid, step = Variable("n_valid", wide), _STEP
         maps = {name: self._weights(name) for name in ("gain", "offset")}
         doc = "An anchor's sums are divided by its rows plus this share of all rows"
-        damping = body.let("damping", n_valid.to(wide) * numbers.constant("ANCHOR_DAMPING", doc, ANCHOR_DAMPING))
+        damping = body.let("damping", n_valid * numbers.constant("ANCHOR_DAMPING", doc, ANCHOR_DAMPING))
         with body.loop("j", builder.n_features) as j:
             line = body.let("line", entry(step, builder.n_features, j))
             totals = {
@@ -189,11 +191,15 @@ class AlignmentCode:
             }
             with body.loop("a", anchors.length) as a:
                 divisor = body.let("divisor", survey.member("counts")[a] + damping)
-                sums = survey.member("shifts")[a][j], survey.member("spreads")[a][j], survey.member("counts")[a]
-                for number, (name, total) in enumerate(zip(("shift", "spread", "presence"), sums, strict=True)):
-                    signal, first = body.let(name, numbers.divide(total, divisor)), self._column(name, number)
+                sums = body.array("sums", wide, _N_SIGNALS)
+                given = survey.member("shifts")[a][j], survey.member("spreads")[a][j], survey.member("counts")[a]
+                for place, total in enumerate(given):
+                    body.set(sums[index(place)], total)
+                with body.loop("s", _N_SIGNALS) as s:
+                    signal = body.let("signal", numbers.divide(sums[s], divisor))
+                    column = body.let("column", s * anchors.length + a + 1)
                     for which, (weights, _, _) in maps.items():
-                        body.add(totals[which], weights[line][first + a].to(wide) * signal)
+                        body.add(totals[which], weights[line][column].to(wide) * signal)
             factor, move = (numbers.times(totals[name], units[step], bits) for name, (_, units, bits) in maps.items())
             factor, move = body.let("factor", numbers.one + factor), body.let("move", move)
             gain, offset = run.member("gain")[j], run.member("offset")[j]
@@ -207,8 +213,5 @@ class AlignmentCode:
             doc="Follows the correction so far by the one that this pass calls for: a weighted sum of its signals.",
             formula="factor = 1 + for_gain * gain_units_by_step[step]; move = for_offset * offset_units_by_step[step]; "
             "run->gain *= factor; run->offset = run->offset * factor + move; each is then clamped",
+            contract={n_valid.name: builder.quantity(0)},
         )
-
-    def _column(self, signal: str, number: int) -> Const:
-        doc = f"The column of the weights for the first anchor's {signal}."
-        return count(f"FIRST_{signal}", doc, 1 + number * len(self.alignment.anchors))

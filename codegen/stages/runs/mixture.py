@@ -1,10 +1,11 @@
 """Fitting the mixture to a run, and drawing a row towards its anchors, as `prediction.mixture` does."""
 
+import math
 from dataclasses import dataclass
 
 from plainsvm.codegen.ir.builder import Body, constant, count, shape_of
 from plainsvm.codegen.ir.contracts import RESULT
-from plainsvm.codegen.ir.nodes import Const, Expr, Function, Record, Type, Variable
+from plainsvm.codegen.ir.nodes import Const, Equivalence, Expr, Function, Record, Type, Variable
 from plainsvm.codegen.numerics.elementary import ARGUMENT_BITS, UNIT_BITS
 from plainsvm.codegen.numerics.logarithm import logarithm
 from plainsvm.codegen.stages.runs.anchors import Anchors, entry, has_share
@@ -12,7 +13,11 @@ from plainsvm.codegen.stages.runs.sums import Numbers
 from plainsvm.model import Mixture
 from plainsvm.prediction.mixture import MAX_GAP, PART_DAMPING, SHARE_DAMPING, SHARE_SCALE, VARIANCES
 
-_AXIS_BITS = 24
+_AXIS_BITS, _RADIX = 24, 4
+
+
+def _variance_exponent(octaves: int) -> Expr:
+    return constant("VARIANCE_EXPONENT", "Undoes the factor in the logarithm's argument.", -octaves, Type.I32)
 
 
 @dataclass(frozen=True)
@@ -130,9 +135,9 @@ class MixtureCode:
 
     def fit(self, run: Variable, sums: Record) -> Function:
         anchors, numbers, n_axes, body = self.anchors, self._numbers, self.n_axes, Body()
-        wide, survey, n_valid = numbers.wide, sums.parameter(), Variable("n_valid", Type.U32)
+        wide, survey, n_valid = numbers.wide, sums.parameter(), Variable("n_valid", numbers.wide)
         doc = "So many rows, as a share of the run's, join each part as it was trained"
-        joined = body.let("joined", n_valid.to(wide) * numbers.constant("PART_DAMPING", doc, PART_DAMPING))
+        joined = body.let("joined", n_valid * numbers.constant("PART_DAMPING", doc, PART_DAMPING))
         doc = "SHARE_SCALE times the rows that join each part's count, as a share of the run's"
         joining = numbers.table("part_shares", doc, SHARE_SCALE * SHARE_DAMPING * self.mixture.shares)
         doc = "Gives a share the range of a variance"
@@ -142,7 +147,7 @@ class MixtureCode:
         columns = self._zeros(body, "columns", self._shapes[2][1])
         with body.loop("a", anchors.length) as a:
             rows, shifts = body.let("rows", survey.member("part_counts")[a]), run.member("part_shifts")[a]
-            weight = body.let("weight", rows * scale + n_valid.to(wide) * joining[a].to(wide))
+            weight = body.let("weight", rows * scale + n_valid * joining[a].to(wide))
             share = body.let("share", self.variance(numbers.divide(weight, numbers.of_count(n_valid))))
             cost = body.variable("cost", wide, 0 - self.ln()(share) * 2)
             with body.loop("i", n_axes) as i:
@@ -160,7 +165,8 @@ class MixtureCode:
             "Estimates each part as though rows of the training data had joined it, and factors its covariance by "
             "Gaussian elimination. From moments of 0 it gives the trained parts."
         )
-        return anchors.builder.define("fit_parts", (run, survey, n_valid), body, doc=doc)
+        contract = {n_valid.name: anchors.builder.quantity(0)}
+        return anchors.builder.define("fit_parts", (run, survey, n_valid), body, doc=doc, contract=contract)
 
     def _write_elimination(
         self, body: Body, run: Variable, at: tuple[Variable, ...], left: Variable, columns: Variable, cost: Variable
@@ -185,16 +191,31 @@ class MixtureCode:
 
     def ln(self) -> Function:
         builder, numbers, body = self.anchors.builder, self._numbers, Body()
-        value, curve = Variable("value", numbers.wide), logarithm(builder, VARIANCES[1] / VARIANCES[0])
+        value, curve = Variable("value", numbers.wide), logarithm(builder, math.nextafter(_RADIX, 0))
         if builder.arithmetic.fixed:
-            argument, octaves = value.to(Type.U32), UNIT_BITS
+            argument, exponent = value.to(Type.U32), _variance_exponent(UNIT_BITS)
         else:
-            argument = value * builder.constant("VARIANCE_LIFT", "Lifts the least variance to 1", 1 / VARIANCES[0])
-            octaves = int(1 / VARIANCES[0]).bit_length() - 1
-        exponent = constant("VARIANCE_EXPONENT", "Undoes the factor in the logarithm's argument.", -octaves, Type.I32)
+            argument, exponent = self._write_reduction(body, value)
         result = builder.rescaled(body, "ln", curve.function(argument, exponent), curve.bits - UNIT_BITS, numbers.wide)
         doc, contract = "The logarithm, from MIN_VARIANCE to MAX_VARIANCE.", numbers.contract(value.name, RESULT)
         return builder.define("ln_of_variance", (value,), body, result, doc=doc, contract=contract, outlined=True)
+
+    def _write_reduction(self, body: Body, value: Variable) -> tuple[Expr, Expr]:
+        """The value as a number below _RADIX and a power of two. The logarithm's own search takes more flash."""
+        builder, least = self.anchors.builder, VARIANCES[0]
+        lift = builder.constant("VARIANCE_LIFT", "Lifts the least variance to 1", 1 / least)
+        radix = builder.constant("LN_RADIX", "The logarithm's argument is brought below this", _RADIX)
+        inverse = builder.constant("LN_INVERSE_RADIX", "1 / LN_RADIX", 1 / _RADIX)
+        octaves = constant("LN_RADIX_OCTAVES", "The octaves in LN_RADIX.", int(math.log2(_RADIX)), Type.I32)
+        doc = "So many bring the greatest variance below LN_RADIX."
+        rounds = count("N_LN_REDUCTIONS", doc, round(math.log(VARIANCES[1] / least, _RADIX)))
+        reduced = body.variable("reduced", value.type, value * lift)
+        exponent = body.variable("exponent", Type.I32, _variance_exponent(-int(math.log2(least))))
+        done = Equivalence("the argument is below LN_RADIX by then, so the added round changes nothing")
+        with body.loop("n", rounds, equivalence=done), body.when(reduced >= radix):
+            body.set(reduced, reduced * inverse)
+            body.add(exponent, octaves)
+        return reduced, exponent
 
     def write_pull(self, body: Body, run: Variable, row: Variable) -> Variable:
         """How far the row is drawn in each feature, in the alignment's unit."""

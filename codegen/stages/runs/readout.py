@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plainsvm.codegen.ir.builder import Body, count, index, table
-from plainsvm.codegen.ir.nodes import ConstTable, Expr, Function, Variable
+from plainsvm.codegen.ir.builder import Body, count, index
+from plainsvm.codegen.ir.nodes import ConstTable, Expr, Function, Type, Variable
 from plainsvm.codegen.stages.runs.anchors import entry
 from plainsvm.codegen.stages.runs.mixture import MixtureCode
 from plainsvm.model import Floats, Readout
@@ -76,4 +76,7 @@ def _write_slopes(
 
 
 def _in_units(name: str, doc: str, weights: Floats) -> ConstTable:
-    return table(name, doc, np.rint(weights / READOUT_UNIT).astype(np.int64))
+    """Always signed, since a chip without an FPU would link another routine to convert an unsigned number."""
+    whole = np.rint(weights / READOUT_UNIT)
+    kind = Type.I8 if np.abs(whole).max() <= Type.I8.limits[1] else Type.I16
+    return ConstTable(name, doc, whole.astype(kind.dtype), kind)
