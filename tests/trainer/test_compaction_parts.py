@@ -7,13 +7,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import plainsvm
+from plainsvm.codegen.build import build
+from plainsvm.codegen.stages.narrow.choice import feature_count_values
 from plainsvm.dataset import Categories, Dataset
 from plainsvm.prediction.scores import scores_of
 from plainsvm.trainer.compaction.collapse import collapse
 from plainsvm.trainer.compaction.holdout import plan_holdout
-from plainsvm.trainer.compaction.paired_test import PairedTest, paired_test_for
-from plainsvm.trainer.compaction.size_search import stored_numbers
-from plainsvm.trainer.compaction.students.learning import first_guess
+from plainsvm.trainer.compaction.paired_test import PairedTest, classify, paired_test_for
+from plainsvm.trainer.compaction.size_search import Job, SizeSearch, stored_numbers
+from plainsvm.trainer.compaction.students.learning import first_guess, learn
 from plainsvm.trainer.compaction.students.normalisation import normalisation_for
 from plainsvm.trainer.compaction.students.small_model import as_model
 from plainsvm.trainer.compaction.students.student import Shape, hellinger, loss_and_gradient
@@ -137,3 +139,19 @@ def test_the_limit_on_the_loss():
 def test_a_rare_class_may_not_pay_for_the_rest():
     assert passes(lost=0, gained=0, confidence=0.9, max_loss=1, rare_lost=1)
     assert not passes(lost=0, gained=0, confidence=0.9, max_loss=1, rare_lost=3)
+
+
+def test_a_companded_student_sees_what_the_full_model_does_and_gets_narrow_code():
+    rng = np.random.default_rng(0)
+    warped = rng.normal(size=(400, 3))
+    x = np.rint(np.column_stack([5 * np.sinh(2 * warped[:, :2]), 100 + 20 * warped[:, 2]]))
+    data = Dataset(("a", "b", "c"), x, Categories.of("class", (warped[:, 0] > warped[:, 1] * warped[:, 2]) * 1))
+    model = plainsvm.train(data, plainsvm.Settings(transforms={"a": "asinh:5", "b": "asinh:5"}))
+    search = SizeSearch(Job(model, data, True, 0, feature_count_values), plan_holdout(model, data, True, 1, 0), 30)
+    shape = Shape(narrow=True, companded=True)
+    seen, taught = search.examples(shape).z, search.examples(Shape()).z
+    assert min(np.corrcoef(seen[:, j], taught[:, j])[0, 1] for j in range(3)) > 0.97
+    small = search.as_model(learn(search.examples(shape), shape, 8, 0, rng))
+    assert [step.kind for step in small.transform.steps] == ["compand"]
+    assert "narrow_powers" in {table.name for table in build(small, "fixed").tables}
+    assert np.mean(classify(small, x) == classify(model, x)) > 0.97

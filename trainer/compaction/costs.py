@@ -46,7 +46,9 @@ def capacity(cost_at: Callable[[int], Cost], budget: Cost, guess: int, most: int
             continue
         fits, too_many = (count, too_many) if costs[count].load(budget) <= 1 else (fits, count)
         estimate = min(max(_estimate(costs, budget, each), fits), too_many - 1)
-        if not exact and (abs(estimate - count) <= count / 6 or len(costs) == 3 or (not estimate and len(costs) == 2)):
+        # That none fits is believed only of a small size, since the code around many centres is often slower.
+        settled = (abs(estimate - count) <= count / 6 or len(costs) >= 3) if estimate else count <= 3 and len(costs) > 1
+        if not exact and settled:
             fits = estimate
             break
         # Compilers treat a loop of one or two rounds differently, so those come last.

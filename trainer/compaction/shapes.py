@@ -105,6 +105,20 @@ def choose_shape(search: SizeSearch, start: Shape, capacity_of: Callable[[Shape]
     if is_wide(search.job.model) and start.kind != "linear":
         return _wide_shape(search, start, pilot, by_cost)
     best = _within_reach(search, start, pilot) if by_cost and search.job.feature_costs else pilot(start)
+    best = _walk(search, best, pilot, by_cost)
+    # Companding is dear, so it may not fit beside what suits clipping, and still be best with a shape of its own.
+    if by_cost and best.shape.unwarped and can_compand(search.normalisation.parent):
+        other = pilot(_companded(start))
+        other = _walk(search, other, pilot, by_cost) if other.capacity.centres else best
+        best = other if other.beats(best) else best
+    return best
+
+
+def _companded(shape: Shape) -> Shape:
+    return replace(shape, companded=True, clipped=False, tight=False, unwarped=False)
+
+
+def _walk(search: SizeSearch, best: Pilot, pilot: Callable[[Shape], Pilot], by_cost: bool) -> Pilot:
     for _ in range(1 + by_cost):
         for change in _changes(search, by_cost):
             latest, failures = best, 0
@@ -189,9 +203,7 @@ def _changes(search: SizeSearch, by_cost: bool) -> Iterator[Change]:
         return replace(best.shape, clipped=True, unwarped=False, companded=False) if replaced else None
 
     def companded(best: Pilot) -> Shape | None:
-        if not (best.shape.unwarped and can_compand(parent)):
-            return None
-        return replace(best.shape, companded=True, clipped=False, tight=False, unwarped=False)
+        return _companded(best.shape) if best.shape.unwarped and can_compand(parent) else None
 
     def dedicated(best: Pilot) -> Shape | None:
         pays = best.shape.kind == "rbf" and (2 if by_cost else 5) < search.n_classes <= MANY_CLASSES
