@@ -24,7 +24,7 @@ from support.combinations import N_RUNS, N_TEST_RUNS, covering, simulated, write
 from support.packs import failures
 from support.verifying import without_mutants
 
-IN_THE_SUITE = (5, 6, 12, 13, 14, 19, 20, 22, 28)
+IN_THE_SUITE = (5, 6, 12, 13, 14, 19, 20, 22, 28, 34)
 """Quick ones that differ much."""
 SEEDS = range(int(os.environ.get("PLAINSVM_COMBINATIONS", 0))) or IN_THE_SUITE
 CASES = covering(max(SEEDS) + 1)
@@ -132,7 +132,7 @@ def check_code(case, project, folder):
 
 def as_toml(value):
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {as_toml(each)}" for key, each in value.items()) + " }"
+        return "{ " + ", ".join(f"{json.dumps(key)} = {as_toml(each)}" for key, each in value.items()) + " }"
     return f"[{', '.join(map(as_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
