@@ -1,19 +1,21 @@
 """Limits of agreement, paired changes, repeatability and single channels, against simulations of known truth."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
 
 import plainsvm
+from plainsvm.dataset import Categories
 from plainsvm.model import Verdict
 from plainsvm.prediction.alarm import Finding
 from plainsvm.project.simulation import simulate
 from plainsvm.validation.metrics.paired import paired_figures
 from plainsvm.validation.metrics.repeatability import resample
-from plainsvm.validation.metrics.robustness import sweep_channels
+from plainsvm.validation.metrics.robustness import sweep, sweep_channels
 from plainsvm.validation.metrics.statistics import bland_altman
+from support import random_model, random_rows
 
 
 def test_the_interval_of_a_limit_of_agreement_covers_the_true_limit():
@@ -82,8 +84,18 @@ def test_a_flagged_run_that_a_disturbance_mends_is_no_shift(cells):
 
     steps = sweep_channels(model, dimmed, predict, 0).steps
     assert min(step.flagged for step in steps) == 0.5 and {step.shift for step in steps} == {None}
-    as_in_earlier_packs = sweep_channels(model, dimmed, predict, 0, with_mended=True).steps
+    as_in_earlier_packs = sweep_channels(model, dimmed, predict, 0, as_in_0_2=True).steps
     assert any(step.shift for step in as_in_earlier_packs)
+
+
+def test_a_huge_model_is_swept_over_fewer_rows_than_in_earlier_packs():
+    model, rows = random_model(0, n_features=2000, n_classes=2, n_centres=1500), random_rows(0, 2000, 120)
+    data = plainsvm.Dataset(model.feature_names, rows, Categories.of("class", ["A", "B"] * 60))
+    quick = model.replace(expansions=random_model(0, n_features=2000, n_classes=2, n_centres=1).expansions)
+    answer = cache(lambda n_rows: plainsvm.predict_runs(quick, rows[:n_rows]))
+    for measure in (sweep, sweep_channels):
+        now, earlier = (measure(model, data, lambda part: answer(len(part)), 0, old) for old in (False, True))
+        assert (now.rows, earlier.rows) == (100, 120)
 
 
 def test_each_channel_is_disturbed_alone(cells):

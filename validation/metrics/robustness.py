@@ -33,6 +33,10 @@ KERNEL_BUDGET = 10**8
 FEWEST_ROWS, MOST_ROWS = 1_000, 50_000
 CHANNELS_IN_BUDGET, FEWEST_CHANNELS, MOST_CHANNELS = 2, 6, 64
 """The rows of so many steps are shared among the channels. Where that is too little, only some are disturbed."""
+MOST_OPERATIONS, FEWEST_ROWS_IF_HUGE = 3 * 10**8, 100
+"""For one step. This limit comes before FEWEST_ROWS, which a model with very many features or classes cannot afford."""
+TRANSFER_OPERATIONS = 100
+"""What it takes to give the code a value, or to read one of its scores."""
 
 
 class SweepPoint(Value):
@@ -70,6 +74,15 @@ class ChannelRobustness(Value):
 
 def affordable_rows(model: Model) -> int:
     return int(np.clip(KERNEL_BUDGET // (model.n_vectors * len(model.inputs)), FEWEST_ROWS, MOST_ROWS))
+
+
+def _row_limit(model: Model, as_in_0_2: bool, steps: int = 1) -> int:
+    """The rows that MOST_OPERATIONS pays for, in each of so many steps. 0.2.0 had no such limit."""
+    if as_in_0_2:
+        return MOST_ROWS
+    kernels = sum(part.centres.size for part in model.expansions) + model.n_vectors * len(model.classes)
+    operations = kernels + TRANSFER_OPERATIONS * (model.row_length + model.n_scores)
+    return max(MOST_OPERATIONS // (steps * operations), FEWEST_ROWS_IF_HUGE)
 
 
 class _Sample:
@@ -120,9 +133,10 @@ class _Sample:
         )
 
 
-def sweep(model: Model, data: Dataset, predict: Predict, seed: int, with_mended: bool = False) -> Robustness:
-    """All channels at once."""
-    sample = _Sample(model, data, predict, affordable_rows(model), seed, with_mended)
+def sweep(model: Model, data: Dataset, predict: Predict, seed: int, as_in_0_2: bool = False) -> Robustness:
+    """All channels at once. `as_in_0_2` measures as that release did, for an audit of its packs."""
+    rows = min(affordable_rows(model), _row_limit(model, as_in_0_2))
+    sample = _Sample(model, data, predict, rows, seed, with_mended=as_in_0_2)
     sweeps: dict[Disturbance, list[SweepPoint]] = {}
     for kind, amounts in AMOUNTS.items():
         advance("sweeping gain, offset and noise", len(sweeps), len(AMOUNTS))
@@ -131,11 +145,13 @@ def sweep(model: Model, data: Dataset, predict: Predict, seed: int, with_mended:
 
 
 def sweep_channels(
-    model: Model, data: Dataset, predict: Predict, seed: int, with_mended: bool = False
+    model: Model, data: Dataset, predict: Predict, seed: int, as_in_0_2: bool = False
 ) -> ChannelRobustness:
     """One channel at a time."""
-    budget, n_channels = CHANNELS_IN_BUDGET * affordable_rows(model), len(model.inputs)
-    sample = _Sample(model, data, predict, max(budget // n_channels, FEWEST_ROWS), seed, with_mended)
+    budget = CHANNELS_IN_BUDGET * min(affordable_rows(model), _row_limit(model, as_in_0_2))
+    fewest = min(FEWEST_ROWS, _row_limit(model, as_in_0_2, steps=FEWEST_CHANNELS // CHANNELS_IN_BUDGET))
+    n_channels = len(model.inputs)
+    sample = _Sample(model, data, predict, max(budget // n_channels, fewest), seed, with_mended=as_in_0_2)
     channel_of = np.arange(data.x.shape[1]) % n_channels  # a window has each channel many times
     count = np.clip(budget // len(sample.data), FEWEST_CHANNELS, MOST_CHANNELS)
     channels = np.sort(np.argsort(-np.bincount(channel_of, _separation(sample)), kind="stable")[:count])

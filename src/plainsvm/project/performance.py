@@ -56,10 +56,10 @@ def measure_performance(
         evaluation=evaluation,
         agreement=class_agreement(evaluation),
         subgroups=groups,
-        robustness=sweep(model, test, predict, project.seed, with_mended=version < 3),
+        robustness=sweep(model, test, predict, project.seed, as_in_0_2=version < 3),
         readings=read_runs(model, results),
         reported=reported_agreement(evaluation),
-        channels=sweep_channels(model, test, predict, project.seed, with_mended=version < 3) if in_full else None,
+        channels=sweep_channels(model, test, predict, project.seed, as_in_0_2=version < 3) if in_full else None,
         repeatability=resample(model, test, (prediction, results), predict, project.seed) if in_full else None,
     )
     return performance, prediction
