@@ -114,6 +114,8 @@ def as_pdf(document: Document, pictures: Mapping[Figure, Picture]) -> bytes:
     story += [flowable for block in document.first_page for flowable in _flowables(block, pictures)]
     story = [platypus.KeepInFrame(WIDTH, HEIGHT, story, mode="shrink")]
     contents = TableOfContents(levelStyles=[_style("entry", 8.6, leading=11)], dotsMinLevel=0)
+    for number, section in enumerate(document.sections, 1):  # with their room taken at once, two passes are enough
+        contents.addEntry(0, escape(f"{number}  {section.title}"), 0)
     story += [PageBreak(), _paragraph("Contents", ParagraphStyle("contents", SECTION)), Spacer(0, 5), contents]
     for number, section in enumerate(document.sections, 1):
         story += [CondPageBreak(50 * mm), _paragraph(f"{number}  {section.title}", SECTION)]
