@@ -1,7 +1,7 @@
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 
+import locket
 import pytest
 from hypothesis import settings
 
@@ -36,14 +36,21 @@ def cli(capsys):
     return run
 
 
+@pytest.fixture
+def quick_verification():
+    """For a test that is about neither the mutants nor the sanitizers."""
+    from support.verifying import without_mutants
+
+    with without_mutants():
+        yield
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo's pack. Copy it before changing it."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if IN_WORKER else base) / "demo-pack"  # the workers share it
-    if not folder.exists():
-        draft = tmp_path_factory.mktemp("demo") / "pack"
-        plainsvm.demo(draft)
-        with suppress(OSError):  # another worker was quicker
-            draft.rename(folder)
+    with locket.lock_file(folder.with_suffix(".lock")):
+        if not (folder / "SHA256SUMS").exists():
+            plainsvm.demo(folder)
     return folder

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 
 import plainsvm
 from support.normal_data import dataset, hum, write_csv
@@ -11,6 +12,7 @@ TEST = np.vstack([hum(1600, seed=1), hum(800, seed=2, noise=70), hum(800, seed=3
 LABELS = ["normal"] * 1600 + ["worn"] * 800 + ["broken"] * 800
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_the_report_leads_with_detection_and_false_alarms(tmp_path):
     write_csv(tmp_path / "train.csv", hum(4800))
     write_csv(tmp_path / "test.csv", TEST, LABELS)

@@ -10,9 +10,25 @@ import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
 
+from plainsvm.project.simulation import as_csv, simulate
 from support import ROOT
 
 FOLDERS = ("trainer", "codegen", "templates", "validation")
+PROJECT = """
+name = "m"
+data = { train = "train.csv", test = "test.csv", run = "run" }
+code = { targets = "host", prove = false }
+"""
+SCRIPT = """
+import importlib, pkgutil, sys
+import plainsvm.cli
+
+assert plainsvm.__file__.startswith(sys.argv[1])
+for module in pkgutil.walk_packages(plainsvm.__path__, "plainsvm."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)  # numba looks for a place for its cache on import
+plainsvm.cli.main(["build", "p.toml", "-o", "out"])
+"""
 
 
 def imported_packages(path):
@@ -56,8 +72,10 @@ def test_the_wheel_holds_every_file_and_runs_from_a_read_only_folder(tmp_path):
     # Permissions do not bind root, but nobody can make a folder where a file stands.
     for folder in {path.parent for path in site.rglob("*.py")}:
         (folder / "__pycache__").touch()
-    script = "import plainsvm.cli as cli, sys; assert cli.__file__.startswith(sys.argv[1]); cli.main(['demo', 'out'])"
+    for seed, name in enumerate(("train.csv", "test.csv")):
+        (tmp_path / name).write_text(as_csv(simulate(1, 100, seed=seed, first_run=1 + seed)))
+    (tmp_path / "p.toml").write_text(PROJECT)
     environment = os.environ | {"PYTHONPATH": str(site), "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    done = subprocess.run([sys.executable, "-c", script, site], cwd=tmp_path, env=environment, capture_output=True)
+    done = subprocess.run([sys.executable, "-c", SCRIPT, site], cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     assert (tmp_path / "out" / "report.html").exists()

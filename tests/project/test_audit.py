@@ -90,6 +90,8 @@ def test_edits_under_fresh_hashes_are_found_without_the_data_and_the_last_line_s
     for key, change in {"flash": lambda n: n - 4, "stack": lambda n: n - 4, "worst": lambda n: n * 9 // 10}.items():
         edit_evidence(copy, f"verification.builds.1.cost.{key}", change)
     edit_evidence(copy, "verification.coverage.covered", lambda n: n + 1)
+    edit_evidence(copy, "verification.proof.functions", lambda n: n + 1)
+    edit(copy / "proof/prove.sh", "exec ", f"touch {copy}/ran; exec ")
     reseal(copy)
     (copy / "test.csv").unlink()
     (copy / "mine.txt").write_text("mine")
@@ -98,14 +100,17 @@ def test_edits_under_fresh_hashes_are_found_without_the_data_and_the_last_line_s
     assert outcome.status == 1 and "mine.txt" in said
     for words in (
         *("test.csv is missing", "verdict is 'PASS', and should be 'FAIL'", "report.html does not say", "report.pdf"),
-        *("blood.py is not what model.json generates", "coverage.covered", "flash is", "stack is", "worst is"),
+        *("blood.py", "proof/prove.sh is not what model.json generates", "proof.functions"),
+        *("coverage.covered", "flash is", "stack is", "worst is"),
     ):
         assert words in said
     assert "Not rechecked: the figures; the overlap of data;" in outcome.out.splitlines()[-1]
+    assert not (copy / "ran").exists(), "no command of the pack may be run"
 
 
 def test_edited_c_runs_only_in_the_emulator_and_figures_are_worked_out_again(copy, monkeypatch):
     monkeypatch.setattr(code_checks, "verify", lambda *_, **__: pytest.fail("this C must not be verified as generated"))
+    monkeypatch.setattr("plainsvm.project.audit.report._made_again", lambda *_: ())  # slow, and tested above
     edit(copy / "blood.h", "BLOOD_ERROR_BOUND ", "BLOOD_ERROR_BOUND 1e-12 * ")
     edit_evidence(copy, "performance.robustness.sweeps.gain.0.accuracy", lambda _: 0.99)
     reseal(copy)

@@ -60,6 +60,10 @@ def pdf_pages(folder):
     return [" ".join(page.extract_text().split()) for page in pypdf.PdfReader(folder / "report.pdf").pages]
 
 
+def first_page_of(folder):
+    return " ".join(pypdf.PdfReader(folder / "report.pdf").pages[0].extract_text().split())
+
+
 def write_table(path, header, rows):
     path.write_text("\n".join("\t".join(map(str, row)) for row in (header, *rows)) + "\n", encoding="utf-8")
 
@@ -116,6 +120,7 @@ def test_the_bill_of_materials_has_the_minimum_elements_and_no_dependencies(demo
         assert "blood.c" in bill["compositions"][0]["dependencies"]
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_the_keys_for_the_code_and_a_fixed_date_reach_the_pack(tmp_path, monkeypatch):
     rows = "".join(f"{x},{'ab'[x > 40]}\n" for x in np.random.default_rng(0).integers(0, 100, 100).tolist())
     (tmp_path / "test.csv").write_text("x,class\n" + rows)
@@ -170,6 +175,7 @@ def test_no_provenance_breaks_the_report(demo):
                 assert all(block.draw().axes for block in blocks if isinstance(block, Figure))
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_a_failed_verification_of_a_given_model_fails_the_pack_and_quotes_no_row(cli, demo, tmp_path):
     odd = {"settings": 3, "solver": {"duality_gap": "small"}, "tuning": [1], "compaction": True, "alarm": "x"}
     plainsvm.load(demo / "model.json").replace(provenance=odd).save(tmp_path / "m.json")
@@ -182,7 +188,7 @@ def test_a_failed_verification_of_a_given_model_fails_the_pack_and_quotes_no_row
     (folder / pack.ATTRIBUTES).write_text("mine")
     assert cli("build", tmp_path / "p.toml", "-o", folder).status == 1
     evidence, text = evidence_of(folder), Page(folder / "report.html").text
-    assert evidence.verdict == "FAIL" and "The generated code is not verified" in pdf_pages(folder)[0]
+    assert evidence.verdict == "FAIL" and "The generated code is not verified" in first_page_of(folder)
     assert "alarm, compaction, solver, tuning." in text and "must be taken for rows" in text
     assert (folder / pack.ATTRIBUTES).read_text() == "mine"
 
@@ -231,6 +237,7 @@ subgroups = "site"
 cost = 3
 [code]
 targets = "host"
+prove = false
 [criteria]
 min_accuracy = {}
 [statements]
@@ -238,7 +245,8 @@ intended_use = "</style><h1>Markup stays text"
 """
 
 
-def test_a_failing_study_of_two_classes_with_shared_runs(cli, tmp_path):
+@pytest.mark.usefixtures("quick_verification")
+def test_a_failing_study_of_two_classes_with_shared_runs(cli, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     x = (rng.normal(size=(600, 2)) + 1.5 * (np.arange(600) % 2)[:, None] + 30).round(6)
     rows = [(i // 150, *x[i], MARKUP[i % 2], "ns"[i // 450]) for i in range(600)]
@@ -250,12 +258,13 @@ def test_a_failing_study_of_two_classes_with_shared_runs(cli, tmp_path):
     project.write_text(LEAKY.format("", 0.99))
 
     outcome = cli("build", project, "-o", folder)
-    evidence, page, first_page = evidence_of(folder), Page(folder / "report.html"), pdf_pages(folder)[0]
+    evidence, page, first_page = evidence_of(folder), Page(folder / "report.html"), first_page_of(folder)
     assert outcome.status == 1 and evidence.verdict == "FAIL" and "report.html" in outcome.out
     held = f"hold {evidence.model.n_vectors} rows of the training data"
     assert all(words in first_page for words in ("FAIL", "share 1 run (2)", "of 20 test rows", held))
     assert all(name in page.text for name in (*MARKUP, "</style><h1>")) and "script" not in page.tags
-    assert all(name in " ".join(pdf_pages(folder)) for name in MARKUP)
+    printed = " ".join(pdf_pages(folder))
+    assert all(name in printed for name in MARKUP)
     assert [(group.value, group.correct.total) for group in evidence.performance.subgroups] == [("n", 70), ("s", 150)]
     assert evidence.changes.comparison.changed_rows and evidence.changes.criteria_before[0].outcome == "failed"
 
@@ -268,10 +277,11 @@ def test_a_failing_study_of_two_classes_with_shared_runs(cli, tmp_path):
 
     project.write_text(LEAKY.format('accept_overlap = "It is a test."', 0.5))
     assert cli("build", project, "-o", folder).status == 0
-    assert "The manufacturer: It is a test." in pdf_pages(folder)[0]
+    assert "The manufacturer: It is a test." in first_page_of(folder)
     changed = {path.name for path, content in written.items() if path.read_bytes() != content}
     assert changed == {"project.toml", "evidence.json", "report.html", "report.pdf", "SHA256SUMS"}
 
+    monkeypatch.setattr("plainsvm.project.audit.report._made_again", lambda *_: ())  # slow, and tested with the demo
     renamed = shutil.copy(tmp_path / "test.tsv", tmp_path / "renamed.tsv")
     found = outcomes(plainsvm.audit(folder, renamed))
     assert (found["figures"], found["overlap of data"]) == ("passed", "not run")
@@ -279,6 +289,7 @@ def test_a_failing_study_of_two_classes_with_shared_runs(cli, tmp_path):
     assert outcome.status == 1 and "old.json is none of the data files" in outcome.err
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_code_without_run_functions_is_not_reported_to_flag_a_run(demo, tmp_path):
     (tmp_path / "test.csv").write_text(as_csv(simulate(2, 200, bad_runs=[2])))
     shutil.copy(demo / "model.json", tmp_path)
@@ -311,11 +322,12 @@ def test_an_imported_model_without_criteria_or_cppcheck_is_not_called_a_pass(cli
     monkeypatch.setattr(shutil, "which", lambda name: None if name == "cppcheck" else which(name))
     assert cli("build", tmp_path / "p.toml", "-o", tmp_path / "pack").status == 0
     assert evidence_of(tmp_path / "pack").performance.evaluation.accuracy == source.score(data.x[150:], labels[150:])
-    first_page = pdf_pages(tmp_path / "pack")[0]
+    first_page = first_page_of(tmp_path / "pack")
     expected = ("NOT JUDGED", "MISRA C:2012 (not run)", "ndependent test data (not run)", "support vectors", "unknown")
     assert all(words in first_page for words in expected) and "PASS" not in first_page
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_26_classes_and_57_features_fit_on_the_page(cli, tmp_path):
     rng = np.random.default_rng(0)
     centres, codes = rng.normal(size=(26, 57)), np.arange(624) % 26
@@ -328,6 +340,7 @@ def test_26_classes_and_57_features_fit_on_the_page(cli, tmp_path):
     assert cli("init", tmp_path / "wide.tsv", "-o", project).status == 0
     edit(project, "tune = true", "runs = { alarm = false }")
     edit(project, '"host", "cortex-m4f"', '"host"')
+    edit(project, "# prove = true", "prove = false")
     assert cli("build", project, "-o", folder).status == 0
 
     boxes = subprocess.run(

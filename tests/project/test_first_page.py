@@ -123,6 +123,7 @@ max_accuracy_loss = 0.1
 """
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_the_first_page_shows_the_lost_class_whatever_the_criteria(cli, demo, blind, rows, tmp_path):
     blind.save(tmp_path / "blind.json")
     (tmp_path / "test.csv").write_text(as_csv(rows.take(np.arange(6000))))

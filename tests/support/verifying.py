@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 import plainsvm
+from plainsvm.validation.mutation import instrumented_build
 from plainsvm.validation.synthetic import search
 from plainsvm.validation.verify.checks import mutation, sanitizer
 from plainsvm.validation.verify.test_plan import Plan
@@ -21,6 +22,7 @@ def without_mutants():
         patch.setattr(mutation, "check_mutants", lambda _, __, trace: mutation.branch_witnesses(trace))
         patch.setattr(sanitizer, "build_sanitized", lambda *_: None)
         patch.setattr(search, "SEARCH_OPERATIONS", 0)
+        patch.setattr(instrumented_build, "OPTIMISATION", "-O0")  # compiling takes longer than such a search
         yield patch
 
 

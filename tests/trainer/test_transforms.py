@@ -16,7 +16,6 @@ from plainsvm.prediction.scores import scores_of
 from plainsvm.provenance import read_provenance
 from plainsvm.trainer.fit.transform import fit_transform
 from plainsvm.validation.plots.binning import bin_regions
-from plainsvm.validation.verify.checks import mutation
 from support import shared
 
 SPILLOVER = np.array([[1, 0.3, 0.02], [0.1, 1, 0.2], [0, 0.05, 1]])
@@ -62,8 +61,8 @@ def test_auto_takes_rounding_noise_for_zero_but_not_the_bulk_beside_a_fill_value
     assert step.columns == (0, 1) and ((step.cofactors > 0.01) & (step.cofactors < 2)).all()
 
 
-def test_a_project_finds_its_spillover_beside_it_and_reports_the_steps(tmp_path, monkeypatch):
-    monkeypatch.setattr(mutation, "check_mutants", lambda _, __, trace: mutation.branch_witnesses(trace))  # for speed
+@pytest.mark.usefixtures("quick_verification")
+def test_a_project_finds_its_spillover_beside_it_and_reports_the_steps(tmp_path):
     (tmp_path / "spillover.csv").write_text("a,b,c\n" + "\n".join(",".join(map(str, row)) for row in SPILLOVER))
     for seed, name in enumerate(("train.csv", "test.csv")):
         true, kinds = cells(seed, 90)

@@ -2,11 +2,15 @@
 
 import re
 import subprocess
+from contextlib import ExitStack
+from unittest import mock
 
 import pytest
 
 import plainsvm
 from plainsvm.model import Expansion, Kernel
+from plainsvm.validation.verify.checklist import Checklist
+from plainsvm.validation.verify.checks.chips import check_board
 from support import random_model, random_rows, tool
 
 MAIN = """#include <stdio.h>
@@ -39,10 +43,26 @@ def check(board, tmp_path, log, encoding="utf-8"):
     return outcome
 
 
-def test_a_log_with_time_stamps_and_a_reset_passes_and_the_vectors_owe_nothing_to_the_data(board, tmp_path):
+@pytest.fixture(scope="module")
+def checked(board, tmp_path_factory):
+    """The folder and the outcome of checking an untidy log, and the replies that the log was compared with."""
+    folder = tmp_path_factory.mktemp("checked")
     log = re.sub(r"(?m)^", "12:00:01.337 -> ", board[1][:500] + board[1])
-    assert check(board, tmp_path, log, "utf-16").outcome == "passed"
-    assert (tmp_path / "again/cells_vectors.h").read_text() == (board[0] / "test/cells_vectors.h").read_text()
+    with mock.patch("plainsvm.validation.verify.verify.check_board", wraps=check_board) as spy:
+        outcome = check(board, folder, log, "utf-16")
+    return folder, outcome, spy.call_args.args[1]
+
+
+def test_a_log_with_time_stamps_and_a_reset_passes_and_the_vectors_owe_nothing_to_the_data(board, checked):
+    folder, outcome, _ = checked
+    assert outcome.outcome == "passed"
+    assert (folder / "again/cells_vectors.h").read_text() == (board[0] / "test/cells_vectors.h").read_text()
+
+
+@pytest.mark.usefixtures("quick_verification")
+def test_a_failed_board_fails_the_verification_and_gets_no_new_vectors(board, tmp_path):
+    assert check(board, tmp_path, "booting").outcome == "failed"
+    assert not (tmp_path / "again").exists()
 
 
 @pytest.mark.parametrize(
@@ -55,11 +75,13 @@ def test_a_log_with_time_stamps_and_a_reset_passes_and_the_vectors_owe_nothing_t
         (r"(begin \w+) \w+", r"\1 00000000", "other test vectors"),
     ],
 )
-def test_a_wrong_or_incomplete_log_fails(board, tmp_path, pattern, replacement, message):
-    outcome = check(board, tmp_path, re.sub(pattern, replacement, board[1], count=1))
+def test_a_wrong_or_incomplete_log_fails(board, checked, pattern, replacement, message):
+    log, expected = board[1], checked[2]
+    checklist = Checklist(expected.cases.module, ExitStack())
+    check_board(checklist, expected, re.sub(pattern, replacement, log, count=1))
+    outcome = checklist.recorded["board output"]
     assert outcome.outcome == "failed"
     assert re.search(message, outcome.detail)
-    assert not (tmp_path / "again").exists()
 
 
 def test_avr_reports_true_cycles(tmp_path):
@@ -76,6 +98,7 @@ def test_avr_reports_true_cycles(tmp_path):
     ("arithmetic", "n_centres", "message"),
     [("float64", 5, "only 32 bits on AVR"), ("float32", 2500, "cannot hold"), ("float32", 1900, "fit|bytes of flash")],
 )
+@pytest.mark.usefixtures("quick_verification")
 def test_avr_refuses_what_it_cannot_hold(cli, tmp_path, arithmetic, n_centres, message):
     tool("avr-gcc"), tool("simavr")
     centres = random_rows(0, n_rows=n_centres) % 1

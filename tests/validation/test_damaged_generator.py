@@ -13,12 +13,15 @@ import plainsvm
 from plainsvm.codegen.analysis import probes
 from plainsvm.codegen.build import build
 from plainsvm.codegen.ir.nodes import Binary, Type
+from plainsvm.validation.verify.checks.source import source_rules
 from support import ROOT
 from support.kinds import KINDS
 from support.narrow_models import narrow_model
 from support.verifying import checks, verify_quickly
 
 SCORES, CLASSES = "scores against the oracle", "classes against the oracle"
+SEEN_WITHOUT_A_SEARCH = {SCORES, "stream", "shortcut", "self test"}
+"""These fail on the starting cases, which every verification runs."""
 MODELS = KINDS | {"narrow": narrow_model(0, 6, 4, 8)}
 
 
@@ -53,6 +56,7 @@ DAMAGE = [
     Damage("stages/steps/compensation", "write_compensation", "*", "+", "cytometry", SCORES),
     Damage("stages/steps/clip", "write_clip", "<", ">", "clip", SCORES),
     Damage("stages/steps/compand", "_lowest_line", "+", "-", "compand", SCORES),
+    Damage("stages/steps/columns", "from_centre", "-", "+", "compand", SCORES),
     Damage("stages/narrow/position", "write_position", "*", "+", "narrow", SCORES, "fixed"),
     Damage("stages/narrow/features", "write_place", "-", "+", "narrow clipped", SCORES, "fixed"),
     Damage("stages/narrow/kernel", "write_kernel", "-", "+", "narrow", SCORES, "fixed"),
@@ -92,7 +96,6 @@ DAMAGE = [
 ]
 WRITE_NO_OPERATOR = {
     "stages/transform",
-    "stages/steps/columns",
     "stages/windows/bound",
     "stages/windows/layout",
     "stages/narrow/bound",
@@ -144,6 +147,8 @@ def test_a_damaged_stage_fails_the_check_that_is_about_it(damage, monkeypatch, t
     damaged = plant(monkeypatch, damage)
     plainsvm.generate(MODELS[damage.kind], tmp_path, "cells", damage.arithmetic, shortcut=damage.shortcut)
     assert damaged, "the function has been renamed, writes no such operator, or is not used by this model"
+    if damage.check in SEEN_WITHOUT_A_SEARCH:  # the search needs the syntax
+        monkeypatch.setattr(source_rules, "check_source", lambda _: None)
     result = verify_quickly(tmp_path)
     assert not result
     assert "files as generated" in checks(result, "passed")
@@ -170,4 +175,4 @@ def test_the_files_that_are_let_off_write_no_operator(monkeypatch):
     build(MODELS["narrow"], "fixed")
     build(MODELS["smallest"], shortcut=64)
     assert "stages/voting" in writers
-    assert not writers & WRITE_NO_OPERATOR
+    assert writers & WRITE_NO_OPERATOR == set()

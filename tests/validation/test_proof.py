@@ -17,7 +17,7 @@ from plainsvm.validation.proof.harness import write_harness
 from plainsvm.validation.verify.checks import proof as proof_check
 from support import ROOT, tool
 from support.kinds import FLOATING_ONLY, KINDS
-from support.packs import edit, edit_evidence, reseal
+from support.packs import edit
 from support.random_models import varied_model, with_runs
 from support.verifying import checks, verify_quickly
 
@@ -142,16 +142,6 @@ def test_a_reviewer_repeats_the_proof_from_the_pack_alone(demo, tmp_path):
     said = subprocess.run(["sh", copy / "proof/prove.sh"], capture_output=True, text=True, check=True).stdout
     assert "0 alarms generated" in said and "100% of the logical properties" in said
     assert re.search(r"(\d+) functions analyzed \(out of \1\)", said)
-
-
-def test_the_audit_proves_again_and_runs_no_command_of_the_pack(demo, tmp_path):
-    copy = shutil.copytree(demo, tmp_path / "pack")
-    edit(copy / "proof/prove.sh", "exec ", f"touch {tmp_path}/ran; exec ")
-    edit_evidence(copy, "verification.proof.functions", lambda n: n + 1)
-    reseal(copy)
-    failed = checks(plainsvm.audit(copy), "failed")
-    assert "proof/prove.sh" in failed["code"] and "proof.functions" in failed["verification"]
-    assert not (tmp_path / "ran").exists()
 
 
 def test_the_docs_and_the_first_page_show_the_same_table(demo):

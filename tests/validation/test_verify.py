@@ -79,6 +79,7 @@ def test_the_command_repeats_the_result_exactly_and_stores_no_row(cli, pristine,
     assert not any(f"{value:.6f}"[:-1] in outcome.out for value in ROWS[:, 1])
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_one_altered_coefficient_exits_1(cli, folder):
     def slightly_more(match):
         return f"{match[1]}{np.nextafter(np.float32(match[2]), np.float32(np.inf))!s}f"
@@ -91,6 +92,7 @@ def test_one_altered_coefficient_exits_1(cli, folder):
     assert "NOT VERIFIED" in outcome.out
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_a_fault_shared_by_the_c_and_the_python_is_left_to_the_oracle(folder):
     MODEL.replace(intercepts=MODEL.intercepts + np.array([0, 0.01, 0])).save(folder / "cells.model.json")
     result = on_host(folder)
@@ -119,11 +121,13 @@ def test_c_that_cannot_be_run_fails_and_leaves_the_rest_not_run(folder, monkeypa
     assert "C on cortex-m4f" not in checks(result, "passed")
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_python_that_needs_more_than_the_standard_library_fails(folder):
     edit(folder / "cells.py", "import struct", "import struct, numpy")
     assert "No module named 'numpy'" in checks(on_host(folder), "failed")["C against Python"]
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_code_that_differs_on_one_target_only_fails_there(folder):
     edit(
         folder / "cells.c",
@@ -163,6 +167,7 @@ def test_a_write_beyond_a_parameter_is_found_without_the_address_sanitizer(as_if
     assert "undefined behaviour" in checks(verify_quickly(tmp_path), "failed")
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_the_python_gets_a_sample_unless_all_is_asked_for(pristine, monkeypatch):
     monkeypatch.setattr("plainsvm.validation.verify.test_plan.PYTHON_ROWS", (16, 50))
     rows = np.vstack([ROWS, [[np.nan, 0, 0], [1e300, 0, 0]]])
@@ -207,6 +212,7 @@ def test_runs_and_rejection_are_verified(tmp_path, model, arithmetic, missed, su
     assert not any("n_rows" in fault.change for fault in result.faults.silent)
 
 
+@pytest.mark.usefixtures("quick_verification")
 def test_a_fault_in_the_run_code_alone_is_found(folder):
     edit(folder / "cells.c", r"run->rejected \+= 1U", "run->rejected += 2U")
     failed = checks(on_host(folder), "failed")
@@ -221,6 +227,7 @@ def test_a_fault_in_the_run_code_alone_is_found(folder):
         ("cells.py", "fixed", r"(lead) > (\(_SCORE_BOUNDS)"),
     ],
 )
+@pytest.mark.usefixtures("quick_verification")
 def test_an_edit_that_shows_only_at_an_exact_tie_is_found(as_if_generated, tmp_path, file, arithmetic, comparison):
     plainsvm.generate(MODEL, tmp_path, "cells", arithmetic)
     edit(tmp_path / file, comparison, r"\1 >= \2")

@@ -21,6 +21,7 @@ from plainsvm.validation.targets.processes import RunFailed, complaint, execute
 FALSE, TRUE, EQUAL = range(3)
 TRAPS = ("-fsanitize=undefined", "-fsanitize-trap=undefined", "-ftrap-function=stream_trap", "-fstrict-flex-arrays=3")
 """Undefined behaviour stops the program, which takes no runtime library. The last flag covers a struct's last array."""
+OPTIMISATION = "-O1"
 UNLIMITED = 1 << 62
 
 
@@ -66,7 +67,7 @@ class InstrumentedBuild:
     def build(cls, module: Module, syntax: Syntax, folder: Path) -> "InstrumentedBuild":
         code, compiler = instrument(syntax), compiler_for(HOST)
         text = module.render("instrumented.c", code=code) + module.large_tables.reader(folder)
-        flags = ("-O1", "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", *TRAPS)
+        flags = (OPTIMISATION, "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", *TRAPS)
         path = link_on_host(module, compiler, [compile_text(compiler, folder, "instrumented.c", text, flags)])
         return cls(module, code, path)
 
