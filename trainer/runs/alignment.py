@@ -42,8 +42,10 @@ MAX_READOUT_RUNS, MAX_READOUT_ROWS = 100, 5000
 def fit_alignment(data: Dataset, min_rows: int, seed: int, adapts: bool | None = None) -> Alignment:
     """`data` is finite, and each of its runs has at least `min_rows` rows.
 
-    Unless `adapts` says, the alignment gets a mixture if that describes the classes well.
+    The alignment gets a mixture if that describes the classes well. The stand-ins that calibrate the alarm are told
+    by `adapts` what their model got. They are many, so their readout is learned from fewer copies.
     """
+    is_stand_in = adapts is not None
     rng = np.random.default_rng(seed)
     codes = np.unique(data.truth.codes, return_inverse=True)[1]
     runs = list(split_runs(data.runs, len(data)).values())
@@ -90,7 +92,7 @@ def fit_alignment(data: Dataset, min_rows: int, seed: int, adapts: bool | None =
         return alignment
     samples = [rng.permutation(runs[run])[:MAX_READOUT_ROWS] for run in rng.permutation(len(runs))[:MAX_READOUT_RUNS]]
     aligned = [(_aligned_positions(alignment, data.x[rows]), codes[rows]) for rows in samples]
-    readout = fit_readout(parts.mixture, parts.codes, aligned, rng)
+    readout = fit_readout(parts.mixture, parts.codes, aligned, rng, quick=is_stand_in)
     return alignment.replace(mixture=parts.mixture.replace(readout=readout))
 
 

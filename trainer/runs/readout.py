@@ -23,7 +23,8 @@ from plainsvm.prediction.mixture import (
 )
 from plainsvm.trainer.runs.drift import remix, warp
 
-N_BATCHES, BATCH_RUNS, N_STEPS = 24, 12, 120
+N_BATCHES, N_QUICK_BATCHES, BATCH_RUNS = 72, 24, 12
+STEPS_A_BATCH = 5
 COPY_ROWS = 250
 """So few that the readout learns not to follow chance, which would add to the scatter of a count."""
 MIX_DEVIATION = 0.2
@@ -87,23 +88,25 @@ class _Units:
 
 
 def fit_readout(
-    mixture: Mixture, part_codes: Ints, runs: list[tuple[Floats, Ints]], rng: np.random.Generator
+    mixture: Mixture, part_codes: Ints, runs: list[tuple[Floats, Ints]], rng: np.random.Generator, quick: bool = False
 ) -> Readout:
     """Each run is its aligned positions and their classes."""
+    n_batches = N_QUICK_BATCHES if quick else N_BATCHES
+    n_steps = STEPS_A_BATCH * n_batches
     shares = np.bincount(np.concatenate([codes for _, codes in runs])) / sum(len(codes) for _, codes in runs)
     class_weights = (RARE_SHARE / np.clip(shares, RARE_SHARE / 10, RARE_SHARE)) ** RARE_POWER
-    turns = np.resize(rng.permutation(len(runs)), (N_BATCHES, BATCH_RUNS))
+    turns = np.resize(rng.permutation(len(runs)), (n_batches, BATCH_RUNS))
     batches = [_batch(mixture, part_codes, [runs[k] for k in turn], class_weights, rng) for turn in turns]
     units = _Units.of(trained_parts(mixture))
 
     free = np.zeros(units.of_changes.size + units.of_slopes.size)
     mean, square = np.zeros(free.shape), np.zeros(free.shape)
-    for step in range(N_STEPS):  # Adam, whose rate falls to 0 in the second half
-        gradient = units.free_gradient(*_gradient(units.readout(free), batches[step % N_BATCHES])) + DECAY * free
+    for step in range(n_steps):  # Adam, whose rate falls to 0 in the second half
+        gradient = units.free_gradient(*_gradient(units.readout(free), batches[step % n_batches])) + DECAY * free
         mean += (1 - MOMENTUM) * (gradient - mean)
         square += (1 - MEMORY) * (gradient**2 - square)
         direction = mean / (1 - MOMENTUM ** (step + 1)) / (np.sqrt(square / (1 - MEMORY ** (step + 1))) + 1e-6)
-        free -= LEARNING_RATE * min(1, 2 * (1 - step / N_STEPS)) * direction
+        free -= LEARNING_RATE * min(1, 2 * (1 - step / n_steps)) * direction
     return units.readout(free)
 
 
