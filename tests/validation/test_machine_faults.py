@@ -59,7 +59,7 @@ reader, writer = os.pipe()
 if not os.fork():
     os.read(reader, 1)
     sys.exit(plainsvm.predict(model, x, "float32").labels != expected)
-deployed._latest.cache_clear()
+deployed._latest = None
 assert not path.exists()
 os.write(writer, b"!")
 sys.exit(os.wait()[1] != 0)

@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -38,20 +37,29 @@ class _Compiled:
     """The program's folder lasts as long as this object."""
 
     def __init__(self, model: Model, arithmetic: str) -> None:
+        self.model, self.arithmetic = model, arithmetic
         self.module, cleanup = Module.generated(build(model, arithmetic), "model"), ExitStack()
         weakref.finalize(self, cleanup.close)
         folder = cleanup.enter_context(workspace(self.module.c_files))
         self.program = HostProgram.build(self.module, compiler_for(HOST), folder)
 
+    def serves(self, model: Model, arithmetic: str) -> bool:
+        """The program is gone if the parent of a forked process has gone on without it."""
+        is_same = model is self.model or model.model_dump_json() == self.model.model_dump_json()
+        return is_same and arithmetic == self.arithmetic and self.program.path.exists()
 
-_latest = lru_cache(maxsize=1)(_Compiled)
-"""An evaluation asks one model many times."""
+
+_latest: _Compiled | None = None
+"""An evaluation asks one model many times. A cache would hash it each time, which takes longer than its answer."""
 
 
 def _compiled(model: Model, arithmetic: str) -> _Compiled:
-    if not _latest(model, arithmetic).program.path.exists():  # the parent of a forked process has gone on without it
-        _latest.cache_clear()
-    return _latest(model, arithmetic)
+    global _latest
+    code = _latest
+    if code is None or not code.serves(model, arithmetic):
+        code = _latest = _Compiled(model, arithmetic)
+    code.model = model  # an equal model is compared in full only once
+    return code
 
 
 def predict(model: Model, x: ArrayLike, arithmetic: str = "float32") -> Prediction:
