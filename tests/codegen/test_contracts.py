@@ -160,7 +160,7 @@ def test_the_text_depends_neither_on_numpys_printing_nor_on_lapack(monkeypatch, 
     monkeypatch.setattr(Projection, "apply", None)
     with np.printoptions(legacy="1.13", precision=2):
         assert texts() == before
-    assert not any(re.search(r"np\.|array\((?!code)", text) for files in before for text in files.values())
+    assert not any(re.search(r"np\.|\barray\((?!code)", text) for files in before for text in files.values())
 
 
 def test_probes_are_moved_onto_the_centres_behind_a_projection():

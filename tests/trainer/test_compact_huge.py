@@ -42,7 +42,7 @@ def test_the_scores_within_the_span_are_nearly_the_teachers(kernel):
 
 def test_a_wide_model_keeps_its_accuracy_in_a_few_centres(monkeypatch):
     monkeypatch.setattr(size_search, "SPAN_POINTS", 10_000)
-    monkeypatch.setattr(size_search, "FURTHER_STARTS", 0)
+    monkeypatch.setattr(size_search, "MOST_STARTS", 0)
     model, new = plainsvm.train(ROWS), wide_rows(7500, 3)  # enough for a single fold
     small = plainsvm.compact(model, new, vectors=4, arithmetic="fixed")
     assert small.n_vectors == 4 and small.transform.width <= 8
