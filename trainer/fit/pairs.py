@@ -23,7 +23,8 @@ THREAD_WORK = 10_000_000
 """Work is rows² × (inputs + 16). On less, threads lose more over the interpreter's lock than they gain."""
 BATCH_WORK = 100_000_000
 """For each cost. Batches of that size are shared out evenly among the threads."""
-MOST_BATCHED_WORK = 300_000_000
+MOST_BATCHED_WORK, ENOUGH_BATCHES = 500_000_000, 6
+"""Where there is work for more than enough batches, they grow: each sets up a cache of its own."""
 MAX_BATCH_PAIRS, MAX_BATCH_COSTS = 64, 16
 LEAST_BATCHED_FITS = 12
 """Fewer gain too little to be worth compiling the loop for batches."""
@@ -59,11 +60,12 @@ class PairSolver:
     def groups(self) -> list[list[Pair]]:
         """All pairs, in their order."""
         groups: list[list[Pair]] = []
+        size = min(max(BATCH_WORK * len(self.costs), self.work(self.pairs) // ENOUGH_BATCHES), MOST_BATCHED_WORK)
         room = 0
         for pair in self.pairs:
             if (work := self.work([pair])) > room or len(groups[-1]) == MAX_BATCH_PAIRS:
                 groups.append([])
-                room = min(BATCH_WORK * len(self.costs), MOST_BATCHED_WORK) if self._batches else 0
+                room = size if self._batches else 0
             groups[-1].append(pair)
             room -= work
         return groups
