@@ -18,10 +18,11 @@ from plainsvm.text import counted, percent
 from plainsvm.trainer.compaction.costs import Cost, CostOf, capacity
 from plainsvm.trainer.compaction.holdout import was_fitted_to
 from plainsvm.trainer.one_class.machine import Boundary, solve_one_class
+from plainsvm.trainer.one_class.rows import all_normal
 from plainsvm.trainer.one_class.student import distil
 from plainsvm.trainer.one_class.synthetic import synthetic_anomalies
 from plainsvm.trainer.one_class.threshold import Folds, HeldOut
-from plainsvm.trainer.one_class.train import FITTED_ROWS, all_normal, nu_for, warn_of_few_rows
+from plainsvm.trainer.one_class.train import FITTED_ROWS, nu_for, warn_of_few_rows
 from plainsvm.trainer.tuning.folds import Fold
 
 MOST_CENTRES = 128

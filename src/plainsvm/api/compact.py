@@ -30,7 +30,7 @@ from plainsvm.trainer.compaction.rival import best_small_tree
 from plainsvm.trainer.compaction.shared_ranges import with_shared_ranges
 from plainsvm.trainer.compaction.size_search import Job, stored_numbers
 from plainsvm.trainer.one_class import compaction as one_class
-from plainsvm.trainer.one_class.train import labelled_normal
+from plainsvm.trainer.one_class.rows import labelled_normal
 from plainsvm.trainer.runs.train import carry_over
 from plainsvm.trainer.windows import behind_window_of, feature_costs, on_features
 

@@ -22,7 +22,7 @@ from plainsvm.tables.sources import find_files
 from plainsvm.tables.suspects import looks_like_run
 from plainsvm.tables.table import Reading
 from plainsvm.templates import render
-from plainsvm.trainer.one_class.train import all_normal
+from plainsvm.trainer.one_class.rows import all_normal
 from plainsvm.trainer.settings import Settings
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.windows import cut

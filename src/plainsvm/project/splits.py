@@ -16,7 +16,7 @@ from plainsvm.prediction.rows import in_model_order
 from plainsvm.project.definition import Project
 from plainsvm.tables import read_data
 from plainsvm.tables.sources import as_label, file_classes, find_files
-from plainsvm.trainer.one_class.train import normal_part
+from plainsvm.trainer.one_class.rows import normal_part
 from plainsvm.trainer.tuning.folds import make_folds
 from plainsvm.windows import cut
 
