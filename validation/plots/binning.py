@@ -1,6 +1,6 @@
 """What the figures of regions and runs are drawn from: JSON values that hold counts in bins and no single row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,22 +19,43 @@ Binned = dict[str, Any]
 BINS = 56
 RUN_BINS = 36
 MAX_RUNS = 48
+STRIP_VALUES = 1 << 22
+"""The features or scores of the grid that are held at once."""
 
 
 def _count(points: Floats, limits: list[list[float]], bins: int, weights: Floats | None = None) -> Floats:
     return np.asarray(np.histogram2d(points[:, 1], points[:, 0], bins, limits[::-1], weights=weights)[0])
 
 
-def _local_means(x: Floats, axes: list[int], limits: list[list[float]], side: int) -> Floats:
-    """Each feature's mean among the rows near each point of the grid; far from all rows, its median."""
-    from scipy.ndimage import gaussian_filter, zoom
+def _local_means(x: Floats, axes: list[int], limits: list[list[float]]) -> Floats:
+    """(BINS, BINS, features): each feature's mean among the rows near each bin; far from all rows, its median."""
+    from scipy.ndimage import gaussian_filter
 
     def smoothed(weights: Floats | None) -> Floats:
         return np.asarray(gaussian_filter(_count(plane(x, axes), limits, BINS, weights), 2.5, mode="constant"))
 
     density = smoothed(None) + 1e-4
     means = [middle + smoothed(column - middle) / density for column, middle in zip(x.T, np.median(x, 0), strict=True)]
-    return np.column_stack([zoom(mean, side / BINS, order=1).ravel() for mean in means])
+    return np.stack(means, axis=-1)
+
+
+def _grid_strips(
+    model: Model, means: Floats | None, axes: list[int], limits: list[list[float]], side: int
+) -> Iterator[Floats]:
+    """The points of the grid, some lines at a time. Other features follow `means`, or are held at the middle."""
+    from scipy.ndimage import zoom
+
+    interpolation = zoom(np.eye(BINS), (side / BINS, 1), order=1)
+    across, up = (low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits)
+    n_strips = 1 + side * side * max(model.n_scores, len(model.inputs)) // STRIP_VALUES
+    for lines in np.array_split(np.arange(side), min(n_strips, side)):
+        if means is None:
+            strip = np.tile(model.middle, (len(lines) * side, 1))
+        else:
+            strip = (interpolation @ np.tensordot(interpolation[lines], means, 1)).reshape(len(lines) * side, -1)
+        for axis, values in zip(axes, np.meshgrid(across, up[lines]), strict=False):
+            strip[:, axis] = values.ravel()
+        yield strip
 
 
 def has_margin(model: Model) -> bool:
@@ -72,26 +93,27 @@ def bin_regions(
     others = len(model.inputs) - len(axes)
     complete = usual[:0] if data is None else data.x[np.isfinite(data.x).all(axis=1)]
     if others and len(complete):
-        grid, rest = _local_means(complete, axes, limits, side), "follow their local means in the data"
+        means, rest = _local_means(complete, axes, limits), "follow their local means in the data"
     else:
-        middle = model.middle
-        grid, rest = np.tile(middle, (side * side, 1)), "are held at the middle of the training data"
-    ticks = (low + (np.arange(side) + 0.5) * (high - low) / side for low, high in limits)
-    for axis, values in zip(axes, np.meshgrid(*ticks), strict=False):
-        grid[:, axis] = values.ravel()
-    on_grid = predict_rows(model, grid)
+        means, rest = None, "are held at the middle of the training data"
+    regions, margin = [], []
+    for strip in _grid_strips(model, means, axes, limits, side):
+        on_strip = predict_rows(model, strip)
+        regions.append(on_strip.class_index)
+        if has_margin(model):
+            # Free support vectors pin the score to 1 deep inside a class, where that contour would be mere ripples.
+            margin.append(inside_margin(model, on_strip.scores, on_strip.class_index, slack=-0.01))
     binned: Binned = {
         "features": [model.feature_names[axis] for axis in axes],
         "classes": [str(label) for label in model.classes],
         "limits": limits,
         "note": f"Features that are not shown ({others}) {rest}." if others else "",
-        "regions": to_run_lengths(on_grid.class_index),
+        "regions": to_run_lengths(np.concatenate(regions)),
     }
     if titles:
         binned["titles"] = [titles.get(name, name) for name in binned["features"]]
-    if has_margin(model):
-        # Free support vectors pin the score to 1 deep inside a class, where that contour would be mere ripples.
-        binned["margin"] = to_run_lengths(inside_margin(model, on_grid.scores, on_grid.class_index, slack=-0.01))
+    if margin:
+        binned["margin"] = to_run_lengths(np.concatenate(margin))
     if data is not None:
         points = plane(data.x, axes)
         binned["rows"] = to_run_lengths(_count(points, limits, BINS))

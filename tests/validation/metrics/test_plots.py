@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ from plainsvm.api.plot import plot
 from plainsvm.dataset import Categories
 from plainsvm.project.simulation import as_csv, simulate
 from plainsvm.validation.metrics.run_lengths import from_run_lengths
+from plainsvm.validation.plots import binning
 from plainsvm.validation.plots.binning import bin_regions, bin_runs, choose_axes
 from plainsvm.validation.plots.confusion import confusion_figure
 from plainsvm.validation.plots.regions import regions_figure
@@ -141,3 +143,21 @@ def test_the_command_names_mistakes(cli, files, tmp_path):
         outcome = cli("plot", "-o", tmp_path / "figure.png", *arguments)
         assert (outcome.status, message in outcome.err) == (2, True)
     assert not list(tmp_path.glob("figure.*"))
+
+
+@pytest.mark.parametrize(("n_features", "n_classes"), [(400, 3), (4, 30)])
+def test_the_regions_of_a_large_model_take_little_memory_and_do_not_depend_on_the_strips(
+    monkeypatch, n_features, n_classes
+):
+    rng, codes = np.random.default_rng(0), np.arange(90) % n_classes
+    x = rng.normal(rng.normal(size=(n_classes, n_features))[codes], 0.5)
+    labels = Categories("class", tuple(range(n_classes)), codes)
+    data = plainsvm.Dataset(tuple(f"x{j}" for j in range(n_features)), x, labels)
+    model, found, peaks = plainsvm.train(data, advise=False), [], []
+    for values in (1 << 30, 1 << 17):
+        monkeypatch.setattr(binning, "STRIP_VALUES", values)
+        tracemalloc.start()
+        found.append(binning.bin_regions(model, data, side=120))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert found[0] == found[1] and peaks[1] < peaks[0] / 2
