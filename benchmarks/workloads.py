@@ -210,6 +210,6 @@ WORKLOADS = {
         partial(_usual_calls, "train.csv", "test.csv", labelled=None),
     ),
     "100 classes": _huge(_many_classes, vectors=200, flash=6000, instructions=20_000),
-    "2,000 features": _huge(partial(_many_features, 600), vectors=20, flash=40_000, instructions=100_000),
+    "2,000 features": _huge(partial(_many_features, 600), vectors=20, flash=40_000, instructions=120_000),
     "2,000 features, 1,500 rows": _huge(partial(_many_features, 1500), vectors=20, flash=40_000, instructions=100_000),
 }
