@@ -34,7 +34,8 @@ REFUSALS = {
     "depends on imported probabilities that have no bound": {"wrapping": "calibrated", "code": "shortcut"},
     "points fewer of the synthetic anomalies.*; give --": {"one_class": True},
     "on held-out rows, where 5 are allowed; --.* would do": {"one_class": False},
-    "no model fits in --flash.*; the smallest budget": {"arithmetic": "float64", "target": "cortex-m0plus"},
+    "no model fits in --flash.*; the smallest budget": {"arithmetic": "float64", "compact": "flash"},
+    "in fixed: it is too ill-conditioned": {"arithmetic": "fixed", "values": "far from 0", "align": True},
     "no cell of so coarse a grid is proven": {"code": "shortcut"},
     "(does not fit the|with its test the code needs|cannot hold).*atmega": {"target": "avr"},
 }
