@@ -48,7 +48,8 @@ def print_outcome(evidence: "Evidence", folder: Path) -> None:
     evaluation, simulated = evidence.performance.evaluation, ", on simulated data" if evidence.data.simulated else ""
     print(f"\nAccuracy {formatting.proportion_phrase(evaluation.correct)}{simulated}")
     if evaluation.flagged_runs:
-        print(f"Runs flagged as unreliable: {some_of([run.run for run in evaluation.flagged_runs])}")
+        names = [run.run for run in evaluation.flagged_runs]
+        print(f"Flagged as unreliable: {'run' if len(names) == 1 else 'runs'} {some_of(names)}")
     print(f"{evidence.verdict}. {' '.join(reasons(evidence))}")
     print(f"The report is {folder / HTML}, and {folder / PDF}")
     if evidence.verdict == "FAIL":
